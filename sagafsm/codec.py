@@ -1,0 +1,138 @@
+"""Typed values to JSON text and back, exactly or not at all."""
+
+import copy
+import dataclasses
+import functools
+import typing
+from typing import Any
+
+import attrs
+import cattrs
+import msgspec
+
+from sagafsm import converters, limits
+from sagafsm.errors import BadData
+
+_read = msgspec.json.Decoder().decode
+_read_exactly = msgspec.json.Decoder(float_hook=converters.Number).decode
+_TOO_DEEP = f"it nests deeper than the limit of {limits.NESTING} levels; flatten it"
+
+
+class Verbatim(str):
+    """JSON text that `parse` has accepted, and that `encode` passes on with every digit."""
+
+
+def encode(value: object) -> str:
+    """The JSON text of a value. Raises `BadData` if there is none within the limits."""
+    if type(value) is Verbatim:
+        return str(value).strip()
+    try:
+        plain = converters.unstructure(value)
+        raw = msgspec.json.encode(plain)
+    except RecursionError:
+        raise BadData(_TOO_DEEP) from None
+    except (TypeError, ValueError) as error:
+        raise BadData(str(error)) from None
+    _check_size(len(raw))
+    if raw.count(b"[") + raw.count(b"{") > limits.NESTING:
+        _check_nesting(plain)
+    return raw.decode()
+
+
+def decode(text: str, kind: Any = Any) -> Any:
+    """Read text that `encode` wrote. Fields that `kind` lacks are skipped."""
+    plain = _read(text)
+    return plain if kind is Any else structure(plain, kind, strict=False)
+
+
+def parse(text: str | bytes, kind: Any = Any, *, strict: bool = True) -> Any:
+    """Read JSON from outside: within the limits, with 9.90 exact for a `Decimal`.
+
+    With `strict`, a field that `kind` lacks is an error.
+    """
+    _check_size(len(text))
+    try:
+        plain = _read_exactly(text)
+    except RecursionError:
+        raise BadData(_TOO_DEEP) from None
+    except ValueError as error:
+        raise BadData(str(error)) from None
+    _check_nesting(plain)
+    return structure(plain, kind, strict=strict)
+
+
+def structure(plain: object, kind: Any, *, strict: bool = True) -> Any:
+    """Build a `kind` from plain JSON values. The error names each field that does not fit."""
+    try:
+        return (converters.STRICT if strict else converters.LENIENT).structure(plain, kind)
+    except Exception as error:
+        problems = cattrs.transform_error(error, "", converters.describe_error)
+        raise BadData("; ".join(map(_field_first, problems[:10]))) from None
+
+
+def is_record(kind: Any) -> bool:
+    """Whether `kind` is an attrs class, a dataclass or a pydantic model."""
+    return converters.has_fields(kind) or converters.is_model(kind)
+
+
+@functools.cache
+def field_types(kind: Any) -> dict[str, Any]:
+    """The fields of a record type. Raises `NameError` for an annotation that cannot be found."""
+    if converters.is_model(kind):
+        return {name: field.annotation for name, field in kind.model_fields.items()}
+    cls = typing.get_origin(kind) or kind
+    hints = typing.get_type_hints(cls)
+    return {name: hints.get(name, Any) for name in converters.field_names(cls)}
+
+
+def with_field(data: str, kind: Any, field: str, value: str, *, strict: bool = False) -> str:
+    """`data` with one field set to `value`, all as JSON text. The type's validators run."""
+    record = parse(data, kind)
+    fitted = parse(value, field_types(kind)[field], strict=strict)
+    try:
+        if attrs.has(type(record)):
+            argument = attrs.fields_dict(type(record))[field].alias or field
+            record = attrs.evolve(record, **{argument: fitted})
+        elif dataclasses.is_dataclass(record) and not isinstance(record, type):
+            record = dataclasses.replace(record, **{field: fitted})
+        else:
+            record = copy.copy(record)
+            record.__dict__[field] = fitted
+    except Exception as error:
+        raise BadData(f"{field}: {error}") from None
+    text = encode(record)
+    decode(text, kind)
+    return text
+
+
+def same(first: str, second: str) -> bool:
+    """Whether two JSON texts hold the same value, in whatever order their keys are."""
+    if first == second:
+        return True
+    one, other = (msgspec.json.encode(_read(text), order="sorted") for text in (first, second))
+    return one == other
+
+
+def _field_first(problem: str) -> str:
+    message, _, path = problem.rpartition(" @ ")
+    return f"field '{path.lstrip('.')}': {message}" if path else message
+
+
+def _check_size(size: int) -> None:
+    if size > limits.PAYLOAD_BYTES:
+        raise BadData(
+            f"it is {size:,} bytes as JSON, over the limit of {limits.PAYLOAD_BYTES:,}; "
+            "keep large content elsewhere and pass a reference"
+        )
+
+
+def _check_nesting(plain: object) -> None:
+    level = [plain]
+    for _ in range(limits.NESTING + 1):
+        nested = [value for value in level if isinstance(value, dict | list)]
+        if not nested:
+            return
+        level = [
+            item for value in nested for item in (value.values() if type(value) is dict else value)
+        ]
+    raise BadData(_TOO_DEEP)

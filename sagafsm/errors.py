@@ -1,0 +1,59 @@
+"""The errors that sagafsm raises, and the two that handlers raise."""
+
+from typing import Any
+
+
+class SagaError(Exception):
+    """Base of sagafsm's own errors. The message is complete without a traceback."""
+
+
+class DefinitionError(SagaError):
+    """A saga, or the participants given for it, cannot be run."""
+
+
+class BadData(SagaError, ValueError):
+    """A value does not fit its type, or is past a limit."""
+
+
+class UnknownInstance(SagaError, LookupError):
+    """The store has no instance with this id."""
+
+
+class IdInUse(SagaError):
+    """An instance with this id exists, with another saga or another input."""
+
+
+class Refused(SagaError):
+    """A runner judged a request, such as a cancel, and turned it down."""
+
+
+class StoreError(SagaError):
+    """The store cannot be used as it is."""
+
+
+class StoreUnavailable(StoreError):
+    """The store is locked, full or out of reach. The same call may work later."""
+
+
+class MissingExtra(SagaError, ImportError):
+    """A feature needs a library that is not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f"{feature} needs the '{extra}' extra: install sagafsm[{extra}].")
+
+
+class Rejected(Exception):
+    """Raised by a handler: the answer is no, and nothing was changed. Not retried.
+
+    `reason` is a short code, which `otherwise` can match and which is logged. `details` is any
+    JSON value; it is stored and never logged.
+    """
+
+    def __init__(self, reason: str = "rejected", details: Any = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.details = details
+
+
+class Unavailable(Exception):
+    """Raised by a handler: it could not try, and nothing was changed. Retried."""

@@ -1,0 +1,139 @@
+"""What passes between a runner and a participant, whatever the transport."""
+
+import enum
+import traceback
+from typing import Any, Final, Literal
+
+import msgspec
+
+from sagafsm import codec, limits
+from sagafsm.errors import BadData
+
+OutcomeKind = Literal["succeeded", "rejected", "unavailable", "doubt", "pending"]
+
+
+class Pending(enum.Enum):
+    """The type of `PENDING`, for annotations."""
+
+    PENDING = "PENDING"
+
+
+PENDING: Final = Pending.PENDING
+"""Returned by a handler whose answer will come later, through `reply`."""
+
+
+class Cause(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Why a saga unwinds or is stuck. `step` is None for a cancel or a deadline."""
+
+    step: str | None
+    reason: str
+    details: Any = None
+
+
+class Call(msgspec.Struct, frozen=True):
+    """A handler's optional second argument."""
+
+    key: str
+    """The same for every attempt of this call: use it as the idempotency key."""
+    step_key: str
+    """In a compensation, the key of the step to undo. In a step, its own key."""
+    saga_id: str
+    attempt: int = 1
+    result: Any = None
+    """In a compensation, what the step returned, or None if that is unknown."""
+    cause: Cause | None = None
+    standalone: bool = False
+    """A compensation whose step this participant never got: a move, a wait or another's step."""
+
+    @property
+    def is_compensation(self) -> bool:
+        return self.key != self.step_key
+
+
+class Command(msgspec.Struct, frozen=True, gc=False):
+    """One attempt of a step or a compensation. `payload` and `result` are JSON text."""
+
+    participant: str
+    name: str
+    """The handler to call."""
+    key: str
+    step_key: str
+    saga_id: str
+    saga: str
+    version: int
+    declaration: str
+    """The name of the step or compensation in the saga, which `command=` does not change."""
+    attempt: int
+    payload: str
+    timeout: float
+    undoes: str | None = None
+    """In a compensation, the command name of its step, if that went to the same participant."""
+    result: str | None = None
+    cause: Cause | None = None
+    traceparent: str | None = None
+
+
+class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How one attempt ended. `result` is JSON text."""
+
+    kind: OutcomeKind
+    result: str | None = None
+    reason: str | None = None
+    """A short code. On a success, it says that the result was lost: `bad_result`."""
+    details: Any = None
+    uncertain: bool = False
+    """The command was redelivered, so a failure does not prove that nothing happened."""
+
+    @classmethod
+    def success(cls, value: object = None) -> "Outcome":
+        """A success with this result. It stays a success if the result cannot be sent."""
+        if value is None:
+            return _SUCCESS
+        try:
+            return cls("succeeded", codec.encode(value))
+        except BadData as error:
+            return cls("succeeded", reason="bad_result", details=str(error))
+
+    @classmethod
+    def failure(
+        cls, kind: OutcomeKind, reason: object, details: object = None, *, uncertain: bool = False
+    ) -> "Outcome":
+        """A failure, with its reason and details cut down to what any store can keep."""
+        code = str(reason.value if isinstance(reason, enum.Enum) else reason)
+        code = limits.printable(code[: limits.REASON_LENGTH])
+        return cls(kind, None, code, storable_details(details), uncertain)
+
+
+_SUCCESS = Outcome("succeeded")
+TIMED_OUT = Outcome("doubt", reason="timeout")
+
+
+class Reply(msgspec.Struct, frozen=True):
+    """An outcome that arrives apart from its command. No `attempt` means the latest."""
+
+    key: str
+    attempt: int | None
+    outcome: Outcome
+
+
+def storable_details(details: object) -> Any:
+    """`details` as plain JSON values. Losing a failure over its details would be worse."""
+    if details is None:
+        return None
+    try:
+        text = codec.encode(details)
+    except BadData as error:
+        return f"The details were left out: {error}"
+    if len(text) > limits.DETAILS_BYTES:
+        return text[: limits.DETAILS_BYTES] + "... (cut)"
+    return codec.decode(text)
+
+
+def error_text(error: BaseException) -> str:
+    """An exception as `details`. It may quote a payload, so store it and never log it."""
+    return limits.printable(f"{type(error).__name__}: {error}"[:2000].removesuffix(": "))
+
+
+def frames_of(error: BaseException) -> str:
+    """Where an exception came from, without its message: this is safe to log."""
+    return "".join(traceback.format_tb(error.__traceback__)[1:]).rstrip()

@@ -1,0 +1,113 @@
+"""What a data type looks like: its fields, and whether its values survive JSON."""
+
+import dataclasses
+import enum
+import types
+import typing
+from typing import Any
+
+import attrs
+from cattrs.cols import is_mapping
+
+from sagafsm import codec, converters
+from sagafsm.describe import describe_type
+
+
+@attrs.frozen
+class FieldShape:
+    type: str
+    required: bool
+
+
+@attrs.frozen
+class DataShape:
+    """A data type as a definition's JSON form keeps it."""
+
+    name: str
+    fields: dict[str, FieldShape] = attrs.field(hash=False)
+
+
+def shape_of(kind: Any) -> DataShape:
+    if isinstance(kind, DataShape):
+        return kind
+    try:
+        found = codec.field_types(kind) if codec.is_record(kind) else {}
+    except NameError:
+        found = {}
+    needed = required_fields(kind) if found else set()
+    fields = {name: FieldShape(describe_type(each), name in needed) for name, each in found.items()}
+    return DataShape(describe_type(kind), fields)
+
+
+def required_fields(kind: Any) -> set[str]:
+    cls = typing.get_origin(kind) or kind
+    if converters.is_model(cls):
+        return {name for name, field in cls.model_fields.items() if field.is_required()}
+    if attrs.has(cls):
+        return {field.name for field in attrs.fields(cls) if field.default is attrs.NOTHING}
+    return {
+        field.name
+        for field in dataclasses.fields(cls)
+        if field.default is field.default_factory is dataclasses.MISSING
+    }
+
+
+def members(kind: Any) -> list[Any]:
+    """The types that a value of `kind` can be, without wrappers such as `NewType`."""
+    if converters.is_union(kind):
+        return [member for each in typing.get_args(kind) for member in members(each)]
+    if typing.get_origin(kind) in (typing.Annotated, typing.Final):
+        return members(typing.get_args(kind)[0])
+    if hasattr(kind, "__supertype__"):
+        return members(kind.__supertype__)
+    return [Any if type(kind).__name__ == "TypeAliasType" else kind]
+
+
+def item_type(kind: Any) -> Any:
+    """The type of the items of a list-like `kind`, or None if it is not one."""
+    for member in members(kind):
+        if member is Any or converters.is_array(member):
+            return (typing.get_args(member) or (Any,))[0]
+    return None
+
+
+def round_trip_problem(kind: Any, seen: frozenset[Any] = frozenset()) -> str | None:
+    """Why a value of this type would not come back from JSON as it went in."""
+    options = members(kind)
+    texts = [each for each in options if _travels_as_text(each)]
+    if len(texts) > 1 and not all(isinstance(each, enum.EnumType) for each in texts):
+        return f"{describe_type(kind)} is ambiguous, as more than one of them is a JSON string"
+    for option in options:
+        cls, inner = typing.get_origin(option) or option, list(typing.get_args(option))
+        if (
+            cls in (Any, typing.Literal, ..., None, types.NoneType, bool, int, float)
+            or option in texts
+        ):
+            continue
+        if isinstance(cls, enum.EnumType | typing.TypeVar) or cls in seen:
+            continue
+        if codec.is_record(option) or typing.is_typeddict(cls):
+            try:
+                hints = typing.get_type_hints if typing.is_typeddict(cls) else codec.field_types
+                inner += hints(option).values()
+            except NameError as error:
+                return f"an annotation of {describe_type(option)} cannot be found ({error})"
+        elif converters.is_pydantic_scalar(cls):
+            continue
+        elif not (converters.is_array(option) or is_mapping(option)):
+            return f"{describe_type(option)} has no JSON form"
+        for each in inner:
+            if problem := round_trip_problem(each, seen | {cls} if codec.is_record(cls) else seen):
+                return problem
+    return None
+
+
+def _travels_as_text(kind: Any) -> bool:
+    if isinstance(kind, enum.EnumType):
+        return any(isinstance(member.value, str) for member in kind)  # type: ignore[var-annotated]
+    return isinstance(kind, type) and issubclass(kind, converters.TEXT_TYPES)
+
+
+def is_scalar_or_list(kind: Any) -> bool:
+    """Whether a JSON object surely cannot be read as this type."""
+    return kind in (bool, int, float) or _travels_as_text(kind) or converters.is_array(kind)
