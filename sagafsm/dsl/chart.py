@@ -1,0 +1,149 @@
+"""A definition as a python-statemachine `StateChart`. It shares no code with the core."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from statemachine import StateChart
+from statemachine.io import create_machine_class_from_definition
+
+from sagafsm.definition import Definition
+from sagafsm.graph import Arc, Paths
+from sagafsm.views import Event
+
+_TAKEN = {*dir(StateChart), "prepare", "model", "states", "name", "id", "listeners", "trail"}
+_SPECIAL = ("error_", "done_", "on_", "before_", "after_", "_")
+
+
+class _Trail:
+    """The path that one chart instance took, so that it can only go back the way it came."""
+
+    def __init__(self) -> None:
+        self.arcs: list[Arc] = []
+        self.unwinding = self.pivoted = False
+
+
+def _trail(machine: Any) -> _Trail:
+    trail: _Trail = machine.__dict__.setdefault("trail", _Trail())
+    return trail
+
+
+def _forward(arc: Arc) -> dict[str, Any]:
+    def may_go_forward(machine: Any, to: str | None = None) -> bool:
+        return not _trail(machine).unwinding and to in (None, arc.target)
+
+    def remember(machine: Any) -> None:
+        _trail(machine).arcs.append(arc)
+        _trail(machine).pivoted |= arc.transition.pivot and not arc.failed
+
+    return {"cond": may_go_forward, "on": remember}
+
+
+def _back(arc: Arc) -> dict[str, Any]:
+    def came_this_way(machine: Any) -> bool:
+        trail = _trail(machine)
+        if trail.pivoted or not trail.arcs:
+            return False
+        last = trail.arcs[-1]
+        return last.transition is arc.transition and last.source == arc.source
+
+    def forget(machine: Any) -> None:
+        _trail(machine).arcs.pop()
+        _trail(machine).unwinding = True
+
+    return {"cond": came_this_way, "on": forget}
+
+
+def _all_undone(machine: Any) -> bool:
+    return not _trail(machine).arcs
+
+
+def _not_unwinding(machine: Any) -> bool:
+    return not _trail(machine).unwinding
+
+
+def build_chart(definition: Definition) -> "type[StateChart[Any]]":
+    """Names are the saga's own, unless the library reserves them.
+
+    A transition `t` with no compensation is passed back by `undo_t`, and its `otherwise` is
+    `t_otherwise`. The event `end` leads to the chart's own `completed` or `compensated`.
+    """
+    names: dict[tuple[str, str], str] = {}
+    taken = set(_TAKEN)
+
+    def chart_name(role: str, own: str, wanted: str | None = None) -> str:
+        if (role, own) not in names:
+            name = wanted or own
+            name = f"saga_{name}" if name.startswith(_SPECIAL) else name
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            names[role, own] = name
+        return names[role, own]
+
+    states: dict[str, Any] = {
+        chart_name("state", node.name): {"name": node.label, "initial": node.initial, "on": {}}
+        for node in definition.states
+    }
+    for transition in definition.transitions:
+        chart_name("moved", transition.name)
+
+    def connect(source: str, event: str, target: str, callbacks: dict[str, Any]) -> None:
+        ways = states[names["state", source]]["on"].setdefault(event, [])
+        ways.append({"target": target, **callbacks})
+
+    paths = Paths(definition)
+    for arc in paths.arcs:
+        name = arc.transition.name
+        role, wanted = ("otherwise", f"{name}_otherwise") if arc.failed else ("moved", name)
+        connect(
+            arc.source, chart_name(role, name, wanted), names["state", arc.target], _forward(arc)
+        )
+    for arc in paths.undoable():
+        name, way_back = arc.transition.name, arc.transition.compensation
+        event = chart_name("moved_back", name, way_back.name if way_back else f"undo_{name}")
+        connect(arc.target, event, names["state", arc.source], _back(arc))
+
+    endings: list[tuple[str, str, Callable[[Any], bool]]] = [
+        *(
+            (n.name, "completed", _not_unwinding)
+            for n in definition.states
+            if n.final and not n.abort
+        ),
+        *((node.name, "compensated", _all_undone) for node in definition.states if node.initial),
+    ]
+    for source, status, guard in endings:
+        states.setdefault(chart_name("end", status), {"name": status, "final": True})
+        connect(source, chart_name("event", "end"), names["end", status], {"cond": guard})
+
+    return create_machine_class_from_definition(
+        definition.name,
+        states,
+        allow_event_without_transition=False,
+        catch_errors_as_events=False,
+        validate_disconnected_states=False,
+        validate_trap_states=False,
+        validate_final_reachability=False,
+        __saga_names__=names,
+    )
+
+
+def replay(chart: "type[StateChart[Any]]", history: Iterable[Event]) -> "StateChart[Any]":
+    """Send a history through a saga's chart. It raises if the two disagree at any point."""
+    names = chart.__saga_names__  # type: ignore[attr-defined]
+    machine, ending = chart(), None
+    for event in history:
+        if event.kind in ("moved", "otherwise", "moved_back"):
+            machine.send(names[event.kind, event.name], to=event.state)
+            _expect(machine, names["state", event.state])
+        if event.kind in ("completed", "compensated", "unwinding"):
+            # A child that has completed can still be reopened.
+            ending = event.kind if event.kind != "unwinding" else None
+    if ending:
+        machine.send(names["event", "end"])
+        _expect(machine, names["end", ending])
+    return machine
+
+
+def _expect(machine: "StateChart[Any]", state: str) -> None:
+    if (actual := [each.id for each in machine.configuration]) != [state]:
+        raise AssertionError(f"The history is in '{state}', but the chart is in {actual}.")

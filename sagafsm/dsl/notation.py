@@ -1,0 +1,87 @@
+"""Reads python-statemachine's notation. Its unbound states all compare equal: use `id()`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from statemachine import Event, State
+from statemachine.state import AnyState, HistoryState
+from statemachine.states import States
+from statemachine.transition_list import TransitionList
+
+__all__ = ["Abort", "Edge", "State"]
+
+Edge = TransitionList
+
+_IN_A_STEP = "do the work in a step's handler"
+_GUARD = "pass when= to the step or move"
+_EDGE_CALLBACKS = {
+    "cond": _GUARD,
+    "validators": _GUARD,
+    "on": _IN_A_STEP,
+    "before": _IN_A_STEP,
+    "after": "for a timer use move(edge, after=...); for work, a step",
+}
+_CALLBACK_PREFIXES = ("on_enter_", "on_exit_", "on_invoke_")
+
+
+class Abort(State):
+    """A final state that means: unwind, then end here, as `compensated`."""
+
+    def __init__(self, name: str = "") -> None:
+        super().__init__(name, final=True)
+
+
+def pairs(edge: Edge) -> list[tuple[Any, Any]]:
+    return [(transition.source, transition.target) for transition in edge]
+
+
+def links(edge: Edge) -> set[int]:
+    """Identities of the `a.to(b)` objects that make up an edge."""
+    return set(map(id, edge))
+
+
+def is_any(state: object) -> bool:
+    return isinstance(state, AnyState)
+
+
+def dangling(state: State, used: set[int]) -> Iterator[Any]:
+    """Targets of the `state.to(...)` calls that no declaration took."""
+    return (transition.target for transition in state.transitions if id(transition) not in used)
+
+
+def unsupported_in_edge(edge: Edge) -> Iterator[tuple[str, str]]:
+    """Features that sagafsm would not run, each with its replacement."""
+    for transition in edge:
+        for feature, replacement in _EDGE_CALLBACKS.items():
+            # These lists are truthy even when empty.
+            if list(getattr(transition, feature)):
+                yield f"{feature}=", replacement
+        if transition.internal:
+            yield "internal=", "remove it: a.to(a) enters the state again"
+        if list(transition.events):
+            yield "event=", "a transition's name is its attribute name"
+        if len(transition.targets) > 1:
+            yield "a list of targets", "use parallel(...) for work that runs at once"
+
+
+def unsupported_in_state(state: State) -> Iterator[tuple[str, str]]:
+    for feature in ("enter", "exit", "invoke"):
+        if list(getattr(state, feature)):
+            yield f"{feature}=", _IN_A_STEP
+    if state.states or state.parallel:
+        yield "nested states", "use subsaga(...) or parallel(...)"
+    if isinstance(state, HistoryState):
+        yield "a history state", "use a plain State(); the runner records the path itself"
+
+
+def unsupported_attribute(name: str, value: object, events: set[str]) -> tuple[str, str] | None:
+    """For a class attribute that is neither a state nor a declaration."""
+    if isinstance(value, TransitionList | Event):
+        return "a bare transition", "wrap it in step(...), move(...) or wait(...)"
+    if isinstance(value, States):
+        return "States(...)", "declare each State() as an attribute"
+    prefix, _, event = name.partition("_")
+    is_callback = name.startswith(_CALLBACK_PREFIXES) or (
+        prefix in ("on", "before", "after") and (event in events or event == "transition")
+    )
+    return ("a callback method", _IN_A_STEP) if is_callback and callable(value) else None

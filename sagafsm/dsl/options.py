@@ -1,0 +1,90 @@
+"""What each plain option of the language accepts."""
+
+import inspect
+import math
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from sagafsm import limits
+from sagafsm.definition import Retry, seconds
+
+_LONGEST = 100 * 365 * 86400.0
+
+
+def is_duration(value: object, *, zero: bool = True) -> bool:
+    if isinstance(value, bool) or not isinstance(value, int | float | timedelta):
+        return False
+    return 0 <= seconds(value) <= _LONGEST and (zero or seconds(value) > 0)
+
+
+def is_name(value: object) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= limits.ID_LENGTH and value.isprintable()
+
+
+def is_count(value: object) -> bool:
+    return type(value) is int and 0 < value < 2**31
+
+
+def _is_function(value: object) -> bool:
+    if not callable(value) or inspect.iscoroutinefunction(value):
+        return False
+    try:
+        inspect.signature(value).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # Some built-ins have no signature.
+        pass
+    return True
+
+
+def _is_retry(value: object) -> bool:
+    return (
+        isinstance(value, Retry)
+        and (value.attempts is None or is_count(value.attempts))
+        and is_duration(value.delay)
+        and is_duration(value.max_delay)
+        and isinstance(value.factor, int | float)
+        and 1 <= value.factor < math.inf
+    )
+
+
+_Rule = tuple[Callable[[Any], bool], str]
+_NAME: _Rule = is_name, f"a name of 1 to {limits.ID_LENGTH} printable characters"
+_FUNCTION: _Rule = _is_function, "a plain (not async) function of one argument"
+_FLAG: _Rule = lambda value: isinstance(value, bool), "True or False"
+_POSITIVE: _Rule = lambda value: is_duration(value, zero=False), "seconds or a timedelta, above 0"
+
+RULES: dict[str, _Rule] = {
+    "name": _NAME,
+    "at": _NAME,
+    "command": _NAME,
+    "into": _NAME,
+    "when": _FUNCTION,
+    "send": _FUNCTION,
+    "each": _FUNCTION,
+    "pivot": _FLAG,
+    "undo": _FLAG,
+    "atomic": _FLAG,
+    "early": _FLAG,
+    "timeout": _POSITIVE,
+    "deadline": _POSITIVE,
+    "limit": (is_count, "a whole number from 1"),
+    "version": (is_count, "a whole number from 1"),
+    "retry": (_is_retry, "Retry(attempts >= 1, delay >= 0, factor >= 1, max_delay >= 0)"),
+    "after": (
+        lambda value: is_duration(value) or _is_function(value),
+        "seconds, a timedelta, or a function of the data",
+    ),
+    "ignore": (
+        lambda value: isinstance(value, list | tuple | set) and all(map(is_name, value)),
+        "a list of warning codes",
+    ),
+}
+
+
+def normal(value: Any) -> Any:
+    """The form in which a definition keeps an accepted option."""
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return tuple(sorted(value)) if isinstance(value, list | tuple | set) else value

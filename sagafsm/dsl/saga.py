@@ -1,0 +1,115 @@
+"""The `Saga` base class."""
+
+import inspect
+import sys
+import typing
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from sagafsm.definition import Definition, Duration
+from sagafsm.dsl.builder import Assignment, Builder
+from sagafsm.errors import DefinitionError
+
+if TYPE_CHECKING:
+    from statemachine import StateChart
+
+Data = TypeVar("Data")
+_SETTINGS = ("name", "version", "deadline", "ignore")
+
+
+class _Body(dict[str, Any]):
+    """A class namespace that remembers every assignment, with its line."""
+
+    def __init__(self, file: str, line: int) -> None:
+        self.file, self.line = file, line
+        self.assignments: list[Assignment] = []
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if not name.startswith("__"):
+            frame = sys._getframe(1)
+            line = frame.f_lineno if frame.f_code.co_filename == self.file else self.line
+            self.assignments.append(Assignment(name, value, line))
+        super().__setitem__(name, value)
+
+
+class SagaType(type):
+    definition: Definition
+    __chart__: "type[StateChart[Any]]"
+
+    @classmethod
+    def __prepare__(cls, name: str, bases: tuple[type, ...], /, **settings: Any) -> _Body:
+        frame = sys._getframe(1)
+        return _Body(frame.f_code.co_filename, frame.f_lineno)
+
+    def __new__(
+        cls, class_name: str, bases: tuple[type, ...], body: dict[str, Any], /, **settings: Any
+    ) -> "SagaType":
+        saga = super().__new__(cls, class_name, bases, dict(body))
+        if not any(isinstance(base, SagaType) for base in bases):
+            return saga
+        if not isinstance(body, _Body):
+            plain, body = body, _Body("", 0)
+            for name, value in plain.items():
+                body[name] = value
+        builder = Builder(body.assignments, body.line)
+        for base in bases:
+            if is_saga(base):
+                message = f"it is a subclass of the saga {base.__name__}"
+                fix = "copy the declarations into a class of their own: sagas do not inherit"
+                builder.flaw("unsupported-feature", message, fix, body.line)
+        for setting in sorted(settings.keys() - _SETTINGS):
+            fix = f"the settings are {', '.join(_SETTINGS)}"
+            builder.flaw("bad-option", f"it has the unknown setting {setting}=", fix, body.line)
+        saga.definition = builder.build(
+            class_name,
+            {setting: settings.get(setting) for setting in _SETTINGS},
+            data_type=_data_type(saga),
+            description=inspect.cleandoc(body.get("__doc__") or ""),
+            file=body.file,
+        )
+        return saga
+
+    @property
+    def chart(cls) -> "type[StateChart[Any]]":
+        """The same machine as a python-statemachine `StateChart`, compensations included."""
+        from sagafsm.dsl.chart import build_chart
+
+        if "__chart__" not in cls.__dict__:
+            cls.__chart__ = build_chart(definition_of(cls))
+        return cls.__chart__
+
+
+class Saga(Generic[Data], metaclass=SagaType):
+    """Subclass this as `Saga[YourData]`, and declare states and transitions in the body."""
+
+    definition: ClassVar[Definition]
+
+    if TYPE_CHECKING:
+
+        def __init_subclass__(
+            cls,
+            name: str | None = None,
+            version: int = 1,
+            deadline: Duration | None = None,
+            ignore: Iterable[str] = (),
+        ) -> None: ...
+
+
+def is_saga(value: object) -> bool:
+    return isinstance(value, SagaType) and value is not Saga
+
+
+def definition_of(saga: object) -> Definition:
+    """The definition of a saga class. A definition stands for itself."""
+    if isinstance(saga, Definition):
+        return saga
+    if not is_saga(saga):
+        raise DefinitionError(f"{saga!r} is not a saga; pass a subclass of Saga[YourData].")
+    return typing.cast(SagaType, saga).definition
+
+
+def _data_type(saga: type) -> Any:
+    for base in getattr(saga, "__orig_bases__", ()):
+        if typing.get_origin(base) is Saga:
+            return typing.get_args(base)[0]
+    return None

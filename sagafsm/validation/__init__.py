@@ -1,0 +1,57 @@
+"""`check`: everything that can be proved about a saga without running it."""
+
+from collections.abc import Iterable, Mapping
+
+from sagafsm.definition import Definition, Flaw
+from sagafsm.dsl.saga import definition_of
+from sagafsm.errors import DefinitionError
+from sagafsm.graph import Paths
+from sagafsm.validation import data, safety, structure
+from sagafsm.validation.findings import WARNINGS, Finding, finding
+
+__all__ = ["Finding", "check", "refuse_errors", "runnable"]
+
+
+def check(saga: object, participants: Mapping[str, object] | None = None) -> list[Finding]:
+    """All findings for a saga and its children. With `participants`, for their handlers too."""
+    return [each for member in definition_of(saga).family() for each in _own(member, participants)]
+
+
+def runnable(
+    sagas: Iterable[object], participants: Mapping[str, object] | None = None
+) -> dict[tuple[str, int], Definition]:
+    """These sagas and their children by name and version. Raises `DefinitionError` on errors."""
+    found: dict[tuple[str, int], Definition] = {}
+    for saga in sagas:
+        for each in definition_of(saga).family():
+            if (twin := found.setdefault((each.name, each.version), each)) is not each:
+                raise DefinitionError(
+                    f"Two sagas are named '{each.name}' with version {each.version} "
+                    f"({twin.file}:{twin.line} and {each.file}:{each.line}). "
+                    "Fix: give one of them another name= or version=."
+                )
+    refuse_errors(each for member in found.values() for each in _own(member, participants))
+    return found
+
+
+def refuse_errors(findings: Iterable[Finding]) -> None:
+    if errors := [str(each) for each in findings if each.severity == "error"]:
+        raise DefinitionError("\n".join(["This cannot run:", *errors]))
+
+
+def _own(definition: Definition, participants: Mapping[str, object] | None) -> list[Finding]:
+    paths = Paths(definition)
+    flaws = list(definition.flaws)
+    for rule in (*structure.RULES, *safety.RULES, *data.RULES):
+        flaws += rule(paths)
+    if participants is not None:
+        from sagafsm.validation.handlers import handler_flaws
+
+        flaws += handler_flaws(definition, participants)
+    for code in definition.ignore:
+        if code not in WARNINGS:
+            fix = f"only warnings can be silenced: {', '.join(WARNINGS)}"
+            flaws.append(Flaw("bad-option", f"it has ignore=['{code}']", fix, 0))
+    kept = (f for f in flaws if f.code not in WARNINGS or f.code not in definition.ignore)
+    found = dict.fromkeys(finding(definition, flaw) for flaw in kept)
+    return sorted(found, key=lambda each: (each.line, each.code))

@@ -1,0 +1,54 @@
+"""Compares sagas with their released definitions, without a store."""
+
+from collections.abc import Iterator, Mapping
+
+from sagafsm.definition import Definition, Flaw
+from sagafsm.shapes import shape_of
+from sagafsm.validation.findings import Finding, finding
+
+KEEP_THE_OLD = "keep the old class as it was, and make the change in a copy with the next version="
+
+
+def removed_parts(old: Definition, new: Definition) -> list[str]:
+    """What an instance of `old` could need, and `new` no longer has."""
+    parts = [f"state '{name}'" for name in old.nodes if name not in new.nodes]
+    for name, before in old.named.items():
+        after = new.named.get(name)
+        if after is None or after.kind != before.kind:
+            parts.append(f"{before.kind} '{name}'")
+            continue
+        sources = dict(after.edges)
+        parts += [
+            f"{before.kind} '{name}' from state '{source}'"
+            for source, _ in before.edges
+            if source not in sources and source in new.nodes
+        ]
+        if before.compensation and not after.compensation:
+            parts.append(f"compensation '{before.compensation.name}'")
+    return parts
+
+
+def breaking_changes(old: Definition, new: Definition) -> Iterator[Flaw]:
+    """Both have the same name and version."""
+    problems = [f"it no longer has {part}" for part in removed_parts(old, new)]
+    before, after = shape_of(old.data_type).fields, shape_of(new.data_type).fields
+    for name, field in after.items():
+        if name not in before:
+            problems += [f"its new field '{name}' has no default"] * field.required
+        elif not set(before[name].type.split(" | ")) <= set(field.type.split(" | ")):
+            problems.append(f"its field '{name}' was {before[name].type}, and is {field.type}")
+    problems += [f"it no longer has the field '{name}'" for name in before if name not in after]
+    for problem in problems:
+        message = f"{problem}, which instances of the released version {old.version} can trip on"
+        yield Flaw("strands-instances", message, KEEP_THE_OLD, 0)
+
+
+def dropped(
+    name: str, version: int, why: str, present: Mapping[tuple[str, int], Definition], file: str = ""
+) -> Finding:
+    """Reported at another version of the saga, if there is one."""
+    others = (each for each in present.values() if each.name == name)
+    place = next(others, Definition(name, version, None, (), (), file=file or ".", line=1))
+    message = f"version {version} {why}, and is not among the sagas checked"
+    fix = "keep its class until its instances have ended"
+    return finding(place, Flaw("strands-instances", message, fix, 0))

@@ -1,0 +1,47 @@
+"""Rules about the saga's data."""
+
+from collections.abc import Iterator
+
+from sagafsm import codec, shapes
+from sagafsm.definition import Flaw
+from sagafsm.describe import describe_type
+from sagafsm.graph import Paths
+from sagafsm.validation.findings import listed
+
+_USE_JSON_TYPES = "use plain values, Decimal, datetime, UUID, enums, bytes or classes of those"
+
+
+def data_fields(paths: Paths) -> Iterator[Flaw]:
+    definition, kind = paths.definition, paths.definition.data_type
+    if isinstance(kind, shapes.DataShape):
+        return
+    if not codec.is_record(kind):
+        what = f"its data is {describe_type(kind)}" if kind else "it names no data type"
+        fix = "write Saga[YourData], with an attrs class, a dataclass or a pydantic model"
+        yield Flaw("bad-data-type", what, fix, 0)
+        return
+    try:
+        fields = codec.field_types(kind)
+    except NameError as error:
+        message = f"an annotation of {describe_type(kind)} cannot be found ({error})"
+        yield Flaw("bad-data-type", message, "define that type at the top level of the module", 0)
+        return
+    writers = [each for each in definition.named.values() if each.into]
+    for writer in writers:
+        start = f"'{writer.name}' has into='{writer.into}'"
+        if writer.into not in fields:
+            message = f"{start}, which is not a field of {describe_type(kind)}"
+            yield Flaw("bad-into", message, f"add it, or use {listed(list(fields))}", writer.line)
+        elif problem := shapes.round_trip_problem(fields[writer.into]):
+            yield Flaw("bad-into", f"{start}, but {problem}", _USE_JSON_TYPES, writer.line)
+        elif writer.each and shapes.item_type(fields[writer.into]) is None:
+            message = f"{start} and each=, which gives a list"
+            yield Flaw("bad-into", message, "make the field a list or a tuple", writer.line)
+    written = {writer.into for writer in writers}
+    for name, field in fields.items():
+        if name not in written and (problem := shapes.round_trip_problem(field)):
+            message = f"in the field '{name}' of {describe_type(kind)}, {problem}"
+            yield Flaw("bad-data-type", message, _USE_JSON_TYPES, 0)
+
+
+RULES = (data_fields,)

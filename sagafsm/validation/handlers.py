@@ -1,0 +1,67 @@
+"""Checks an app's participants against its sagas."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sagafsm import codec, shapes
+from sagafsm.definition import Definition, Flaw, Transition
+from sagafsm.describe import describe_type
+from sagafsm.errors import DefinitionError
+from sagafsm.participant.handlers import Handler, Handlers
+from sagafsm.transports.protocol import Transport
+
+
+def handler_flaws(
+    definition: Definition, participants: Mapping[str, object], only: str | None = None
+) -> Iterator[Flaw]:
+    """What stands behind a URL or a transport cannot be seen from here, and is taken on trust."""
+    absent = set()
+    for transition in definition.named.values():
+        for rules in transition.commands:
+            source = participants.get(rules.at)
+            if not rules.at or rules.at in absent or only not in (None, rules.at):
+                continue
+            if source is None:
+                absent.add(rules.at)
+                message = f"'{rules.name}' goes to '{rules.at}', which is not a participant"
+                yield Flaw("missing-handler", message, "add it to participants", rules.line)
+            if source is None or isinstance(source, str | Transport):
+                continue
+            try:
+                handler = Handlers(rules.at, source).find(rules.command)
+            except DefinitionError as error:
+                problem, _, fix = str(error).rstrip(".").rpartition("; ")
+                yield Flaw("missing-handler", f"for '{rules.name}': {problem}", fix, rules.line)
+                continue
+            if handler is None:
+                message = f"participant '{rules.at}' has no handler for '{rules.name}'"
+                fix = f"give it a method {rules.command}(self, payload, call)"
+                yield Flaw("missing-handler", message, fix, rules.line)
+            elif misfit := _misfit(definition, transition, handler, rules.send is None):
+                message = f"the handler {rules.at}.{rules.command} {misfit}"
+                fix = f"change its annotation, or give '{rules.name}' a send="
+                yield Flaw("handler-payload", message, fix, rules.line)
+
+
+def _misfit(
+    definition: Definition, transition: Transition, handler: Handler, default_payload: bool
+) -> str | None:
+    wanted, sent = handler.payload_type, definition.data_type
+    if problem := shapes.round_trip_problem(wanted):
+        return f"cannot be given its payload: {problem}"
+    gets_the_data = default_payload and not transition.send and not transition.each
+    if not gets_the_data or wanted in (Any, sent) or not codec.is_record(sent):
+        return None
+    start = f"takes {describe_type(wanted)}, but is sent {describe_type(sent)}"
+    if codec.is_record(wanted):
+        missing = _keys(wanted, required=True) - _keys(sent, required=False)
+        return f"{start}, which lacks {', '.join(sorted(missing))}" if missing else None
+    options = shapes.members(wanted)
+    return start if all(shapes.is_scalar_or_list(option) for option in options) else None
+
+
+def _keys(kind: Any, *, required: bool) -> set[str]:
+    names = shapes.required_fields(kind) if required else shapes.shape_of(kind).fields.keys()
+    fields = getattr(kind, "model_fields", {})
+    aliases = {fields[name].alias for name in names if name in fields and fields[name].alias}
+    return {name for name in names if name not in fields or not fields[name].alias} | aliases

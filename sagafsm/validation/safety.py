@@ -1,0 +1,100 @@
+"""Rules about compensations, the pivot and children: those that keep a saga all or nothing."""
+
+from collections.abc import Iterator
+
+from sagafsm import limits
+from sagafsm.definition import Definition, Flaw, Transition
+from sagafsm.graph import Paths
+
+
+def compensations(paths: Paths) -> Iterator[Flaw]:
+    for whole in paths.definition.transitions:
+        before, after = paths.runs_before(whole), paths.runs_after(whole)
+        for part in whole.parts:
+            if part.pivot:
+                continue
+            cleans_up = after and part.makes_calls and (bool(whole.otherwise) or not part.atomic)
+            fix = f"add compensation({part.name}), or undo=False if it leaves nothing to undo"
+            if part.kind == "step" and part.undo and not part.compensation:
+                if before:
+                    message = f"'{part.name}' can run before the pivot and has no compensation"
+                    yield Flaw("missing-compensation", message, fix, part.line)
+                elif cleans_up:
+                    why = "otherwise=" if whole.otherwise else "atomic=False"
+                    message = f"'{part.name}' has {why}, so its failure can leave an effect behind"
+                    yield Flaw("missing-cleanup", message, fix, part.line)
+            elif part.compensation and after and not before and not cleans_up:
+                name, line = part.compensation.name, part.compensation.line
+                message = f"'{name}' never runs, as '{part.name}' comes after the pivot"
+                yield Flaw("unused-compensation", message, "remove it, or move the pivot", line)
+
+
+def pivots(paths: Paths) -> Iterator[Flaw]:
+    for whole in paths.definition.transitions:
+        for part in (whole, *whole.members):
+            for problem, fix in _pivot_problems(whole, part) if part.pivot else ():
+                yield Flaw("bad-pivot", f"the pivot '{part.name}' {problem}", fix, part.line)
+    for arc in paths.arcs:
+        crosses = arc.source in paths.before and arc.transition.pivot and not arc.failed
+        if paths.definition.nodes[arc.target].abort and (crosses or arc.source in paths.after):
+            message = f"'{arc.transition.name}' leads to Abort() '{arc.target}' after the pivot"
+            fix = "lead to a State(final=True), through steps that make amends"
+            yield Flaw("abort-after-pivot", message, fix, arc.transition.line)
+    both = paths.before & paths.after
+    # Only where the two sides meet: the states that follow from there are no news.
+    meetings = {
+        arc.target
+        for arc in paths.arcs
+        if arc.source not in both or (arc.transition.pivot and not arc.failed)
+    }
+    for state in paths.definition.states:
+        if state.name in both & meetings and not state.final:
+            message = f"'{state.name}' can be reached both before and after the pivot"
+            fix = "give each side its own states, so that a failure there has one meaning"
+            yield Flaw("both-sides-of-pivot", message, fix, state.line)
+
+
+def _pivot_problems(whole: Transition, pivot: Transition) -> Iterator[tuple[str, str]]:
+    if pivot.compensation:
+        yield f"has the compensation '{pivot.compensation.name}'", "remove it, or pivot=True"
+    if not pivot.atomic:
+        yield "has atomic=False, and nothing could clean up after it", "make the step atomic"
+    if pivot.each or whole.members:
+        problem = "has each=" if pivot.each else f"is in the parallel block '{whole.name}'"
+        yield f"{problem}, so it could half succeed", "make a single step or a move the pivot"
+
+
+def children(paths: Paths) -> Iterator[Flaw]:
+    definition = paths.definition
+    for whole in definition.transitions:
+        for part in whole.parts:
+            if part.child is None:
+                continue
+            below = part.child.family()
+            own = next((t for each in below for t in each.named.values() if t.pivot), None)
+            alone = not part.each and not whole.members
+            if own and not (alone and (part.pivot or not paths.runs_before(whole))):
+                message = (
+                    f"the child '{part.child.name}' of '{part.name}' has the pivot '{own.name}'"
+                )
+                fix = "run it alone, with pivot=True or after the pivot; or take its pivot out"
+                yield Flaw("child-pivot", message, fix, part.line)
+            if any(each.name == definition.name for each in below):
+                message = f"'{part.name}' leads to a child that is also named '{definition.name}'"
+                fix = "repeat work with a loop or each=, and give a different saga its own name"
+                yield Flaw("recursive-child", message, fix, part.line)
+            elif _depth(part.child) == limits.CHILD_DEPTH:
+                message = f"below '{part.name}', children nest deeper than {limits.CHILD_DEPTH}"
+                yield Flaw("child-too-deep", message, "merge some levels", part.line)
+
+
+def _depth(definition: Definition) -> int:
+    """How many levels of children are below."""
+    level, depth = [definition], -1
+    while level:
+        found = (each.child for parent in level for each in parent.named.values() if each.child)
+        level, depth = list({id(child): child for child in found}.values()), depth + 1
+    return depth
+
+
+RULES = (compensations, pivots, children)
