@@ -1,0 +1,148 @@
+"""The decision function."""
+
+from collections.abc import Callable, Container
+from typing import Any
+
+from sagafsm.core import children, events, forward, operations, outcomes, sending, signals, unwind
+from sagafsm.core.events import Event
+from sagafsm.core.machine import Machine
+from sagafsm.core.records import Status
+from sagafsm.core.turn import Fault, Refusal, Turn, Undeliverable
+from sagafsm.definition import Definition
+from sagafsm.messages import Cause
+
+_RULES: dict[type, Callable[[Turn, Any], None]] = {
+    events.Answer: outcomes.answer,
+    events.Wake: lambda turn, _: outcomes.ring_alarms(turn),
+    events.Crashed: lambda turn, _: outcomes.crashed(turn),
+    events.Interrupted: outcomes.interrupted,
+    events.Report: outcomes.child_reported,
+    events.Signal: signals.receive,
+    events.Cancel: operations.cancel,
+    events.Recall: operations.recall,
+    events.TryAgain: operations.try_again,
+    events.Resolve: operations.resolve,
+    events.Abandon: operations.abandon,
+}
+
+_STATUSES: dict[str, Status] = {
+    "forward": "running",
+    "unwinding": "compensating",
+    "completed": "completed",
+    "compensated": "compensated",
+    "abandoned": "abandoned",
+}
+
+
+def decide(
+    definition: Definition,
+    machine: Machine,
+    event: Event,
+    now: float,
+    reach: Container[str] | None = None,
+) -> Turn:
+    """Apply one event to `machine`, and go on as far as is possible without waiting.
+
+    The same arguments always give the same changes and effects. Calls to participants outside
+    `reach` stay queued: a runner that is draining reaches none, and a peer only itself.
+    """
+    turn = Turn(definition, machine, now, reach)
+    head = turn.head
+    if head.phase == "new":
+        forward.begin(turn)
+    _check_deadline(turn)
+    try:
+        _RULES[type(event)](turn, event)
+    except Refusal as refusal:
+        _refuse(turn, event, str(refusal))
+    try:
+        _proceed(turn, timers_may_fire=type(event) is events.Wake)
+    except Fault as fault:
+        head.fault = fault.cause
+    if machine.queued:
+        sending.send_queued(turn)
+    if machine.held:
+        signals.sweep(turn)
+    _update_status(turn, retried=type(event) is events.TryAgain)
+    turn.due = _next_due(turn)
+    return turn
+
+
+def _blocker(machine: Machine) -> Cause | None:
+    """Why the instance is stuck."""
+    for call in machine.blocked.values():
+        return call.failure
+    for call in machine.stuck_children.values():
+        return machine.head.fault or call.child_stuck
+    return machine.head.fault
+
+
+def _proceed(turn: Turn, *, timers_may_fire: bool) -> None:
+    machine, head = turn.machine, turn.head
+    going = True
+    while going:
+        _check_deadline(turn)
+        if machine.is_stuck:
+            return
+        if head.phase == "unwinding":
+            going = unwind.step_back(turn)
+        elif head.phase != "forward":
+            return
+        elif head.busy:
+            going = forward.conclude(turn)
+        elif head.cancelled:
+            unwind.begin(turn)
+        else:
+            going = forward.leave_state(turn, timers_may_fire=timers_may_fire)
+            # One timer to a wake: signals sent meanwhile come first, and no loop can spin here.
+            timers_may_fire = False
+
+
+def _check_deadline(turn: Turn) -> None:
+    if turn.head.deadline is not None and turn.head.deadline <= turn.now:
+        operations.apply_deadline(turn)
+
+
+def _refuse(turn: Turn, event: Event, reason: str) -> None:
+    turn.refusal = reason
+    if isinstance(event, events.Signal):
+        turn.effects.append(Undeliverable("signal", event.name, reason, event.payload))
+        turn.record("dead_letter", event.name, details=reason)
+    elif isinstance(event, events.Answer):
+        body = event.outcome.result or event.outcome.reason or event.outcome.kind
+        turn.effects.append(Undeliverable("reply", str(event.call), reason, body))
+
+
+def _update_status(turn: Turn, *, retried: bool) -> None:
+    machine, head = turn.machine, turn.head
+    why = head.stuck = _blocker(machine) if machine.is_stuck else None
+    if why:
+        status: Status = "stuck"
+    elif head.cancelled and head.phase == "forward":
+        status = "compensating"
+    else:
+        status = _STATUSES[head.phase]
+    if status == head.status and not (why and retried):
+        return
+    if why:
+        turn.record("stuck", why.step, why.reason, why.details)
+    elif head.status == "stuck" and status in ("running", "compensating"):
+        turn.record("resumed")
+    head.status = status
+    children.report(turn)
+
+
+def _next_due(turn: Turn) -> float | None:
+    machine, head = turn.machine, turn.head
+    if turn.elsewhere:
+        return turn.now
+    if not (machine.alarms or machine.held or head.timer or head.deadline):
+        return None
+    alarm, signal = machine.next_alarm(), machine.next_expiry()
+    times = (
+        alarm.due if alarm else None,
+        signal.expires if signal else None,
+        head.timer[1] if head.timer and not machine.is_stuck else None,
+        None if head.overdue else head.deadline,
+    )
+    return min((time for time in times if time is not None), default=None)

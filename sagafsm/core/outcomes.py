@@ -1,0 +1,218 @@
+"""What the outcome of an attempt means for its call."""
+
+import zlib
+
+from sagafsm.core import children, unwind
+from sagafsm.core.events import Answer, Interrupted, Report
+from sagafsm.core.keys import call_key, split_key
+from sagafsm.core.machine import OPEN
+from sagafsm.core.records import CallRecord
+from sagafsm.core.sending import rules_of
+from sagafsm.core.turn import Refusal, Turn, call_name
+from sagafsm.definition import Retry
+from sagafsm.messages import TIMED_OUT, Cause, Outcome
+
+_LONGEST_PAUSE_AFTER_A_CRASH = 1.0
+
+
+def answer(turn: Turn, event: Answer) -> None:
+    outcome = event.outcome
+    call = (
+        turn.machine.calls[event.call] if isinstance(event.call, int) else _addressee(turn, event)
+    )
+    attempt = call.attempt if event.attempt is None else event.attempt
+    if outcome.kind == "succeeded":
+        succeed(turn, call, attempt, outcome)
+    elif call.floor < attempt == call.attempt and (
+        call.state in ("sent", "pending")
+        # `reply` names no attempt: its "no" is for the call, also between two attempts.
+        or (event.attempt is None and call.state in OPEN)
+    ):
+        if outcome.kind != "pending":
+            fail(turn, call, outcome)
+        elif call.state == "sent":
+            timeout = rules_of(turn.transition(call), undoing=call.number < 0).timeout
+            turn.machine.set_state(call, "pending", turn.now + timeout - event.elapsed)
+            turn.record_call("pending", call, attempt)
+    else:
+        turn.remark = "The attempt was over, so nothing changed."
+
+
+def _addressee(turn: Turn, event: Answer) -> CallRecord:
+    machine, wanted = turn.machine, str(event.call)
+    if split_key(wanted):
+        found = matching(turn, wanted, [])
+    else:
+        waiting = [*machine.open_calls(), *machine.blocked.values()]
+        found = [call for call in matching(turn, wanted, waiting) if call.attempt]
+        if not found:
+            found = matching(turn, wanted, list(machine.calls.values()))
+            latest = max((call.visit for call in found if call.attempt), default=None)
+            found = [call for call in found if call.visit == latest]
+    if len(found) > 1:
+        raise Refusal(f"'{wanted}' has {len(found)} calls; reply with the call's key")
+    if not found or not 0 < (event.attempt or found[0].attempt) <= found[0].attempt:
+        raise Refusal(f"no call '{wanted}' has been sent")
+    if turn.transition(found[0]).child:
+        raise Refusal(f"'{wanted}' is a sub-saga; reply to the child instance")
+    return found[0]
+
+
+def matching(turn: Turn, wanted: str, calls: list[CallRecord]) -> list[CallRecord]:
+    """The call with this key, or those of `calls` with this name."""
+    if parts := split_key(wanted):
+        call = turn.machine.calls.get(parts[1])
+        return [call] if call and parts[0] == turn.machine.uid else []
+    return [call for call in calls if call_name(turn.definition, call) == wanted]
+
+
+def succeed(turn: Turn, call: CallRecord, attempt: int, outcome: Outcome) -> None:
+    """A success counts from any attempt, once."""
+    machine = turn.machine
+    if attempt in call.successes or (
+        call.number < 0 and (attempt <= call.floor or call.state == "done")
+    ):
+        turn.remark = "The call had succeeded already, so nothing changed."
+        return
+    is_late = call.number > 0 and machine.path[call.visit].cleaned
+    was_done, was_blocked = call.state == "done", call.state == "blocked"
+    call.successes += (attempt,)
+    if call.number > 0 and (is_late or not was_done):
+        set_result(turn, call, outcome)
+    call.doubt = False
+    machine.set_state(call, "done")
+    turn.record_call("late_success" if is_late or was_done else "succeeded", call, attempt)
+    if is_late and turn.head.phase != "abandoned":
+        unwind.repair(turn, call)
+    elif was_blocked and call.number > 0 and not machine.blocked:
+        turn.head.cause = None
+
+
+def set_result(turn: Turn, call: CallRecord, outcome: Outcome) -> None:
+    call.result = None if outcome.result is None else turn.machine.keep(outcome.result)
+    call.lost_result = str(outcome.details) if outcome.reason else None
+    turn.machine.touch_call(call)
+
+
+def fail(turn: Turn, call: CallRecord, outcome: Outcome, longest_pause: float = 0.0) -> None:
+    """The current attempt did not succeed: pause and retry, or give the call up."""
+    transition, kind = turn.transition(call), outcome.kind
+    rules = rules_of(transition, undoing=call.number < 0)
+    call.failure = Cause(rules.name, outcome.reason or kind, outcome.details)
+    if kind == "doubt" or outcome.uncertain or (kind == "rejected" and not transition.atomic):
+        call.doubt = True
+    turn.record_call(kind, call, call.attempt, call.failure.reason, outcome.details)
+    patient = call.number < 0 or transition.pivot or children.is_patient(turn)
+    out_of_attempts = call.used >= rules.retry.allowed(patient=patient)
+    if kind == "rejected" or out_of_attempts or _is_halted(turn, call):
+        if kind != "rejected":
+            turn.record_call("gave_up", call, call.attempt, call.failure.reason)
+        give_up(turn, call)
+    else:
+        pause = _pause(rules.retry, call.used, f"{turn.machine.uid}{call.number}.{call.attempt}")
+        turn.machine.set_state(call, "backoff", turn.now + min(pause, longest_pause or pause))
+
+
+def _pause(retry: Retry, used: int, seed: str) -> float:
+    """Between half the nominal delay and all of it. The jitter is a hash: no randomness here."""
+    try:
+        nominal = min(retry.delay * float(retry.factor) ** (used - 1), retry.max_delay)
+    except OverflowError:
+        nominal = retry.max_delay if retry.delay else 0.0
+    return nominal * (0.5 + zlib.crc32(seed.encode()) / 2**33)
+
+
+def _is_halted(turn: Turn, call: CallRecord) -> bool:
+    return call.number > 0 and (turn.head.cancelled or bool(turn.machine.path[call.visit].failure))
+
+
+def give_up(turn: Turn, call: CallRecord) -> None:
+    """The call has failed for good. Either its transition fails, or the instance is stuck."""
+    machine, head, failure = turn.machine, turn.head, call.failure
+    assert failure is not None
+    visit = machine.path[call.visit]
+    if call.number < 0:
+        machine.set_state(call, "blocked")
+    elif _is_halted(turn, call):
+        machine.set_state(call, "failed")
+    else:
+        whole = turn.definition.named[visit.transition]
+        if not any(other.number > 0 for other in machine.blocked.values()):
+            head.cause = failure
+        if (whole.pivot and call.doubt) or (head.pivoted and not whole.fallback(failure.reason)):
+            machine.set_state(call, "blocked")
+        else:
+            machine.set_state(call, "failed")
+            visit.failure = head.cause = failure
+            machine.touch_visit(visit)
+            halt(turn)
+
+
+def halt(turn: Turn) -> None:
+    """Start no further step call or retry. Those in flight will settle."""
+    machine = turn.machine
+    for call in [*machine.open_steps.values(), *machine.blocked.values()]:
+        has_child = turn.transition(call).child is not None
+        if call.number < 0 or (has_child and call.state == "blocked" and call.doubt):
+            continue
+        if call.state in ("queued", "backoff", "blocked"):
+            machine.set_state(call, "failed")
+        elif has_child:
+            children.recall(turn, call)
+
+
+def ring_alarms(turn: Turn) -> None:
+    machine = turn.machine
+    while (call := machine.next_alarm()) and call.due is not None and call.due <= turn.now:
+        if call.state == "pending":
+            fail(turn, call, TIMED_OUT)
+        else:
+            machine.set_state(call, "queued")
+
+
+def crashed(turn: Turn) -> None:
+    for call in turn.machine.open_calls():
+        if call.state == "sent":
+            fail(turn, call, Outcome("doubt", reason="crash"), _LONGEST_PAUSE_AFTER_A_CRASH)
+
+
+def interrupted(turn: Turn, event: Interrupted) -> None:
+    """A shutdown uses up no attempt."""
+    call = turn.machine.calls[event.call]
+    if call.state != "sent" or call.attempt != event.attempt:
+        return
+    call.used -= 1
+    turn.record_call("doubt" if event.dispatched else "withdrawn", call, call.attempt, "shutdown")
+    if event.dispatched:
+        call.doubt = True
+    else:
+        call.attempt -= 1
+    turn.machine.set_state(call, "failed" if _is_halted(turn, call) else "queued")
+
+
+def child_reported(turn: Turn, news: Report) -> None:
+    machine = turn.machine
+    step = machine.calls[news.call]
+    if news.attempt != step.attempt or turn.head.phase == "abandoned":
+        return
+    name = children.id_of(machine, step)
+    stuck = Cause(step.transition, "child_stuck", name) if news.status == "stuck" else None
+    children.mark_stuck(machine, step, stuck)
+    call = machine.calls.get(-news.call, step)
+    if news.status == "abandoned" and call.state == "pending":
+        # Nobody knows what the child left behind, and only a person can say.
+        call.doubt, call.failure = True, Cause(step.transition, "child_abandoned", name)
+        machine.set_state(call, "blocked")
+    elif news.status == "completed" and call is step and call.state == "pending":
+        succeed(turn, call, call.attempt, Outcome("succeeded", news.data))
+    elif news.status == "compensated" and call.state == "pending":
+        cause = news.cause or Cause(None, "compensated")
+        if call is step:
+            fail(turn, call, Outcome("rejected", None, cause.reason, cause.details))
+        else:
+            succeed(turn, call, call.attempt, Outcome("succeeded"))
+
+
+def keys_of(turn: Turn, calls: list[CallRecord]) -> str:
+    shown = ", ".join(call_key(turn.machine.uid, call.number) for call in calls[:5])
+    return shown + (", ..." if len(calls) > 5 else "")

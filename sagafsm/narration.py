@@ -1,0 +1,68 @@
+"""History events and reasons in plain words. Details are left out, so these can be logged."""
+
+from sagafsm.messages import Cause
+from sagafsm.views import Event
+
+_PHRASES = {
+    "started": "started in {state}",
+    "sent": "{name} sent{again}",
+    "succeeded": "{name} succeeded",
+    "rejected": "{name} was rejected ({reason})",
+    "unavailable": "{name} found its participant unavailable{why}",
+    "doubt": "{name} is in doubt ({reason})",
+    "pending": "{name} will be answered later",
+    "withdrawn": "{name} was held back for a shutdown",
+    "gave_up": "{name} failed for good after attempt {attempt}",
+    "late_success": "{name} succeeded late (attempt {attempt})",
+    "moved": "{name} led to {state}",
+    "otherwise": "{name} failed ({reason}), which leads to {state}",
+    "unwinding": "unwinding ({reason})",
+    "moved_back": "back in {state}",
+    "signal": "signal {name} arrived",
+    "dead_letter": "signal {name} became a dead letter",
+    "cancel": "cancelled{by}",
+    "deadline": "the deadline passed",
+    "retry": "retry requested{by}",
+    "resolve": "{name} resolved as {reason}{by}",
+    "stuck": "stuck in {state}: {blocker}",
+    "resumed": "resumed",
+    "completed": "completed in {state}",
+    "compensated": "compensated, and ended in {state}",
+    "abandoned": "abandoned{by}",
+}
+
+_FAULTS = {
+    "when_raised": "when= of {step} raised",
+    "send_raised": "send= of {step} raised",
+    "each_raised": "each= of {step} raised",
+    "after_raised": "after= of {step} failed",
+    "bad_data": "the data no longer fits its class, at {step}",
+    "bad_payload": "the payload of {step} is not valid",
+    "bad_result": "a result of {step} does not fit its field",
+    "no_way_on": "no guard lets it go on",
+    "path_too_long": "its path is at the limit of length",
+    "too_many_items": "each= of {step} lists too much",
+    "late_pivot": "the pivot {step} succeeded after it was given up",
+    "child_stuck": "a child of {step} is stuck",
+    "child_abandoned": "a child of {step} was abandoned",
+}
+
+
+def narrate(event: Event) -> str:
+    return _PHRASES[event.kind].format(
+        name=event.name,
+        state=event.state,
+        reason=event.reason,
+        attempt=event.attempt,
+        again=f" (attempt {event.attempt})" if event.attempt > 1 else "",
+        why=f" ({event.reason})" if event.reason != "unavailable" else "",
+        by=f" by {event.by}" if event.by else "",
+        blocker=blocker_words(Cause(event.name, event.reason or "")),
+    )
+
+
+def blocker_words(cause: Cause) -> str:
+    """Why an instance is stuck."""
+    return _FAULTS.get(cause.reason, "{step} failed ({reason})").format(
+        step=cause.step, reason=cause.reason
+    )

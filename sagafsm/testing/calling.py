@@ -1,0 +1,66 @@
+"""Calls real handlers, sync or async, from blocking test code."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
+
+from sagafsm.messages import Command, Outcome
+from sagafsm.participant.handlers import Handlers
+from sagafsm.transports.protocol import Transport
+
+T = TypeVar("T")
+
+
+class Caller:
+    """Sync handlers run on the test's own thread. Async ones share one private event loop."""
+
+    def __init__(self) -> None:
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._aside: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._outside_any_loop(self._runner.close)
+        if self._aside:
+            self._aside.shutdown()
+
+    def call(self, handlers: Handlers, command: Command) -> Outcome:
+        started = handlers.begin(command)
+        if isinstance(started, Outcome):
+            return started
+        outcome: Outcome = self.resolve(handlers.finish(command, started))
+        return outcome
+
+    def resolve(self, value: Any) -> Any:
+        """`value`, awaited if need be."""
+        if not inspect.isawaitable(value):
+            return value
+
+        async def awaited(awaitable: Awaitable[Any]) -> Any:
+            return await awaitable
+
+        return self._outside_any_loop(lambda: self._runner.run(awaited(value)))
+
+    def _outside_any_loop(self, function: Callable[[], T]) -> T:
+        """In an async test or a notebook, this thread's loop is busy, so use another thread."""
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            pass
+        else:
+            self._aside = self._aside or ThreadPoolExecutor(1)
+            return self._aside.submit(function).result()
+        return function()
+
+
+def in_process(participants: Mapping[str, object]) -> dict[str, Handlers]:
+    """The participants that are code here, and not a URL or a transport."""
+    return {
+        name: Handlers(name, source)
+        for name, source in participants.items()
+        if not isinstance(source, str | Transport)
+    }
