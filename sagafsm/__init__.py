@@ -1,0 +1,66 @@
+"""Sagas as explicit state machines: checked in CI, drawn for docs, run durably."""
+
+from sagafsm.core.records import Status
+from sagafsm.definition import Definition, Retry
+from sagafsm.dsl.declarations import compensation, move, parallel, step, subsaga, wait
+from sagafsm.dsl.notation import Abort, State
+from sagafsm.dsl.saga import Saga
+from sagafsm.errors import (
+    BadData,
+    DefinitionError,
+    IdInUse,
+    Refused,
+    Rejected,
+    SagaError,
+    StoreError,
+    StoreUnavailable,
+    Unavailable,
+    UnknownInstance,
+)
+from sagafsm.messages import PENDING, Call, Cause, Pending
+from sagafsm.participant.barrier import Barrier
+from sagafsm.runtime.async_client import AsyncClient
+from sagafsm.runtime.blocking import BlockingRunner
+from sagafsm.runtime.client import Client, Receipt
+from sagafsm.runtime.runner import Runner
+from sagafsm.validation import Finding, check
+from sagafsm.views import Event, Instance
+
+__all__ = [
+    "PENDING",
+    "Abort",
+    "AsyncClient",
+    "BadData",
+    "Barrier",
+    "BlockingRunner",
+    "Call",
+    "Cause",
+    "Client",
+    "Definition",
+    "DefinitionError",
+    "Event",
+    "Finding",
+    "IdInUse",
+    "Instance",
+    "Pending",
+    "Receipt",
+    "Refused",
+    "Rejected",
+    "Retry",
+    "Runner",
+    "Saga",
+    "SagaError",
+    "State",
+    "Status",
+    "StoreError",
+    "StoreUnavailable",
+    "Unavailable",
+    "UnknownInstance",
+    "check",
+    "compensation",
+    "move",
+    "parallel",
+    "step",
+    "subsaga",
+    "wait",
+]

@@ -1,0 +1,183 @@
+"""Calls a participant's handlers. Every transport and the simulator go through here."""
+
+import asyncio
+import inspect
+import logging
+import typing
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+import attrs
+
+from sagafsm import codec
+from sagafsm.converters import is_union
+from sagafsm.errors import BadData, DefinitionError, Rejected, Unavailable
+from sagafsm.messages import PENDING, Call, Command, Outcome, Pending, error_text, frames_of
+from sagafsm.threads import in_thread
+
+log = logging.getLogger("sagafsm.participant")
+
+
+@attrs.frozen
+class Handler:
+    function: Callable[..., Any]
+    payload_type: Any
+    result_type: Any
+    takes_call: bool
+    call_keyword: str | None
+    is_async: bool
+
+
+class Handlers:
+    """One participant: an object with a method for each command, or a mapping of functions."""
+
+    def __init__(self, name: str, source: object) -> None:
+        self.name = name
+        self.source = source
+        self._found: dict[str, Handler] = {}
+
+    def find(self, command: str) -> Handler | None:
+        """The handler of a command. Raises `DefinitionError` if it could not be called."""
+        if handler := self._found.get(command):
+            return handler
+        if isinstance(self.source, type):
+            name = self.source.__name__
+            raise DefinitionError(f"Participant '{self.name}' is the class {name}; use {name}().")
+        if isinstance(self.source, Mapping):
+            function = self.source.get(command)
+        else:
+            function = None if command.startswith("_") else getattr(self.source, command, None)
+        if not callable(function):
+            return None
+        handler = self._found[command] = _read_signature(f"{self.name}.{command}", function)
+        return handler
+
+    async def handle(self, command: Command) -> Outcome:
+        """Run a command's handler, in a thread if it is sync. What it raises is an outcome."""
+        handler = self._found.get(command.name)
+        if handler and handler.is_async:
+            started = self.begin(command)
+        else:
+            started = await in_thread(self.begin, command)
+        return started if isinstance(started, Outcome) else await self.finish(command, started)
+
+    def begin(self, command: Command) -> Outcome | Awaitable[Any]:
+        """Call the handler on this thread. Give an awaitable that comes back to `finish`."""
+        try:
+            handler = self.find(command.name)
+            if handler is None:
+                raise DefinitionError(f"Participant '{self.name}' has no such handler.")
+            payload = codec.decode(command.payload, handler.payload_type)
+            call = self._call(command) if handler.takes_call else None
+        except (BadData, DefinitionError) as error:
+            reason = "bad_payload" if isinstance(error, BadData) else "no_handler"
+            log.warning("%s cannot take %r: %s", self.name, command.name, reason)
+            return Outcome.failure("unavailable", reason, str(error))
+        try:
+            if call is None:
+                value = handler.function(payload)
+            elif handler.call_keyword:
+                value = handler.function(payload, **{handler.call_keyword: call})
+            else:
+                value = handler.function(payload, call)
+        except (Exception, SystemExit) as error:
+            return self._failed(command, error)
+        return value if handler.is_async or inspect.isawaitable(value) else _returned(value)
+
+    async def finish(self, command: Command, started: Awaitable[Any]) -> Outcome:
+        try:
+            return _returned(await started)
+        except (Exception, SystemExit) as error:
+            return self._failed(command, error)
+        except asyncio.CancelledError as error:
+            # A handler can leak the cancellation of a task of its own.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            return self._failed(command, error)
+
+    def _call(self, command: Command) -> Call:
+        result = None if command.result is None else self._step_result(command, command.result)
+        return Call(
+            command.key,
+            command.step_key,
+            command.saga_id,
+            command.attempt,
+            result,
+            command.cause,
+            command.undoes is None and command.key != command.step_key,
+        )
+
+    def _step_result(self, command: Command, text: str) -> Any:
+        """The step's result, as the type that its handler returns if that is known here."""
+        step = self.find(command.undoes) if command.undoes else None
+        try:
+            return codec.decode(text, step.result_type if step else Any)
+        except BadData:
+            return codec.decode(text)
+
+    def _failed(self, command: Command, error: BaseException) -> Outcome:
+        if isinstance(error, Rejected):
+            return Outcome.failure("rejected", error.reason, error.details)
+        if isinstance(error, Unavailable):
+            return Outcome.failure("unavailable", "unavailable", str(error) or None)
+        where = f"{command.saga} {command.saga_id!r}: {self.name}.{command.name}"
+        log.warning("%s raised %s\n%s", where, type(error).__name__, frames_of(error))
+        return Outcome.failure("doubt", "error", error_text(error))
+
+
+def _returned(value: object) -> Outcome:
+    return Outcome("pending") if value is PENDING else Outcome.success(value)
+
+
+def _read_signature(name: str, function: Callable[..., Any]) -> Handler:
+    signature = inspect.signature(function)
+    parameters = iter(signature.parameters.values())
+    first, second = next(parameters, None), next(parameters, None)
+    takes_call = second is not None and (
+        second.name == "call"
+        or second.annotation is Call
+        or (second.default is second.empty and second.kind is not second.VAR_KEYWORD)
+    )
+    takes_call |= first is not None and first.kind is first.VAR_POSITIONAL
+    keyword = second.name if second and takes_call and second.kind is second.KEYWORD_ONLY else None
+    try:
+        if keyword:
+            signature.bind(None, **{keyword: None})
+        else:
+            signature.bind(*[None] * (1 + takes_call))
+    except TypeError:
+        raise DefinitionError(
+            f"Handler {name}{signature} cannot be called; make it take (payload) or "
+            "(payload, call)."
+        ) from None
+    assert first is not None
+    try:
+        payload_type = _resolved(first.annotation, function)
+    except NameError as error:
+        raise DefinitionError(
+            f"Handler {name} names a payload type that cannot be found ({error}); "
+            "import or define it at the top level of its module."
+        ) from None
+    try:
+        result_type = _without_pending(_resolved(signature.return_annotation, function))
+    except NameError:
+        result_type = Any
+    is_async = inspect.iscoroutinefunction(function)
+    return Handler(function, payload_type, result_type, takes_call, keyword, is_async)
+
+
+def _resolved(annotation: Any, function: Callable[..., Any]) -> Any:
+    if annotation in (inspect.Parameter.empty, object):
+        return Any
+
+    def holder() -> None: ...
+
+    holder.__annotations__ = {"value": annotation}
+    origin = inspect.unwrap(getattr(function, "func", function))
+    return typing.get_type_hints(holder, getattr(origin, "__globals__", {}))["value"]
+
+
+def _without_pending(kind: Any) -> Any:
+    if not is_union(kind):
+        return kind
+    return typing.Union[tuple(each for each in typing.get_args(kind) if each is not Pending)]  # noqa: UP007

@@ -1,0 +1,96 @@
+"""`Client` for async code."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from sagafsm.connections import is_async
+from sagafsm.definition import Duration, seconds
+from sagafsm.dsl.saga import Saga
+from sagafsm.runtime.client import Client
+from sagafsm.stores import Store, StoreAddress
+from sagafsm.threads import in_thread
+from sagafsm.views import Instance
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_THREADS = 32
+
+
+def _off_the_loop(
+    method: Callable[Concatenate[Client, P], T],
+) -> Callable[Concatenate["AsyncMethods", P], Coroutine[Any, Any, T]]:
+    @functools.wraps(method)
+    async def call(self: "AsyncMethods", /, *arguments: P.args, **options: P.kwargs) -> T:
+        if (connection := options.get("connection")) is not None:
+            if not is_async(connection):  # It may belong to this thread.
+                return method(self.client, *arguments, **options)
+            from sagafsm.stores.joined import OnLoop
+
+            options["connection"] = OnLoop(connection)
+        async with self.threads:
+            return await in_thread(functools.partial(method, self.client, *arguments, **options))
+
+    return call
+
+
+class AsyncMethods:
+    """What `AsyncClient`, `Runner` and `Peer` share."""
+
+    client: Client
+    threads: asyncio.Semaphore
+
+    get = _off_the_loop(Client.get)
+    find = _off_the_loop(Client.find)
+    history = _off_the_loop(Client.history)
+    show = _off_the_loop(Client.show)
+    dead_letters = _off_the_loop(Client.dead_letters)
+    purge = _off_the_loop(Client.purge)
+    signal = _off_the_loop(Client.signal)
+    reply = _off_the_loop(Client.reply)
+    cancel = _off_the_loop(Client.cancel)
+    retry = _off_the_loop(Client.retry)
+    retry_many = _off_the_loop(Client.retry_many)
+    resolve = _off_the_loop(Client.resolve)
+    abandon = _off_the_loop(Client.abandon)
+    verdict = _off_the_loop(Client.verdict)
+    _settled = _off_the_loop(Client.settled)
+    _store_start = _off_the_loop(Client.start)
+
+    def __init__(self) -> None:
+        self.threads = asyncio.Semaphore(_THREADS)
+
+
+class AsyncClient(AsyncMethods):
+    """The methods of `Client`, awaited. `connection=` may be async too."""
+
+    def __init__(self, store: StoreAddress | Store, sagas: Iterable[object] = ()) -> None:
+        super().__init__()
+        self.client = Client(store, sagas)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await in_thread(self.client.close)
+
+    async def start(
+        self,
+        saga: type[Saga[T]],
+        data: T | Mapping[str, Any],
+        id: str | None = None,
+        *,
+        connection: object = None,
+    ) -> Instance[T]:
+        return await self._store_start(saga, data, id, connection=connection)
+
+    async def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
+        pause = 0.002
+        async with asyncio.timeout(None if timeout is None else seconds(timeout)):
+            while (instance := await self._settled(id)) is None:
+                await asyncio.sleep(pause := min(pause * 1.5, 0.1))
+        return instance

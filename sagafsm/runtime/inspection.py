@@ -1,0 +1,127 @@
+"""What an engineer on call needs to know about one instance."""
+
+import shlex
+from datetime import datetime
+from typing import Any
+
+import attrs
+
+from sagafsm.core import children
+from sagafsm.core.keys import call_key
+from sagafsm.core.machine import Machine
+from sagafsm.core.records import CallRecord, CallState
+from sagafsm.messages import Cause
+from sagafsm.runtime import rows
+from sagafsm.stores.protocol import Posted, Row, Verdict
+from sagafsm.views import Event, Instance, moment
+
+
+@attrs.frozen
+class OpenCall:
+    """A call that has no final outcome yet, or on which the instance is stuck."""
+
+    name: str
+    key: str
+    state: CallState
+    attempt: int
+    in_doubt: bool
+    last_error: Cause | None
+    due: datetime | None
+    """The next attempt or, if it is pending, the timeout."""
+    child: str | None
+
+
+@attrs.frozen
+class Request:
+    kind: str
+    sent: datetime
+    status: Verdict
+    reason: str | None
+
+
+@attrs.frozen
+class Inspection:
+    instance: Instance[Any]
+    calls: list[OpenCall]
+    timers: list[tuple[str, datetime]]
+    held_signals: list[str]
+    requests: list[Request]
+    advice: list[tuple[str, str]]
+    """Commands that apply now, each with what it would do."""
+    history: list[Event]
+
+
+def inspect(
+    instance: Instance[Any], row: Row, pages: list[str], posted: list[Posted]
+) -> Inspection:
+    machine, history = rows.machine_of(row, pages), rows.history_of(row, pages)
+    names = {event.key: event.name for event in history}
+    unsettled = {
+        call.number: call
+        for call in (
+            *machine.blocked.values(),
+            *machine.stuck_children.values(),
+            *machine.open_calls(),
+        )
+    }
+    calls = [_open_call(machine, call, names) for call in unsettled.values()]
+    head = machine.head
+    timers = [
+        *filter(None, [head.timer]),
+        *([("deadline", head.deadline)] if head.deadline else []),
+    ]
+    return Inspection(
+        instance,
+        calls,
+        [(name, moment(due)) for name, due in timers],
+        [signal.name for signal in machine.held.values()],
+        [Request(each.kind, moment(each.sent), each.verdict, each.reason) for each in posted],
+        _advice(machine, calls),
+        history,
+    )
+
+
+def _open_call(machine: Machine, call: CallRecord, names: dict[str | None, str | None]) -> OpenCall:
+    key = call_key(machine.uid, call.number)
+    name = call.failure.step if call.failure else names.get(key)
+    lost_child = call.failure and call.failure.reason == "child_abandoned"
+    has_child = call.child_stuck or lost_child or (call.state == "pending" and call.due is None)
+    return OpenCall(
+        name or (call.transition if call.number > 0 else f"undo {call.transition}"),
+        key,
+        call.state,
+        call.attempt,
+        call.doubt,
+        call.failure,
+        None if call.due is None else moment(call.due),
+        children.id_of(machine, call) if has_child else None,
+    )
+
+
+def _advice(machine: Machine, calls: list[OpenCall]) -> list[tuple[str, str]]:
+    head, id = machine.head, shlex.quote(machine.id)
+    can_cancel = head.phase in ("new", "forward") and not (
+        head.pivoted or head.cancelled or head.parent or machine.blocked
+    )
+    cancel = [(f"sagafsm cancel {id}", "undo it, unless its pivot is under way")] * can_cancel
+    if head.stuck is None:
+        return cancel
+    if head.stuck.reason == "child_stuck":
+        child = shlex.quote(head.stuck.details)
+        return [
+            (f"sagafsm show {child}", "see why the child is stuck"),
+            (f"sagafsm retry {id}", "retry the child"),
+        ]
+    advice = [(f"sagafsm retry {id}", "try again, once the cause is mended")]
+    if head.stuck.reason == "late_pivot":
+        advice = [(f"sagafsm retry {id}", "go on, once you have dealt with the pivot's effect")]
+    if head.stuck.reason == "bad_result":
+        command = f"sagafsm resolve {id} {head.stuck.step} --succeeded --result JSON"
+        advice.append((command, "give the right result"))
+    blocked = [call for call in calls if call.state == "blocked"]
+    for call in blocked[:1]:
+        start = f"sagafsm resolve {id} {call.name if len(blocked) == 1 else call.key}"
+        advice.append((f"{start} --succeeded", "it did happen, or you have done it by hand"))
+        if call.in_doubt and not head.pivoted and not call.key.endswith(".undo"):
+            advice.append((f"{start} --no-effect", "you have made sure that it did not happen"))
+    return [*advice, *cancel, (f"sagafsm abandon {id} --note TEXT", "end it as it stands")]

@@ -1,0 +1,303 @@
+"""A runner's one conversation with its store: commit what is ready, claim what is due, renew.
+
+These never overlap, so a request is saved as judged before it could be read again.
+"""
+
+import asyncio
+import logging
+import math
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from sagafsm.core import keys
+from sagafsm.core.fit import lacks
+from sagafsm.errors import SagaError, StoreError
+from sagafsm.messages import frames_of
+from sagafsm.runtime import rows
+from sagafsm.runtime.holding import Held, Lane, Unsaved
+from sagafsm.runtime.reporting import Reporter
+from sagafsm.runtime.waiters import SETTLED, Waiters, settled_rows
+from sagafsm.runtime.workbench import NOBODY, Saving, Stray, Workbench
+from sagafsm.stores.protocol import (
+    HAS_MAIL,
+    Claim,
+    DeadLetter,
+    Effects,
+    Posted,
+    Room,
+    Row,
+    SagaKey,
+    Store,
+)
+from sagafsm.threads import in_thread
+
+log = logging.getLogger("sagafsm.runner")
+T = TypeVar("T")
+
+_QUICKEST_POLL, _SLOWEST_POLL = 0.005, 0.2
+_SET_ASIDE_SECONDS = 30.0
+_SURVEY_SECONDS = 60.0
+STOPPED = "The runner has stopped. What was committed goes on with the next one."
+
+
+class Pump:
+    def __init__(
+        self,
+        runner: str,
+        store: Store,
+        lanes: Mapping[SagaKey, Lane],
+        lease: float,
+        reporter: Reporter,
+        make_bench: Callable[[Callable[[], None]], Workbench],
+    ) -> None:
+        self._runner, self._store, self._lanes, self._lease = runner, store, lanes, lease
+        self._reporter = reporter
+        self._loop = asyncio.get_running_loop()
+        self._work = asyncio.Event()
+        self.bench = make_bench(self._work.set)
+        self.waiters = Waiters()
+        self.dead_letters: list[tuple[DeadLetter, asyncio.Future[None]]] = []
+        self.is_closing = False
+        self._unanswered: list[asyncio.Future[None]] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._poll_at = self._beat_at = self._survey_at = self._reap_from = 0.0
+        self._poll_pause = _QUICKEST_POLL
+        self._warned: set[object] = set()
+
+    def wake(self) -> None:
+        self._work.set()
+
+    def poll_soon(self) -> None:
+        self._poll_at = 0.0
+        self._work.set()
+
+    async def run(self) -> None:
+        bench = self.bench
+        try:
+            while not self.is_closing or bench.dirty or bench.strays or self.dead_letters:
+                self._work.clear()
+                if bench.dirty or bench.strays or self.dead_letters:
+                    await self._commit()
+                if self._loop.time() >= self._beat_at:
+                    await self.heartbeat()
+                if self._loop.time() >= self._poll_at and not self.is_closing:
+                    await self._poll()
+                if not self._work.is_set() and not self.is_closing:
+                    await self._rest()
+        finally:
+            if self._timer:
+                self._timer.cancel()
+            self._fail_all_who_wait()
+
+    async def _rest(self) -> None:
+        until = min(self._poll_at, self._beat_at)
+        if self._timer is None or self._timer.when() != until:
+            if self._timer:
+                self._timer.cancel()
+            self._timer = self._loop.call_at(until, self._ring)
+        await self._work.wait()
+
+    def _ring(self) -> None:
+        self._timer = None
+        self._work.set()
+
+    async def _persist(self, operation: Callable[[], T]) -> T:
+        """Try until the store takes it. Meanwhile nothing is sent, and nothing is lost."""
+        pause, said = 0.0, -math.inf
+        while True:
+            try:
+                result = await in_thread(operation)
+            except Exception as error:
+                if self._loop.time() - said > 30:
+                    said = self._loop.time()
+                    problem = error if isinstance(error, StoreError) else type(error).__name__
+                    where = "" if isinstance(error, StoreError) else "\n" + frames_of(error)
+                    log.error("%s Sagas wait until it is back.%s", problem, where)
+                pause = min(2 * pause + 0.01, 1.0)
+                await asyncio.sleep(pause)
+            else:
+                if pause:
+                    log.warning("The store is back.")
+                    # The others were cut off too: give them time to renew their leases.
+                    self._reap_from = self._loop.time() + self._lease / 3
+                return result
+
+    async def _commit(self) -> None:
+        bench, store = self.bench, self._store
+        savings, strays, letters = bench.take_changes(), bench.strays, self.dead_letters
+        bench.strays, self.dead_letters = [], []
+        changes = [saving[2] for saving in savings]
+
+        def write() -> set[str]:
+            effects = Effects(dead_letters=[letter for letter, _ in letters])
+            if strays:
+                _address(store, strays, effects)
+            return store.commit(self._runner, changes, effects)
+
+        waiting = [future for _, future in (*strays, *letters) if future]
+        try:
+            refused = await self._persist(write)
+        except asyncio.CancelledError:
+            self._unanswered += waiting + [f for each in savings for f in each[1].futures()]
+            raise
+        for saving in savings:
+            if refused and saving[2].row.uid in refused:
+                self._refused(saving)
+            else:
+                self._saved(saving)
+        if letters:
+            log.warning("A message became a dead letter; see `sagafsm list --dead-letters`.")
+        for future in waiting:
+            if not future.done():
+                future.set_result(None)
+        if strays:
+            self._poll_at = 0.0
+
+    def _saved(self, saving: Saving) -> None:
+        held, unsaved, change, history, data = saving
+        row, lane = change.row, held.lane
+        for flight in unsaved.flights:
+            self.bench.dispatcher.submit(flight)
+        self._reporter.committed(row, history)
+        for _, future in unsaved.answers:
+            if future and not future.done():
+                future.set_result(None)
+        row.data = data
+        if unsaved.started and not unsaved.started.done():
+            unsaved.started.set_result(row)
+        if row.status in SETTLED:
+            self.waiters.settle(row)
+        if change.effects and (change.effects.spawns or change.effects.posts):
+            self._poll_at = 0.0
+        if row.owner is None:
+            if row.status not in SETTLED:
+                self.bench.keep_resting(held)
+            if lane.has_backlog:
+                if lane.held <= lane.capacity * 3 // 4:
+                    self._poll_at = 0.0
+            elif row.due is not None:
+                self._poll_at = min(self._poll_at, self._loop.time() + row.due - self._store.now())
+
+    def _refused(self, saving: Saving) -> None:
+        held, unsaved, change, *_ = saving
+        if unsaved.started is None:
+            log.warning("%s %r was taken over by another runner.", change.row.saga, change.row.id)
+        elif not unsaved.started.done():
+            unsaved.started.set_result(None)
+        self.bench.drop(held, unsaved)
+
+    async def heartbeat(self) -> None:
+        store, runner, now = self._store, self._runner, self._loop.time()
+        if await self._persist(
+            lambda: store.heartbeat(runner, self._lease, reap=self._loop.time() >= self._reap_from)
+        ):
+            self._poll_at = 0.0
+        self._beat_at = self._loop.time() + self._lease / 5
+        if now >= self._survey_at:
+            self._survey_at = now + _SURVEY_SECONDS
+            for name, version, status in await self._persist(lambda: store.counts(live=True)):
+                if status != "abandoned" and (name, version) not in self._lanes:
+                    self._warn_once(
+                        f"The store has live instances of saga '{name}' version {version}, which "
+                        "this runner does not have. They wait for a runner that does."
+                    )
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning("%s", message)
+
+    def _rooms(self) -> list[Room]:
+        """A full lane still makes room for instances that have mail, such as a cancel."""
+        now, rooms = self._store.now(), []
+        for key, lane in self._lanes.items() if self.bench.reach is not NOBODY else ():
+            if lane.held < lane.capacity:
+                rooms.append(Room(key, lane.capacity - lane.held, now))
+            elif lane.held < 2 * lane.capacity:
+                rooms.append(Room(key, 2 * lane.capacity - lane.held, HAS_MAIL))
+        return rooms
+
+    async def _poll(self) -> None:
+        bench, store, runner = self.bench, self._store, self._runner
+        self._poll_at = math.inf
+        rooms, owned = self._rooms(), list(bench.held)
+        dropped, bench.has_dropped = bench.has_dropped, False
+        asked = self.waiters.to_ask_about({held.machine.id for held in bench.held.values()})
+        tries = 0
+
+        def read() -> tuple[list[Claim], list[Posted], list[tuple[Row, list[str]]], list[Row]]:
+            nonlocal tries
+            tries += 1
+            if dropped or tries > 1:  # A claim that seemed to fail may have gone through.
+                store.release(runner, owned, store.now() + _SET_ASIDE_SECONDS * (tries == 1))
+            claims, requests = store.claim(runner, rooms)
+            kept = bench.resting
+            missing = [c.uid for c in claims if kept.get(c.uid, (None,))[0] != c.revision]
+            loaded = store.load(missing) if missing else []
+            return claims, requests, loaded, settled_rows(store, asked) if asked else []
+
+        claims, requests, loaded, settled = await self._persist(read)
+        for row in settled:
+            for future in asked[row.id]:
+                if not future.done():
+                    future.set_result(row)
+        self._take_up(claims, requests, loaded)
+        for room in rooms:
+            taken = sum((claim.saga, claim.version) == room.saga for claim in claims)
+            self._lanes[room.saga].has_backlog = taken == room.count or room.until == HAS_MAIL
+        found = claims or requests or settled
+        self._poll_pause = _QUICKEST_POLL if found else min(self._poll_pause * 1.5, _SLOWEST_POLL)
+        self._poll_at = min(self._poll_at, self._loop.time() + self._poll_pause)
+
+    def _take_up(
+        self, claims: list[Claim], requests: list[Posted], loaded: list[tuple[Row, list[str]]]
+    ) -> None:
+        bench = self.bench
+        mail: dict[str, list[Posted]] = {}
+        for posted in requests:
+            mail.setdefault(posted.instance, []).append(posted)
+        stored = {row.uid: (row, pages) for row, pages in loaded}
+        claimed = set()
+        for claim in claims:
+            lane = self._lanes[claim.saga, claim.version]
+            try:
+                machine = bench.take_resting(claim.uid, claim.revision)
+                if machine is None:
+                    machine = rows.machine_of(*stored[claim.uid])
+                    if missing := lacks(lane.definition, machine):
+                        raise SagaError(f"the definition lacks {', '.join(sorted(missing))}")
+            except Exception as error:
+                why = error if isinstance(error, SagaError) else type(error).__name__
+                log.warning("%s %r is left untouched: %s.", claim.saga, claim.id, why)
+                bench.has_dropped = True
+                continue
+            if stale := bench.held.get(claim.uid):  # Our own lease had run out.
+                bench.drop(stale, Unsaved())
+            bench.hold(Held(lane, machine, claim.revision))
+            claimed.add(claim.uid)
+        for held in list(bench.held.values()) if claims or mail else ():
+            is_claimed = held.machine.uid in claimed
+            if is_claimed or (held.machine.id in mail and held.revision):
+                bench.catch_up(held, mail.get(held.machine.id, ()), is_claimed=is_claimed)
+
+    def _fail_all_who_wait(self) -> None:
+        bench = self.bench
+        futures = [f for held in bench.dirty if held.unsaved for f in held.unsaved.futures()]
+        futures += [future for _, future in (*bench.strays, *self.dead_letters) if future]
+        for future in (*futures, *self._unanswered):
+            if not future.done():
+                future.set_exception(SagaError(STOPPED))
+        self.waiters.fail(SagaError(STOPPED))
+
+
+def _address(store: Store, strays: list[Stray], effects: Effects) -> None:
+    """Turn answers by key into requests for their instances."""
+    now = store.now()
+    uids = [(keys.split_key(str(answer.call)) or ("",))[0] for answer, _ in strays]
+    ids = store.ids(set(uids))
+    for uid, (answer, _) in zip(uids, strays, strict=True):
+        if uid in ids:
+            effects.posts.append(rows.post_of(ids[uid], answer, now, keep=False))
+        else:
+            reason = "no instance has a call with this key"
+            effects.dead_letters.append(DeadLetter(now, "reply", reason, rows.text(answer)))

@@ -1,0 +1,57 @@
+"""Callers who wait for an instance to end or to get stuck."""
+
+import asyncio
+import itertools
+from collections.abc import Collection, Container
+
+from sagafsm.core.records import ENDED
+from sagafsm.stores.protocol import Row, Store
+
+SETTLED = frozenset((*ENDED, "stuck"))
+_ASKED_AT_ONCE = 500
+
+
+def settled_rows(store: Store, ids: Collection[str]) -> list[Row]:
+    """Those that have ended or are stuck. A stuck one may be about to go on, if a request waits."""
+    found = []
+    for row in store.rows(ids, SETTLED):
+        if row.status != "stuck":
+            found.append(row)
+        elif all(request.verdict != "pending" for request in store.requests(row.id)):
+            found += store.rows([row.id], SETTLED)
+    return found
+
+
+class Waiters:
+    def __init__(self) -> None:
+        self.by_id: dict[str, list[asyncio.Future[Row]]] = {}
+
+    def add(self, id: str) -> "asyncio.Future[Row]":
+        future: asyncio.Future[Row] = asyncio.get_running_loop().create_future()
+        self.by_id.setdefault(id, []).append(future)
+        return future
+
+    def remove(self, id: str, future: "asyncio.Future[Row]") -> None:
+        if future in (futures := self.by_id.get(id, [])):
+            futures.remove(future)
+            if not futures:
+                del self.by_id[id]
+
+    def settle(self, row: Row) -> None:
+        for future in self.by_id.pop(row.id, ()):
+            if not future.done():
+                future.set_result(row)
+
+    def to_ask_about(self, held: Container[str]) -> dict[str, list["asyncio.Future[Row]"]]:
+        """Some of those whose instance another runner may finish, each in turn."""
+        ids = list(itertools.islice((id for id in self.by_id if id not in held), _ASKED_AT_ONCE))
+        for id in ids:
+            self.by_id[id] = self.by_id.pop(id)
+        return {id: list(self.by_id[id]) for id in ids}
+
+    def fail(self, error: Exception) -> None:
+        for future in itertools.chain.from_iterable(self.by_id.values()):
+            if not future.done():
+                future.set_exception(error)
+                future.exception()  # A caller that is failing for the same reason never looks.
+        self.by_id.clear()

@@ -1,0 +1,241 @@
+"""The instances in a runner's memory: events go in, and changes for the store come out."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from sagafsm import limits
+from sagafsm.core import keys
+from sagafsm.core.decide import decide
+from sagafsm.core.events import WAKE, Answer, Crashed, Event, Interrupted
+from sagafsm.core.machine import Machine
+from sagafsm.core.records import Entry
+from sagafsm.core.turn import Turn
+from sagafsm.messages import Outcome, frames_of
+from sagafsm.runtime import rows
+from sagafsm.runtime.dispatcher import Dispatcher
+from sagafsm.runtime.holding import Flight, Held, Unsaved
+from sagafsm.stores.protocol import Change, Effects, Posted
+from sagafsm.transports.protocol import Transport
+
+if TYPE_CHECKING:
+    from sagafsm.telemetry import Telemetry
+
+log = logging.getLogger("sagafsm.runner")
+
+Saving = tuple[Held, Unsaved, Change, list[Entry], str]
+"""A change on its way to the store, with what waits for it, its history and the data."""
+Stray = tuple[Answer, "asyncio.Future[None] | None"]
+
+NOBODY: Container[str] = ()
+_WORTH_KEEPING = 10_000
+_MOST_KEPT = 32_000_000
+
+
+class Workbench:
+    def __init__(
+        self,
+        runner: str,
+        transports: Mapping[str, Transport],
+        now: Callable[[], float],
+        wake: Callable[[], None],
+        telemetry: "Telemetry | None",
+    ) -> None:
+        self._runner, self._now, self._wake = runner, now, wake
+        self._loop = asyncio.get_running_loop()
+        self.dispatcher = Dispatcher(transports, self._answered, telemetry)
+        self.reach: Container[str] | None = None
+        self.held: dict[str, Held] = {}
+        self.dirty: list[Held] = []
+        self.strays: list[Stray] = []
+        """Answers for instances that are not here, which go through the store."""
+        self.has_dropped = False
+        """The store may have instances down as ours that are not here any more."""
+        self.resting: OrderedDict[str, tuple[int, Machine]] = OrderedDict()
+        """Long instances that were let go, so that each turn of a loop need not load them."""
+        self._resting_size = 0
+
+    def hold(self, held: Held) -> None:
+        self.held[held.machine.uid] = held
+        held.lane.held += 1
+
+    def touch(self, held: Held) -> Unsaved:
+        if held.unsaved is None:
+            held.unsaved = Unsaved()
+            if not self.dirty:
+                self._wake()
+            self.dirty.append(held)
+        return held.unsaved
+
+    def apply(self, held: Held, event: Event, reach: Container[str] | None) -> Turn | None:
+        """Decide an event. None if the instance had to be dropped."""
+        machine = held.machine
+        if self.held.get(machine.uid) is not held:
+            return None
+        unsaved, now = held.unsaved or self.touch(held), self._now()
+        try:
+            turn = decide(held.lane.definition, machine, event, now, reach)
+        except Exception as error:
+            name, frames = held.lane.definition.name, frames_of(error)
+            log.error("%s %r is set aside: %s\n%s", name, machine.id, type(error).__name__, frames)
+            self.drop(held)
+            return None
+        held.due = turn.due
+        if held.flights:
+            self._land_settled(held, event)
+        for number, command in turn.commands:
+            held.flights[number] = flight = Flight(held, number, command)
+            unsaved.flights.append(flight)
+        if turn.effects:
+            unsaved.effects = unsaved.effects or Effects()
+            rows.add_effects(unsaved.effects, machine.id, turn.effects, now)
+        return turn
+
+    def _land_settled(self, held: Held, event: Event) -> None:
+        outcome = event.outcome if isinstance(event, Answer) else None
+        numbers: Iterable[int]
+        if isinstance(event, Answer | Interrupted) and isinstance(event.call, int):
+            numbers = event.call, -event.call
+        elif isinstance(event, Answer) and (parts := keys.split_key(str(event.call))):
+            numbers = parts[1], -parts[1]
+        else:
+            numbers = list(held.flights)
+        for number in numbers:
+            if flight := held.flights.get(number):
+                call = held.machine.calls[number]
+                if call.state != "sent" or call.attempt != flight.command.attempt:
+                    self.dispatcher.land(held.flights.pop(number), outcome)
+
+    def _answered(self, flight: Flight, outcome: Outcome) -> None:
+        held, command = self.held.get(flight.uid), flight.command
+        if flight.is_over:
+            if outcome.kind == "succeeded":
+                self.answer(Answer(command.key, command.attempt, outcome), flight.uid, None)
+            return
+        assert held is not None
+        elapsed = self._loop.time() - (flight.dispatched or 0) if outcome.kind == "pending" else 0
+        answer = Answer(flight.number, command.attempt, outcome, elapsed)
+        if outcome.kind == "succeeded":
+            self.touch(held).answers.append((answer, None))
+        del held.flights[flight.number]
+        self.dispatcher.land(flight, outcome)
+        self.apply(held, answer, self.reach)
+
+    def answer(self, answer: Answer, uid: str, saved: "asyncio.Future[None] | None") -> None:
+        """An answer by key, whose instance may be anywhere."""
+        if held := self.held.get(uid):
+            self.touch(held).answers.append((answer, saved))
+            self.apply(held, answer, self.reach)
+        else:
+            self.strays.append((answer, saved))
+            self._wake()
+
+    def catch_up(self, held: Held, requests: Iterable[Posted], *, is_claimed: bool) -> None:
+        """Nothing is sent and no timer fires until every request that waited has been seen."""
+        for posted in requests:
+            if (turn := self.apply(held, rows.request_of(posted), NOBODY)) is None:
+                return
+            unsaved = self.touch(held)
+            unsaved.effects = unsaved.effects or Effects()
+            reason = turn.refusal or turn.remark
+            unsaved.effects.verdicts.append(
+                (
+                    posted.number,
+                    "refused" if turn.refusal else "accepted",
+                    reason and limits.printable(reason),
+                )
+            )
+        if is_claimed and any(call.state == "sent" for call in held.machine.open_calls()):
+            self.apply(held, Crashed(), NOBODY)
+        self.apply(held, WAKE, self.reach)
+
+    def take_changes(self) -> list[Saving]:
+        """An instance with no call in flight is let go with its change: it rests in the store."""
+        now, dirty, savings = self._now(), self.dirty, []
+        self.dirty = []
+        for held in dirty:
+            unsaved, machine = held.unsaved, held.machine
+            if unsaved is None:
+                continue
+            held.unsaved = None
+            held.revision += 1
+            if held.flights:
+                row = rows.row_of(
+                    held.lane.definition, machine, held.revision, now, None, self._runner
+                )
+                if held.due is not None or held.alarm:
+                    self._set_alarm(held, now)
+            else:
+                row = rows.row_of(held.lane.definition, machine, held.revision, now, held.due)
+                self._let_go(held)
+            if machine.head.data != held.saved_data:
+                row.data, held.saved_data = machine.data, machine.head.data
+            page = machine.take_page()
+            change = Change(row, unsaved.started is not None, rows.text(page), unsaved.effects)
+            savings.append((held, unsaved, change, page.history, machine.data))
+        return savings
+
+    def _set_alarm(self, held: Held, now: float) -> None:
+        if held.alarm and held.alarm[0] != held.due:
+            held.alarm[1].cancel()
+            held.alarm = None
+        if held.due is not None and not held.alarm and self.reach is not NOBODY:
+            held.alarm = held.due, self._loop.call_later(held.due - now, self._ring, held)
+
+    def _ring(self, held: Held) -> None:
+        held.alarm = None
+        self.apply(held, WAKE, self.reach)
+
+    def _let_go(self, held: Held) -> None:
+        if held.alarm:
+            held.alarm[1].cancel()
+        if self.held.get(held.machine.uid) is held:
+            del self.held[held.machine.uid]
+            held.lane.held -= 1
+
+    def drop(self, held: Held, refused: Unsaved | None = None) -> None:
+        """Forget an instance whose changes cannot be saved. Its answers are passed on."""
+        self._let_go(held)
+        for flight in held.flights.values():
+            self.dispatcher.land(flight)
+        held.flights.clear()
+        for unsaved in filter(None, (refused, held.unsaved)):
+            for answer, saved in unsaved.answers:
+                key = answer.call
+                key = keys.call_key(held.machine.uid, key) if isinstance(key, int) else key
+                self.strays.append((Answer(key, answer.attempt, answer.outcome), saved))
+        held.unsaved = None
+        self.has_dropped |= refused is None
+        self._wake()
+
+    def keep_resting(self, held: Held) -> None:
+        if (size := _size(held.machine)) >= _WORTH_KEEPING:
+            self.resting[held.machine.uid] = held.revision, held.machine
+            self._resting_size += size
+            while self._resting_size > _MOST_KEPT and len(self.resting) > 2:
+                self._resting_size -= _size(self.resting.popitem(last=False)[1][1])
+
+    def take_resting(self, uid: str, revision: int) -> Machine | None:
+        if (kept := self.resting.pop(uid, None)) is None:
+            return None
+        self._resting_size -= _size(kept[1])
+        return kept[1] if kept[0] == revision else None
+
+    def interrupt(self, *, dispatched_too: bool) -> None:
+        """Take back the calls that have not gone out and, at the very end, those that have."""
+        self.reach = NOBODY
+        flights = [flight for held in self.held.values() for flight in held.flights.values()]
+        for flight in flights:
+            dispatched = flight.dispatched is not None
+            if not flight.is_over and (dispatched_too or not dispatched):
+                event = Interrupted(flight.number, flight.command.attempt, dispatched)
+                self.apply(self.held[flight.uid], event, NOBODY)
+
+
+def _size(machine: Machine) -> int:
+    """Roughly, in bytes."""
+    return machine.value_bytes + 200 * (
+        len(machine.path) + len(machine.calls) + machine.last_signal
+    )

@@ -1,0 +1,30 @@
+"""Stores, and choosing one by its address."""
+
+import os
+
+from sagafsm import urls
+from sagafsm.errors import StoreError
+from sagafsm.stores.protocol import Store
+
+__all__ = ["Store", "StoreAddress", "open_store"]
+
+StoreAddress = str | os.PathLike[str]
+POSTGRES_SCHEMES = ("postgresql://", "postgres://", "postgresql+psycopg://")
+
+
+def open_store(address: StoreAddress, *, create: bool = True, share: bool = True) -> Store:
+    """Open a path, ":memory:", `sqlite:///path` or `postgresql://...`, and migrate it."""
+    text = os.fspath(address) if isinstance(address, str | os.PathLike) else ""
+    if not text:
+        raise StoreError('Give store= a path, a postgresql:// URL, ":memory:" or a Store.')
+    if text.startswith(POSTGRES_SCHEMES):
+        from sagafsm.stores.postgres import PostgresStore
+
+        return PostgresStore("postgresql://" + text.partition("://")[2], create=create)
+    text = text.removeprefix("sqlite:///")
+    if "://" in text or "password=" in text:
+        shown = urls.public(text) if "://" in text else "that connection string"
+        raise StoreError(f"No store fits {shown}; use a path, sqlite:///path or postgresql://...")
+    from sagafsm.stores.sqlite import SqliteStore
+
+    return SqliteStore(text, create=create, share=share)

@@ -1,0 +1,237 @@
+"""The PostgreSQL store, for any number of runners on any number of hosts."""
+
+import contextlib
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from sagafsm import urls
+from sagafsm.errors import MissingExtra, StoreError, StoreUnavailable
+from sagafsm.stores import schema
+from sagafsm.stores.postgres_schema import creation, split_schema, types_for
+from sagafsm.stores.protocol import Change, Effects
+from sagafsm.stores.session import ROW, Session
+from sagafsm.stores.sql import SqlStore
+
+try:
+    import psycopg
+    from psycopg.conninfo import conninfo_to_dict
+except ImportError:
+    raise MissingExtra("A PostgreSQL store", "postgres") from None
+
+_CLOCK = "extract(epoch FROM clock_timestamp())::float8"
+_CONNECTION_DEFAULTS: dict[str, Any] = {
+    "application_name": "sagafsm",
+    "connect_timeout": 5,
+    # Without these, a host that vanishes holds a statement for a quarter of an hour.
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 15_000,
+}
+# A runner that is paused inside a transaction must not keep its locks beyond its lease.
+_BEGIN = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '8s'"
+)
+_TOLERATED_SKEW = 0.02
+
+# One statement, so that the usual commit is one round trip and holds no lock between two.
+_WRITE_CHANGES = f"""
+WITH change AS MATERIALIZED (
+    SELECT * FROM json_to_recordset(?::json) AS change (
+        uid text COLLATE "C", id text, saga text, version int, status text, state text,
+        revision int, created float8, updated float8, head text, input text, data text,
+        due float8, owner text, is_new bool, page text)
+), inserted AS (
+    INSERT INTO {{t}}instances ({ROW}) SELECT {ROW} FROM change WHERE is_new ORDER BY id
+    ON CONFLICT DO NOTHING RETURNING uid
+), updated AS (
+    UPDATE {{t}}instances old SET status = change.status, state = change.state,
+        revision = change.revision, updated = change.updated, head = change.head,
+        data = coalesce(change.data, old.data), due = change.due, owner = change.owner
+    FROM change WHERE NOT is_new AND old.uid = change.uid
+        AND (old.owner, old.revision) IS NOT DISTINCT FROM (?::text, change.revision - 1)
+    RETURNING old.uid
+), written AS (
+    INSERT INTO {{t}}journal SELECT uid, revision, page FROM change
+    WHERE uid IN (SELECT uid FROM inserted UNION ALL SELECT uid FROM updated) RETURNING uid
+)
+SELECT uid FROM change EXCEPT SELECT uid FROM written
+"""
+
+
+class _Session:
+    """One connection, opened again after a failure or a fork."""
+
+    def __init__(self, options: dict[str, Any], prefix: str) -> None:
+        self._options = options
+        self._words = {"t": prefix, "in": "= ANY(?)", "skip": "FOR UPDATE SKIP LOCKED"}
+        self._statements: dict[str, str] = {}
+        self._by_process: dict[int, psycopg.Connection[Any]] = {}
+        self._last_used = 0.0
+        self.lock = threading.Lock()
+
+    @property
+    def connection(self) -> psycopg.Connection[Any]:
+        connection = self._by_process.get(os.getpid())
+        if connection is None or connection.closed:
+            connection = psycopg.connect(**self._options, autocommit=True)
+            self._by_process[os.getpid()] = connection
+            # Commit, then send: that holds only if a commit is on disk, whatever the default.
+            connection.execute(
+                "SELECT set_config('synchronous_commit', 'on', false) "
+                "WHERE current_setting('synchronous_commit') = 'off'"
+            )
+        return connection
+
+    def drop_if_hung_up(self) -> None:
+        """An idle connection has input only if the server has closed it, as a restart does."""
+        connection = self._by_process.get(os.getpid())
+        if connection and time.monotonic() - self._last_used > 0.1 and not connection.closed:
+            try:
+                connection.pgconn.consume_input()
+                connection.pgconn.consume_input()  # The goodbye, and then the end of the stream.
+            except psycopg.OperationalError:
+                self.close()
+        self._last_used = time.monotonic()
+
+    def _statement(self, sql: str) -> Any:
+        if sql not in self._statements:
+            self._statements[sql] = sql.format(**self._words, clock=_CLOCK).replace("?", "%s")
+        return self._statements[sql]
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        cursor = self.connection.execute(self._statement(sql), values or None)
+        return cursor.fetchall() if cursor.rownumber is not None else []
+
+    def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            self.connection.cursor().executemany(self._statement(sql), rows)
+
+    def close(self) -> None:
+        if connection := self._by_process.pop(os.getpid(), None):
+            connection.close()
+
+
+class PostgresStore(SqlStore):
+    """The tables are in the schema `sagafsm`, or in the one that `?schema=` in the URL names."""
+
+    def __init__(self, url: str, *, create: bool = True) -> None:
+        self.name, self._url = urls.public(url), url
+        url, self._schema = split_schema(url)
+        self._types = types_for(self._schema)
+        try:
+            options = _CONNECTION_DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
+        except psycopg.Error as error:
+            raise StoreError(f"The URL {self.name} is not valid: {self._said(error)}.") from None
+        self._writer, self._reader = (_Session(options, self._types["t"]) for _ in range(2))
+        self._skew = 0.0
+        try:
+            self._open(create=create)
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self, *, create: bool) -> None:
+        with self.reading() as session:
+            version = self._version(session)
+        if not (version or create):
+            raise StoreError(f"{self.name} has no sagafsm store in the schema '{self._schema}'.")
+        if version < len(schema.MIGRATIONS):
+            with self.writing() as session:
+                # Even CREATE ... IF NOT EXISTS fails when two runners start together.
+                session.run("SELECT pg_advisory_xact_lock(hashtext(?))", f"sagafsm {self._schema}")
+                exists = session.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", self._schema)
+                statements = schema.upgrade(self._types, self._version(session))
+                for statement in statements if exists else [creation(self._schema), *statements]:
+                    session.run(statement)
+        with self.reading() as session:
+            self.identity = session.run("SELECT identity FROM {t}meta")[0][0]
+            self._set_clock(session)
+
+    def _version(self, session: Session) -> int:
+        meta = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'meta'"
+        if not session.run(meta, self._schema):
+            return 0
+        version: int = session.run("SELECT version FROM {t}meta")[0][0]
+        self.refuse_newer(version)
+        return version
+
+    def _set_clock(self, session: Session) -> None:
+        """Follow the server's clock, so that hosts agree on timers, but not its latency."""
+        before = self.now()
+        theirs = session.run("SELECT {clock}")[0][0]
+        after = self.now()
+        if not before - _TOLERATED_SKEW <= theirs <= after + _TOLERATED_SKEW:
+            self._skew += theirs - min(max(theirs, before), after)
+
+    def now(self) -> float:
+        return time.time() + self._skew
+
+    def close(self) -> None:
+        for session in (self._reader, self._writer):
+            with session.lock:
+                session.close()
+
+    def _said(self, error: psycopg.Error) -> str:
+        """The first line only: the detail below it can quote a row."""
+        text = error.diag.message_primary or str(error).strip().partition("\n")[0]
+        return urls.scrubbed(re.sub(r"\s+", " ", text), self._url)
+
+    @contextlib.contextmanager
+    def _using(self, session: _Session) -> Iterator[_Session]:
+        with session.lock:
+            try:
+                session.drop_if_hung_up()
+                yield session
+            except psycopg.Error as error:
+                session.close()
+                if isinstance(error, psycopg.OperationalError | psycopg.InternalError):
+                    message = f"The store {self.name} is unavailable: {self._said(error)}."
+                    raise StoreUnavailable(message) from None
+                raise StoreError(f"The store {self.name} failed: {self._said(error)}.") from None
+            except BaseException:
+                session.close()  # That rolls back.
+                raise
+
+    def reading(self) -> contextlib.AbstractContextManager[Session]:
+        return self._using(self._reader)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Session]:
+        with self._using(self._writer) as session:
+            connection = session.connection
+            connection.execute(_BEGIN, prepare=False)
+            yield session
+            connection.commit()
+
+    def joining(self, connection: object) -> Session:
+        from sagafsm.stores.joined import JoinedSession
+
+        return JoinedSession(connection, self, "postgresql", self._types["t"])
+
+    def heartbeat(self, runner: str, lease: float, *, reap: bool) -> int:
+        with self.reading() as session:
+            self._set_clock(session)
+        return super().heartbeat(runner, lease, reap=reap)
+
+    def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
+        if effects != Effects() or any(change.effects for change in changes):
+            return super().commit(runner, changes, effects)
+        with self._using(self._writer) as session:
+            return self.refused(session, changes, self.write_changes(session, runner, changes))
+
+    def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
+        records = []
+        for change in changes:
+            record = msgspec.structs.asdict(change.row)
+            record["page"], record["is_new"] = change.page, change.is_new
+            if not change.is_new:
+                del record["input"]
+            records.append(record)
+        found = session.run(_WRITE_CHANGES, msgspec.json.encode(records).decode(), runner)
+        return {uid for (uid,) in found}

@@ -1,0 +1,30 @@
+"""The little that the shared SQL needs from a database driver."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from sagafsm.stores.protocol import DeadLetter
+
+ROW = (
+    "uid, id, saga, version, status, state, revision, created, updated, head, input, data, due, "
+    "owner"
+)
+POSTED = "number, instance, kind, body, sent, verdict, reason"
+
+
+class Session(Protocol):
+    def run(self, sql: str, *values: object) -> list[Any]:
+        """The rows of one statement, whose parameters are `?`."""
+
+    def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
+
+
+def insert_dead_letters(session: Session, letters: Sequence[DeadLetter]) -> None:
+    session.many(
+        "INSERT INTO {t}dead_letters (at, kind, reason, body, instance, name) "
+        "VALUES (?, ?, ?, ?, ?, ?)",
+        [
+            (each.at, each.kind, each.reason, each.body, each.instance, each.name)
+            for each in letters
+        ],
+    )

@@ -1,0 +1,229 @@
+"""The SQLite store: WAL, a sync on every commit, and any number of processes on one host."""
+
+import contextlib
+import functools
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple
+
+from sagafsm.errors import StoreError, StoreUnavailable
+from sagafsm.stores import schema
+from sagafsm.stores.protocol import Change
+from sagafsm.stores.session import ROW, Session
+from sagafsm.stores.sql import SqlStore
+
+TYPES = schema.Types(
+    t="sagafsm_",
+    index="sagafsm_",
+    key="TEXT",
+    real="REAL",
+    serial="INTEGER PRIMARY KEY AUTOINCREMENT",
+    clustered=" WITHOUT ROWID",
+    random_hex="lower(hex(randomblob(16)))",
+)
+_WORDS = {
+    "t": TYPES["t"],
+    "in": "IN (SELECT value FROM json_each(?))",
+    "skip": "",
+    "clock": "((julianday('now') - 2440587.5) * 86400.0)",
+}
+_BUSY_SECONDS = 5.0
+_PASSING = {"BUSY", "LOCKED", "FULL", "IOERR", "NOMEM", "PROTOCOL"}
+
+
+@functools.cache
+def _statement(sql: str) -> str:
+    return sql.format(**_WORDS)
+
+
+def _parameters(values: Sequence[object]) -> list[object]:
+    return [msgspec.json.encode(each).decode() if type(each) is list else each for each in values]
+
+
+class _Session:
+    """One connection, opened on first use in each process: none may cross a fork."""
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._by_process: dict[int, sqlite3.Connection] = {}
+        self.lock = threading.Lock()
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        if (connection := self._by_process.get(os.getpid())) is None:
+            connection = sqlite3.connect(
+                self._address,
+                _BUSY_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
+            )
+            try:
+                connection.execute("PRAGMA synchronous = FULL")
+            except sqlite3.Error:
+                connection.close()
+                raise
+            self._by_process[os.getpid()] = connection
+        return connection
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        return self.connection.execute(_statement(sql), _parameters(values)).fetchall()
+
+    def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            self.connection.executemany(_statement(sql), rows)
+
+    def close(self) -> None:
+        with self.lock:
+            if connection := self._by_process.pop(os.getpid(), None):
+                connection.close()
+
+
+class SqliteStore(SqlStore):
+    """`path` may be ":memory:". The tables start with `sagafsm_`, so the file can be shared.
+
+    Without `create`, a store that does not exist is an error. Without `share`, so is a database
+    that has other tables and none of ours.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, create: bool = True, share: bool = True):
+        self.name = os.fspath(path)
+        if self.name == ":memory:":
+            self._writer = self._reader = _Session("file::memory:")
+        else:
+            file = Path(path).expanduser().absolute()
+            if not create and not file.exists():
+                raise StoreError(f"There is no store at {self.name}; name yours with --store.")
+            self._writer, self._reader = _Session(file.as_uri()), _Session(file.as_uri())
+        try:
+            self._open(create=create, share=share)
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self, *, create: bool, share: bool) -> None:
+        with self.reading() as session:
+            version = self._version(session)
+            is_foreign = not share and session.run(
+                "SELECT 1 FROM sqlite_master WHERE NOT EXISTS "
+                "(SELECT 1 FROM sqlite_master WHERE name = '{t}meta')"
+            )
+        if is_foreign or not (version or create):
+            raise StoreError(
+                f"{self.name} is not a sagafsm store. Name another file or, to add the store's "
+                "tables to this database, run `sagafsm schema --apply` on it."
+            )
+        self._use_wal()
+        if version < len(schema.MIGRATIONS):
+            with self.writing() as session:
+                for statement in schema.upgrade(TYPES, self._version(session)):
+                    session.run(statement)
+        with self.reading() as session:
+            self.identity = session.run("SELECT identity FROM {t}meta")[0][0]
+
+    def _version(self, session: Session) -> int:
+        if not session.run("SELECT 1 FROM sqlite_master WHERE name = '{t}meta'"):
+            return 0
+        version: int = session.run("SELECT version FROM {t}meta")[0][0]
+        self.refuse_newer(version)
+        return version
+
+    def _use_wal(self) -> None:
+        """The switch fails at once if another process writes, whatever the busy timeout."""
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                with self._using(self._writer) as session:
+                    session.run("PRAGMA journal_mode = WAL")
+                return
+            except StoreUnavailable:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+
+    def now(self) -> float:
+        return time.time()
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
+    @contextlib.contextmanager
+    def _using(self, session: _Session) -> Iterator[_Session]:
+        try:
+            with session.lock:
+                yield session
+        except sqlite3.Error as error:
+            kind = getattr(error, "sqlite_errorname", "_").split("_")[1]
+            if kind in _PASSING:
+                raise StoreUnavailable(f"The store {self.name} is unavailable: {error}.") from None
+            if kind == "NOTADB":
+                problem = "is not a sagafsm store, nor any SQLite database; name another file"
+            elif kind == "CANTOPEN":
+                problem = "cannot be opened; name a file in a folder that exists and is writable"
+            else:
+                problem = f"cannot be used as a store: {error}"
+            raise StoreError(f"{self.name} {problem}.") from None
+
+    def reading(self) -> contextlib.AbstractContextManager[Session]:
+        return self._using(self._reader)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Session]:
+        with self._using(self._writer) as session, session.connection as connection:
+            # A deferred transaction that reads and then writes can fail at once.
+            connection.execute("BEGIN IMMEDIATE")
+            yield session
+
+    def joining(self, connection: object) -> Session:
+        from sagafsm.stores.joined import JoinedSession
+
+        return JoinedSession(connection, self, "sqlite", TYPES["t"])
+
+    def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
+        execute = self._writer.connection.execute
+        unwritten = set()
+        for change in changes:
+            row = change.row
+            if change.is_new:
+                written = execute(_INSERT, astuple(row))
+            else:
+                written = execute(
+                    _UPDATE,
+                    (
+                        row.status,
+                        row.state,
+                        row.updated,
+                        row.head,
+                        row.data,
+                        row.due,
+                        row.owner,
+                        row.uid,
+                        runner,
+                        row.revision - 1,
+                    ),
+                )
+            if not written.rowcount:
+                unwritten.add(row.uid)
+        session.many(
+            "INSERT INTO {t}journal VALUES (?, ?, ?)",
+            [(c.row.uid, c.row.revision, c.page) for c in changes if c.row.uid not in unwritten],
+        )
+        return unwritten
+
+
+_INSERT = (
+    f"INSERT INTO sagafsm_instances ({ROW}) VALUES ({', '.join('?' * 14)}) ON CONFLICT DO NOTHING"
+)
+_UPDATE = (
+    "UPDATE sagafsm_instances SET status = ?, state = ?, updated = ?, head = ?, "
+    "data = coalesce(?, data), due = ?, owner = ?, revision = revision + 1 "
+    "WHERE uid = ? AND owner = ? AND revision = ?"
+)

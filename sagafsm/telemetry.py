@@ -1,0 +1,149 @@
+"""OpenTelemetry traces and metrics. They are on once the program has set up a provider.
+
+Nothing here records a payload, a result or an exception's message.
+"""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from sagafsm.core.records import ENDED, Entry
+from sagafsm.definition import Definition
+from sagafsm.errors import StoreError
+from sagafsm.messages import Command, Outcome
+from sagafsm.stores.protocol import Row, Store
+
+_SCOPE = "sagafsm"
+_CALL_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_SAGA_BUCKETS = (0.01, 0.05, 0.25, 1, 5, 30, 120, 600, 3600, 6 * 3600, 86400, 7 * 86400)
+
+_watched: list[Store] = []
+"""One gauge serves every runner of the process, as an instrument's name can be taken only once."""
+
+
+def _has_provider(module: str, getter: str) -> bool:
+    api = sys.modules.get(f"opentelemetry.{module}")
+    name = type(getattr(api, getter)()).__name__ if api else "NoOp"
+    return "Proxy" not in name and "NoOp" not in name
+
+
+def is_tracing() -> bool:
+    return _has_provider("trace", "get_tracer_provider")
+
+
+def for_runner(store: Store) -> "Telemetry | None":
+    return (
+        Telemetry(store) if is_tracing() or _has_provider("metrics", "get_meter_provider") else None
+    )
+
+
+def begin_saga(definition: Definition, id: str) -> str | None:
+    """The saga's root span, under the caller's. It is short: the saga may outlive any process."""
+    if not is_tracing():
+        return None
+    from opentelemetry import trace
+
+    facts = {
+        "sagafsm.saga": definition.name,
+        "sagafsm.version": definition.version,
+        "sagafsm.id": id,
+    }
+    span = trace.get_tracer(_SCOPE).start_span(f"saga {definition.name}", attributes=facts)  # type: ignore[arg-type]
+    span.end()
+    return _traceparent(span)
+
+
+def context_of(traceparent: str | None) -> Any:
+    """An invalid header gives an empty context."""
+    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+    return TraceContextTextMapPropagator().extract({"traceparent": traceparent or ""})
+
+
+def _traceparent(span: Any) -> str | None:
+    ids = span.get_span_context()
+    return (
+        f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}" if ids.is_valid else None
+    )
+
+
+def _stuck(_: object) -> Iterable[Any]:
+    from opentelemetry.metrics import Observation
+
+    totals: dict[str, int] = {}
+    for store in {store.identity: store for store in _watched}.values():
+        try:
+            totals |= {saga: totals.get(saga, 0) for saga, _ in store.definitions()}
+            for (saga, _, status), count in store.counts(live=True).items():
+                totals[saga] = totals.get(saga, 0) + count * (status == "stuck")
+        except StoreError:
+            return []
+    return [Observation(count, {"sagafsm.saga": saga}) for saga, count in totals.items()]
+
+
+class Telemetry:
+    def __init__(self, store: Store) -> None:
+        from opentelemetry import context, metrics, trace
+
+        self._context, self._trace, self._store = context, trace, store
+        self._tracer, meter = trace.get_tracer(_SCOPE), metrics.get_meter(_SCOPE)
+        self._outcomes = meter.create_counter(
+            "sagafsm.saga.outcomes", "{saga}", "Sagas that ended or got stuck"
+        )
+        self._saga_seconds = meter.create_histogram(
+            "sagafsm.saga.duration",
+            "s",
+            "From start to end",
+            explicit_bucket_boundaries_advisory=_SAGA_BUCKETS,
+        )
+        self._attempt_seconds = meter.create_histogram(
+            "sagafsm.attempt.duration",
+            "s",
+            "From dispatch to outcome",
+            explicit_bucket_boundaries_advisory=_CALL_BUCKETS,
+        )
+        meter.create_observable_gauge("sagafsm.saga.stuck", [_stuck], "{saga}", "Sagas stuck now")
+        _watched.append(store)
+
+    def close(self) -> None:
+        _watched.remove(self._store)
+
+    def begin_attempt(self, command: Command) -> tuple[Any, Command]:
+        """Called in the attempt's own task, where the span stays current for the handler."""
+        # A saga that was started without tracing still gets one trace, named after its root.
+        root = command.key[:32]
+        parent = context_of(command.traceparent or f"00-{root}-{root[16:]}-01")
+        facts: dict[str, str | int] = {
+            "sagafsm.saga": command.saga,
+            "sagafsm.id": command.saga_id,
+            "sagafsm.participant": command.participant,
+            "sagafsm.key": command.key,
+            "sagafsm.attempt": command.attempt,
+            "sagafsm.compensation": command.key != command.step_key,
+        }
+        span = self._tracer.start_span(
+            command.declaration, parent, self._trace.SpanKind.CLIENT, facts
+        )
+        self._context.attach(self._trace.set_span_in_context(span))
+        return span, msgspec.structs.replace(command, traceparent=_traceparent(span))
+
+    def end_attempt(
+        self, span: Any, command: Command, outcome: Outcome | None, took: float
+    ) -> None:
+        kind = outcome.kind if outcome else "interrupted"
+        span.set_attribute("sagafsm.outcome", kind)
+        if kind not in ("succeeded", "pending"):
+            span.set_attribute("error.type", (outcome and outcome.reason) or kind)
+            span.set_status(self._trace.StatusCode.ERROR)
+        span.end()
+        facts = {"sagafsm.saga": command.saga, "sagafsm.step": command.declaration}
+        self._attempt_seconds.record(took, {**facts, "sagafsm.outcome": kind})
+
+    def committed(self, row: Row, entry: Entry) -> None:
+        if entry.kind in ENDED or entry.kind == "stuck":
+            facts = {"sagafsm.saga": row.saga, "sagafsm.status": entry.kind}
+            self._outcomes.add(1, facts)
+            if entry.kind != "stuck":
+                self._saga_seconds.record(max(0.0, entry.at - row.created), facts)

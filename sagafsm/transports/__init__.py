@@ -1,0 +1,32 @@
+"""Transports, and choosing one for each participant."""
+
+from collections.abc import Mapping
+
+from sagafsm import urls
+from sagafsm.errors import DefinitionError
+from sagafsm.participant.handlers import Handlers
+from sagafsm.transports.local import LocalTransport
+from sagafsm.transports.protocol import Inbox, Transport
+
+__all__ = ["Inbox", "Transport", "transports_for"]
+
+
+def transports_for(participants: Mapping[str, object]) -> dict[str, Transport]:
+    """Participants behind one URL share one transport."""
+    by_url: dict[str, Transport] = {}
+    transports: dict[str, Transport] = {}
+    for name, source in participants.items():
+        if isinstance(source, str):
+            transports[name] = by_url[source] = by_url.get(source) or _remote(name, source)
+        elif isinstance(source, Transport):
+            transports[name] = source
+        else:
+            transports[name] = LocalTransport(Handlers(name, source))
+    return transports
+
+
+def _remote(name: str, url: str) -> Transport:
+    raise DefinitionError(
+        f"No transport fits {urls.public(url)!r} for participant '{name}'; "
+        "give an object with handlers, or a Transport."
+    )

@@ -1,0 +1,40 @@
+"""How a runner reaches a participant. A transport knows no saga rules."""
+
+from typing import Protocol, runtime_checkable
+
+from sagafsm.messages import Command, Outcome, Reply
+
+
+class Inbox(Protocol):
+    """The runner's side of a transport, for what arrives by itself.
+
+    Both methods return once the message is committed, however long the store is down. Only
+    then may it be acknowledged.
+    """
+
+    @property
+    def application(self) -> str:
+        """32 hex digits, the same for all runners on one store and for no others."""
+
+    async def deliver(self, reply: Reply) -> None:
+        """Take a reply. One that matches no call is set aside, and a duplicate is harmless."""
+
+    async def set_aside(self, reason: str, body: bytes) -> None:
+        """Keep a message that cannot be understood as a dead letter."""
+
+
+@runtime_checkable
+class Transport(Protocol):
+    async def open(self, inbox: Inbox) -> None:
+        """Called once, before any `send`, even if several participants share the transport."""
+
+    async def send(self, command: Command) -> Outcome | None:
+        """Make one attempt. Return its outcome, or None if it will reach the inbox later.
+
+        An exception counts as doubt. Return `unavailable` only if the command surely did not
+        arrive. The runner keeps the timeout, and lets a `send` outlive it for a while, because
+        a late success still counts.
+        """
+
+    async def close(self) -> None:
+        """Called once, after unfinished sends were cancelled."""
