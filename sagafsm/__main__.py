@@ -1,0 +1,3 @@
+from sagafsm.cli.main import main
+
+main(prog_name="sagafsm")

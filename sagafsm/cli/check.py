@@ -1,0 +1,95 @@
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from sagafsm.cli import reports
+from sagafsm.cli.targets import load_apps
+from sagafsm.definition import Definition
+from sagafsm.definition_json import all_from_json
+from sagafsm.errors import BadData
+from sagafsm.runtime.versions import stranded
+from sagafsm.stores import open_store
+from sagafsm.stores.protocol import SagaKey
+from sagafsm.validation import Finding, check
+from sagafsm.validation.changes import breaking_changes, dropped
+from sagafsm.validation.findings import WARNINGS, finding
+
+
+@click.command("check")
+@click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
+@click.option("-f", "--format", "form", type=click.Choice(list(reports.FORMATS)), default="text")
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option(
+    "--ignore",
+    multiple=True,
+    type=click.Choice(list(WARNINGS)),
+    metavar="CODE",
+    help="Silence a warning.",
+)
+@click.option(
+    "--against",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="Compare with released definitions: a file or folder from `render -f json`.",
+)
+@click.option("--store", metavar="PATH_OR_URL", help="Compare with this store's live instances.")
+def check_command(
+    targets: tuple[str, ...],
+    form: str,
+    as_json: bool,
+    strict: bool,
+    ignore: tuple[str, ...],
+    against: tuple[Path, ...],
+    store: str | None,
+) -> None:
+    """Validate sagas, and an app's handlers with them.
+
+    TARGET is a file, a folder or a module, or one of these with :ClassName.
+    """
+    findings: list[Finding] = []
+    definitions: dict[SagaKey, Definition] = {}
+    for app in (app for target in targets for app in load_apps(target)):
+        for saga in app.sagas:
+            findings += check(saga, app.participants)
+            definitions |= {(each.name, each.version): each for each in saga.definition.family()}
+    for path in against:
+        findings += _against_release(path, definitions)
+    if store is not None:
+        findings += _against_store(store, definitions)
+    findings = [each for each in dict.fromkeys(findings) if each.code not in ignore]
+    click.echo(reports.FORMATS["json" if as_json else form](findings, len(definitions)))
+    sys.exit(int(any(strict or each.severity == "error" for each in findings)))
+
+
+def _against_release(path: Path, definitions: dict[SagaKey, Definition]) -> Iterator[Finding]:
+    files = sorted(path.glob("*.json")) if path.is_dir() else [path]
+    if not files:
+        raise BadData(f"{path} holds no .json file; write them with `sagafsm render -f json`.")
+    for file in files:
+        try:
+            released = all_from_json(file.read_bytes())
+        except BadData as error:
+            raise BadData(f"{file} cannot be compared with: {error}.") from None
+        for old in (member for each in released for member in each.family()):
+            if new := definitions.get((old.name, old.version)):
+                yield from (finding(new, flaw) for flaw in breaking_changes(old, new))
+            else:
+                yield dropped(old.name, old.version, "was released", definitions, str(file))
+
+
+def _against_store(address: str, definitions: dict[SagaKey, Definition]) -> Iterator[Finding]:
+    with contextlib.closing(open_store(address, create=False)) as store:
+        live: dict[SagaKey, int] = {}
+        for (name, version, status), count in store.counts(live=True).items():
+            if status != "abandoned":
+                live[name, version] = live.get((name, version), 0) + count
+        for key, count in live.items():
+            if key not in definitions:
+                yield dropped(*key, f"has {count:,} live instance(s)", definitions)
+        for definition in definitions.values():
+            flaws = stranded(store, definition, data_too=True)
+            yield from (finding(definition, flaw) for flaw in flaws)

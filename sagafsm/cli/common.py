@@ -1,0 +1,105 @@
+"""Options, input and output that several commands share."""
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+import msgspec
+
+from sagafsm import codec, limits
+from sagafsm.errors import BadData
+from sagafsm.runtime.client import Client
+from sagafsm.stores import Store, open_store
+
+store_option = click.option(
+    "--store",
+    envvar="SAGAFSM_STORE",
+    default="sagafsm.db",
+    metavar="PATH_OR_URL",
+    help="The store. Default: $SAGAFSM_STORE, then sagafsm.db.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def duration(text: str | float) -> float:
+    """An option's type: seconds from `90s`, `15m`, `12h`, `30d` or `2w`."""
+    if not isinstance(text, str) or text == "0":
+        return float(text)
+    # A bare 30 could mean days to the person who is about to purge.
+    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text)):
+        raise click.BadParameter(f"{text!r} is not a duration such as 90s, 15m, 12h or 30d.")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def existing_store(address: str) -> contextlib.closing[Store]:
+    return contextlib.closing(open_store(address, create=False))
+
+
+def own_store(address: str) -> contextlib.closing[Store]:
+    """Created if need be, but never inside a database that was named by mistake."""
+    return contextlib.closing(open_store(address, share=False))
+
+
+@contextlib.contextmanager
+def client_of(address: str) -> Iterator[Client]:
+    with existing_store(address) as store:
+        yield Client(store)
+
+
+def json_text(source: str, what: str) -> str:
+    """The text of FILE_OR_JSON: a file, `-` for standard input, or the JSON itself."""
+    if source == "-" or os.path.exists(source):
+        try:
+            with click.open_file(source, "rb") as file:
+                return file.read(limits.PAYLOAD_BYTES + 4).decode("utf-8-sig")  # type: ignore[no-any-return]
+        except UnicodeDecodeError:
+            raise BadData(f"{what} {source} is not UTF-8 text; save it as UTF-8.") from None
+        except OSError as error:
+            raise BadData(f"{what} {source} cannot be read: {error.strerror}.") from None
+    if not re.match(
+        r'\s*([\[{"]|-?\d[\d.eE+-]*\s*$|(true|false|null)\s*$)', source.lstrip("\ufeff")
+    ):
+        raise BadData(
+            f"{what} {source[:80]!r} is neither a file nor JSON. A JSON string needs its "
+            "quotes: '\"text\"'."
+        )
+    return source.lstrip("\ufeff")
+
+
+def json_value(source: str, what: str) -> Any:
+    text = json_text(source, what)
+    try:
+        codec.parse(text)
+    except BadData as error:
+        raise BadData(f"{what} is not valid: {error}.") from None
+    return codec.Verbatim(text)
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def say(text: str = "", **style: Any) -> None:
+    """Print a line that may hold outside text, which must not steer the terminal."""
+    encoding = sys.stdout.encoding or "utf-8"
+    click.secho(
+        limits.printable(text).encode(encoding, "backslashreplace").decode(encoding), **style
+    )
+
+
+def table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    cells = [[limits.printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def time_text(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}Z"

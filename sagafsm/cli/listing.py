@@ -1,0 +1,104 @@
+import shlex
+from typing import get_args
+
+import click
+
+from sagafsm.cli.common import (
+    client_of,
+    duration,
+    json_option,
+    print_json,
+    say,
+    store_option,
+    table,
+    time_text,
+)
+from sagafsm.core.records import Status
+from sagafsm.narration import blocker_words
+from sagafsm.runtime.client import Client
+from sagafsm.views import moment
+
+
+@click.command("list")
+@click.option("--status", "statuses", multiple=True, type=click.Choice(get_args(Status)))
+@click.option("--saga", help="Only instances of the saga with this name.")
+@click.option("--older-than", type=duration, metavar="AGE", help="Started that long ago: 15m, 2d.")
+@click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
+@click.option("--after", metavar="ID", help="The last id (or number) of the previous page.")
+@click.option("--dead-letters", is_flag=True, help="List signals and messages that were set aside.")
+@store_option
+@json_option
+def list_command(
+    statuses: tuple[Status, ...],
+    saga: str | None,
+    older_than: float | None,
+    limit: int,
+    after: str | None,
+    dead_letters: bool,
+    store: str,
+    as_json: bool,
+) -> None:
+    """List instances or dead letters, newest first."""
+    with client_of(store) as client:
+        if dead_letters:
+            if statuses or saga or older_than is not None:
+                raise click.UsageError("--dead-letters takes no --status, --saga or --older-than.")
+            _list_dead_letters(client, limit, after, as_json)
+            return
+        found = client.find(
+            status=statuses, saga=saga, older_than=older_than, limit=limit + 1, after=after
+        )
+    page = found[:limit]
+    if as_json:
+        print_json(page)
+    elif page:
+        table(
+            [("ID", "SAGA", "STATUS", "STATE", "STARTED", "WHY")]
+            + [
+                (
+                    each.id,
+                    f"{each.saga} v{each.version}",
+                    each.status,
+                    each.state,
+                    time_text(each.created),
+                    blocker_words(each.stuck)
+                    if each.stuck
+                    else each.cause.reason
+                    if each.cause
+                    else "",
+                )
+                for each in page
+            ]
+        )
+    else:
+        say("No instances.")
+    if len(found) > limit:
+        click.echo(f"There are more: add --after {shlex.quote(page[-1].id)}", err=True)
+
+
+def _list_dead_letters(client: Client, limit: int, after: str | None, as_json: bool) -> None:
+    if after is not None and not (after.isdecimal() and len(after) < 18):
+        raise click.UsageError("With --dead-letters, --after takes a letter's number.")
+    found = client.dead_letters(limit + 1, int(after) if after else None)
+    page = found[:limit]
+    if as_json:
+        print_json(page)
+    elif page:
+        table(
+            [("NUMBER", "AT", "KIND", "INSTANCE", "NAME", "REASON")]
+            + [
+                (
+                    e.number,
+                    time_text(moment(e.at)),
+                    e.kind,
+                    e.instance or "",
+                    e.name or "",
+                    e.reason,
+                )
+                for e in page
+            ]
+        )
+    else:
+        say("No dead letters.")
+    if len(found) > limit:
+        click.echo(f"There are more: add --after {page[-1].number}", err=True)

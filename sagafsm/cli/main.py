@@ -1,0 +1,44 @@
+"""The `sagafsm` command. Exit status: 0 fine, 1 errors or an unfinished saga, 2 wrong use."""
+
+import importlib
+from typing import Any
+
+import click
+
+from sagafsm.errors import DefinitionError, Refused, SagaError, StoreUnavailable
+
+# Each command is imported when it is used, so that `check` does not pay for the runner.
+_COMMANDS = {
+    "check": "check",
+    "run": "run",
+    "worker": "worker",
+    "list": "listing",
+    "show": "show",
+    **dict.fromkeys(("retry", "resolve", "abandon", "cancel", "signal", "purge"), "operate"),
+    "schema": "schema",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"sagafsm.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SagaError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(1 if isinstance(error, DefinitionError | Refused | StoreUnavailable) else 2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="sagafsm", prog_name="sagafsm")
+def main() -> None:
+    """Check, draw, run and operate sagas."""

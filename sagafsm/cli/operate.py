@@ -1,0 +1,152 @@
+"""Commands that steer instances. They leave a request in the store for a runner to judge."""
+
+import contextlib
+import getpass
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from sagafsm.cli.common import (
+    client_of,
+    duration,
+    json_option,
+    json_value,
+    print_json,
+    say,
+    store_option,
+)
+from sagafsm.runtime.client import Client, Receipt
+
+_PATIENCE = 5.0
+
+
+def _request_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    wait = click.option(
+        "--wait",
+        type=duration,
+        metavar="TIME",
+        help="How long to wait for a runner's verdict. Default: 5s if one is running.",
+    )
+    return store_option(wait(json_option(command)))
+
+
+def _operator() -> str | None:
+    with contextlib.suppress(OSError, KeyError):  # A container's user may have no name.
+        return getpass.getuser()
+    return None
+
+
+@contextlib.contextmanager
+def _requests(
+    verb: str, store: str, wait: float | None, as_json: bool
+) -> Iterator[tuple[Client, list[Receipt]]]:
+    """Report the receipts that the block collects, and exit with 1 if one was refused."""
+    with client_of(store) as client:
+        sent: list[Receipt] = []
+        yield client, sent
+        wait = _PATIENCE * bool(client.store.runners()) if wait is None else wait
+        known = {row.id for row in client.store.rows([receipt.id for receipt in sent])}
+        receipts = client.verdicts(sent, wait if known else 0)
+    if as_json:
+        print_json(receipts)
+    for receipt in () if as_json else receipts:
+        if receipt.status == "pending":
+            why = "no runner has judged it yet" if known else "held until this instance is started"
+            say(f"{receipt.id}: {verb} is stored; {why}.")
+        elif receipt.status == "accepted":
+            say(f"{receipt.id}: {verb} accepted. {receipt.reason or ''}".rstrip())
+        else:
+            say(f"{receipt.id}: {verb} refused: {receipt.reason}.", fg="red")
+    if not receipts and not as_json:
+        say("Nothing is stuck.")
+    sys.exit(int(any(receipt.status == "refused" for receipt in receipts)))
+
+
+@click.command("retry")
+@click.argument("ids", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Every stuck instance.")
+@click.option("--saga", help="With --all: only instances of this saga.")
+@_request_options
+def retry_command(ids: tuple[str, ...], everything: bool, saga: str | None, **options: Any) -> None:
+    """Give stuck instances fresh attempts."""
+    if bool(ids) == everything or (saga and not everything):
+        raise click.UsageError("Name the instances, or give --all (and perhaps --saga).")
+    with _requests("retry", **options) as (client, receipts):
+        receipts += client.retry_many(ids or None, saga=saga, by=_operator())
+
+
+@click.command("resolve")
+@click.argument("id")
+@click.argument("step")
+@click.option("--succeeded/--no-effect", default=None, help="What really became of the call.")
+@click.option("--result", metavar="FILE_OR_JSON", help="What the step would have returned.")
+@click.option("--note", help="For the history.")
+@_request_options
+def resolve_command(
+    id: str, step: str, succeeded: bool | None, result: str | None, note: str | None, **options: Any
+) -> None:
+    """Say what became of the call that an instance is stuck on.
+
+    STEP is the name of the step or compensation, or the call's key.
+    """
+    if succeeded is None or (result is not None and not succeeded):
+        raise click.UsageError("Give --succeeded (and perhaps --result), or --no-effect.")
+    value = None if result is None else json_value(result, "The result")
+    with _requests("resolve", **options) as (client, receipts):
+        receipts.append(client.resolve(id, step, succeeded, value, note, by=_operator()))
+
+
+@click.command("abandon")
+@click.argument("id")
+@click.option("--note", required=True, help="Why, and who deals with what is left.")
+@_request_options
+def abandon_command(id: str, note: str, **options: Any) -> None:
+    """End a stuck instance as it stands, with nothing more undone."""
+    with _requests("abandon", **options) as (client, receipts):
+        receipts.append(client.abandon(id, note, by=_operator()))
+
+
+@click.command("cancel")
+@click.argument("id")
+@click.option("--reason", help="For the history, and for compensations' call.cause.")
+@_request_options
+def cancel_command(id: str, reason: str | None, **options: Any) -> None:
+    """Unwind an instance that has not reached its pivot."""
+    with _requests("cancel", **options) as (client, receipts):
+        receipts.append(client.cancel(id, reason, by=_operator()))
+
+
+@click.command("signal")
+@click.argument("id")
+@click.argument("name")
+@click.option("--payload", metavar="FILE_OR_JSON", help="For the wait's into= field.")
+@click.option("--signal-id", help="A second signal with this id is ignored.")
+@click.option("--ttl", type=duration, default="30d", show_default=True, help="How long it is held.")
+@_request_options
+def signal_command(
+    id: str, name: str, payload: str | None, signal_id: str | None, ttl: float, **options: Any
+) -> None:
+    """Send a signal to an instance."""
+    value = None if payload is None else json_value(payload, "The payload")
+    with _requests(f"signal {name}", **options) as (client, receipts):
+        receipts.append(client.signal(id, name, value, signal_id, ttl=ttl))
+
+
+@click.command("purge")
+@click.option("--older-than", type=duration, required=True, metavar="AGE", help="Such as 30d.")
+@click.option("--saga", help="Only instances of this saga.")
+@click.option("--dead-letters", is_flag=True, help="Delete dead letters of that age too.")
+@store_option
+@json_option
+def purge_command(
+    older_than: float, saga: str | None, dead_letters: bool, store: str, as_json: bool
+) -> None:
+    """Delete instances that ended long ago, with their children and histories."""
+    with client_of(store) as client:
+        count = client.purge(older_than, saga=saga, dead_letters=dead_letters)
+    if as_json:
+        print_json({"purged": count})
+    else:
+        say(f"Purged {count:,} instance{'s' * (count != 1)}.")

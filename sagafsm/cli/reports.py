@@ -1,0 +1,95 @@
+"""Findings for people, programs, GitHub's annotations and code scanning."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import quote
+
+import attrs
+
+from sagafsm import limits
+from sagafsm.validation.findings import ERRORS, WARNINGS, Finding
+
+
+def _relative(finding: Finding) -> Finding:
+    """From the working directory, which in CI is the repository's root."""
+    file, here = Path(finding.file).resolve(), Path.cwd().resolve()
+    shown = file.relative_to(here) if file.is_relative_to(here) else file
+    return attrs.evolve(finding, file=shown.as_posix(), line=max(finding.line, 1))
+
+
+def _summary(findings: list[Finding], sagas: int) -> str:
+    errors = sum(each.severity == "error" for each in findings)
+    counts = (sagas, "saga"), (errors, "error"), (len(findings) - errors, "warning")
+    return "Checked {}: {}, {}.".format(*(f"{n} {word}{'s' * (n != 1)}" for n, word in counts))
+
+
+def _text(findings: list[Finding], sagas: int) -> str:
+    lines = [limits.printable(str(_relative(each))) for each in findings]
+    return "\n".join([*lines, _summary(findings, sagas)])
+
+
+def _json(findings: list[Finding], sagas: int) -> str:
+    return json.dumps([attrs.asdict(_relative(each)) for each in findings], indent=2)
+
+
+def _github(findings: list[Finding], sagas: int) -> str:
+    def escaped(text: str, special: str) -> str:
+        return re.sub(f"[%\r\n{special}]", lambda match: f"%{ord(match[0]):02X}", text)
+
+    lines = [
+        f"::{each.severity} file={escaped(each.file, ':,')},line={each.line},title={each.code}"
+        f"::{escaped(each.message, '')}"
+        for each in map(_relative, findings)
+    ]
+    return "\n".join([*lines, _summary(findings, sagas)])
+
+
+def _sarif(findings: list[Finding], sagas: int) -> str:
+    rules = [
+        {
+            "id": code,
+            "shortDescription": {"text": text},
+            "fullDescription": {"text": text},
+            "help": {"text": f"{text} Each finding ends with its fix."},
+            "defaultConfiguration": {"level": "warning" if code in WARNINGS else "error"},
+        }
+        for code, text in (ERRORS | WARNINGS).items()
+    ]
+    results = [
+        {
+            "ruleId": each.code,
+            "level": each.severity,
+            "message": {"text": each.message},
+            "locations": [
+                {
+                    "physicalLocation": {
+                        "artifactLocation": {"uri": quote(each.file)},
+                        "region": {"startLine": each.line},
+                    }
+                }
+            ],
+            "partialFingerprints": {
+                "sagafsm/v1": hashlib.sha256(each.message.encode()).hexdigest()
+            },
+        }
+        for each in map(_relative, findings)
+    ]
+    driver = {"name": "sagafsm", "version": metadata.version("sagafsm"), "rules": rules}
+    document = {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "results": results}],
+    }
+    return json.dumps(document, indent=2)
+
+
+FORMATS: dict[str, Callable[[list[Finding], int], str]] = {
+    "text": _text,
+    "json": _json,
+    "github": _github,
+    "sarif": _sarif,
+}

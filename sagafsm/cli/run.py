@@ -1,0 +1,182 @@
+import logging
+import shlex
+import sys
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import click
+
+from sagafsm import codec, limits, urls
+from sagafsm.cli import serving
+from sagafsm.cli.common import json_option, json_value, own_store, print_json, say, store_option
+from sagafsm.cli.targets import App, load_app
+from sagafsm.definition import Definition
+from sagafsm.messages import Command, Outcome
+from sagafsm.names import require_known
+from sagafsm.narration import blocker_words, narrate
+from sagafsm.runtime.runner import Runner
+from sagafsm.starting import input_text
+from sagafsm.transports import Inbox, Transport, transports_for
+from sagafsm.validation import runnable
+from sagafsm.views import Event, Instance
+
+_COLOURS = {
+    **dict.fromkeys(("succeeded", "completed"), "green"),
+    **dict.fromkeys(("rejected", "gave_up", "stuck", "dead_letter"), "red"),
+    **dict.fromkeys(("doubt", "unavailable", "unwinding", "compensated"), "yellow"),
+}
+
+input_option = click.option(
+    "--input",
+    "source",
+    metavar="FILE_OR_JSON",
+    help="The saga's data; - reads standard input. Default: the app's `sample`.",
+)
+
+
+def input_of(app: App, source: str | None) -> Any:
+    if source is not None:
+        return json_value(source, "The input")
+    if not hasattr(app.module, "sample"):
+        raise click.UsageError("Give the saga's data with --input, or a `sample` in the app.")
+    return app.module.sample
+
+
+@click.command("run")
+@click.argument("app")
+@input_option
+@click.option("--id", help="The instance's id. With the same id and input, it carries on.")
+@click.option("--fail", multiple=True, metavar="STEP", help="Reject this step or compensation.")
+@click.option("--signal", "signals", multiple=True, metavar="NAME[=JSON]", help="Send this signal.")
+@store_option
+@json_option
+def run_command(
+    app: str,
+    source: str | None,
+    id: str | None,
+    fail: tuple[str, ...],
+    signals: tuple[str, ...],
+    store: str,
+    as_json: bool,
+) -> None:
+    """Run one saga and show each step.
+
+    APP is a file or module with sagas and a `participants` mapping. The exit status is 0 only
+    if the saga completes.
+    """
+    loaded = load_app(app)
+    saga, participants = loaded.only_saga(), loaded.required_participants()
+    definition, family = saga.definition, runnable([saga], participants)
+    data = input_of(loaded, source)
+    input_text(definition, data)
+    instance_id = limits.checked_new_id(
+        f"{definition.name[:100]}-{uuid.uuid4().hex[:12]}" if id is None else id
+    )
+    commands = {rules.name for each in family.values() for rules in each.commands()}
+    require_known(fail, commands, definition, "step or compensation")
+    pairs = [each.partition("=") for each in signals]
+    waits = {each.name for each in definition.transitions if each.kind == "wait"}
+    require_known([name for name, _, _ in pairs], waits, definition, "wait")
+    payloads = [
+        (name, json_value(text, "The payload") if text else None) for name, _, text in pairs
+    ]
+    if fail:
+        participants = _failing(transports_for(participants), fail, instance_id)
+
+    logging.basicConfig(format="          %(message)s", level=logging.WARNING)
+    logging.getLogger(loaded.module.__name__).setLevel(logging.INFO)
+    logging.getLogger("sagafsm.saga").setLevel(logging.CRITICAL)
+    show = _Progress(family, instance_id, store)
+    listeners = [getattr(loaded.module, "on_event", None), None if as_json else show]
+
+    async def work() -> Instance[Any]:
+        async with runner:
+            await runner.start(saga, data, instance_id)
+            for number, (name, payload) in enumerate(payloads):
+                await runner.signal(instance_id, name, payload, f"run-{number}")
+            return await runner.wait(instance_id)
+
+    with own_store(store) as opened:
+        runner = Runner([saga], participants, opened, list(filter(None, listeners)))
+        instance = serving.until_stopped(work())
+    if instance is None:
+        again = f"the same command with --id {shlex.quote(instance_id)}"
+        click.echo(f"Stopped. The saga goes on with `sagafsm worker`, or {again}.", err=True)
+    elif as_json:
+        print_json(attrs.evolve(instance, data=codec.decode(codec.encode(instance.data))))
+    else:
+        show.finish(instance)
+    sys.exit(0 if instance and instance.status == "completed" else 1)
+
+
+def _is_in_family(id: str, root: str) -> bool:
+    return id == root or id.startswith(f"{root}#")
+
+
+@attrs.frozen
+class _Progress:
+    family: Mapping[tuple[str, int], Definition]
+    id: str
+    store: str
+
+    def __call__(self, event: Event) -> None:
+        if not _is_in_family(event.id, self.id):
+            return
+        child = f"[{event.id[len(self.id) + 1 :]}] " if event.id != self.id else ""
+        undo = "undo: " if event.is_compensation else ""
+        details = f": {event.details}" if event.details is not None else ""
+        if event.kind not in ("moved", "moved_back") or not self._follows_a_call(event):
+            line = f"{event.at.astimezone():%H:%M:%S}  {child}{undo}{narrate(event)}{details}"
+            say(line, fg=_COLOURS.get(event.kind))
+        exits = self.family[event.saga, event.version].exits[event.state]
+        waits = [each.name for each in exits if each.kind == "wait"]
+        if waits and event.kind in ("started", "moved", "otherwise"):
+            command = f"sagafsm signal {shlex.quote(event.id)} {waits[0]}{self._store_option()}"
+            say(f"          {event.state} waits for {' or '.join(waits)}: {command}", dim=True)
+
+    def _follows_a_call(self, event: Event) -> bool:
+        """Then the call's own line has said it all."""
+        transition = self.family[event.saga, event.version].named[event.name or ""]
+        return event.kind == "moved_back" or transition.kind == "step"
+
+    def _store_option(self) -> str:
+        shown = urls.public(self.store) if "://" in self.store else self.store
+        return "" if shown == "sagafsm.db" else f" --store {shlex.quote(shown)}"
+
+    def finish(self, instance: Instance[Any]) -> None:
+        why = ""
+        if instance.stuck:
+            show = f"sagafsm show {shlex.quote(self.id)}{self._store_option()}"
+            why = f": {blocker_words(instance.stuck)}. See `{show}`"
+        elif cause := instance.cause:
+            why = f" ({cause.step}: {cause.reason})" if cause.step else f" ({cause.reason})"
+        say(f"{instance.saga} {instance.id} is {instance.status}{why}.", bold=True)
+
+
+@attrs.frozen(eq=False)
+class _Failing:
+    """Rejects some calls of one instance. Others in the store are served as usual."""
+
+    transport: Transport
+    steps: tuple[str, ...]
+    id: str
+
+    async def open(self, inbox: Inbox) -> None:
+        await self.transport.open(inbox)
+
+    async def send(self, command: Command) -> Outcome | None:
+        if command.declaration in self.steps and _is_in_family(command.saga_id, self.id):
+            return Outcome("rejected", reason="forced_by_fail")
+        return await self.transport.send(command)
+
+    async def close(self) -> None:
+        await self.transport.close()
+
+
+def _failing(
+    transports: dict[str, Transport], steps: tuple[str, ...], root: str
+) -> dict[str, _Failing]:
+    wrapped = {id(each): _Failing(each, steps, root) for each in transports.values()}
+    return {name: wrapped[id(each)] for name, each in transports.items()}

@@ -1,0 +1,38 @@
+import click
+
+from sagafsm.cli.common import say, store_option
+from sagafsm.stores import POSTGRES_SCHEMES, open_store, postgres_schema, schema, sqlite
+
+
+@click.command("schema")
+@click.option(
+    "--dialect",
+    type=click.Choice(["postgresql", "sqlite"]),
+    default="postgresql",
+    show_default=True,
+)
+@click.option(
+    "--from",
+    "version",
+    type=click.IntRange(0, len(schema.MIGRATIONS)),
+    default=0,
+    help="Print only the upgrade from this schema version.",
+)
+@click.option("--apply", is_flag=True, help="Create or upgrade the store's tables instead.")
+@store_option
+def schema_command(dialect: str, version: int, apply: bool, store: str) -> None:
+    """Print the store's SQL, for your own migrations.
+
+    A PostgreSQL URL in --store can name another schema with ?schema=NAME.
+    """
+    if apply:
+        open_store(store).close()
+        say(f"The store is at schema version {len(schema.MIGRATIONS)}.")
+        return
+    if dialect == "sqlite":
+        statements = schema.upgrade(sqlite.TYPES, version)
+    else:
+        _, name = postgres_schema.split_schema(store if store.startswith(POSTGRES_SCHEMES) else "")
+        statements = schema.upgrade(postgres_schema.types_for(name), version)
+        statements[:0] = [] if version else [postgres_schema.creation(name)]
+    click.echo("".join(f"{statement};\n" for statement in statements), nl=False)

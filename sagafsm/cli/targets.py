@@ -1,0 +1,183 @@
+"""Finds sagas and apps: a file, a folder or a module, each with an optional `:ClassName`."""
+
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import attrs
+
+from sagafsm.dsl.saga import Saga, is_saga
+from sagafsm.errors import SagaError
+
+SagaClass = type[Saga[Any]]
+_SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__", "build", "dist", "tests")
+
+
+@attrs.frozen
+class App:
+    """A module, and the sagas in it that the target names."""
+
+    module: ModuleType
+    sagas: list[SagaClass]
+
+    @property
+    def participants(self) -> Mapping[str, object] | None:
+        found = getattr(self.module, "participants", None)
+        return found if isinstance(found, Mapping) else None
+
+    def required_participants(self) -> Mapping[str, object]:
+        if self.participants is None:
+            raise SagaError(
+                f"{self.module.__name__} has no `participants`. Add a mapping from each "
+                'participant\'s name to its handlers or URL: participants = {"payments": ...}'
+            )
+        return self.participants
+
+    def only_saga(self) -> SagaClass:
+        """The one saga that is not another's child, in its latest version."""
+        below = {id(each) for saga in self.sagas for each in saga.definition.family()[1:]}
+        roots = [saga for saga in self.sagas if id(saga.definition) not in below]
+        if len({saga.definition.name for saga in roots}) > 1:
+            names = ", ".join(saga.__name__ for saga in roots)
+            raise SagaError(f"There are several sagas ({names}); pick one with TARGET:ClassName.")
+        return max(roots, key=lambda saga: saga.definition.version)
+
+
+def load_apps(target: str) -> list[App]:
+    """One for each module of the target that holds a saga. There is at least one."""
+    place, colon, wanted = target.rpartition(":")
+    if not colon or not wanted.isidentifier() or os.path.exists(target):
+        place, wanted = target, ""
+    # What a module prints as it loads must not end up in a diagram or in JSON.
+    with redirect_stdout(sys.stderr):
+        apps = [App(module, _sagas_in(module)) for module in _modules(place)]
+    names = sorted({saga.__name__ for app in apps for saga in app.sagas})
+    if not names:
+        raise SagaError(f"{place} holds no saga: no class there is a subclass of Saga[...].")
+    if wanted:
+        apps = [
+            App(app.module, [s for s in app.sagas if wanted in (s.__name__, s.definition.name)])
+            for app in apps
+        ]
+        if not any(app.sagas for app in apps):
+            raise SagaError(f"{place} has no saga {wanted}; it has {', '.join(names)}.")
+    return [app for app in apps if app.sagas]
+
+
+def load_app(target: str) -> App:
+    apps = load_apps(target)
+    runnable = [app for app in apps if app.participants is not None] or apps
+    if len(runnable) > 1:
+        names = ", ".join(app.module.__name__ for app in runnable)
+        raise SagaError(f"{target} holds several apps ({names}); name one file.")
+    return runnable[0]
+
+
+def load_sagas(targets: Iterable[str]) -> list[SagaClass]:
+    """Each once, however many modules import it."""
+    found = (saga for target in targets for app in load_apps(target) for saga in app.sagas)
+    return list(dict.fromkeys(found))
+
+
+def _sagas_in(module: ModuleType) -> list[SagaClass]:
+    listed = getattr(module, "sagas", ())
+    values = [*vars(module).values(), *(listed if isinstance(listed, list | tuple) else ())]
+    return list(dict.fromkeys(value for value in values if is_saga(value)))
+
+
+def _modules(place: str) -> Iterator[ModuleType]:
+    path = Path(place)
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    if os.path.isdir(place):
+        yield from map(_import_file, _saga_files(path))
+    elif os.path.isfile(place):
+        if path.suffix.lower() != ".py":
+            raise SagaError(f"{place} is not a Python file; name a .py file, a folder or a module.")
+        yield _import_file(path)
+    elif all(map(str.isidentifier, place.split("."))) and not place.endswith(".py"):
+        yield _import(place, place)
+    else:
+        raise _missing(place)
+
+
+def _saga_files(folder: Path) -> Iterator[Path]:
+    """Importing runs a file, so scripts, tests and virtual environments are left alone."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith(".")
+            and name not in _SKIPPED_FOLDERS
+            and not os.path.exists(os.path.join(parent, name, "pyvenv.cfg"))
+        )
+        for name in sorted(files):
+            is_code = name.endswith(".py") and not name.startswith((".", "test_", "__main__"))
+            if is_code and os.path.isfile(file := Path(parent, name)):
+                # Without its zero bytes, so that a UTF-16 file is reported and not passed over.
+                text = file.read_bytes().replace(b"\0", b"")
+                if b"Saga[" in text or b"(Saga" in text or b"\nparticipants" in text:
+                    yield file
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Under its usual name if that is free, so that other modules share it."""
+    file = path.resolve()
+    root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
+    while (root / "__init__.py").exists():
+        root, parts = root.parent, [root.name, *parts]
+    if str(root) not in sys.path:
+        sys.path.insert(0, str(root))
+    for module in list(sys.modules.values()):
+        if module and vars(module).get("__file__") == str(file):
+            return module
+    name = ".".join(parts)
+    if len(parts) > 1 and all(map(str.isidentifier, parts)):
+        module = _import(name, str(path))
+        if Path(module.__file__ or "").resolve() == file:
+            return module
+    while name in sys.modules or name in sys.stdlib_module_names:
+        name += "_"
+    return _import(name, str(path), file)
+
+
+def _import(name: str, shown: str, file: Path | None = None) -> ModuleType:
+    try:
+        if file is None:
+            return importlib.import_module(name)
+        loader = importlib.machinery.SourceFileLoader(name, str(file))
+        spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+        assert spec is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        sys.modules.pop(name, None)
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            raise _missing(shown) from None
+        raise SagaError(f"{shown} cannot be imported: {_explained(error)}") from None
+    return module
+
+
+def _explained(error: BaseException) -> str:
+    if isinstance(error, SyntaxError | ValueError) and "null bytes" in str(error):
+        return "it holds zero bytes, as UTF-16 does; save it as UTF-8."
+    own = str(Path(__file__).parent.parent)
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(("<", own, sys.prefix, sys.base_prefix))
+    ]
+    where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{where}"
+
+
+def _missing(place: str) -> SagaError:
+    return SagaError(f"There is no file, folder or module {place}.")

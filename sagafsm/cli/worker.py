@@ -1,0 +1,41 @@
+import click
+
+from sagafsm.cli import serving
+from sagafsm.cli.common import own_store, store_option
+from sagafsm.cli.targets import load_app
+from sagafsm.runtime.runner import Runner
+from sagafsm.validation import runnable
+
+
+@click.command("worker")
+@click.argument("app")
+@store_option
+@serving.concurrency_option
+@serving.drain_option
+@serving.log_level_option
+def worker_command(app: str, store: str, concurrency: int, drain: float, log_level: str) -> None:
+    """Run an app's sagas until stopped.
+
+    APP is a file or module with sagas and a `participants` mapping. Its `on_event`, if it has
+    one, is the listener.
+    """
+    loaded = load_app(app)
+    serving.set_up_logging(log_level)
+    participants, listener = (
+        loaded.required_participants(),
+        getattr(loaded.module, "on_event", None),
+    )
+    names = ", ".join(
+        f"{name} v{version}" for name, version in runnable(loaded.sagas, participants)
+    )
+
+    async def work() -> None:
+        async with runner:
+            serving.log.info("Ready to run %s.", names)
+            await runner.serve()
+
+    with own_store(store) as opened:
+        runner = Runner(
+            loaded.sagas, participants, opened, listener, concurrency=concurrency, drain=drain
+        )
+        serving.until_stopped(work())
