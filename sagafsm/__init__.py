@@ -19,6 +19,7 @@ from sagafsm.errors import (
 )
 from sagafsm.messages import PENDING, Call, Cause, Pending
 from sagafsm.participant.barrier import Barrier
+from sagafsm.rendering import render
 from sagafsm.runtime.async_client import AsyncClient
 from sagafsm.runtime.blocking import BlockingRunner
 from sagafsm.runtime.client import Client, Receipt
@@ -60,6 +61,7 @@ __all__ = [
     "compensation",
     "move",
     "parallel",
+    "render",
     "step",
     "subsaga",
     "wait",

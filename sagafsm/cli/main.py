@@ -10,8 +10,10 @@ from sagafsm.errors import DefinitionError, Refused, SagaError, StoreUnavailable
 # Each command is imported when it is used, so that `check` does not pay for the runner.
 _COMMANDS = {
     "check": "check",
+    "render": "render",
     "run": "run",
     "worker": "worker",
+    "participant": "participant",
     "list": "listing",
     "show": "show",
     **dict.fromkeys(("retry", "resolve", "abandon", "cancel", "signal", "purge"), "operate"),

@@ -1,0 +1,44 @@
+"""SVG and PNG, laid out by Graphviz: pygraphviz if it is installed, or else the `dot` program."""
+
+import re
+
+import graphviz
+
+from sagafsm.errors import MissingExtra, SagaError
+from sagafsm.rendering import Drawing, Renderer
+
+from . import dot
+
+_PNG_DPI = 144
+
+
+def lay_out(source: str, format: str) -> bytes:
+    try:
+        import pygraphviz
+    except ImportError:
+        try:
+            return bytes(graphviz.pipe("dot", format, source.encode(), quiet=True))
+        except graphviz.ExecutableNotFound:
+            raise MissingExtra("Without Graphviz's `dot` program, an image", "images") from None
+        except graphviz.CalledProcessError as error:
+            raise SagaError(f"Graphviz failed: {error.stderr.decode(errors='replace')}") from None
+    return bytes(pygraphviz.AGraph(string=source).draw(format=format, prog="dot"))
+
+
+def svg_of(source: str) -> str:
+    """The <svg> element alone, which is both a file and a part of a page."""
+    text = lay_out(source, "svg").decode()
+    # Comments name Graphviz's version, and titles would show the made-up ids as tooltips.
+    return re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", text[text.index("<svg") :])
+
+
+def draw_svg(drawing: Drawing) -> str:
+    return svg_of(dot.draw(drawing))
+
+
+def draw_png(drawing: Drawing) -> bytes:
+    return lay_out(dot.draw(drawing).replace("{", f"{{ dpi={_PNG_DPI}", 1), "png")
+
+
+SVG = Renderer(draw_svg, ".svg", dot.DOT.views)
+PNG = Renderer(draw_png, ".png", dot.DOT.views)

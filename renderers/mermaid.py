@@ -1,0 +1,38 @@
+"""Diagrams in Mermaid."""
+
+import warnings
+
+from sagafsm.rendering import DiagramWarning, Drawing, Renderer
+
+from . import palette
+from .templating import fill
+from .views import diagram_of
+
+MOST_CHARACTERS = 50_000
+MOST_FLOWCHART_EDGES = 500
+
+
+def draw(drawing: Drawing) -> str:
+    diagram = diagram_of(drawing)
+    text = fill(
+        f"{drawing.view}.mmd.j2",
+        drawing.templates,
+        saga=drawing.definition,
+        diagram=diagram,
+        palette=palette,
+    )
+    _warn_if_over(drawing, len(text), MOST_CHARACTERS, "characters", "maxTextSize")
+    return text
+
+
+def _warn_if_over(drawing: Drawing, count: int, most: int, unit: str, setting: str) -> None:
+    if count > most:
+        message = (
+            f"The {drawing.view} view of saga '{drawing.definition.name}' has {count:,} {unit}, "
+            f"and Mermaid draws at most {most:,} unless its {setting} is raised. "
+            "Use -f svg, or split the saga with subsaga(...)."
+        )
+        warnings.warn(message, DiagramWarning, stacklevel=4)
+
+
+MERMAID = Renderer(draw, ".mmd")

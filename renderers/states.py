@@ -1,0 +1,98 @@
+"""The `states` view: states are boxes, and steps and compensations are arrows."""
+
+from sagafsm.definition import Definition, Node, Transition
+from sagafsm.graph import Arc
+
+from . import words
+from .model import ArrowRole, BoxRole, Diagram, Key
+from .routes import Routes, leaves_traces, undone_parts
+
+_WIDTH = 44
+
+
+def states_diagram(definition: Definition, *, as_child: bool = False, prefix: str = "") -> Diagram:
+    routes = Routes(definition, as_child=as_child)
+    diagram = Diagram(definition.name, "states", prefix, words.caption(definition))
+    on_spine = {*routes.starts[:1], *(arc.target for arc in routes.spine)}
+    spine = set(map(id, routes.spine))
+    start = diagram.box(("start",), "start", []) if routes.starts else None
+    boxes = {}
+    for name in routes.order:
+        node = definition.nodes[name]
+        title = words.lines(node.label) or words.lines(name)
+        notes = ["abort: unwinds, then ends here"] * node.abort
+        boxes[name] = diagram.box(("state", name), _role(node), title, notes)
+        boxes[name].spine = name in on_spine
+    for name in routes.starts:
+        assert start is not None
+        start.spine = True
+        diagram.arrow(("started", name), start, boxes[name], "forward", []).spine = True
+
+    arcs = [arc for name in routes.order for arc in routes.arcs[name]]
+    for arc in arcs:
+        transition, source, target = arc.transition, boxes[arc.source], boxes[arc.target]
+        if arc.failed:
+            key: Key = ("otherwise", transition.name, arc.source, arc.target)
+            text = words.lines(f"{transition.name} {words.failure(arc)}", width=_WIDTH)
+            if twin := diagram.arrow_of.get(key):
+                twin.lines += text
+                continue
+            arrow = diagram.arrow(key, source, target, "otherwise", text)
+        else:
+            role: ArrowRole = "pivot" if transition.pivot else "forward"
+            text = _forward_lines(arc, words.condition(routes.definition, arc))
+            arrow = diagram.arrow(
+                ("moved", transition.name, arc.source), source, target, role, text
+            )
+        arrow.spine, arrow.backward = id(arc) in spine, routes.is_backward(arc)
+    for arc in routes.never:
+        text = [*_forward_lines(arc, words.guard(arc.transition)), "never taken"]
+        key = ("never", arc.transition.name, arc.source)
+        diagram.arrow(key, boxes[arc.source], boxes[arc.target], "never", text)
+
+    for arc in (arc for arc in arcs if not arc.failed and undone_parts(arc.transition)):
+        transition, source = arc.transition, boxes[arc.source]
+        key, text = ("undo", transition.name, arc.source), _undo_lines(transition)
+        if routes.passes_back(arc):
+            arrow = diagram.arrow(key, boxes[arc.target], source, "undo", text)
+            arrow.backward = not routes.is_backward(arc)
+        elif _cleans_up(routes, arc):
+            # Nothing unwinds from its target, so the instance has not left the source.
+            text = words.lines(f"if {transition.name} fails midway:", width=_WIDTH) + text
+            diagram.arrow(key, source, source, "undo", text)
+    return diagram
+
+
+def _role(node: Node) -> BoxRole:
+    return "compensated" if node.abort else "completed" if node.final else "state"
+
+
+def _cleans_up(routes: Routes, arc: Arc) -> bool:
+    transition = arc.transition
+    can_fail = arc.source in routes.paths.before or bool(transition.otherwise)
+    return can_fail and leaves_traces(transition) and not transition.pivot
+
+
+def _forward_lines(arc: Arc, condition: str | None) -> list[str]:
+    transition = arc.transition
+    if transition.members:
+        texts = [f"{transition.name} in parallel:"] + [
+            words.joined(part.name, words.worker(part), words.items(part), words.guard(part))
+            for part in transition.members
+        ]
+    else:
+        does = words.worker(transition) or words.trigger(transition)
+        texts = [words.joined(transition.name, does), words.items(transition) or ""]
+    pivot = "pivot: no way back" if transition.pivot else None
+    return words.lines(*texts, condition, pivot, width=_WIDTH)
+
+
+def _undo_lines(transition: Transition) -> list[str]:
+    texts = (
+        words.joined(
+            f"undo: {part.compensation.name}" if part.compensation else f"undo: {part.name}",
+            words.undo_worker(part),
+        )
+        for part in undone_parts(transition)
+    )
+    return words.lines(*texts, width=_WIDTH)

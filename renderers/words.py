@@ -1,0 +1,85 @@
+"""What diagrams say about declarations, as lists of short lines."""
+
+import re
+import textwrap
+
+from sagafsm import limits
+from sagafsm.definition import Definition, Transition
+from sagafsm.describe import describe_duration, describe_function
+from sagafsm.graph import Arc
+
+LONGEST_TEXT = 300
+WIDTH = 34
+_NOT_IN_XML = re.compile("[\ufffe\uffff]")
+
+
+def clean(text: str) -> str:
+    """One line that every format can hold."""
+    cut = text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 3] + "..."
+    return _NOT_IN_XML.sub("\ufffd", limits.printable(cut))
+
+
+def lines(*texts: str | None, width: int = WIDTH) -> list[str]:
+    found = []
+    for text in filter(None, texts):
+        for line in map(clean, text[: LONGEST_TEXT + 1].splitlines()):
+            if len(line) > width:
+                found += textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
+            elif line.strip():
+                found.append(line)
+    return found
+
+
+def guard(transition: Transition) -> str | None:
+    return f"if {describe_function(transition.when)}" if transition.when else None
+
+
+def condition(definition: Definition, arc: Arc) -> str | None:
+    """Its guard, or "else" if it is taken when the guards before it fail."""
+    transition = arc.transition
+    follows = transition.is_immediate and definition.exits[arc.source][0].name != transition.name
+    return guard(transition) or ("else" if follows else None)
+
+
+def trigger(transition: Transition) -> str | None:
+    """What a wait or a timer waits for."""
+    after = transition.after
+    if after is None:
+        return "on signal" if transition.kind == "wait" else None
+    delay = describe_function(after) if callable(after) else describe_duration(after)
+    return f"after {delay}" + (f" since {transition.since}" if transition.since else "")
+
+
+def worker(part: Transition) -> str | None:
+    if part.child:
+        return f"runs saga {part.child.name}"
+    return f"at {part.at}" if part.at else None
+
+
+def items(part: Transition) -> str | None:
+    return f"for each of {describe_function(part.each)}" if part.each else None
+
+
+def undo_name(part: Transition) -> str:
+    return part.compensation.name if part.compensation else f"undo {part.name}"
+
+
+def undo_worker(part: Transition) -> str | None:
+    if part.child:
+        return f"unwinds saga {part.child.name}"
+    return f"at {part.compensation.at}" if part.compensation and part.compensation.at else None
+
+
+def failure(arc: Arc) -> str:
+    """When an `otherwise` route is taken."""
+    return "fails" if arc.reason is None else f"fails with {arc.reason}"
+
+
+def caption(definition: Definition) -> list[str]:
+    if definition.deadline is None:
+        return []
+    return [f"deadline: cancelled {describe_duration(definition.deadline)} after the start"]
+
+
+def joined(*texts: str | None, by: str = " ") -> str:
+    return by.join(filter(None, texts))

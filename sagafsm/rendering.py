@@ -1,0 +1,141 @@
+"""`render`: a saga as a diagram or a page. Formats come from the `sagafsm.renderers` plug-ins."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Literal, overload
+
+import attrs
+
+from sagafsm.definition import Definition
+from sagafsm.dsl.saga import definition_of
+from sagafsm.errors import SagaError
+from sagafsm.views import Event
+
+VIEWS = ("states", "flow", "sequence")
+Failures = str | Iterable[str] | Mapping[str, str] | None
+Folder = str | os.PathLike[str] | None
+
+
+class DiagramWarning(UserWarning):
+    """A diagram was made, but a viewer may refuse it."""
+
+
+@attrs.frozen
+class Drawing:
+    """What a renderer is asked to draw."""
+
+    definition: Definition
+    view: str = "states"
+    fail: Mapping[str, str] = attrs.field(factory=dict)
+    """Steps and compensations that fail in a simulated run, each with how."""
+    take: tuple[str, ...] = ()
+    """Transitions that a simulated run goes through."""
+    history: tuple[Event, ...] | None = None
+    """The events of a real instance."""
+    templates: Path | None = None
+
+
+@attrs.frozen
+class Renderer:
+    """A format. An entry point in the group `sagafsm.renderers` names one of these."""
+
+    draw: Callable[[Drawing], str | bytes]
+    suffix: str
+    views: tuple[str, ...] = VIEWS
+    """The first is the default."""
+
+
+@overload
+def render(  # type: ignore[overload-overlap]
+    saga: object,
+    format: Literal["png"],
+    view: str | None = None,
+    *,
+    fail: Failures = None,
+    take: str | Iterable[str] = (),
+    history: Iterable[Event] | None = None,
+    templates: Folder = None,
+) -> bytes: ...
+
+
+@overload
+def render(
+    saga: object,
+    format: str = "mermaid",
+    view: str | None = None,
+    *,
+    fail: Failures = None,
+    take: str | Iterable[str] = (),
+    history: Iterable[Event] | None = None,
+    templates: Folder = None,
+) -> str: ...
+
+
+def render(
+    saga: object,
+    format: str = "mermaid",
+    view: str | None = None,
+    *,
+    fail: Failures = None,
+    take: str | Iterable[str] = (),
+    history: Iterable[Event] | None = None,
+    templates: Folder = None,
+) -> str | bytes:
+    """Draw a saga class or a `Definition`. The result is text, or bytes for "png".
+
+    `view` is "states", "flow" or "sequence"; pages begin with "flow", and the rest with "states".
+    `fail` names steps or compensations that fail ("ship", "ship=timeout" or {"ship": "timeout"}),
+    and `take` the branches to go through, in a simulated run whose path is shown. `history` shows
+    a real instance instead. `templates` is a folder of replacements for the Jinja2 templates.
+    """
+    definition, renderer = definition_of(saga), renderer_for(format)
+    view = view or renderer.views[0]
+    if view not in VIEWS:
+        raise SagaError(f"There is no view '{view}'; use {', '.join(VIEWS)}.")
+    if view not in renderer.views:
+        raise SagaError(f"The {view} view cannot be drawn as {format}; use mermaid.")
+    if templates is not None and not os.path.isdir(templates):
+        raise SagaError(f"There is no folder of templates {os.fspath(templates)}.")
+    drawing = Drawing(
+        definition,
+        view,
+        _failures(fail),
+        (take,) if isinstance(take, str) else tuple(take),
+        None if history is None else tuple(history),
+        None if templates is None else Path(templates),
+    )
+    if drawing.history is not None and (drawing.fail or drawing.take):
+        raise SagaError("A history is a run that has happened; leave out fail= and take=.")
+    if drawing.history and (saga_name := drawing.history[0].saga) != definition.name:
+        raise SagaError(f"This history is of saga '{saga_name}', not of '{definition.name}'.")
+    return renderer.draw(drawing)
+
+
+def formats() -> list[str]:
+    return sorted(_plug_ins())
+
+
+def renderer_for(format: str) -> Renderer:
+    if format not in _plug_ins():
+        known = ", ".join(formats()) or "none, so install sagafsm again"
+        raise SagaError(f"There is no format '{format}'; the formats are {known}.")
+    renderer = _plug_ins()[format]()
+    if not isinstance(renderer, Renderer):
+        raise SagaError(f"The plug-in for '{format}' must be a sagafsm.rendering.Renderer.")
+    return renderer
+
+
+@functools.cache
+def _plug_ins() -> dict[str, Callable[[], object]]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.load for point in entry_points(group="sagafsm.renderers")}
+
+
+def _failures(fail: Failures) -> dict[str, str]:
+    if isinstance(fail, Mapping):
+        return dict(fail)
+    given = (each.partition("=") for each in ([fail] if isinstance(fail, str) else fail or ()))
+    return {name: how or "reject" for name, _, how in given}
