@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from sagafsm import urls
 from sagafsm.errors import DefinitionError
 from sagafsm.participant.handlers import Handlers
+from sagafsm.transports.drivers import shown_url
 from sagafsm.transports.local import LocalTransport
 from sagafsm.transports.protocol import Inbox, Transport
 
@@ -26,7 +26,12 @@ def transports_for(participants: Mapping[str, object]) -> dict[str, Transport]:
 
 
 def _remote(name: str, url: str) -> Transport:
+    scheme = url.strip().partition("://")[0].lower()
+    if scheme in ("amqp", "amqps"):
+        from sagafsm.transports.rabbitmq import RabbitMQTransport
+
+        return RabbitMQTransport(url)
     raise DefinitionError(
-        f"No transport fits {urls.public(url)!r} for participant '{name}'; "
-        "give an object with handlers, or a Transport."
+        f"No transport fits {shown_url(url)!r} for participant '{name}'; give an amqp://, "
+        "amqps://, http:// or https:// URL, an object with handlers, or a Transport."
     )

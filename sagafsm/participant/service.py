@@ -1,0 +1,107 @@
+"""A participant as other processes see it: only its commands, and only so many at once."""
+
+import asyncio
+from collections.abc import Iterable
+
+import msgspec
+
+from sagafsm import telemetry
+from sagafsm.dsl.options import is_count
+from sagafsm.dsl.saga import definition_of
+from sagafsm.errors import DefinitionError, SagaError
+from sagafsm.messages import Command, Outcome
+from sagafsm.participant.handlers import Handlers
+from sagafsm.validation import refuse_errors
+from sagafsm.validation.findings import finding
+from sagafsm.validation.handlers import handler_flaws
+
+CONCURRENCY = 64
+
+
+class Service:
+    """Serves the `commands` if they are given, or else those that the `sagas` send to `name`."""
+
+    def __init__(
+        self,
+        name: str,
+        handlers: object,
+        sagas: Iterable[object] = (),
+        commands: Iterable[str] = (),
+        concurrency: int = CONCURRENCY,
+    ) -> None:
+        if not is_count(concurrency):
+            raise SagaError("concurrency= must be a whole number above 0.")
+        listed = [commands] if isinstance(commands, str) else list(commands)
+        self.name, self.concurrency = name, concurrency
+        self.commands = sorted(set(listed) or _sent_to(name, handlers, sagas))
+        # A message can name anything, so it never gets to look at the object itself.
+        source, functions = Handlers(name, handlers), {}
+        for command in self.commands:
+            if (handler := source.find(command)) is None:
+                raise DefinitionError(
+                    f"Participant '{name}' has no handler for '{command}'; "
+                    f"give it a method {command}(self, payload, call)."
+                )
+            functions[command] = handler.function
+        self._handlers, self._served = Handlers(name, functions), frozenset(functions)
+        self._slots = asyncio.Semaphore(concurrency)
+
+    def refusal(self, command: Command) -> str | None:
+        """Why this command is not for us, if it is not."""
+        if command.participant != self.name:
+            return f"unknown: it is for participant '{command.participant}', not '{self.name}'"
+        if command.name not in self._served:
+            return f"unknown: participant '{self.name}' does not serve '{command.name}'"
+        return None
+
+    async def handle(self, command: Command, *, redelivered: bool = False) -> Outcome:
+        if refusal := self.refusal(command):
+            # Retried, because a newer process of this participant may have it.
+            outcome = Outcome.failure("unavailable", "no_handler", refusal)
+        else:
+            run = self._traced if telemetry.is_tracing() else self._handlers.handle
+            async with self._slots:
+                outcome = await run(command)
+        if redelivered and outcome.kind not in ("succeeded", "pending"):
+            return msgspec.structs.replace(outcome, uncertain=True)
+        return outcome
+
+    async def _traced(self, command: Command) -> Outcome:
+        from opentelemetry import trace
+
+        with trace.get_tracer("sagafsm").start_as_current_span(
+            f"{self.name}.{command.name}",
+            telemetry.context_of(command.traceparent),
+            trace.SpanKind.SERVER,
+            {
+                "sagafsm.saga": command.saga,
+                "sagafsm.id": command.saga_id,
+                "sagafsm.participant": self.name,
+                "sagafsm.key": command.key,
+                "sagafsm.attempt": command.attempt,
+            },
+            record_exception=False,
+        ) as span:
+            outcome = await self._handlers.handle(command)
+            span.set_attribute("sagafsm.outcome", outcome.kind)
+            if outcome.kind not in ("succeeded", "pending"):
+                span.set_attribute("error.type", outcome.reason or outcome.kind)
+                span.set_status(trace.StatusCode.ERROR)
+            return outcome
+
+
+def _sent_to(name: str, handlers: object, sagas: Iterable[object]) -> set[str]:
+    roots = [sagas] if isinstance(sagas, type) else sagas
+    family = {id(each): each for saga in roots for each in definition_of(saga).family()}.values()
+    if not family:
+        raise DefinitionError(f"Say what participant '{name}' serves: give sagas= or commands=.")
+    sent = [rules for definition in family for rules in definition.commands()]
+    if not (commands := {rules.command for rules in sent if rules.at == name}):
+        known = ", ".join(sorted({rules.at for rules in sent})) or "none"
+        raise DefinitionError(f"No saga sends a command to '{name}'; their participants: {known}.")
+    refuse_errors(
+        finding(definition, flaw)
+        for definition in family
+        for flaw in handler_flaws(definition, {name: handlers}, only=name)
+    )
+    return commands

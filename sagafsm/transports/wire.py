@@ -1,0 +1,168 @@
+"""Commands and replies as CloudEvents. docs/wire-format.md is the specification."""
+
+import os
+from typing import Annotated
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Meta, Raw
+
+from sagafsm import codec, limits
+from sagafsm.definition import DEFAULT_TIMEOUT
+from sagafsm.errors import BadData
+from sagafsm.messages import Cause, Command, Outcome, OutcomeKind, Reply
+from sagafsm.transports import cloudevents
+from sagafsm.transports.cloudevents import ABSENT
+
+COMMAND, REPLY = "sagafsm.command", "sagafsm.reply"
+
+_PRINTABLE = r"\A[^\x00-\x1f\x7f-\x9f]+\Z"
+_Name = Annotated[str, Meta(max_length=255, pattern=_PRINTABLE)]
+_Id = Annotated[str, Meta(max_length=limits.CHILD_ID_LENGTH, pattern=_PRINTABLE)]
+_Count = Annotated[int, Meta(ge=1, lt=2**31)]
+
+
+class _CommandData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
+    participant: _Name
+    command: _Name
+    key: _Name
+    step_key: _Name
+    saga_id: _Id
+    saga: _Name
+    version: int
+    declaration: _Name
+    attempt: _Count | None = None
+    timeout: float | None = None
+    payload: Raw
+    undoes: _Name | None = None
+    result: Raw = ABSENT
+    cause: Cause | None = None
+    redelivered: bool | None = None
+
+
+class _ReplyData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
+    key: _Name
+    attempt: _Count | None = None
+    outcome: OutcomeKind
+    result: Raw = ABSENT
+    reason: str | None = None
+    details: Raw = ABSENT
+    uncertain: bool | None = None
+
+
+def encode_command(
+    command: Command, application: str, *, redelivered: bool = False, stable: bool = False
+) -> bytes:
+    """With `stable`, the bytes are the same for every attempt: what differs is left out."""
+    data = _CommandData(
+        participant=command.participant,
+        command=command.name,
+        key=command.key,
+        step_key=command.step_key,
+        saga_id=command.saga_id,
+        saga=command.saga,
+        version=command.version,
+        declaration=command.declaration,
+        attempt=None if stable else command.attempt,
+        timeout=None if stable else command.timeout,
+        payload=Raw(command.payload),
+        undoes=command.undoes,
+        result=ABSENT if command.result is None else Raw(command.result),
+        cause=command.cause,
+        redelivered=redelivered or None,
+    )
+    return cloudevents.wrap(
+        COMMAND,
+        command.key if stable else f"{command.key}/{command.attempt}",
+        f"/sagafsm/applications/{application}",
+        data,
+        subject=command.name,
+        traceparent=None if stable else command.traceparent,
+    )
+
+
+def decode_command(body: bytes) -> tuple[Command, bool]:
+    """The command, and whether its sender may have sent it before. Raises `BadData`."""
+    envelope, data = cloudevents.unwrap(body, COMMAND, _CommandData)
+    try:
+        payload, result = json_text(data.payload), json_text(data.result)
+    except BadData as error:
+        raise BadData(f"malformed: its payload or result cannot be taken: {error}") from None
+    command = Command(
+        data.participant,
+        data.command,
+        data.key,
+        data.step_key,
+        data.saga_id,
+        data.saga,
+        data.version,
+        data.declaration,
+        data.attempt or 1,
+        payload or "null",
+        data.timeout or DEFAULT_TIMEOUT,
+        data.undoes,
+        result,
+        data.cause,
+        envelope.traceparent,
+    )
+    return command, bool(data.redelivered)
+
+
+def encode_reply(command: Command, outcome: Outcome) -> bytes:
+    data = _ReplyData(
+        key=command.key,
+        attempt=command.attempt,
+        outcome=outcome.kind,
+        result=ABSENT if outcome.result is None else Raw(outcome.result),
+        reason=outcome.reason,
+        details=ABSENT if outcome.details is None else Raw(msgspec.json.encode(outcome.details)),
+        uncertain=outcome.uncertain or None,
+    )
+    return cloudevents.wrap(
+        REPLY,
+        os.urandom(16).hex(),  # One attempt can be delivered twice, and end in two ways.
+        f"/sagafsm/participants/{quote(command.participant, safe='')}",
+        data,
+        subject=command.name,
+        traceparent=command.traceparent,
+    )
+
+
+def decode_reply(body: bytes) -> Reply:
+    """Raises `BadData`. An outcome is never lost over its result or its details."""
+    _, data = cloudevents.unwrap(body, REPLY, _ReplyData)
+    if data.outcome == "pending":
+        outcome = Outcome("pending")
+    elif data.outcome != "succeeded":
+        reason, details = data.reason or data.outcome, _details(data.details)
+        outcome = Outcome.failure(data.outcome, reason, details, uncertain=bool(data.uncertain))
+    elif data.reason == "bad_result":
+        outcome = lost_result(_details(data.details))
+    else:
+        outcome = success(data.result)
+    return Reply(data.key, data.attempt, outcome)
+
+
+def success(result: bytes | Raw) -> Outcome:
+    """A success whose result is JSON from outside."""
+    try:
+        return Outcome("succeeded", json_text(result))
+    except BadData as error:
+        return lost_result(error)
+
+
+def lost_result(why: object) -> Outcome:
+    return Outcome("succeeded", None, "bad_result", limits.printable(str(why)[:2000]))
+
+
+def json_text(raw: bytes | Raw) -> str | None:
+    """JSON from outside with every digit kept, once it is known to be within the limits."""
+    text = bytes(raw)
+    return None if not text or codec.parse(text) is None else text.decode()
+
+
+def _details(raw: Raw) -> object:
+    try:
+        return codec.decode(json_text(raw) or "null")
+    except (BadData, ValueError) as error:
+        return f"The details were left out: {error}"
