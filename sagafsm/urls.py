@@ -9,19 +9,19 @@ _USER = re.compile(r"(?<=://)(.*)@", re.DOTALL)
 
 def public(url: str) -> str:
     """The URL without its user, password and query."""
-    return re.split(r"[?#]", _USER.sub("", url))[0]
+    user = _USER.search(url)
+    if user and re.search(r"[?#]", user[1]):  # What follows that @ may be a secret in the query.
+        return url[: user.start()] + "..."
+    return re.split(r"[?#;\s]", _USER.sub("", url).strip())[0]
 
 
 def scrubbed(message: str, url: str) -> str:
     """A driver's message without anything secret from the URL that it was given."""
     user = _USER.search(url)
     password = user[1].partition(":")[2] if user else ""
-    secrets = (
-        [password, *re.split(r"[/@?#:%]", password)]
-        if re.search(r"[/@?#:%]", password)
-        else [password]
-    )
-    secrets += re.findall(r"(?i)(?:password|token|key|secret)=([^&]+)", url)
+    secrets = [password, *re.findall(r"(?i)(?:password|token|key|secret)=([^&]+)", url)]
+    # A driver may split a secret at any of these, and quote one piece.
+    secrets += [piece for secret in secrets for piece in re.split(r"[/@?#:%,&=\[\]\s]", secret)]
     message = message.replace(url, public(url))
     for secret in sorted({*secrets, *map(unquote, secrets)} - {""}, key=len, reverse=True):
         message = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", message)

@@ -1,6 +1,7 @@
 """Stores, and choosing one by its address."""
 
 import os
+import re
 
 from sagafsm import urls
 from sagafsm.errors import StoreError
@@ -9,7 +10,12 @@ from sagafsm.stores.protocol import Store
 __all__ = ["Store", "StoreAddress", "open_store"]
 
 StoreAddress = str | os.PathLike[str]
-POSTGRES_SCHEMES = ("postgresql://", "postgres://", "postgresql+psycopg://")
+POSTGRES_SCHEMES = (
+    "postgres://",
+    *(f"postgresql{driver}://" for driver in ("", "+psycopg", "+psycopg2", "+asyncpg")),
+)
+# A mistyped URL must neither become a file nor show its password as that file's name.
+_MEANT_FOR_A_SERVER = re.compile(r"://|^[\w+.-]{2,}:.*@|(^|[\s?&;])(host|dbname|password)\s*=")
 
 
 def open_store(address: StoreAddress, *, create: bool = True, share: bool = True) -> Store:
@@ -22,7 +28,7 @@ def open_store(address: StoreAddress, *, create: bool = True, share: bool = True
 
         return PostgresStore("postgresql://" + text.partition("://")[2], create=create)
     text = text.removeprefix("sqlite:///")
-    if "://" in text or "password=" in text:
+    if _MEANT_FOR_A_SERVER.search(text):
         shown = urls.public(text) if "://" in text else "that connection string"
         raise StoreError(f"No store fits {shown}; use a path, sqlite:///path or postgresql://...")
     from sagafsm.stores.sqlite import SqliteStore

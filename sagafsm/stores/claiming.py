@@ -26,7 +26,8 @@ def has_work(session: Session, rooms: Sequence[Room], now: float) -> bool:
 
 def claim(
     session: Session, runner: str, rooms: Sequence[Room], now: float
-) -> tuple[list[Claim], list[Posted]]:
+) -> tuple[list[Claim], list[str]]:
+    """The instances taken, and the ids of all those whose requests the runner should now see."""
     mine = _route(session, runner, now)
     claims = []
     for room in rooms:
@@ -40,12 +41,14 @@ def claim(
             "UPDATE {t}instances SET owner = ?, due = NULL WHERE uid {in}",
             *(runner, [each.uid for each in claims]),
         )
-    if not (ids := [*mine, *(each.id for each in claims)]):
-        return [], []
-    pending = session.run(
+    return claims, [*mine, *(each.id for each in claims)]
+
+
+def pending(session: Session, ids: list[str]) -> list[Posted]:
+    found = session.run(
         f"SELECT {POSTED} FROM {{t}}requests WHERE instance {{in}} AND verdict = 'pending'", ids
     )
-    return claims, [Posted(*found) for found in sorted(pending)]
+    return [Posted(*each) for each in sorted(found)]
 
 
 def _route(session: Session, runner: str, now: float) -> set[str]:

@@ -5,8 +5,9 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -24,7 +25,13 @@ try:
 except ImportError:
     raise MissingExtra("A PostgreSQL store", "postgres") from None
 
-_CLOCK = "extract(epoch FROM clock_timestamp())::float8"
+T = TypeVar("T")
+_WORDS = {
+    "in": "= ANY(?)",
+    "skip": "FOR UPDATE SKIP LOCKED",
+    "position": "strpos",
+    "clock": "extract(epoch FROM clock_timestamp())::float8",
+}
 _CONNECTION_DEFAULTS: dict[str, Any] = {
     "application_name": "sagafsm",
     "connect_timeout": 5,
@@ -35,11 +42,19 @@ _CONNECTION_DEFAULTS: dict[str, Any] = {
 }
 # A runner that is paused inside a transaction must not keep its locks beyond its lease.
 _BEGIN = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '8s'"
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '8s'; "
+    "SET LOCAL lock_timeout = '5s'"
+)
+# Plans are kept, and one made while a table was small would read all of it once it is large.
+_BY_INDEX = (
+    "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off"
 )
 _TOLERATED_SKEW = 0.02
+_STATEMENT_CHARACTERS = 32_000_000
+"""The server takes no message over 1 GB, so a large batch goes in several."""
 
 # One statement, so that the usual commit is one round trip and holds no lock between two.
+# IS TRUE leaves the planner only one way to the rows: by their keys.
 _WRITE_CHANGES = f"""
 WITH change AS MATERIALIZED (
     SELECT * FROM json_to_recordset(?::json) AS change (
@@ -54,7 +69,7 @@ WITH change AS MATERIALIZED (
         revision = change.revision, updated = change.updated, head = change.head,
         data = coalesce(change.data, old.data), due = change.due, owner = change.owner
     FROM change WHERE NOT is_new AND old.uid = change.uid
-        AND (old.owner, old.revision) IS NOT DISTINCT FROM (?::text, change.revision - 1)
+        AND (old.owner = ? AND old.revision = change.revision - 1) IS TRUE
     RETURNING old.uid
 ), written AS (
     INSERT INTO {{t}}journal SELECT uid, revision, page FROM change
@@ -64,16 +79,29 @@ SELECT uid FROM change EXCEPT SELECT uid FROM written
 """
 
 
+def _set_up(connection: psycopg.Connection[Any]) -> None:
+    # Commit, then send: that holds only if a commit is on disk, whatever the default.
+    connection.execute(
+        "SELECT set_config('synchronous_commit', 'on', false) "
+        "WHERE current_setting('synchronous_commit') = 'off'"
+    )
+    if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
+        connection.execute(_BY_INDEX)
+    else:  # Behind a pooler the session is other people's too, so leave nothing in it.
+        connection.prepare_threshold = None
+
+
 class _Session:
     """One connection, opened again after a failure or a fork."""
 
     def __init__(self, options: dict[str, Any], prefix: str) -> None:
         self._options = options
-        self._words = {"t": prefix, "in": "= ANY(?)", "skip": "FOR UPDATE SKIP LOCKED"}
+        self._words = _WORDS | {"t": prefix}
         self._statements: dict[str, str] = {}
         self._by_process: dict[int, psycopg.Connection[Any]] = {}
         self._last_used = 0.0
         self.lock = threading.Lock()
+        _sessions.add(self)
 
     @property
     def connection(self) -> psycopg.Connection[Any]:
@@ -81,11 +109,7 @@ class _Session:
         if connection is None or connection.closed:
             connection = psycopg.connect(**self._options, autocommit=True)
             self._by_process[os.getpid()] = connection
-            # Commit, then send: that holds only if a commit is on disk, whatever the default.
-            connection.execute(
-                "SELECT set_config('synchronous_commit', 'on', false) "
-                "WHERE current_setting('synchronous_commit') = 'off'"
-            )
+            _set_up(connection)
         return connection
 
     def drop_if_hung_up(self) -> None:
@@ -101,7 +125,7 @@ class _Session:
 
     def _statement(self, sql: str) -> Any:
         if sql not in self._statements:
-            self._statements[sql] = sql.format(**self._words, clock=_CLOCK).replace("?", "%s")
+            self._statements[sql] = sql.format(**self._words).replace("?", "%s")
         return self._statements[sql]
 
     def run(self, sql: str, *values: object) -> list[Any]:
@@ -109,12 +133,44 @@ class _Session:
         return cursor.fetchall() if cursor.rownumber is not None else []
 
     def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """Not `executemany`: a process paused inside its pipeline is never timed out."""
         if rows:
-            self.connection.cursor().executemany(self._statement(sql), rows)
+            cursor, statement = psycopg.ClientCursor(self.connection), self._statement(sql)
+            for batch in _batches((cursor.mogrify(statement, row) for row in rows), len):
+                cursor.execute(";".join(batch))
 
     def close(self) -> None:
         if connection := self._by_process.pop(os.getpid(), None):
             connection.close()
+
+
+_sessions: "weakref.WeakSet[_Session]" = weakref.WeakSet()
+
+
+def _unlock_after_fork() -> None:
+    for session in _sessions:
+        session.lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_after_fork)
+
+
+def _batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    batch: list[T] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        if (size := size + size_of(item)) > _STATEMENT_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _size(change: Change) -> int:
+    row = change.row
+    return len(change.page) + len(row.head) + len(row.data or "") + change.is_new * len(row.input)
 
 
 class PostgresStore(SqlStore):
@@ -128,6 +184,12 @@ class PostgresStore(SqlStore):
             options = _CONNECTION_DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
         except psycopg.Error as error:
             raise StoreError(f"The URL {self.name} is not valid: {self._said(error)}.") from None
+        except UnicodeError:
+            raise StoreError(f"The URL {self.name} is not valid: write % as %25.") from None
+        if re.search(r"://[^?]*[/@][^?]*@", url):  # Part of the password would become the host.
+            raise StoreError(
+                f"The URL {self.name} is not valid: in a password, write @ as %40 and / as %2F."
+            )
         self._writer, self._reader = (_Session(options, self._types["t"]) for _ in range(2))
         self._skew = 0.0
         try:
@@ -139,10 +201,17 @@ class PostgresStore(SqlStore):
     def _open(self, *, create: bool) -> None:
         with self.reading() as session:
             version = self._version(session)
+            encoding = session.run("SHOW server_encoding")[0][0]
+        if encoding not in ("UTF8", "SQL_ASCII"):  # One payload could halt every commit.
+            raise StoreError(
+                f"{self.name} has the encoding {encoding}, which cannot hold every payload; "
+                "use a database in UTF8."
+            )
         if not (version or create):
             raise StoreError(f"{self.name} has no sagafsm store in the schema '{self._schema}'.")
         if version < len(schema.MIGRATIONS):
             with self.writing() as session:
+                session.run("SET LOCAL lock_timeout = 0")
                 # Even CREATE ... IF NOT EXISTS fails when two runners start together.
                 session.run("SELECT pg_advisory_xact_lock(hashtext(?))", f"sagafsm {self._schema}")
                 exists = session.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", self._schema)
@@ -190,7 +259,13 @@ class PostgresStore(SqlStore):
                 yield session
             except psycopg.Error as error:
                 session.close()
-                if isinstance(error, psycopg.OperationalError | psycopg.InternalError):
+                if isinstance(error, psycopg.errors.InsufficientPrivilege):
+                    raise StoreError(
+                        f"The store {self.name} failed: {self._said(error)}. Have its owner apply "
+                        "`sagafsm schema` and let this role read and write the tables."
+                    ) from None
+                is_passing = isinstance(error, psycopg.OperationalError | psycopg.InternalError)
+                if is_passing and not isinstance(error, psycopg.errors.ProgramLimitExceeded):
                     message = f"The store {self.name} is unavailable: {self._said(error)}."
                     raise StoreUnavailable(message) from None
                 raise StoreError(f"The store {self.name} failed: {self._said(error)}.") from None
@@ -220,12 +295,17 @@ class PostgresStore(SqlStore):
         return super().heartbeat(runner, lease, reap=reap)
 
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
-        if effects != Effects() or any(change.effects for change in changes):
+        has_effects = effects != Effects() or any(change.effects for change in changes)
+        if has_effects or sum(map(_size, changes)) > _STATEMENT_CHARACTERS:
             return super().commit(runner, changes, effects)
         with self._using(self._writer) as session:
             return self.refused(session, changes, self.write_changes(session, runner, changes))
 
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
+        batches = _batches(changes, _size)
+        return {uid for batch in batches for uid in self._write_batch(session, runner, batch)}
+
+    def _write_batch(self, session: Session, runner: str, changes: list[Change]) -> set[str]:
         records = []
         for change in changes:
             record = msgspec.structs.asdict(change.row)

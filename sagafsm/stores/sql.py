@@ -1,7 +1,8 @@
 """What the SQLite and PostgreSQL stores share: nearly all of their SQL.
 
-In a statement, `{t}` goes in front of a table, `{in}` tests against a list parameter, and
-`{skip}` skips rows that another transaction has locked.
+In a statement, `{t}` goes in front of a table, `{in}` tests against a list parameter,
+`{skip}` locks rows and skips those that another transaction has locked, `{clock}` is the
+database's time, and `{position}` finds a text in another.
 """
 
 import abc
@@ -10,8 +11,8 @@ from contextlib import AbstractContextManager, nullcontext
 
 from msgspec.structs import astuple
 
-from sagafsm.errors import StoreError
-from sagafsm.stores import claiming, schema
+from sagafsm.errors import StoreError, StoreUnavailable
+from sagafsm.stores import claiming, purging, schema
 from sagafsm.stores.protocol import (
     Change,
     Claim,
@@ -33,9 +34,8 @@ _INSERT_POST = (
     "INSERT INTO {t}requests (instance, kind, body, sent, expires, token, keep, due) "
     "VALUES (?, ?, ?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING"
 )
-_ENDED = "('completed', 'compensated', 'abandoned')"
-_IN_FAMILY = "member.uid >= root.uid AND member.uid < root.uid || '.'"
-_PURGE_BATCH = 500
+_TRIES = 3
+"""What an insert conflicts with can be purged before it is read."""
 
 
 class SqlStore(abc.ABC):
@@ -73,20 +73,25 @@ class SqlStore(abc.ABC):
 
     def create(self, row: Row, connection: object = None) -> Row | None:
         with self._session_for(connection) as session:
-            if session.run(_INSERT_ROW + " RETURNING uid", *astuple(row)):
-                return None
-            found = session.run(f"SELECT {ROW} FROM {{t}}instances WHERE id = ?", row.id)
-            return Row(*found[0])
+            for _ in range(_TRIES):
+                if session.run(_INSERT_ROW + " RETURNING uid", *astuple(row)):
+                    return None
+                if found := session.run(f"SELECT {ROW} FROM {{t}}instances WHERE id = ?", row.id):
+                    return Row(*found[0])
+        raise StoreUnavailable(f"The store {self.name} could not add '{row.id}'; try again.")
 
     def post(self, post: Post, connection: object = None) -> Posted:
         with self._session_for(connection) as session:
-            found = session.run(
-                f"{_INSERT_POST} RETURNING {POSTED}", *astuple(post)
-            ) or session.run(
-                f"SELECT {POSTED} FROM {{t}}requests WHERE instance = ? AND token = ?",
-                *(post.instance, post.token),
-            )
-            return Posted(*found[0])
+            for _ in range(_TRIES):
+                found = session.run(
+                    f"{_INSERT_POST} RETURNING {POSTED}", *astuple(post)
+                ) or session.run(
+                    f"SELECT {POSTED} FROM {{t}}requests WHERE instance = ? AND token = ?",
+                    *(post.instance, post.token),
+                )
+                if found:
+                    return Posted(*found[0])
+        raise StoreUnavailable(f"The store {self.name} could not add the request; try again.")
 
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
         with self.writing() as session:
@@ -132,7 +137,10 @@ class SqlStore(abc.ABC):
             if not claiming.has_work(session, rooms, now):
                 return [], []
         with self.writing() as session:
-            return claiming.claim(session, runner, rooms, now)
+            claims, ids = claiming.claim(session, runner, rooms, now)
+        # Bodies can be large, so they are read with no lock held.
+        with self.reading() as session:
+            return claims, claiming.pending(session, ids) if ids else []
 
     def release(self, runner: str, keep: Collection[str], due: float) -> None:
         with self.writing() as session:
@@ -221,36 +229,18 @@ class SqlStore(abc.ABC):
         return [DeadLetter(*each) for each in found]
 
     def purge(self, before: float, saga: str | None, *, dead_letters: bool = False) -> int:
-        purged, cursor = 0, ""
-        while True:  # In short transactions, so that a live runner is not held up.
+        purged = 0
+        cursor: str | None = ""
+        while cursor is not None:  # In short stretches, so that a live runner is not held up.
+            with self.reading() as session:
+                roots, cursor = purging.candidates(session, cursor, before, saga)
+            if roots:
+                with self.writing() as session:
+                    purged += purging.delete_families(session, roots, before)
+        if dead_letters:
             with self.writing() as session:
-                roots = session.run(
-                    "SELECT uid FROM {t}instances root "
-                    "WHERE uid > ? AND uid = replace(uid, '-', '') "
-                    f"AND status IN {_ENDED} AND updated <= ? AND saga = coalesce(?, saga) "
-                    f"AND NOT EXISTS (SELECT 1 FROM {{t}}instances member WHERE {_IN_FAMILY} AND "
-                    f"(status NOT IN {_ENDED} OR due IS NOT NULL OR owner IS NOT NULL OR EXISTS "
-                    "(SELECT 1 FROM {t}requests WHERE instance = member.id AND verdict = 'pending')"
-                    f")) ORDER BY uid LIMIT {_PURGE_BATCH} {{skip}}",
-                    *(cursor, before, saga),
-                )
-                if not roots:
-                    if dead_letters:
-                        session.run("DELETE FROM {t}dead_letters WHERE at <= ?", before)
-                    return purged
-                cursor = roots[-1][0]
-                gone = session.run(
-                    "DELETE FROM {t}instances WHERE uid IN (SELECT member.uid FROM {t}instances "
-                    f"root JOIN {{t}}instances member ON {_IN_FAMILY} WHERE root.uid {{in}}) "
-                    "RETURNING uid, id",
-                    [uid for (uid,) in roots],
-                )
-                session.run("DELETE FROM {t}journal WHERE uid {in}", [uid for uid, _ in gone])
-                session.run(
-                    "DELETE FROM {t}requests WHERE instance {in} AND verdict <> 'pending'",
-                    [id for _, id in gone],
-                )
-            purged += len(gone)
+                session.run("DELETE FROM {t}dead_letters WHERE at <= ?", before)
+        return purged
 
     def save_definition(self, saga: SagaKey, text: str) -> None:
         with self.writing() as session:

@@ -6,6 +6,7 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,10 @@ _WORDS = {
     "t": TYPES["t"],
     "in": "IN (SELECT value FROM json_each(?))",
     "skip": "",
+    "position": "instr",
     "clock": "((julianday('now') - 2440587.5) * 86400.0)",
 }
+_MEMORY = "file::memory:"
 _BUSY_SECONDS = 5.0
 _PASSING = {"BUSY", "LOCKED", "FULL", "IOERR", "NOMEM", "PROTOCOL"}
 
@@ -48,16 +51,18 @@ def _parameters(values: Sequence[object]) -> list[object]:
 
 
 class _Session:
-    """One connection, opened on first use in each process: none may cross a fork."""
+    """One connection, opened when it is needed."""
 
     def __init__(self, address: str) -> None:
         self._address = address
-        self._by_process: dict[int, sqlite3.Connection] = {}
+        self._connection: sqlite3.Connection | None = None
         self.lock = threading.Lock()
+        with _forks.lock:
+            _forks.sessions.add(self)
 
     @property
     def connection(self) -> sqlite3.Connection:
-        if (connection := self._by_process.get(os.getpid())) is None:
+        if self._connection is None:
             connection = sqlite3.connect(
                 self._address,
                 _BUSY_SECONDS,
@@ -67,11 +72,12 @@ class _Session:
             )
             try:
                 connection.execute("PRAGMA synchronous = FULL")
+                connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain sync is none.
             except sqlite3.Error:
                 connection.close()
                 raise
-            self._by_process[os.getpid()] = connection
-        return connection
+            self._connection = connection
+        return self._connection
 
     def run(self, sql: str, *values: object) -> list[Any]:
         return self.connection.execute(_statement(sql), _parameters(values)).fetchall()
@@ -82,8 +88,48 @@ class _Session:
 
     def close(self) -> None:
         with self.lock:
-            if connection := self._by_process.pop(os.getpid(), None):
-                connection.close()
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        if connection := self._connection:
+            self._connection = None
+            connection.close()
+
+    def hold_for_fork(self) -> None:
+        self.lock.acquire()
+        if self._address != _MEMORY:
+            self._disconnect()
+
+
+class _Forks:
+    """Closes every file before a fork, as a server that preloads its application makes.
+
+    A child would otherwise believe that it holds its parent's locks, even on a connection of
+    its own, and go on writing to a log that the parent has deleted.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.sessions: weakref.WeakSet[_Session] = weakref.WeakSet()
+        self._held: list[_Session] = []
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=self._hold, after_in_parent=self._free, after_in_child=self._free
+            )
+
+    def _hold(self) -> None:
+        self.lock.acquire()
+        for session in list(self.sessions):
+            session.hold_for_fork()
+            self._held.append(session)
+
+    def _free(self) -> None:
+        while self._held:
+            self._held.pop().lock.release()
+        self.lock.release()
+
+
+_forks = _Forks()
 
 
 class SqliteStore(SqlStore):
@@ -96,11 +142,15 @@ class SqliteStore(SqlStore):
     def __init__(self, path: str | os.PathLike[str], *, create: bool = True, share: bool = True):
         self.name = os.fspath(path)
         if self.name == ":memory:":
-            self._writer = self._reader = _Session("file::memory:")
+            self._writer = self._reader = _Session(_MEMORY)
         else:
             file = Path(path).expanduser().absolute()
             if not create and not file.exists():
                 raise StoreError(f"There is no store at {self.name}; name yours with --store.")
+            if os.path.exists(f"{file.resolve()}-wal") and file.exists():
+                # Closing an ordinary connection would fold the log into a file that we refuse.
+                with contextlib.closing(_Session(f"{file.as_uri()}?mode=ro")) as look:
+                    self._accepted_version(look, create=create, share=share)
             self._writer, self._reader = _Session(file.as_uri()), _Session(file.as_uri())
         try:
             self._open(create=create, share=share)
@@ -108,8 +158,8 @@ class SqliteStore(SqlStore):
             self.close()
             raise
 
-    def _open(self, *, create: bool, share: bool) -> None:
-        with self.reading() as session:
+    def _accepted_version(self, session: _Session, *, create: bool, share: bool) -> int:
+        with self._using(session):
             version = self._version(session)
             is_foreign = not share and session.run(
                 "SELECT 1 FROM sqlite_master WHERE NOT EXISTS "
@@ -120,6 +170,10 @@ class SqliteStore(SqlStore):
                 f"{self.name} is not a sagafsm store. Name another file or, to add the store's "
                 "tables to this database, run `sagafsm schema --apply` on it."
             )
+        return version
+
+    def _open(self, *, create: bool, share: bool) -> None:
+        version = self._accepted_version(self._reader, create=create, share=share)
         self._use_wal()
         if version < len(schema.MIGRATIONS):
             with self.writing() as session:
@@ -161,7 +215,7 @@ class SqliteStore(SqlStore):
             with session.lock:
                 yield session
         except sqlite3.Error as error:
-            kind = getattr(error, "sqlite_errorname", "_").split("_")[1]
+            kind = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").split("_")[0]
             if kind in _PASSING:
                 raise StoreUnavailable(f"The store {self.name} is unavailable: {error}.") from None
             if kind == "NOTADB":

@@ -2,5 +2,6 @@
 
 from sagafsm.dsl.chart import replay
 from sagafsm.testing.simulation import Run, simulate
+from sagafsm.testing.store_conformance import StoreConformance
 
-__all__ = ["Run", "replay", "simulate"]
+__all__ = ["Run", "StoreConformance", "replay", "simulate"]
