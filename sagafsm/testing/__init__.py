@@ -3,5 +3,6 @@
 from sagafsm.dsl.chart import replay
 from sagafsm.testing.simulation import Run, simulate
 from sagafsm.testing.store_conformance import StoreConformance
+from sagafsm.testing.transport_conformance import TransportConformance
 
-__all__ = ["Run", "StoreConformance", "replay", "simulate"]
+__all__ = ["Run", "StoreConformance", "TransportConformance", "replay", "simulate"]

@@ -31,6 +31,10 @@ def _remote(name: str, url: str) -> Transport:
         from sagafsm.transports.rabbitmq import RabbitMQTransport
 
         return RabbitMQTransport(url)
+    if scheme in ("http", "https"):
+        from sagafsm.transports.http import HTTPTransport
+
+        return HTTPTransport(url)
     raise DefinitionError(
         f"No transport fits {shown_url(url)!r} for participant '{name}'; give an amqp://, "
         "amqps://, http:// or https:// URL, an object with handlers, or a Transport."

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, cast
 from urllib.parse import parse_qs
 
 from sagafsm import limits, urls
-from sagafsm.errors import MissingExtra, SagaError
-from sagafsm.transports.drivers import split_url, unlogged
+from sagafsm.errors import DefinitionError, MissingExtra, SagaError
+from sagafsm.transports.drivers import is_ours, split_url, unlogged
 
 try:
     import aio_pika
     from aio_pika.abc import AbstractConnection
-    from aiormq import Channel, exceptions
+    from aiormq import Channel, exceptions, spec
 except ImportError:
     raise MissingExtra("RabbitMQ", "rabbitmq") from None
 
@@ -26,6 +26,22 @@ _CONNECT_SECONDS = 10.0
 _CLOSE_SECONDS = 2.0
 _LONGEST_PAUSE = 2.0
 _HEARTBEAT_SECONDS = 20
+
+_read_properties = spec.Basic.Properties.unmarshal
+
+
+def _read_what_can_be_read(self: spec.Basic.Properties, flags: int, data: bytes) -> None:
+    """The driver hangs up over a property that it cannot read, such as a timestamp in
+    nanoseconds. That message would come first on each new connection, and block its queue.
+    """
+    try:
+        _read_properties(self, flags, data)
+    except Exception:
+        if not is_ours():
+            raise
+
+
+spec.Basic.Properties.unmarshal = _read_what_can_be_read  # type: ignore[method-assign]
 
 
 class Queue(NamedTuple):
@@ -111,6 +127,8 @@ class Link:
         prepare: Callable[[Session], Awaitable[None]] | None = None,
     ) -> None:
         self._parts = split_url(url, ("amqp", "amqps"))
+        if tls and self._parts.scheme == "amqp":
+            raise DefinitionError(f"tls= has no effect on {urls.public(url)}; use amqps://.")
         self._name, self._tls, self._prepare = name, tls, prepare
         self._session: Session | None = None
         self._changed = asyncio.Event()

@@ -31,6 +31,11 @@ class Envelope(msgspec.Struct, omit_defaults=True, gc=False):
     data: msgspec.Raw = ABSENT
 
 
+def media_type(header: str | None) -> str:
+    """A Content-Type without its parameters."""
+    return (header or "").partition(";")[0].strip().lower()
+
+
 def wrap(
     type: str,
     id: str,

@@ -34,6 +34,11 @@ def shown_url(url: str) -> str:
     return urls.public(url) if "://" in url else urls.public(f"://{url}")[3:]
 
 
+def is_ours() -> bool:
+    """Whether the driver is running for us, inside `unlogged`, and not for the user's own code."""
+    return _is_ours.get()
+
+
 def _is_not_ours(_: logging.LogRecord) -> bool:
     return not _is_ours.get()
 

@@ -1,0 +1,96 @@
+"""Serves a participant's handlers over HTTP, as an ASGI app."""
+
+import logging
+import re
+from collections.abc import Iterable
+
+import msgspec
+
+from sagafsm.errors import BadData, MissingExtra
+from sagafsm.participant.service import CONCURRENCY, Service
+from sagafsm.transports import wire
+from sagafsm.transports.cloudevents import CONTENT_TYPE, MESSAGE_BYTES, media_type
+
+try:
+    from starlette.requests import ClientDisconnect, Request
+    from starlette.responses import JSONResponse, Response
+    from starlette.types import Receive, Scope, Send
+except ImportError:
+    raise MissingExtra("HTTP", "http") from None
+
+log = logging.getLogger("sagafsm.participant")
+
+MOST_WAITING = 1024
+"""Requests that may wait for a free handler. Any more get 429."""
+_STATUSES = {"succeeded": 200, "pending": 202, "rejected": 422, "doubt": 500, "unavailable": 503}
+
+
+class HTTPParticipant:
+    """An ASGI app that serves the commands that `sagas` send to `name`, or `commands`.
+
+    It lets anyone in: mount it behind your own authentication.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        handlers: object,
+        *,
+        sagas: Iterable[object] = (),
+        commands: Iterable[str] = (),
+        concurrency: int = CONCURRENCY,
+    ) -> None:
+        self.service = Service(name, handlers, sagas, commands, concurrency)
+        self._requests = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return
+        self._requests += 1
+        try:
+            response = await self._answer(Request(scope, receive))
+        except ClientDisconnect:
+            return
+        finally:
+            self._requests -= 1
+        await response(scope, receive, send)
+
+    async def _answer(self, request: Request) -> Response:
+        if request.method != "POST":
+            return problem(405, "POST a command here.", Allow="POST")
+        # This also keeps out forms on web pages, which cannot send that type.
+        if media_type(request.headers.get("Content-Type")) != CONTENT_TYPE:
+            return problem(415, f"Send a command as {CONTENT_TYPE}.")
+        if self._requests > self.service.concurrency + MOST_WAITING:
+            return problem(429, "Too many commands are waiting.")
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MESSAGE_BYTES:
+                return self._refuse(413, f"oversized: over the limit of {MESSAGE_BYTES:,} bytes")
+        try:
+            command, is_copy = wire.decode_command(bytes(body))
+        except BadData as error:
+            return self._refuse(400, str(error))
+        # A rule that admits a caller to one path must not admit it to every command.
+        if not request.scope["path"].endswith(f"/{command.name}"):
+            return self._refuse(404, f"unmatched: the path must end with /{command.name}")
+        attempt = request.headers.get("Saga-Attempt", str(command.attempt))
+        if not re.fullmatch(r"[1-9][0-9]{0,8}", attempt):
+            return self._refuse(400, "malformed: Saga-Attempt must be a number from 1 up")
+        traceparent = request.headers.get("traceparent", command.traceparent)
+        command = msgspec.structs.replace(command, attempt=int(attempt), traceparent=traceparent)
+        if refusal := self.service.refusal(command):
+            log.warning("%s refused a command: %s.", self.service.name, refusal)
+        outcome = await self.service.handle(command, redelivered=is_copy)
+        reply = wire.encode_reply(command, outcome)
+        return Response(reply, _STATUSES[outcome.kind], media_type=CONTENT_TYPE)
+
+    def _refuse(self, status: int, reason: str) -> Response:
+        log.warning("%s refused a request: %s.", self.service.name, reason.partition(":")[0])
+        return problem(status, reason)
+
+
+def problem(status: int, detail: str, **headers: str) -> Response:
+    content = {"status": status, "detail": detail}
+    return JSONResponse(content, status, headers, "application/problem+json")

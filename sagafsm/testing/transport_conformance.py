@@ -1,0 +1,269 @@
+"""What every transport must do, as pytest tests. They need no plugin.
+
+class TestMine(TransportConformance):
+    @contextlib.asynccontextmanager
+    async def connect(self, name, handlers):
+        async with serve_somewhere(name, handlers) as address:
+            yield MyTransport(address)
+"""
+
+import asyncio
+import contextlib
+import functools
+import os
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import AbstractAsyncContextManager
+from decimal import Decimal
+from typing import Any
+
+import attrs
+import msgspec
+
+from sagafsm import codec, limits
+from sagafsm.definition import Retry
+from sagafsm.dsl.declarations import compensation, step
+from sagafsm.dsl.notation import State
+from sagafsm.dsl.saga import Saga
+from sagafsm.errors import Rejected, Unavailable
+from sagafsm.messages import PENDING, Call, Cause, Command, Outcome, Reply
+from sagafsm.runtime.runner import Runner
+from sagafsm.transports.protocol import Transport
+
+__all__ = ["TransportConformance"]
+
+_Test = Callable[[Any], Coroutine[Any, Any, None]]
+_Handlers = Mapping[str, Callable[..., Any]]
+
+
+def _in_a_loop(test: _Test) -> Callable[[Any], None]:
+    @functools.wraps(test)
+    def run(self: "TransportConformance") -> None:
+        try:
+            asyncio.run(asyncio.wait_for(test(self), self.patience))
+        except TimeoutError as error:
+            raise AssertionError(f"It was not done in {self.patience} seconds.") from error
+
+    return run
+
+
+def _equal(got: object, wanted: object, what: str) -> None:
+    """pytest explains a bare `assert` only in modules of its own."""
+    if got != wanted:
+        raise AssertionError(f"{what}: expected {str(wanted)[:300]}, got {str(got)[:300]}")
+
+
+class _Line:
+    """Stands in for a runner: it sends commands, and is the inbox for their replies."""
+
+    def __init__(self, name: str, transport: Transport) -> None:
+        self.name, self.transport, self.application = name, transport, os.urandom(16).hex()
+        self.replies: defaultdict[str, asyncio.Queue[Reply]] = defaultdict(asyncio.Queue)
+
+    async def deliver(self, reply: Reply) -> None:
+        self.replies[reply.key].put_nowait(reply)
+
+    async def set_aside(self, reason: str, body: bytes) -> None:
+        raise AssertionError(f"A good message was set aside: {reason}")
+
+    def command(self, handler: str, payload: object = None, **changes: Any) -> Command:
+        key, text = f"{os.urandom(16).hex()}.1", codec.encode(payload)
+        command = Command(self.name, handler, key, key, "id", "saga", 1, handler, 1, text, 30.0)
+        return msgspec.structs.replace(command, **changes)
+
+    async def send(self, command: Command) -> Outcome:
+        try:
+            if outcome := await self.transport.send(command):
+                return outcome
+        except Exception as error:
+            return Outcome.failure("doubt", "error", repr(error))
+        reply = await self.replies[command.key].get()
+        _equal(reply.attempt, command.attempt, "The reply's attempt")
+        return reply.outcome
+
+    async def ask(self, handler: str, payload: object = None, **changes: Any) -> Outcome:
+        return await self.send(self.command(handler, payload, **changes))
+
+
+@attrs.frozen
+class _Payment:
+    amount: Decimal
+    receipt: str | None = None
+
+
+class TransportConformance:
+    """Subclass it with a name that starts with `Test`, and write `connect`."""
+
+    patience: float = 60
+    """Seconds for each test."""
+
+    def connect(self, name: str, handlers: _Handlers) -> AbstractAsyncContextManager[Transport]:
+        """Serve participant `name`, and give a transport to it that is not open yet.
+
+        `handlers` maps each command to its function. At least 8 must be able to run at once.
+        """
+        raise NotImplementedError("Write connect(self, name, handlers).")
+
+    @contextlib.asynccontextmanager
+    async def _line(self, **handlers: Callable[..., Any]) -> AsyncIterator[_Line]:
+        name = f"conformance-{os.urandom(6).hex()}"
+        async with self.connect(name, handlers) as transport:
+            _equal(isinstance(transport, Transport), True, "It has open, send and close")
+            line = _Line(name, transport)
+            await transport.open(line)
+            try:
+                yield line
+            finally:
+                await transport.close()
+
+    @_in_a_loop
+    async def test_payloads_and_results_arrive_unchanged(self) -> None:
+        awkward = ['é "日本" \\ \n \x00 🙂', 2**62 + 1, -0.5, {"": [], "a b": {"c": None}}]
+        async with self._line(echo=lambda payload: payload) as line:
+            for value in (None, False, 0, "", [], {}, *awkward):
+                outcome = await line.ask("echo", value)
+                _equal((outcome.kind, outcome.reason), ("succeeded", None), f"Sending {value!r}")
+                _equal(repr(codec.decode(outcome.result or "null")), repr(value), "The result")
+
+    @_in_a_loop
+    async def test_the_largest_payload_and_result_fit_together(self) -> None:
+        large = "x" * (limits.PAYLOAD_BYTES - 2)
+        async with self._line(undo=lambda text, call: text if call.result == text else "") as line:
+            outcome = await line.ask("undo", large, result=codec.encode(large))
+        _equal(outcome.result, codec.encode(large), "The result")
+
+    @_in_a_loop
+    async def test_a_compensation_gets_its_whole_call(self) -> None:
+        seen, cause = [], Cause("ship", "no_courier", {"tried": ["é"]})
+
+        def charge(payment: _Payment) -> Decimal:
+            return payment.amount
+
+        def refund(payment: _Payment, call: Call) -> None:
+            seen.append((payment, call))
+
+        payment, saga_id = _Payment(Decimal("9.90")), 'order/é 17 "x" %2F#child.1'
+        facts = {"key": "a.1.undo", "step_key": "a.1", "saga_id": saga_id, "attempt": 3}
+        async with self._line(charge=charge, refund=refund) as line:
+            await line.ask("refund", payment, **facts, undoes="charge", result='"9.9"', cause=cause)
+            await line.ask("refund", payment, **facts | {"key": "a.2.undo", "step_key": "a.2"})
+        whole = Call("a.1.undo", "a.1", saga_id, 3, Decimal("9.9"), cause)
+        alone = Call("a.2.undo", "a.2", saga_id, 3, standalone=True)
+        _equal(repr(seen), repr([(payment, whole), (payment, alone)]), "What the handler got")
+
+    @_in_a_loop
+    async def test_a_rejection_keeps_its_reason_and_details(self) -> None:
+        def charge(_: Any) -> None:
+            raise Rejected("no_funds", {"short": "0.10"})
+
+        async with self._line(charge=charge) as line:
+            wanted = Outcome("rejected", None, "no_funds", {"short": "0.10"})
+            _equal(await line.ask("charge"), wanted, "The outcome")
+
+    @_in_a_loop
+    async def test_an_error_is_doubt_and_unavailable_is_not(self) -> None:
+        def busy(_: Any) -> None:
+            raise Unavailable("closed for the night")
+
+        async with self._line(busy=busy, broken=lambda _: 1 / 0) as line:
+            _equal((await line.ask("broken")).kind, "doubt", "After an exception")
+            outcome = await line.ask("busy")
+            _equal((outcome.kind, outcome.uncertain), ("unavailable", False), "After Unavailable")
+
+    @_in_a_loop
+    async def test_pending_is_no_success(self) -> None:
+        async with self._line(later=lambda _: PENDING) as line:
+            _equal((await line.ask("later")).kind, "pending", "The outcome")
+
+    @_in_a_loop
+    async def test_a_success_whose_result_is_lost_says_both(self) -> None:
+        async with self._line(charge=lambda _: object()) as line:
+            outcome = await line.ask("charge")
+        _equal((outcome.kind, outcome.reason), ("succeeded", "bad_result"), "The outcome")
+
+    @_in_a_loop
+    async def test_a_command_that_cannot_be_taken_is_no_answer_and_blocks_nothing(self) -> None:
+        def charge(payment: _Payment) -> None: ...
+
+        async with self._line(charge=charge) as line:
+            for outcome in (await line.ask("unheard_of"), await line.ask("charge", [1])):
+                _equal(outcome.kind in ("unavailable", "doubt"), True, f"{outcome} is retried")
+            _equal((await line.ask("charge", _Payment(Decimal(1)))).kind, "succeeded", "The next")
+
+    @_in_a_loop
+    async def test_every_attempt_reaches_the_handler(self) -> None:
+        async with self._line(count=lambda _, call: call.attempt) as line:
+            first = line.command("count")
+            for attempt in (1, 2, 3):
+                outcome = await line.send(msgspec.structs.replace(first, attempt=attempt))
+                _equal(outcome.result, str(attempt), "The attempt that the handler saw")
+
+    @_in_a_loop
+    async def test_calls_overlap_and_each_gets_its_own_answer(self) -> None:
+        together = asyncio.Barrier(8)
+
+        async def meet(number: int) -> int:
+            await together.wait()
+            return number
+
+        async with self._line(meet=meet) as line:
+            outcomes = await asyncio.gather(*(line.ask("meet", n) for n in range(200)))
+        _equal([each.result for each in outcomes], [*map(str, range(200))], "The results")
+
+    @_in_a_loop
+    async def test_a_success_after_the_timeout_still_arrives(self) -> None:
+        async def slow(_: Any) -> None:
+            await asyncio.sleep(1.2)
+
+        async with self._line(slow=slow, quick=lambda _: None) as line:
+            await line.ask("quick")  # Whatever is set up on first use.
+            _equal((await line.ask("slow", timeout=1.0)).kind, "succeeded", "The late outcome")
+
+    @_in_a_loop
+    async def test_a_cancelled_send_harms_no_other(self) -> None:
+        begun, release = asyncio.Event(), asyncio.Event()
+
+        async def hang(_: Any) -> str:
+            begun.set()
+            await release.wait()
+            return "hung"
+
+        async with self._line(hang=hang, quick=lambda _: "quick") as line:
+            sending = asyncio.ensure_future(line.ask("hang"))
+            await begun.wait()
+            sending.cancel()
+            await asyncio.wait([sending])
+            release.set()
+            _equal(sending.cancelled(), True, "The send ended as cancelled")
+            _equal((await line.ask("quick")).result, '"quick"', "The next call's result")
+
+    @_in_a_loop
+    async def test_a_runner_completes_retries_and_unwinds_over_it(self) -> None:
+        name, ledger = f"conformance-{os.urandom(6).hex()}", dict[str, Decimal]()
+
+        class Pay(Saga[_Payment]):
+            new, paid, done = State(initial=True), State(), State(final=True)
+            charge = step(new.to(paid), at=name, into="receipt", retry=Retry(delay=0))
+            ship = step(paid.to(done), at=name, pivot=True)
+            refund = compensation(charge)
+
+        async def charge(payment: _Payment, call: Call) -> str:
+            ledger[call.key] = payment.amount
+            if call.attempt == 1:
+                raise ConnectionError
+            return call.key
+
+        async def ship(payment: _Payment) -> None:
+            if payment.amount > 10:
+                raise Rejected("too_dear")
+
+        async def refund(payment: _Payment, call: Call) -> None:
+            del ledger[call.step_key]
+
+        async with (
+            self.connect(name, {"charge": charge, "ship": ship, "refund": refund}) as transport,
+            Runner([Pay], {name: transport}, ":memory:") as runner,
+        ):
+            cheap, dear = [await runner.run(Pay, _Payment(Decimal(n))) for n in ("9.90", "11")]
+        _equal((cheap.status, dear.status), ("completed", "compensated"), "The statuses")
+        _equal(ledger, {cheap.data.receipt: Decimal("9.90")}, "The ledger")

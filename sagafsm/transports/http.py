@@ -1,0 +1,219 @@
+"""The runner's side of HTTP: each attempt is one POST to `URL/<command>`."""
+
+import inspect
+import ssl
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, get_args
+from urllib.parse import quote, unquote
+
+import msgspec
+
+from sagafsm import urls
+from sagafsm.errors import BadData, DefinitionError, MissingExtra
+from sagafsm.messages import Command, Outcome, OutcomeKind, error_text
+from sagafsm.transports import wire
+from sagafsm.transports.cloudevents import CONTENT_TYPE, MESSAGE_BYTES, media_type
+from sagafsm.transports.drivers import split_url, unlogged
+from sagafsm.transports.protocol import Inbox
+
+try:
+    import httpx
+except ImportError:
+    raise MissingExtra("HTTP", "http") from None
+
+Headers = Mapping[str, str]
+
+_SUCCESSES = frozenset({200, 201, 204})
+_TURNED_AWAY = frozenset({401, 403, 404, 405, 407, 413, 415, 429})
+"""Given before any work is done. Not 503: a proxy also says that after passing a request on."""
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+_CONNECT_SECONDS = 10.0
+_IDLE_SECONDS = 1.5
+"""Less than servers allow: a request on a connection that is just being closed is in doubt."""
+_MOST_IDLE = 256
+
+
+class _Hints(msgspec.Struct):
+    """What matters in a JSON object that did not come as a CloudEvent."""
+
+    specversion: Any = None
+    reason: Any = None
+    details: Any = None
+
+
+class HTTPTransport:
+    """What an http:// or https:// URL stands for. Build one yourself to pass settings.
+
+    `headers` may be a function, sync or async, that is asked before each request. `statuses`
+    says what a status means for this participant, such as `{402: "rejected"}`. `client` replaces
+    the built-in one, for a proxy or an `httpx.Auth`; it stays yours to close.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        headers: Headers | Callable[[], Headers | Awaitable[Headers]] | None = None,
+        tls: ssl.SSLContext | None = None,
+        statuses: Mapping[int, OutcomeKind] | None = None,
+        client: httpx.AsyncClient | None = None,
+    ) -> None:
+        parts = split_url(url, ("http", "https"))
+        self._url, self._headers, self._tls, self._client = url, headers or {}, tls, client
+        self._parts = parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="")
+        self._login: dict[str, Any] = {}
+        if parts.username or parts.password:
+            self._login["auth"] = unquote(parts.username or ""), unquote(parts.password or "")
+        self._statuses = dict(statuses or {})
+        for status, kind in self._statuses.items():
+            if status not in range(200, 600) or kind not in get_args(OutcomeKind):
+                raise DefinitionError(
+                    f"statuses= cannot map {status!r} to {kind!r}; map a number from 200 to 599 "
+                    f"to one of {', '.join(get_args(OutcomeKind))}."
+                )
+        if tls and client:
+            raise DefinitionError("tls= has no effect on your own client=; set its verify=.")
+        if tls and parts.scheme == "http":
+            raise DefinitionError(f"tls= has no effect on {urls.public(url)}; use https://.")
+        if not callable(self._headers):
+            _checked(self._headers)
+        self._idle: list[httpx.AsyncClient] = []
+        self._is_open = False
+
+    def __repr__(self) -> str:
+        return f"HTTPTransport({urls.public(self._url)!r})"
+
+    async def open(self, inbox: Inbox) -> None:
+        self._application, self._is_open = inbox.application, True
+        self._verify = self._tls or ssl.create_default_context()
+
+    async def send(self, command: Command) -> Outcome:
+        try:
+            headers = await self._headers_for(command)
+        except Exception as error:
+            why = str(error) if isinstance(error, DefinitionError) else type(error).__name__
+            return Outcome.failure("unavailable", "bad_headers", why)
+        path = f"{self._parts.path.rstrip('/')}/{quote(command.name, safe='')}"
+        client = self._client or (self._idle.pop() if self._idle else self._new_client())
+        try:
+            with unlogged("httpx"):
+                async with client.stream(
+                    "POST",
+                    self._parts._replace(path=path).geturl(),
+                    content=wire.encode_command(command, self._application, stable=True),
+                    headers=headers,
+                    # No limit on the answer: a late success still counts.
+                    timeout=httpx.Timeout(None, connect=min(command.timeout / 2, _CONNECT_SECONDS)),
+                    follow_redirects=False,
+                    **self._login,
+                ) as response:
+                    return self._outcome(command, response, await _body_of(response))
+        except BadData as error:
+            return Outcome.failure("doubt", "bad_reply", str(error))
+        except httpx.HTTPError as error:
+            details = urls.scrubbed(error_text(error), self._url)
+            # An `httpx.Auth` can send the request twice, and fail to connect the second time.
+            if isinstance(error, _NEVER_SENT) and not (self._client and self._client.auth):
+                return Outcome.failure("unavailable", "unreachable", details)
+            return Outcome.failure("doubt", "connection_lost", details)
+        finally:
+            if client is not self._client:
+                await self._put_back(client)
+
+    async def close(self) -> None:
+        self._is_open = False
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    def _new_client(self) -> httpx.AsyncClient:
+        """One for each request in flight: a shared pool takes quadratic time in their number."""
+        limits = httpx.Limits(keepalive_expiry=_IDLE_SECONDS)
+        return httpx.AsyncClient(verify=self._verify, limits=limits, trust_env=False)
+
+    async def _put_back(self, client: httpx.AsyncClient) -> None:
+        if self._is_open and len(self._idle) < _MOST_IDLE:
+            self._idle.append(client)
+        else:
+            await client.aclose()
+
+    async def _headers_for(self, command: Command) -> httpx.Headers:
+        given = self._headers() if callable(self._headers) else self._headers
+        headers = _checked(await given if inspect.isawaitable(given) else given)
+        headers["Content-Type"] = CONTENT_TYPE
+        headers["Accept-Encoding"] = "identity"
+        headers["Idempotency-Key"] = f'"{command.key}"'
+        headers["Saga-Attempt"] = str(command.attempt)
+        if command.traceparent:
+            headers["traceparent"] = command.traceparent
+        return headers
+
+    def _outcome(self, command: Command, response: httpx.Response, body: bytes) -> Outcome:
+        status, media = response.status_code, media_type(response.headers.get("Content-Type"))
+        is_json = media == "application/json" or media.endswith("+json")
+        hints = _hints(body)
+        if "ce-specversion" in response.headers:
+            raise BadData("malformed: a CloudEvent in binary mode; answer in structured mode")
+        # An event under the wrong media type must not pass for a plain success.
+        if media == CONTENT_TYPE or hints.specversion is not None:
+            reply = wire.decode_reply(body)
+            if reply.key != command.key:
+                raise BadData("unmatched: it answers another call")
+            if reply.outcome.kind == "succeeded" and not response.is_success:
+                raise BadData(f"malformed: a success with status {status}")
+            return reply.outcome  # Whatever its attempt: a server may replay one for its key.
+        is_json = is_json and _is_well_formed(body)
+        reason = hints.reason if is_json and isinstance(hints.reason, str) else None
+        kind = self._statuses.get(status) or _usual_kind(status, is_json or not body, reason)
+        if kind == "succeeded":
+            return wire.success(body if is_json else b"")
+        if kind == "pending":
+            return Outcome("pending")
+        if kind == "rejected" and reason:
+            return Outcome.failure(kind, reason, hints.details)
+        return Outcome.failure(kind, f"http_{status}", body[:1000].decode(errors="replace") or None)
+
+
+def _usual_kind(status: int, is_readable: bool, reason: str | None) -> OutcomeKind:
+    if status in _SUCCESSES and is_readable:  # A proxy's login page is a 200 too.
+        return "succeeded"
+    if status == 202:
+        return "pending"
+    if status == 422 and reason:  # Without one it may mean that the key was used before.
+        return "rejected"
+    return "unavailable" if status in _TURNED_AWAY else "doubt"
+
+
+def _checked(given: Headers) -> httpx.Headers:
+    """The driver's own error would quote the value, which is often a secret."""
+    for name, value in given.items():
+        is_text = isinstance(value, str) and value.isascii() and value.isprintable()
+        if not is_text or value != value.strip():
+            raise DefinitionError(
+                f"The header {name!r} cannot be sent; make its value ASCII text, with no line "
+                "break and no space at either end."
+            )
+    return httpx.Headers(given)
+
+
+async def _body_of(response: httpx.Response) -> bytes:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > MESSAGE_BYTES:
+            raise BadData(f"oversized: over the limit of {MESSAGE_BYTES:,} bytes")
+    return bytes(body).removeprefix(b"\xef\xbb\xbf")
+
+
+def _hints(body: bytes) -> _Hints:
+    try:
+        return msgspec.json.decode(body, type=_Hints)
+    except (ValueError, RecursionError):
+        return _Hints()
+
+
+def _is_well_formed(body: bytes) -> bool:
+    try:
+        msgspec.json.decode(body, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True
