@@ -16,6 +16,7 @@ from sagafsm.definition import Definition
 from sagafsm.messages import Command, Outcome
 from sagafsm.names import require_known
 from sagafsm.narration import blocker_words, narrate
+from sagafsm.runtime.inspection import command_line
 from sagafsm.runtime.runner import Runner
 from sagafsm.starting import input_text
 from sagafsm.transports import Inbox, Transport, transports_for
@@ -133,7 +134,7 @@ class _Progress:
         exits = self.family[event.saga, event.version].exits[event.state]
         waits = [each.name for each in exits if each.kind == "wait"]
         if waits and event.kind in ("started", "moved", "otherwise"):
-            command = f"sagafsm signal {shlex.quote(event.id)} {waits[0]}{self._store_option()}"
+            command = command_line("signal", event.id, waits[0], options=self._store_option())
             say(f"          {event.state} waits for {' or '.join(waits)}: {command}", dim=True)
 
     def _follows_a_call(self, event: Event) -> bool:
@@ -143,12 +144,12 @@ class _Progress:
 
     def _store_option(self) -> str:
         shown = urls.public(self.store) if "://" in self.store else self.store
-        return "" if shown == "sagafsm.db" else f" --store {shlex.quote(shown)}"
+        return "" if shown == "sagafsm.db" else f"--store {shlex.quote(shown)}"
 
     def finish(self, instance: Instance[Any]) -> None:
         why = ""
         if instance.stuck:
-            show = f"sagafsm show {shlex.quote(self.id)}{self._store_option()}"
+            show = command_line("show", self.id, options=self._store_option())
             why = f": {blocker_words(instance.stuck)}. See `{show}`"
         elif cause := instance.cause:
             why = f" ({cause.step}: {cause.reason})" if cause.step else f" ({cause.reason})"

@@ -31,6 +31,10 @@ class _Body(dict[str, Any]):
             self.assignments.append(Assignment(name, value, line))
         super().__setitem__(name, value)
 
+    def update(self, *others: Any, **named: Any) -> None:
+        for name, value in dict(*others, **named).items():
+            self[name] = value
+
 
 class SagaType(type):
     definition: Definition
@@ -49,8 +53,7 @@ class SagaType(type):
             return saga
         if not isinstance(body, _Body):
             plain, body = body, _Body("", 0)
-            for name, value in plain.items():
-                body[name] = value
+            body.update(plain)
         builder = Builder(body.assignments, body.line)
         for base in bases:
             if is_saga(base):

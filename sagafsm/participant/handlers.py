@@ -80,7 +80,7 @@ class Handlers:
                 value = handler.function(payload, **{handler.call_keyword: call})
             else:
                 value = handler.function(payload, call)
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
             return self._failed(command, error)
         return value if handler.is_async or inspect.isawaitable(value) else _returned(value)
 

@@ -23,14 +23,18 @@ def _off_the_loop(
 ) -> Callable[Concatenate["AsyncMethods", P], Coroutine[Any, Any, T]]:
     @functools.wraps(method)
     async def call(self: "AsyncMethods", /, *arguments: P.args, **options: P.kwargs) -> T:
-        if (connection := options.get("connection")) is not None:
-            if not is_async(connection):  # It may belong to this thread.
-                return method(self.client, *arguments, **options)
-            from sagafsm.stores.joined import OnLoop
+        def bound(**more: object) -> T:
+            return method(self.client, *arguments, **options | more)  # type: ignore[arg-type]
 
-            options["connection"] = OnLoop(connection)
+        connection = options.get("connection")
+        if connection is not None and not is_async(connection):  # It may belong to this thread.
+            return bound()
         async with self.threads:
-            return await in_thread(functools.partial(method, self.client, *arguments, **options))
+            if connection is None:
+                return await in_thread(bound)
+            from sagafsm.stores.joined import lend
+
+            return await lend(connection, lambda lent: bound(connection=lent))
 
     return call
 

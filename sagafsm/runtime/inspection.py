@@ -98,30 +98,39 @@ def _open_call(machine: Machine, call: CallRecord, names: dict[str | None, str |
     )
 
 
+def command_line(verb: str, id: str, *arguments: str, options: str = "") -> str:
+    """A command that a shell and the option parser both read as it is meant."""
+    words = shlex.join([id, *arguments])
+    parts = (options, "--", words) if id.startswith("-") else (words, options)
+    return " ".join(filter(None, ("sagafsm", verb, *parts)))
+
+
 def _advice(machine: Machine, calls: list[OpenCall]) -> list[tuple[str, str]]:
-    head, id = machine.head, shlex.quote(machine.id)
+    head, id = machine.head, machine.id
     can_cancel = head.phase in ("new", "forward") and not (
         head.pivoted or head.cancelled or head.parent or machine.blocked
     )
-    cancel = [(f"sagafsm cancel {id}", "undo it, unless its pivot is under way")] * can_cancel
+    cancel = [(command_line("cancel", id), "undo it, unless its pivot is under way")] * can_cancel
     if head.stuck is None:
         return cancel
+    retry = command_line("retry", id)
     if head.stuck.reason == "child_stuck":
-        child = shlex.quote(head.stuck.details)
-        return [
-            (f"sagafsm show {child}", "see why the child is stuck"),
-            (f"sagafsm retry {id}", "retry the child"),
-        ]
-    advice = [(f"sagafsm retry {id}", "try again, once the cause is mended")]
+        show = command_line("show", head.stuck.details)
+        return [(show, "see why the child is stuck"), (retry, "retry the child")]
+    advice = [(retry, "try again, once the cause is mended")]
     if head.stuck.reason == "late_pivot":
-        advice = [(f"sagafsm retry {id}", "go on, once you have dealt with the pivot's effect")]
+        advice = [(retry, "go on, once you have dealt with the pivot's effect")]
+
+    def resolve(call: str, options: str, meaning: str) -> None:
+        advice.append((command_line("resolve", id, call, options=options), meaning))
+
     if head.stuck.reason == "bad_result":
-        command = f"sagafsm resolve {id} {head.stuck.step} --succeeded --result JSON"
-        advice.append((command, "give the right result"))
+        resolve(head.stuck.step or "", "--succeeded --result JSON", "give the right result")
     blocked = [call for call in calls if call.state == "blocked"]
     for call in blocked[:1]:
-        start = f"sagafsm resolve {id} {call.name if len(blocked) == 1 else call.key}"
-        advice.append((f"{start} --succeeded", "it did happen, or you have done it by hand"))
+        name = call.name if len(blocked) == 1 and not call.child else call.key
+        resolve(name, "--succeeded", "it did happen, or you have done it by hand")
         if call.in_doubt and not head.pivoted and not call.key.endswith(".undo"):
-            advice.append((f"{start} --no-effect", "you have made sure that it did not happen"))
-    return [*advice, *cancel, (f"sagafsm abandon {id} --note TEXT", "end it as it stands")]
+            resolve(name, "--no-effect", "you have made sure that it did not happen")
+    abandon = command_line("abandon", id, options="--note TEXT")
+    return [*advice, *cancel, (abandon, "end it as it stands")]

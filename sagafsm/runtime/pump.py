@@ -35,7 +35,8 @@ log = logging.getLogger("sagafsm.runner")
 T = TypeVar("T")
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.005, 0.2
-_SET_ASIDE_SECONDS = 30.0
+_SET_ASIDE_SECONDS = 3.0
+"""An instance that this runner cannot run is offered again after this, perhaps to another."""
 _SURVEY_SECONDS = 60.0
 STOPPED = "The runner has stopped. What was committed goes on with the next one."
 
@@ -268,7 +269,7 @@ class Pump:
                         raise SagaError(f"the definition lacks {', '.join(sorted(missing))}")
             except Exception as error:
                 why = error if isinstance(error, SagaError) else type(error).__name__
-                log.warning("%s %r is left untouched: %s.", claim.saga, claim.id, why)
+                self._warn_once(f"Instances of saga '{claim.saga}' are left untouched: {why}.")
                 bench.has_dropped = True
                 continue
             if stale := bench.held.get(claim.uid):  # Our own lease had run out.
