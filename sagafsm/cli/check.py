@@ -23,6 +23,7 @@ from sagafsm.validation.findings import WARNINGS, finding
 @click.option("-f", "--format", "form", type=click.Choice(list(reports.FORMATS)), default="text")
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--choreography", is_flag=True, help="Refuse what needs a coordinator.")
 @click.option(
     "--ignore",
     multiple=True,
@@ -42,6 +43,7 @@ def check_command(
     form: str,
     as_json: bool,
     strict: bool,
+    choreography: bool,
     ignore: tuple[str, ...],
     against: tuple[Path, ...],
     store: str | None,
@@ -54,7 +56,7 @@ def check_command(
     definitions: dict[SagaKey, Definition] = {}
     for app in (app for target in targets for app in load_apps(target)):
         for saga in app.sagas:
-            findings += check(saga, app.participants)
+            findings += check(saga, app.participants, choreography=choreography)
             definitions |= {(each.name, each.version): each for each in saga.definition.family()}
     for path in against:
         findings += _against_release(path, definitions)

@@ -7,14 +7,20 @@ from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import DefinitionError
 from sagafsm.graph import Paths
 from sagafsm.validation import data, safety, structure
+from sagafsm.validation.choreography import needs_coordinator
 from sagafsm.validation.findings import WARNINGS, Finding, finding
 
 __all__ = ["Finding", "check", "refuse_errors", "runnable"]
 
 
-def check(saga: object, participants: Mapping[str, object] | None = None) -> list[Finding]:
+def check(
+    saga: object, participants: Mapping[str, object] | None = None, *, choreography: bool = False
+) -> list[Finding]:
     """All findings for a saga and its children. With `participants`, for their handlers too."""
-    return [each for member in definition_of(saga).family() for each in _own(member, participants)]
+    definition = definition_of(saga)
+    found = [each for member in definition.family() for each in _own(member, participants)]
+    flaws = needs_coordinator(Paths(definition)) if choreography else ()
+    return found + [finding(definition, flaw) for flaw in flaws]
 
 
 def runnable(
