@@ -18,6 +18,7 @@ _COMMANDS = {
     "show": "show",
     **dict.fromkeys(("retry", "resolve", "abandon", "cancel", "signal", "purge"), "operate"),
     "schema": "schema",
+    "ui": "ui",
 }
 
 

@@ -1,0 +1,56 @@
+import contextlib
+import os
+import socket
+
+import click
+
+from sagafsm.cli.common import say, store_option
+from sagafsm.errors import MissingExtra, SagaError
+
+
+@click.command("ui")
+@store_option
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8642,
+    show_default=True,
+    help="0 takes any free one.",
+)
+@click.option(
+    "--allow-host",
+    "hosts",
+    multiple=True,
+    metavar="NAME",
+    help="Answer to this Host too, for a proxy on this machine that has a login.",
+)
+def ui_command(store: str, port: int, hosts: tuple[str, ...]) -> None:
+    """Serve a read-only web console over a store, on loopback."""
+    try:
+        import uvicorn
+    except ImportError:
+        raise MissingExtra("The console", "ui") from None
+    from sagafsm.console import Console
+    from sagafsm.console.reading import open_for_reading
+
+    with contextlib.closing(open_for_reading(store)) as opened, _listening(port) as listener:
+        # No access log: it would hold every id, and a line for each refresh.
+        config = uvicorn.Config(
+            Console(opened, hosts=hosts), log_level="warning", timeout_graceful_shutdown=2
+        )
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        with contextlib.suppress(KeyboardInterrupt):
+            say(f"The console is at {url} (Ctrl-C stops it).")
+            uvicorn.Server(config).run([listener])
+
+
+def _listening(port: int) -> socket.socket:
+    """Bound here, so that a port in use gets a message and a free one can be printed."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        problem = os.strerror(error.errno or 0).lower()
+        raise SagaError(f"Port {port} cannot be used ({problem}); try another --port.") from None
+    # Otherwise each page's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

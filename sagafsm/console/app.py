@@ -1,0 +1,151 @@
+"""The console as an ASGI app: its routes, and what guards every response."""
+
+import functools
+import re
+import threading
+from collections.abc import Callable, Iterable
+from importlib import resources
+
+import jinja2
+
+from sagafsm.console import wording
+from sagafsm.console.pages import Asked, Context, Pages
+from sagafsm.console.reading import STATUSES, open_for_reading
+from sagafsm.errors import BadData, MissingExtra, SagaError, StoreError, UnknownInstance
+from sagafsm.stores import Store, StoreAddress
+
+try:
+    from starlette.applications import Starlette
+    from starlette.datastructures import Headers
+    from starlette.requests import Request
+    from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+    from starlette.routing import Route
+    from starlette.types import Receive, Scope, Send
+except ImportError:
+    raise MissingExtra("The console", "ui") from None
+
+LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'self'"
+    ),
+}
+_PICTURE_HEADERS = _HEADERS | {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"
+}
+_ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_PROBLEMS = {
+    UnknownInstance: (404, "No such instance"),
+    BadData: (400, "That cannot be looked up"),
+    StoreError: (503, "The store cannot be read"),
+    SagaError: (503, "That cannot be shown"),
+}
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("sagafsm.console"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(wording.FILTERS)
+_templates.globals.update(link=wording.link, statuses=STATUSES, root="")
+
+
+class Console:
+    """A read-only ASGI app. It has no login: mount it, under any path, behind your own.
+
+    It answers to loopback's names and to those in `hosts` ("*" for any), so that a web page
+    cannot reach it by pointing a name of its own at this machine. An address is opened by the
+    first request, so your app starts also while the store is down or has yet to be created.
+    """
+
+    def __init__(self, store: StoreAddress | Store, *, hosts: str | Iterable[str] = ()) -> None:
+        self._source, self._lock = store, threading.Lock()
+        self._pages: Pages | None = None
+        self._hosts = {*LOOPBACK, *map(_host_name, [hosts] if isinstance(hosts, str) else hosts)}
+        pages = {
+            "/": Pages.overview,
+            "/instances": Pages.instances,
+            "/instance": Pages.instance,
+            "/dead-letters": Pages.dead_letters,
+        }
+        self._app = Starlette(
+            routes=[
+                *(Route(path, functools.partial(self._page, read)) for path, read in pages.items()),
+                *(Route(f"/{name}", functools.partial(_asset, name)) for name in _ASSETS),
+                Route("/search", self._search),
+                Route("/diagram.svg", self._diagram),
+                Route("/{path:path}", _no_such_page),
+            ],
+            exception_handlers={SagaError: _problem},
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            host = _host_name(Headers(scope=scope).get("host", ""))
+            if not self._hosts & {host, "*"}:
+                message = (
+                    f"This console does not answer to the host {host!r}. If that name is yours, "
+                    "give it to `sagafsm ui --allow-host`, or to Console(store, hosts=[...])."
+                )
+                await PlainTextResponse(message, 400, _HEADERS)(scope, receive, send)
+                return
+        await self._app(scope, receive, send)
+
+    def close(self) -> None:
+        """Close the store, if the console opened it."""
+        with self._lock:
+            if self._pages and self._pages.store is not self._source:
+                self._pages.store.close()
+            self._pages = None
+
+    def _opened(self) -> Pages:
+        with self._lock:
+            if self._pages is None:
+                given = self._source
+                self._pages = Pages(given if isinstance(given, Store) else open_for_reading(given))
+            return self._pages
+
+    # These block, so Starlette runs them in threads, away from the host app's event loop.
+
+    def _page(self, read: Callable[[Pages, Asked], Context], request: Request) -> Response:
+        pages = self._opened()
+        return _html(read.__name__, read(pages, request.query_params) | pages.frame())
+
+    def _search(self, request: Request) -> Response:
+        return RedirectResponse(self._opened().search(request.query_params), 303, _HEADERS)
+
+    def _diagram(self, request: Request) -> Response:
+        svg = self._opened().diagram(request.query_params)
+        return Response(svg, 200, _PICTURE_HEADERS, "image/svg+xml")
+
+
+def _host_name(host: str) -> str:
+    return re.sub(r":\d*$", "", host).lower()
+
+
+def _html(page: str, context: Context, status: int = 200) -> Response:
+    text = _templates.get_template(f"{page}.html").render(context, page=page)
+    return HTMLResponse(text, status, _HEADERS)
+
+
+def _asset(name: str, _: Request) -> Response:
+    content = (resources.files("sagafsm.console") / "templates" / name).read_bytes()
+    return Response(content, 200, _HEADERS, _ASSETS[name])
+
+
+def _problem(_: Request, error: Exception) -> Response:
+    status, title = next(said for kind, said in _PROBLEMS.items() if isinstance(error, kind))
+    return _html("problem", {"title": title, "message": str(error)}, status)
+
+
+def _no_such_page(request: Request) -> Response:
+    root = "../" * request.path_params["path"].count("/")
+    message = "The console has no page at this address."
+    return _html("problem", {"title": "No such page", "message": message, "root": root}, 404)
