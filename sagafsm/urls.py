@@ -5,12 +5,13 @@ from urllib.parse import unquote
 
 # Greedy up to the last @, because a password may hold an unescaped /, ? or @.
 _USER = re.compile(r"(?<=://)(.*)@", re.DOTALL)
+_IN_QUERY = re.compile(r"(?i)(?:password|token|key|secret)=(.+?)(?=&\w+=|$)", re.DOTALL)
 
 
 def public(url: str) -> str:
     """The URL without its user, password and query."""
     user = _USER.search(url)
-    if user and re.search(r"[?#]", user[1]):  # What follows that @ may be a secret in the query.
+    if user and re.search(r"[?#]|password=", user[1]):  # That @ may be inside a secret.
         return url[: user.start()] + "..."
     return re.split(r"[?#;\s]", _USER.sub("", url).strip())[0]
 
@@ -19,7 +20,7 @@ def scrubbed(message: str, url: str) -> str:
     """A driver's message without anything secret from the URL that it was given."""
     user = _USER.search(url)
     password = user[1].partition(":")[2] if user else ""
-    secrets = [password, *re.findall(r"(?i)(?:password|token|key|secret)=([^&]+)", url)]
+    secrets = [password, *_IN_QUERY.findall(url)]
     # A driver may split a secret at any of these, and quote one piece.
     secrets += [piece for secret in secrets for piece in re.split(r"[/@?#:%,&=\[\]\s]", secret)]
     message = message.replace(url, public(url))

@@ -186,7 +186,8 @@ class PostgresStore(SqlStore):
             raise StoreError(f"The URL {self.name} is not valid: {self._said(error)}.") from None
         except UnicodeError:
             raise StoreError(f"The URL {self.name} is not valid: write % as %25.") from None
-        if re.search(r"://[^?]*[/@][^?]*@", url):  # Part of the password would become the host.
+        if "@" in options.get("host", "")[1:] or re.search(r"://[^?]*[/@][^?]*@", url):
+            # Part of the password would be looked up as a host.
             raise StoreError(
                 f"The URL {self.name} is not valid: in a password, write @ as %40 and / as %2F."
             )
