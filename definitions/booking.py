@@ -99,8 +99,6 @@ class World:
         self.participants = dict(vars(self))
 
     def check(self, instance: Instance[Booking]) -> None:
-        if instance.status == "stuck":
-            return
         booked = instance.status == "completed"
         assert sum(self.payments.taken.values()) == instance.data.price * booked
         assert sum(map(bool, self.supplier.rooms.values())) == len(self.sms.sent) == booked

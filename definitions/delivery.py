@@ -74,10 +74,9 @@ class World:
         self.participants = dict(vars(self))
 
     def check(self, instance: Instance[Delivery]) -> None:
-        if instance.status != "stuck":
-            delivered = instance.status == "completed"
-            assert sum(self.restaurant.cooking.values()) == delivered
-            assert sum(self.payments.taken.values()) == instance.data.price * delivered
+        delivered = instance.status == "completed"
+        assert sum(self.restaurant.cooking.values()) == delivered
+        assert sum(self.payments.taken.values()) == instance.data.price * delivered
 
 
 participants = World().participants

@@ -78,7 +78,7 @@ class World:
     def check(self, instance: Instance[Loan]) -> None:
         if instance.status == "completed":
             assert list(self.bank.payouts.values()) == [instance.data.amount]
-        elif instance.status == "compensated":
+        else:
             assert not self.bank.payouts
             assert not any(self.reviews.requests.values())
 

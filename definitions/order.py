@@ -142,8 +142,6 @@ class World:
         self.participants = dict(vars(self))
 
     def check(self, instance: Instance[Order]) -> None:
-        if instance.status == "stuck":
-            return
         sold, order = instance.status == "completed", instance.data
         assert self.payments.balance() == 500 - order.amount * sold, "the balance is wrong"
         assert self.inventory.column("SELECT units FROM stock") == [10 - order.quantity * sold]

@@ -83,7 +83,7 @@ class World:
         if instance.status == "completed":
             city = [trip.city]
             assert standing == [city, city, city * trip.needs_car, sorted(trip.excursions)]
-        elif instance.status == "compensated":
+        else:
             assert not any(standing), f"still booked: {standing}"
 
 

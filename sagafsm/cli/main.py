@@ -11,6 +11,7 @@ from sagafsm.errors import DefinitionError, Refused, SagaError, StoreUnavailable
 _COMMANDS = {
     "check": "check",
     "render": "render",
+    "explore": "explore",
     "run": "run",
     "worker": "worker",
     "participant": "participant",

@@ -6,6 +6,7 @@ import logging
 import typing
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import attrs
 
@@ -16,6 +17,10 @@ from sagafsm.messages import PENDING, Call, Command, Outcome, Pending, error_tex
 from sagafsm.threads import in_thread
 
 log = logging.getLogger("sagafsm.participant")
+
+
+_Signature = tuple[Any, Any, bool, str | None, bool]
+_signatures: WeakKeyDictionary[Any, _Signature] = WeakKeyDictionary()
 
 
 @attrs.frozen
@@ -49,7 +54,13 @@ class Handlers:
             function = None if command.startswith("_") else getattr(self.source, command, None)
         if not callable(function):
             return None
-        handler = self._found[command] = _read_signature(f"{self.name}.{command}", function)
+        # Every object of a class has the same signatures, and `explore` makes thousands.
+        shared = function.__func__ if inspect.ismethod(function) else None
+        if (signature := _signatures.get(shared) if shared else None) is None:
+            signature = _read_signature(f"{self.name}.{command}", function)
+            if shared:
+                _signatures[shared] = signature
+        handler = self._found[command] = Handler(function, *signature)
         return handler
 
     async def handle(self, command: Command) -> Outcome:
@@ -129,7 +140,7 @@ def _returned(value: object) -> Outcome:
     return Outcome("pending") if value is PENDING else Outcome.success(value)
 
 
-def _read_signature(name: str, function: Callable[..., Any]) -> Handler:
+def _read_signature(name: str, function: Callable[..., Any]) -> _Signature:
     signature = inspect.signature(function)
     parameters = iter(signature.parameters.values())
     first, second = next(parameters, None), next(parameters, None)
@@ -163,7 +174,7 @@ def _read_signature(name: str, function: Callable[..., Any]) -> Handler:
     except NameError:
         result_type = Any
     is_async = inspect.iscoroutinefunction(function)
-    return Handler(function, payload_type, result_type, takes_call, keyword, is_async)
+    return payload_type, result_type, takes_call, keyword, is_async
 
 
 def _resolved(annotation: Any, function: Callable[..., Any]) -> Any:

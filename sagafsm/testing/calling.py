@@ -2,13 +2,13 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
 from sagafsm.messages import Command, Outcome
 from sagafsm.participant.handlers import Handlers
-from sagafsm.transports.protocol import Transport
+from sagafsm.transports.protocol import is_remote
 
 T = TypeVar("T")
 
@@ -40,10 +40,7 @@ class Caller:
         if not inspect.isawaitable(value):
             return value
 
-        async def awaited(awaitable: Awaitable[Any]) -> Any:
-            return await awaitable
-
-        return self._outside_any_loop(lambda: self._runner.run(awaited(value)))
+        return self._outside_any_loop(lambda: self._runner.get_loop().run_until_complete(value))
 
     def _outside_any_loop(self, function: Callable[[], T]) -> T:
         """In an async test or a notebook, this thread's loop is busy, so use another thread."""
@@ -62,5 +59,5 @@ def in_process(participants: Mapping[str, object]) -> dict[str, Handlers]:
     return {
         name: Handlers(name, source)
         for name, source in participants.items()
-        if not isinstance(source, str | Transport)
+        if not is_remote(source)
     }

@@ -2,12 +2,14 @@
 
 import heapq
 from collections import deque
+from collections.abc import Container
 from typing import Any
 
 import attrs
 
 from sagafsm.core.decide import decide
-from sagafsm.core.events import WAKE, Answer, Event
+from sagafsm.core.events import WAKE, Answer, Crashed, Event
+from sagafsm.core.handover import next_holder, peers
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Entry, Head
 from sagafsm.core.turn import Letter, Spawn, Turn, Undeliverable
@@ -28,6 +30,10 @@ class Flight:
     command: Command
     sent: float
 
+    @property
+    def times_out(self) -> float:
+        return self.sent + self.command.timeout
+
 
 @attrs.define(eq=False)
 class Member:
@@ -39,6 +45,8 @@ class Member:
 
 
 class Engine:
+    is_choreographed = False
+
     def __init__(self, definition: Definition, input: str, id: str, now: float = EPOCH) -> None:
         self.now = self.started = now
         self.root = Member(definition, Machine(id, "sim", now, Head(definition.initial), input))
@@ -47,10 +55,21 @@ class Engine:
         """By key and attempt, oldest first."""
         self.log: list[tuple[Member, Entry]] = []
         self.dead_letters: list[Undeliverable] = []
+        self.reach: Container[str] | None = None
         self._alarms: list[tuple[float, str]] = []
 
     def start(self) -> None:
         self.apply(self.root.machine.id, WAKE)
+
+    def crash(self) -> None:
+        """The runner dies, and what was on its way never arrives."""
+        self.flights.clear()
+        reach, self.reach = self.reach, ()
+        for id in list(self.members):
+            self.apply(id, Crashed())
+        self.reach = reach
+        for id in list(self.members):
+            self.apply(id, WAKE)
 
     def apply(self, id: str, event: Event) -> Turn:
         """Decide an event, and then everything that parents and children tell each other."""
@@ -97,7 +116,7 @@ class Engine:
         ]
 
     def decided(self, member: Member, event: Event) -> Turn:
-        return decide(member.definition, member.machine, event, self.now)
+        return decide(member.definition, member.machine, event, self.now, self.reach)
 
     def _decide(self, id: str, event: Event, mail: deque[tuple[str, Event]]) -> Turn:
         member = self.members[id]
@@ -118,3 +137,20 @@ class Engine:
             else:
                 self.dead_letters.append(effect)
         return turn
+
+
+class ChoreographedEngine(Engine):
+    """Only the peer that has the instance can call its own participant."""
+
+    is_choreographed = True
+
+    def start(self) -> None:
+        self.reach = peers(self.root.definition)[:1]
+        super().start()
+
+    def apply(self, id: str, event: Event) -> Turn:
+        first = turn = super().apply(id, event)
+        while self.reach and (holder := next_holder(self.root.machine, turn.elsewhere)):
+            self.reach = [holder]
+            turn = super().apply(id, WAKE)
+        return first

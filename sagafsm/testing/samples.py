@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from sagafsm import codec, converters, shapes
+from sagafsm.definition import Definition, Transition
 
 _SAMPLES: dict[Any, object] = {
     str: "stub",
@@ -23,6 +24,16 @@ _SAMPLES: dict[Any, object] = {
     time: time(),
     timedelta: timedelta(),
 }
+
+
+def stub_result(definition: Definition, data: str, transition: Transition) -> object:
+    """A result that leaves the data as it is or, for an item of an `each`, one that fits."""
+    kind = definition.data_type
+    if not transition.into:
+        return None
+    if transition.each:
+        return sample(shapes.item_type(codec.field_types(kind)[transition.into]))
+    return getattr(codec.decode(data, kind), transition.into)
 
 
 def sample(kind: Any) -> object:

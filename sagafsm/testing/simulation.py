@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import attrs
 
-from sagafsm import codec, shapes
+from sagafsm import codec
 from sagafsm.core.events import Cancel, Request, Signal
 from sagafsm.core.records import Status
 from sagafsm.core.turn import Undeliverable
@@ -19,7 +19,7 @@ from sagafsm.names import require_known
 from sagafsm.starting import input_text
 from sagafsm.testing.calling import Caller, in_process
 from sagafsm.testing.engine import EPOCH, Engine, Flight
-from sagafsm.testing.samples import sample
+from sagafsm.testing.samples import stub_result
 from sagafsm.validation import refuse_errors, runnable
 from sagafsm.validation.findings import finding
 from sagafsm.validation.handlers import handler_flaws
@@ -31,7 +31,7 @@ When = Duration | str
 """A time since the start, or the name of a transition that has just been taken."""
 
 SIGNAL_TTL = 1e10
-_FAILURES = {
+FAILURES = {
     "reject": Outcome("rejected", reason="rejected"),
     "unavailable": Outcome("unavailable", reason="unavailable"),
     "error": Outcome("doubt", reason="error"),
@@ -154,7 +154,7 @@ def send_signal(engine: Engine, signal: Signal) -> None:
 def _failure(fault: str | Rejected) -> Outcome:
     if isinstance(fault, Rejected):
         return Outcome.failure("rejected", fault.reason, fault.details)
-    return _FAILURES[fault]
+    return FAILURES[fault]
 
 
 class _Plan:
@@ -174,8 +174,8 @@ class _Plan:
         self._seen = 0
         for name, given in faults.items():
             for fault in given if isinstance(given, list | tuple) else [given]:
-                if not isinstance(fault, Rejected) and fault not in (None, *_FAILURES, *_SILENT):
-                    known = ", ".join([*_FAILURES, *_SILENT])
+                if not isinstance(fault, Rejected) and fault not in (None, *FAILURES, *_SILENT):
+                    known = ", ".join([*FAILURES, *_SILENT])
                     raise BadData(f"The fault {fault!r} for '{name}' is unknown; use {known}.")
 
     def schedule(self, when: When, request: Request) -> None:
@@ -226,21 +226,17 @@ class _Plan:
                 is_data = not (transition.send or transition.each or flight.number < 0)
                 result = result(codec.decode(command.payload, kind if is_data else Any))
             return Outcome("pending") if result is PENDING else Outcome.success(result)
-        if flight.number < 0 or not transition.into:
+        if flight.number < 0:
             return Outcome.success()
-        if transition.each:
-            return Outcome.success(
-                sample(shapes.item_type(codec.field_types(kind)[transition.into]))
-            )
-        return Outcome.success(getattr(codec.decode(member.machine.data, kind), transition.into))
+        return Outcome.success(stub_result(member.definition, member.machine.data, transition))
 
     def let_time_pass(self) -> bool:
         """Go to the next timeout, signal or timer. False if there is none."""
         engine, alarm = self.engine, self.engine.next_alarm()
-        flight = min(self.silent, key=_timeout_of, default=None)
+        flight = min(self.silent, key=lambda each: each.times_out, default=None)
         times = [
             *([self._timed[0][0]] if self._timed else []),
-            *([_timeout_of(flight)] if flight else []),
+            *([flight.times_out] if flight else []),
             *([alarm[0]] if alarm else []),
         ]
         if not times:
@@ -248,13 +244,9 @@ class _Plan:
         engine.now = max(engine.now, min(times))
         if self._timed and self._timed[0][0] <= engine.now:
             return True
-        if flight and _timeout_of(flight) <= engine.now:
+        if flight and flight.times_out <= engine.now:
             self.silent.remove(flight)
             engine.answer(flight, TIMED_OUT)
         else:
             engine.ring()
         return True
-
-
-def _timeout_of(flight: Flight) -> float:
-    return flight.sent + flight.command.timeout

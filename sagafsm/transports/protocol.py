@@ -38,3 +38,10 @@ class Transport(Protocol):
 
     async def close(self) -> None:
         """Called once, after unfinished sends were cancelled."""
+
+
+def is_remote(participant: object) -> bool:
+    """Whether it is a URL or a transport, and not an object with handlers."""
+    return isinstance(participant, str) or (
+        hasattr(participant, "send") and isinstance(participant, Transport)
+    )

@@ -8,7 +8,7 @@ from sagafsm.definition import Definition, Flaw, Transition
 from sagafsm.describe import describe_type
 from sagafsm.errors import DefinitionError
 from sagafsm.participant.handlers import Handler, Handlers
-from sagafsm.transports.protocol import Transport
+from sagafsm.transports.protocol import is_remote
 
 
 def handler_flaws(
@@ -25,7 +25,7 @@ def handler_flaws(
                 absent.add(rules.at)
                 message = f"'{rules.name}' goes to '{rules.at}', which is not a participant"
                 yield Flaw("missing-handler", message, "add it to participants", rules.line)
-            if source is None or isinstance(source, str | Transport):
+            if source is None or is_remote(source):
                 continue
             try:
                 handler = Handlers(rules.at, source).find(rules.command)

@@ -1,0 +1,22 @@
+"""Users' text, written so that Mermaid shows it as it is."""
+
+import re
+
+_MERMAID_SYNTAX = re.compile(
+    r"""[^\w .,\x80-\U0010ffff]  # punctuation
+    | (?<![^\W_])_ | _(?![^\W_])  # an underscore that Markdown would take for emphasis
+    | (?<=direction)\s  # "direction LR" is obeyed wherever it stands
+    | (?<=\d)\.(?=\s|$)  # a numbered list""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_MERMAID_PLACEHOLDER = re.compile("(?<=\ufb02)(?=°)|(?<=¶)(?=ß)")
+
+
+def mermaid_text(text: str | list[str]) -> str:
+    """A line, or a list of lines, that Mermaid shows as it is, in any kind of label."""
+    lines = (
+        _MERMAID_SYNTAX.sub(lambda match: f"#{ord(match[0])};", line)
+        for line in ([text] if isinstance(text, str) else text)
+    )
+    # While it parses, Mermaid keeps entities as these pairs. A word joiner parts them.
+    return _MERMAID_PLACEHOLDER.sub("\u2060", "<br>".join(lines)).strip() or "#160;"

@@ -1,0 +1,268 @@
+"""`explore`: every way that a saga can go wrong, tried against its real handlers."""
+
+import contextlib
+import heapq
+import itertools
+import logging
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import attrs
+
+from sagafsm.definition import Definition
+from sagafsm.dsl.saga import definition_of
+from sagafsm.errors import DefinitionError, SagaError
+from sagafsm.messages import error_text
+from sagafsm.names import require_known
+from sagafsm.narration import blocker_words
+from sagafsm.participant.handlers import Handlers
+from sagafsm.starting import input_text
+from sagafsm.testing import story
+from sagafsm.testing.calling import Caller, in_process
+from sagafsm.testing.choices import FAULTS, Choice, Chooser, Cost, choices_in, line_of
+from sagafsm.testing.engine import ChoreographedEngine, Engine
+from sagafsm.testing.trial import Setting, Trial
+from sagafsm.validation import check, refuse_errors, runnable
+from sagafsm.views import Instance
+
+MOST_SCENARIOS = 50_000
+
+
+class ScenarioFailed(AssertionError):
+    """The shortest scenario after which the world was wrong."""
+
+    def __init__(self, problem: str, words: str, mermaid: str, replay: str, rerun: str) -> None:
+        self.problem, self.words, self.mermaid, self.replay = problem, words, mermaid, replay
+        super().__init__(self.text(rerun))
+
+    def text(self, rerun: str) -> str:
+        diagram = f"```mermaid\n{self.mermaid}\n```"
+        return f"{self.problem}\n\n{self.words}\n\n{diagram}\n\nTo replay it:\n  {rerun}"
+
+
+@attrs.frozen
+class Report:
+    """What an exploration that passed has covered."""
+
+    saga: str
+    faults: int
+    scenarios: int
+    endings: dict[str, int]
+    unreached: list[str]
+    """The transitions and compensations that no scenario reached."""
+    bounds: list[str]
+    """Whatever cut the search short, apart from the number of faults."""
+
+    def __str__(self) -> str:
+        endings = ", ".join(f"{count:,} {status}" for status, count in sorted(self.endings.items()))
+        scenarios = f"{self.scenarios:,} scenario{'s' * (self.scenarios != 1)}"
+        lines = [f"{self.saga}: {scenarios} with up to {self.faults} faults passed ({endings})."]
+        lines += [f"Never reached: {', '.join(self.unreached)}."] * bool(self.unreached)
+        return "\n".join(lines + [f"Bound: {bound}." for bound in self.bounds])
+
+
+class Explorer:
+    """Takes the arguments of `explore`."""
+
+    def __init__(
+        self,
+        saga: object,
+        data: object,
+        world: Callable[[], Any],
+        *,
+        faults: int = 2,
+        without: Iterable[str] = (),
+        results: Mapping[str, object] | None = None,
+        choreography: bool = False,
+        max_scenarios: int = MOST_SCENARIOS,
+    ) -> None:
+        self.definition = definition = definition_of(saga)
+        runnable([definition])
+        refuse_errors(check(definition, choreography=choreography))
+        without = [without] if isinstance(without, str) else list(without)
+        require_known(without, FAULTS, definition, "fault")
+        self._declared = _declarations(definition)
+        require_known(results or {}, self._declared, definition, "step or wait")
+        if not callable(world):
+            raise SagaError("world= must make a fresh world: pass the class, not an instance.")
+        self._input, self._world = input_text(definition, data), world
+        self._setting = Setting([each for each in FAULTS if each not in without], results or {})
+        self._engine = ChoreographedEngine if choreography else Engine
+        self._faults, self._most = faults, max_scenarios
+        self._caller, self._is_checked = Caller(), False
+        self._saga_name = getattr(saga, "__name__", "saga")
+        self._rerun_options = "".join(
+            f", {name}={value!r}"
+            for name, value in {"results": results, "choreography": choreography}.items()
+            if value
+        )
+        self.endings: Counter[str] = Counter()
+        self.bounds: set[str] = set()
+        self._reached: set[str] = set()
+
+    def __enter__(self) -> Self:
+        # A handler's exception is in the story, and would otherwise be logged thousands of times.
+        self._log = logging.getLogger("sagafsm.participant")
+        self._was_disabled, self._log.disabled = self._log.disabled, True
+        self._caller = Caller()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._log.disabled = self._was_disabled
+        self._caller.__exit__()
+
+    def scenarios(self, *, judge: bool = True) -> Iterator[tuple[str, int]]:
+        """Run them, those with the fewest faults first. Yield each one's line and how many wait."""
+        numbers = itertools.count()
+        waiting: list[tuple[int, int, int, tuple[Choice, ...]]] = [(0, 0, next(numbers), ())]
+        for ran in itertools.count():
+            if not waiting:
+                return
+            if ran == self._most:
+                self.bounds.add(f"it stopped at max_scenarios={ran:,}, with more to try")
+                return
+            scenario = heapq.heappop(waiting)[-1]
+            chooser = Chooser(scenario)
+            self._run(scenario, chooser, judge=judge)
+            costs = Counter(choice.cost for choice in scenario)
+            spent = costs["fault"] + costs["order"]
+            allowed: list[Cost] = ["free", "fault", "order"] if spent < self._faults else ["free"]
+            if not costs["fault"]:
+                allowed.append("order")
+            elif spent >= self._faults and any(chooser.alternatives(["order"])):
+                self.bounds.add(
+                    "beside a fault, each change in the order of replies counted as one"
+                )
+            for choice in chooser.alternatives(allowed):
+                rank = spent + (choice.cost != "free"), len(scenario) + 1, next(numbers)
+                heapq.heappush(waiting, (*rank, (*scenario, choice)))
+            if len(waiting) > 2 * self._most:
+                waiting = heapq.nsmallest(self._most, waiting)
+            yield line_of(scenario), len(waiting)
+
+    def replay(self, line: str) -> Instance[Any]:
+        scenario = choices_in(line)
+        return self._run(scenario, Chooser(scenario), judge=True)
+
+    def report(self) -> Report:
+        unreached = [name for name in self._declared if name not in self._reached]
+        total = sum(self.endings.values())
+        name, bounds = self.definition.name, sorted(self.bounds)
+        return Report(name, self._faults, total, dict(self.endings), unreached, bounds)
+
+    def _run(self, scenario: Sequence[Choice], chooser: Chooser, *, judge: bool) -> Instance[Any]:
+        resolve = self._caller.resolve
+        with contextlib.ExitStack() as stack:
+            world = resolve(self._world())
+            if hasattr(world, "close"):
+                stack.callback(lambda: resolve(world.close()))
+            engine = self._engine(self.definition, self._input, "sim")
+            trial = Trial(engine, self._handlers(world), self._caller, chooser, self._setting)
+            has_ended = trial.run()
+            if chooser.unused:
+                raise SagaError(
+                    f"The scenario '{line_of(scenario)}' does not fit '{self.definition.name}'. "
+                    "Either it is misspelt, or the world does not behave the same in every run."
+                )
+            instance = engine.instance(engine.root)
+            self.endings[instance.status if has_ended else "cut off"] += 1
+            self.bounds |= trial.bounds
+            self._reached.update(
+                entry.name
+                for _, entry in engine.log
+                if entry.kind in ("sent", "moved") and entry.name
+            )
+            if judge and has_ended:
+                self._judge(world, instance, trial, line_of(scenario))
+            return instance
+
+    def _handlers(self, world: Any) -> dict[str, Handlers]:
+        if not self._is_checked:
+            if not hasattr(world, "participants") or not callable(getattr(world, "check", None)):
+                raise SagaError("A world needs a `participants` mapping and a check(instance).")
+            family = runnable([self.definition], world.participants).values()
+            used = {rules.at for member in family for rules in member.commands()}
+            if remote := sorted(used - in_process(world.participants).keys()):
+                raise DefinitionError(f"explore calls handlers itself; give '{remote[0]}' as code.")
+            self._is_checked = True
+        return in_process(world.participants)
+
+    def _judge(self, world: Any, instance: Instance[Any], trial: Trial, line: str) -> None:
+        __tracebackhide__ = True
+        start = f"Saga '{instance.saga}' is {instance.status}"
+        try:
+            verdict = self._caller.resolve(world.check(instance))
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # pytest.fail raises no Exception.
+            problem = f"{start}, and the world's check failed: {_complaint(error)}"
+            raise self._failure(problem, trial, line) from error
+        if verdict is False:
+            raise self._failure(f"{start}, and the world's check returned False.", trial, line)
+        if instance.stuck and trial.stuck_on_a_bug():
+            why = f"{blocker_words(instance.stuck)}: {instance.stuck.details}"
+            raise self._failure(f"{start} with no fault left to blame: {why}", trial, line)
+
+    def _failure(self, problem: str, trial: Trial, line: str) -> ScenarioFailed:
+        world = getattr(self._world, "__name__", "world")
+        rerun = (
+            f"explore({self._saga_name}, data, world={world}{self._rerun_options}, replay={line!r})"
+        )
+        sender = "event bus" if trial.engine.is_choreographed else f"{self.definition.name} saga"
+        words, diagram = story.in_words(trial.beats), story.as_mermaid(trial.beats, sender)
+        return ScenarioFailed(problem, words, diagram, line, rerun)
+
+
+def explore(
+    saga: object,
+    data: object,
+    world: Callable[[], Any],
+    *,
+    faults: int = 2,
+    without: Iterable[str] = (),
+    results: Mapping[str, object] | None = None,
+    choreography: bool = False,
+    max_scenarios: int = MOST_SCENARIOS,
+    replay: str | None = None,
+) -> Report:
+    """Run a saga's real handlers through every combination of up to `faults` faults.
+
+    `world()` makes fresh `participants`, and its `check(instance)` asserts on them at the end.
+    Raises `AssertionError` with the shortest scenario that fails. `without` names faults to leave
+    out, `results` gives signals' payloads and the replies to PENDING, and `replay` runs just one.
+    """
+    __tracebackhide__ = True
+    with Explorer(
+        saga,
+        data,
+        world,
+        faults=faults,
+        without=without,
+        results=results,
+        choreography=choreography,
+        max_scenarios=max_scenarios,
+    ) as explorer:
+        if replay is None:
+            for _ in explorer.scenarios():
+                pass
+        else:
+            explorer.replay(replay)
+        return explorer.report()
+
+
+def _declarations(definition: Definition) -> list[str]:
+    return [
+        each.name
+        for member in definition.family()
+        for transition in member.named.values()
+        for each in (transition, transition.compensation)
+        if each
+    ]
+
+
+def _complaint(error: BaseException) -> str:
+    """A bare `assert` outside pytest has no message, so quote its line."""
+    line = traceback.extract_tb(error.__traceback__)[-1].line
+    return error_text(error) if str(error) or not line else line
