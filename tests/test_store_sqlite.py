@@ -13,6 +13,7 @@ import pytest
 from sagafsm import Client, Runner
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.stores import open_store, schema, sqlite
+from sagafsm.stores.protocol import Effects
 from tests.sagas import Data, Recorder
 from tests.store_worker import Abc, worker
 from tests.support import ROOT, cli, eventually, read_until
@@ -203,6 +204,31 @@ async def test_work_waits_and_goes_on_when_trouble_clears(path, monkeypatch, cap
             assert (await runner.wait(id, 60)).data.receipt == large
         assert {each.id for each in await runner.find()} == {"first", "second"}
     assert sorted(participant.names) == list("aabbcc")
+
+
+def test_reading_does_not_switch_a_backup_to_a_log(path, tmp_path):
+    open_store(path).close()
+    query(path, f"VACUUM INTO '{tmp_path}/backup.db'")
+    before = contents(tmp_path)
+    open_store(tmp_path / "backup.db", read_only=True).close()
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_a_store_opened_for_reading_is_never_written(path, kind, request, monkeypatch):
+    address = path if kind == "sqlite" else request.getfixturevalue("postgres_url")
+    with pytest.raises(StoreError, match="no store|no sagafsm store"):
+        open_store(address, read_only=True)
+    with Client(address) as client:
+        client.start(Abc, Data(), "x")
+    with contextlib.closing(open_store(address, read_only=True)) as store:
+        for write in (lambda: Client(store).cancel("x"), lambda: store.commit("r", [], Effects())):
+            with pytest.raises(StoreError, match="for reading only"):
+                write()
+        assert Client(store).get("x").status == "running"
+    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, ["SELECT 1"]])
+    with pytest.raises(StoreError, match="older schema"):
+        open_store(address, read_only=True)
 
 
 PRELOADED = """

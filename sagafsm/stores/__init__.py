@@ -18,19 +18,25 @@ POSTGRES_SCHEMES = (
 _MEANT_FOR_A_SERVER = re.compile(r"://|^[\w+.-]{2,}:.*@|(^|[\s?&;])(host|dbname|password)\s*=")
 
 
-def open_store(address: StoreAddress, *, create: bool = True, share: bool = True) -> Store:
-    """Open a path, ":memory:", `sqlite:///path` or `postgresql://...`, and migrate it."""
+def open_store(
+    address: StoreAddress, *, create: bool = True, share: bool = True, read_only: bool = False
+) -> Store:
+    """Open a path, ":memory:", `sqlite:///path` or `postgresql://...`, and migrate it.
+
+    With `read_only` it must exist at this release's schema, and every write is refused.
+    """
     text = os.fspath(address) if isinstance(address, str | os.PathLike) else ""
     if not text:
         raise StoreError('Give store= a path, a postgresql:// URL, ":memory:" or a Store.')
     if text.startswith(POSTGRES_SCHEMES):
         from sagafsm.stores.postgres import PostgresStore
 
-        return PostgresStore("postgresql://" + text.partition("://")[2], create=create)
+        url = "postgresql://" + text.partition("://")[2]
+        return PostgresStore(url, create=create, read_only=read_only)
     text = text.removeprefix("sqlite:///")
     if _MEANT_FOR_A_SERVER.search(text):
         shown = urls.public(text) if "://" in text else "that connection string"
         raise StoreError(f"No store fits {shown}; use a path, sqlite:///path or postgresql://...")
     from sagafsm.stores.sqlite import SqliteStore
 
-    return SqliteStore(text, create=create, share=share)
+    return SqliteStore(text, create=create, share=share, read_only=read_only)

@@ -52,23 +52,9 @@ class _Lent:
         return answer.result()
 
 
-class OnLoop:
-    """An async connection as blocking code on another thread can use it."""
-
-    def __init__(self, connection: object) -> None:
-        self._connection, self._loop = AsyncConnection(connection), asyncio.get_running_loop()
-        self.dialect = self._connection.dialect
-
-    def run(self, sql: str, *values: object) -> list[Any]:
-        running = self._connection.run(sql, *values)
-        return asyncio.run_coroutine_threadsafe(running, self._loop).result()
-
-
 class JoinedSession:
     def __init__(self, connection: object, store: SqlStore, dialect: str, prefix: str) -> None:
-        self._connection = (
-            connection if isinstance(connection, OnLoop | _Lent) else Connection(connection)
-        )
+        self._connection = connection if isinstance(connection, _Lent) else Connection(connection)
         self._prefix = prefix
         if not (
             self._connection.dialect == dialect

@@ -176,8 +176,8 @@ def _size(change: Change) -> int:
 class PostgresStore(SqlStore):
     """The tables are in the schema `sagafsm`, or in the one that `?schema=` in the URL names."""
 
-    def __init__(self, url: str, *, create: bool = True) -> None:
-        self.name, self._url = urls.public(url), url
+    def __init__(self, url: str, *, create: bool = True, read_only: bool = False) -> None:
+        self.name, self._url, self.read_only = urls.public(url), url, read_only
         url, self._schema = split_schema(url)
         self._types = types_for(self._schema)
         try:
@@ -186,7 +186,7 @@ class PostgresStore(SqlStore):
             raise StoreError(f"The URL {self.name} is not valid: {self._said(error)}.") from None
         except UnicodeError:
             raise StoreError(f"The URL {self.name} is not valid: write % as %25.") from None
-        if "@" in options.get("host", "")[1:] or re.search(r"://[^?]*[/@][^?]*@", url):
+        if "@" in str(options.get("host"))[1:] or re.search(r"://[^?]*[/@][^?]*@", url):
             # Part of the password would be looked up as a host.
             raise StoreError(
                 f"The URL {self.name} is not valid: in a password, write @ as %40 and / as %2F."
@@ -194,7 +194,7 @@ class PostgresStore(SqlStore):
         self._writer, self._reader = (_Session(options, self._types["t"]) for _ in range(2))
         self._skew = 0.0
         try:
-            self._open(create=create)
+            self._open(create=create and not read_only)
         except BaseException:
             self.close()
             raise
@@ -228,7 +228,7 @@ class PostgresStore(SqlStore):
         if not session.run(meta, self._schema):
             return 0
         version: int = session.run("SELECT version FROM {t}meta")[0][0]
-        self.refuse_newer(version)
+        self.require_usable(version)
         return version
 
     def _set_clock(self, session: Session) -> None:
@@ -279,6 +279,7 @@ class PostgresStore(SqlStore):
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Session]:
+        self.require_writable()
         with self._using(self._writer) as session:
             connection = session.connection
             connection.execute(_BEGIN, prepare=False)
@@ -296,6 +297,7 @@ class PostgresStore(SqlStore):
         return super().heartbeat(runner, lease, reap=reap)
 
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
+        self.require_writable()
         has_effects = effects != Effects() or any(change.effects for change in changes)
         if has_effects or sum(map(_size, changes)) > _STATEMENT_CHARACTERS:
             return super().commit(runner, changes, effects)

@@ -42,6 +42,7 @@ class SqlStore(abc.ABC):
     name: str
     """What to call the store in a message. It holds no password."""
     identity: str
+    read_only: bool
 
     @abc.abstractmethod
     def now(self) -> float: ...
@@ -61,7 +62,16 @@ class SqlStore(abc.ABC):
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
         """Write the rows and pages that pass the revision check, and return the other uids."""
 
-    def refuse_newer(self, version: int) -> None:
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise StoreError(f"The store {self.name} was opened for reading only.")
+
+    def require_usable(self, version: int) -> None:
+        if self.read_only and version < len(schema.MIGRATIONS):
+            raise StoreError(
+                f"The store {self.name} has an older schema ({version}), and was opened for "
+                "reading only. Run `sagafsm schema --apply` on it, or read it with its own release."
+            )
         if version > len(schema.MIGRATIONS):
             raise StoreError(
                 f"The store {self.name} was written by a newer sagafsm (schema {version}; this "
@@ -69,6 +79,7 @@ class SqlStore(abc.ABC):
             )
 
     def _session_for(self, connection: object) -> AbstractContextManager[Session]:
+        self.require_writable()
         return self.writing() if connection is None else nullcontext(self.joining(connection))
 
     def create(self, row: Row, connection: object = None) -> Row | None:

@@ -139,8 +139,15 @@ class SqliteStore(SqlStore):
     that has other tables and none of ours.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, create: bool = True, share: bool = True):
-        self.name = os.fspath(path)
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        create: bool = True,
+        share: bool = True,
+        read_only: bool = False,
+    ) -> None:
+        self.name, self.read_only, create = os.fspath(path), read_only, create and not read_only
         if self.name == ":memory:":
             self._writer = self._reader = _Session(_MEMORY)
         else:
@@ -174,7 +181,8 @@ class SqliteStore(SqlStore):
 
     def _open(self, *, create: bool, share: bool) -> None:
         version = self._accepted_version(self._reader, create=create, share=share)
-        self._use_wal()
+        if not self.read_only:
+            self._use_wal()
         if version < len(schema.MIGRATIONS):
             with self.writing() as session:
                 for statement in schema.upgrade(TYPES, self._version(session)):
@@ -186,7 +194,7 @@ class SqliteStore(SqlStore):
         if not session.run("SELECT 1 FROM sqlite_master WHERE name = '{t}meta'"):
             return 0
         version: int = session.run("SELECT version FROM {t}meta")[0][0]
-        self.refuse_newer(version)
+        self.require_usable(version)
         return version
 
     def _use_wal(self) -> None:
@@ -231,6 +239,7 @@ class SqliteStore(SqlStore):
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Session]:
+        self.require_writable()
         with self._using(self._writer) as session, session.connection as connection:
             # A deferred transaction that reads and then writes can fail at once.
             connection.execute("BEGIN IMMEDIATE")
