@@ -70,11 +70,14 @@ def decide(
 
 def _blocker(machine: Machine) -> Cause | None:
     """Why the instance is stuck."""
+    fault = machine.head.fault
+    if fault and fault.reason == "late_pivot":
+        return fault  # Any retry dismisses it for good, so nothing may hide it.
     for call in machine.blocked.values():
         return call.failure
     for call in machine.stuck_children.values():
-        return machine.head.fault or call.child_stuck
-    return machine.head.fault
+        return fault or call.child_stuck
+    return fault
 
 
 def _proceed(turn: Turn, *, timers_may_fire: bool) -> None:
@@ -115,6 +118,7 @@ def _refuse(turn: Turn, event: Event, reason: str) -> None:
 
 def _update_status(turn: Turn, *, retried: bool) -> None:
     machine, head = turn.machine, turn.head
+    shown = head.stuck
     why = head.stuck = _blocker(machine) if machine.is_stuck else None
     if why:
         status: Status = "stuck"
@@ -122,7 +126,7 @@ def _update_status(turn: Turn, *, retried: bool) -> None:
         status = "compensating"
     else:
         status = _STATUSES[head.phase]
-    if status == head.status and not (why and retried):
+    if status == head.status and not (why and (retried or why != shown)):
         return
     if why:
         turn.record("stuck", why.step, why.reason, why.details)

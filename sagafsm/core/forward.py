@@ -122,7 +122,7 @@ def _make_calls(turn: Turn, transition: Transition) -> None:
     ]
     visit = _visit(turn, transition, len(planned))
     # A failure that `otherwise` dealt with is not the cause of what happens from here on.
-    head.busy, head.cause = True, None
+    head.busy, head.cause, head.timer = True, None, None
     for number, (name, payload) in enumerate(planned, visit.first_call):
         index = head.data if payload is None else machine.keep(payload)
         machine.add_call(CallRecord(number, name, visit.index, index))

@@ -173,10 +173,10 @@ class Machine:
         elif state == "queued":
             if (waiting := self.queued.get(lane)) is None:
                 self.queued[lane] = deque((call,))
-            elif was == "backoff":
-                waiting.appendleft(call)
-            else:
+            elif was == "failed":  # It is new: see `add_call`.
                 waiting.append(call)
+            else:  # What has begun is finished before more begins.
+                waiting.appendleft(call)
         elif due is not None:
             heapq.heappush(self.alarms, (due, number))
 

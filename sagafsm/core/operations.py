@@ -106,7 +106,8 @@ def resolve(turn: Turn, request: Resolve) -> None:
     turn.record_call("resolve", call, call.attempt, verdict, request.note, request.by)
     if call.state == "done":
         outcomes.set_result(turn, call, outcome)
-        turn.head.fault = None
+        if turn.head.fault and turn.head.fault.reason == "bad_result":
+            turn.head.fault = None
         if undo := turn.machine.blocked.get(-call.number):
             turn.machine.set_state(undo, "queued")
     elif request.succeeded and call.number > 0:

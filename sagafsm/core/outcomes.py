@@ -22,7 +22,11 @@ def answer(turn: Turn, event: Answer) -> None:
     )
     attempt = call.attempt if event.attempt is None else event.attempt
     if outcome.kind == "succeeded":
-        succeed(turn, call, attempt, outcome)
+        if call.floor and event.attempt is None and call.state != "pending":
+            # Counting it could leave the late step standing. Not counting it costs a retry.
+            turn.remark = "It may be for an attempt before the step landed, so nothing changed."
+        else:
+            succeed(turn, call, attempt, outcome)
     elif call.floor < attempt == call.attempt and (
         call.state in ("sent", "pending")
         # `reply` names no attempt: its "no" is for the call, also between two attempts.
@@ -74,7 +78,11 @@ def succeed(turn: Turn, call: CallRecord, attempt: int, outcome: Outcome) -> Non
     ):
         turn.remark = "The call had succeeded already, so nothing changed."
         return
-    is_late = call.number > 0 and machine.path[call.visit].cleaned
+    visit = machine.path[call.visit]
+    # A stuck instance puts off cleaning up, but no clean-up could take a failed pivot back.
+    is_late = call.number > 0 and (
+        visit.cleaned or (visit.failure is not None and turn.transition(call).pivot)
+    )
     was_done, was_blocked = call.state == "done", call.state == "blocked"
     call.successes += (attempt,)
     if call.number > 0 and (is_late or not was_done):
@@ -84,7 +92,7 @@ def succeed(turn: Turn, call: CallRecord, attempt: int, outcome: Outcome) -> Non
     turn.record_call("late_success" if is_late or was_done else "succeeded", call, attempt)
     if is_late and turn.head.phase != "abandoned":
         unwind.repair(turn, call)
-    elif was_blocked and call.number > 0 and not machine.blocked:
+    elif was_blocked and call.number > 0 and not (machine.blocked or _is_halted(turn, call)):
         turn.head.cause = None
 
 
