@@ -1,0 +1,383 @@
+"""Random sagas over the whole language.
+
+A `Plan` is plain data, which a model can read without trusting the class body's reader, and
+`saga_of` writes it as a real class. Every loop ends once faults and signals run out, provided
+that participants answer with `result_of`.
+"""
+
+import random
+import types
+import zlib
+from collections.abc import Callable
+
+import attrs
+from hypothesis import strategies as st
+
+from sagafsm import (
+    Abort,
+    Retry,
+    Saga,
+    State,
+    check,
+    compensation,
+    move,
+    parallel,
+    step,
+    subsaga,
+    wait,
+)
+
+PARTICIPANTS = ("bank", "depot", "post")
+REASONS = ("declined", "sold_out")
+TIMEOUT = 10.0
+LONGEST_PAUSE = 4.0
+
+
+@attrs.frozen
+class Data:
+    tag: str = "root"
+    turns: int = 0
+    a: int = 0
+    b: int = 0
+    c: int = 0
+    many: list[int] = attrs.Factory(list)
+    child: "Data | None" = None
+    children: "list[Data]" = attrs.Factory(list)
+
+
+@attrs.define
+class Bug:
+    """While it is `live`, the functions that have it raise. Clearing that is a deployed fix."""
+
+    live: bool = True
+    raised: int = 0
+
+
+@attrs.frozen
+class Pure:
+    """A function of the data. `of` takes the data as a dict, and never raises."""
+
+    text: str
+    of: Callable = attrs.field(repr=False)
+    bug: Bug | None = None
+
+    def __call__(self, data):
+        if self.bug and self.bug.live:
+            self.bug.raised += 1
+            raise ZeroDivisionError(self.text)
+        return self.of(attrs.asdict(data))
+
+
+@attrs.define(eq=False)
+class Undo:
+    name: str
+    at: str
+    send: Pure | None = None
+    attempts: int | None = None
+
+
+@attrs.define(eq=False)
+class Way:
+    """A transition. `edges` maps sources to targets, and `otherwise` reasons to states."""
+
+    name: str
+    kind: str
+    edges: dict[str, str]
+    at: str = ""
+    when: Pure | None = None
+    send: Pure | None = None
+    each: Pure | None = None
+    limit: int = 16
+    into: str | None = None
+    otherwise: dict[str | None, str] = attrs.Factory(dict)
+    attempts: int | None = None
+    pivot: bool = False
+    undo: bool = True
+    atomic: bool = True
+    after: float | Pure | None = None
+    since: str | None = None
+    early: bool = True
+    members: list["Way"] = attrs.Factory(list)
+    child: "Plan | None" = None
+    compensation: Undo | None = None
+
+    @property
+    def parts(self):
+        return self.members or [self]
+
+
+@attrs.define(eq=False)
+class Plan:
+    """The first of `states` is the initial one. `done` is final, and `aborted` is an `Abort`."""
+
+    name: str
+    states: list[str]
+    ways: list[Way]
+    deadline: float | None
+    bug: Bug
+    saga: type | None = attrs.field(default=None, repr=False)
+
+    def parts(self):
+        return [part for way in self.ways for part in way.parts]
+
+    def family(self):
+        return [self, *(plan for p in self.parts() if p.child for plan in p.child.family())]
+
+
+def result_of(step_name, payload, salt=""):
+    """What a participant answers. A step that closes a loop counts the turn."""
+    if step_name.startswith("count"):
+        return payload["turns"] + 1
+    return 1 + zlib.crc32(f"{step_name}{sorted(payload.items())}{salt}".encode()) % 997
+
+
+def plans(*, simple=False, bugs=True):
+    """A strategy for plans that pass `check`; the class is `plan.saga`.
+
+    `simple` leaves out parallel blocks, sub-sagas and waits. With `bugs`, a few plans have a
+    `when`, `send`, `each` or `after` that raises while `plan.bug.live`.
+    """
+    return st.builds(
+        random_plan,
+        st.integers(0, 2**32),
+        st.integers(1, 6),
+        simple=st.just(simple),
+        bugs=st.just(bugs),
+    )
+
+
+def random_plan(seed, length, *, simple=False, bugs=True):
+    """Drafts are careless on purpose, so that it is `check` that decides what is safe."""
+    dice = random.Random(f"{seed}/{length}")
+    return _Author(dice, simple, bugs).checked("root", length, depth=0, may_pivot=True)
+
+
+def saga_of(plan):
+    def body(names):
+        states = {
+            name: Abort() if name == "aborted" else State(initial=not i, final=name == "done")
+            for i, name in enumerate(plan.states)
+        }
+        for name, state in states.items():
+            names[name] = state
+        for way in plan.ways:
+            _declare(way, states, names)
+
+    settings = {"name": plan.name, "deadline": plan.deadline}
+    return types.new_class(plan.name.title(), (Saga[Data],), settings, body)
+
+
+def _declare(way, states, names):
+    def pick(*options):
+        return {option: getattr(way, option) for option in options}
+
+    def edge():
+        first, *others = (states[a].to(states[b]) for a, b in way.edges.items())
+        for other in others:
+            first = first | other
+        return first
+
+    def patience(attempts):
+        return {"retry": Retry(attempts, 1, 2, LONGEST_PAUSE), "timeout": TIMEOUT}
+
+    routes = {reason: states[state] for reason, state in way.otherwise.items()}
+    otherwise = routes.get(None, routes or None)
+    shared = pick("when", "send", "each", "limit", "into", "pivot", "undo")
+    if way.kind == "parallel":
+        members = [_declare(member, states, names) for member in way.members]
+        declared = parallel(*members, otherwise=otherwise, pivot=way.pivot)
+    elif way.kind == "step":
+        options = shared | pick("at", "atomic") | patience(way.attempts)
+        declared = step(edge(), otherwise=otherwise, **options)
+    elif way.kind == "subsaga":
+        declared = subsaga(edge(), way.child.saga, otherwise=otherwise, **shared)
+    elif way.kind == "wait":
+        declared = wait(edge(), **pick("into", "early", "pivot"))
+    else:
+        declared = move(edge(), since=states.get(way.since), **pick("when", "after", "pivot"))
+    names[way.name] = declared
+    if undo := way.compensation:
+        at = None if undo.at == way.at else undo.at
+        names[undo.name] = compensation(declared, at, send=undo.send, **patience(undo.attempts))
+    return declared
+
+
+class _Author:
+    def __init__(self, dice, simple, bugs):
+        self.dice, self.simple, self.bug = dice, simple, Bug()
+        self.buggy = bugs and self.chance(0.15)
+        self.count = 0
+
+    def chance(self, odds):
+        return self.dice.random() < odds
+
+    def name(self, word):
+        self.count += 1
+        return f"{word}{self.count}"
+
+    def pure(self, text, function):
+        return Pure(text, function, self.bug if self.buggy and self.chance(0.3) else None)
+
+    def checked(self, name, length, depth, may_pivot):
+        while True:
+            plan = self.draft(name, length, depth, may_pivot)
+            plan.saga = saga_of(plan)
+            if not any(finding.severity == "error" for finding in check(plan.saga)):
+                return plan
+
+    def draft(self, name, length, depth, may_pivot):
+        """A spine from the first state to `done`, with shortcuts, loops and aborts round it."""
+        dice, ways = self.dice, []
+        spine = [*(f"s{i}" for i in range(length)), "done"]
+        pivot = dice.randrange(length) if may_pivot and self.chance(0.45) else length
+        for i, here in enumerate(spine[:-1]):
+            # Mostly on the same side of the pivot, since little else passes `check`.
+            ahead = spine[i + 1 : pivot + 1] if i < pivot and self.chance(0.8) else spine[i + 1 :]
+            ahead += ["aborted"] * (i <= pivot or self.chance(0.05))
+            behind = spine[pivot + 1 if i > pivot and self.chance(0.8) else 0 : i + 1]
+            place = {"depth": depth, "past": i > pivot, "ahead": ahead, "behind": behind}
+            if self.chance(0.15):
+                ways.append(self.counter({here: dice.choice(behind)}))
+            if self.chance(0.25):
+                ways.append(self.immediate({here: dice.choice(ahead)}, place, self.guard()))
+            onward = {here: spine[i + 1]}
+            if self.chance(0.25):
+                ways += self.rest(here, onward, ahead, behind, i == pivot)
+            else:
+                guard = self.guard() if self.chance(0.05) else None
+                ways.append(self.immediate(onward, place, guard, i == pivot))
+        self.merge(ways, spine)
+        targets = {s for way in ways for s in (*way.edges.values(), *way.otherwise.values())}
+        deadline = dice.choice([3, 12, 40]) if self.chance(0.2) else None
+        return Plan(name, spine + ["aborted"] * ("aborted" in targets), ways, deadline, self.bug)
+
+    def merge(self, ways, spine):
+        """Give some guarded transitions a second source, earlier on the spine."""
+        for way in [way for way in ways if way.when and way.after is None and self.chance(0.4)]:
+            ((source, target),) = way.edges.items()
+            if earlier := spine[: spine.index(source)]:
+                other = self.dice.choice(earlier)
+                if target == "aborted" or spine.index(target) > spine.index(source):
+                    way.edges[other] = target
+                    ways.insert(0, ways.pop(ways.index(way)))
+
+    def guard(self):
+        field, odd = self.dice.choice("abc"), self.dice.randrange(2)
+        return self.pure(f"{field} % 2 == {odd}", lambda data: data[field] % 2 == odd)
+
+    def counter(self, edges):
+        turns, name = self.dice.randint(1, 3), self.name("count")
+        again = self.pure(f"turns < {turns}", lambda data: data["turns"] < turns)
+        way = Way(name, "step", edges, "bank", again, into="turns", attempts=2)
+        way.compensation = self.undo(way)
+        return way
+
+    def immediate(self, edges, place, guard, pivot=False):
+        kinds = {"step": 6, "move": 1}
+        if not self.simple:
+            kinds |= {"parallel": 2 * (not pivot), "subsaga": 1.5 * (place["depth"] < 2)}
+        (kind,) = self.dice.choices(list(kinds), list(kinds.values()))
+        if kind == "move":
+            return self.plain("move", edges, when=guard, pivot=pivot)
+        if kind == "parallel":
+            way = Way(self.name("both"), kind, edges)
+        else:
+            way = self.work(kind, edges, place, pivot, self.dice.choice("abc"), alone=True)
+            way.when = guard
+        for field in "abc"[: self.dice.randint(2, 3)] if kind == "parallel" else "":
+            kind = "subsaga" if place["depth"] < 2 and self.chance(0.25) else "step"
+            member = self.work(kind, edges, place, False, field, alone=False)
+            member.when = self.guard() if self.chance(0.25) else None
+            if member.into in [other.into for other in way.members]:
+                member.into = None
+            way.members.append(member)
+        if self.chance(0.3):
+            # A child can fail with no fault injected, so going back could loop for ever.
+            back = [] if any(part.child for part in way.parts) else place["behind"][-2:]
+            reasons = [None] if self.chance(0.6) else REASONS[: self.dice.randint(1, 2)]
+            way.otherwise = {reason: self.dice.choice(place["ahead"] + back) for reason in reasons}
+        for part in way.parts:
+            self.cover(part, needed=not place["past"] or way.otherwise or not part.atomic)
+        return way
+
+    def work(self, kind, edges, place, pivot, field, alone):
+        dice, name = self.dice, self.name(kind)
+        way = Way(name, kind, edges, pivot=pivot)
+        if not pivot and self.chance(0.25):
+            extra, most = dice.randrange(2), 4 if kind == "step" else 3
+            way.limit = dice.choice([1, 2, 16])
+            way.each = self.pure(
+                f"{extra} + {field} % {most} items",
+                lambda data: [
+                    _note(data, f"{name}.{i}") for i in range(extra + data[field] % most)
+                ],
+            )
+        elif self.chance(0.3):
+            way.send = self.pure("a note", lambda data: _note(data, name))
+        if kind == "step":
+            way.at, way.attempts = dice.choice(PARTICIPANTS), dice.choice([1, 1, 2, 2, 3, None])
+            way.atomic = pivot or self.chance(0.8)
+            way.into = ("many" if way.each else field) if self.chance(0.6) else None
+            return way
+        may_pivot = (alone and not way.each and (pivot or place["past"])) or self.chance(0.05)
+        way.child = self.checked(
+            self.name("kid"), dice.randint(1, 3), place["depth"] + 1, may_pivot
+        )
+        way.into = ("children" if way.each else "child") if self.chance(0.4) else None
+        return way
+
+    def cover(self, part, needed):
+        if part.pivot or self.chance(0.02 if needed else 0.6):
+            return
+        if self.chance(0.12):
+            part.undo = False
+        elif part.kind == "step":
+            part.compensation = self.undo(part)
+
+    def undo(self, way):
+        name = f"undo_{way.name}"
+        at = way.at if way.at and self.chance(0.9) else self.dice.choice(PARTICIPANTS)
+        send = self.pure("a note", lambda data: _note(data, name)) if self.chance(0.2) else None
+        return Undo(name, at, send, self.dice.choice([1, 2, 2, None]))
+
+    def plain(self, kind, edges, **options):
+        way = Way(self.name(kind), kind, edges, **options)
+        if not way.pivot and self.chance(0.35):
+            way.compensation = self.undo(way)
+        return way
+
+    def rest(self, here, onward, ahead, behind, pivot):
+        """The waits and timers of a state."""
+        dice = self.dice
+        if self.simple or self.chance(0.35):
+            if self.chance(0.4):  # Polling, which `since` bounds.
+                since = dice.choice(behind[-2:])
+                return [
+                    self.plain("move", {here: since}, after=5.0),
+                    self.plain("move", onward, after=12.0, since=since, pivot=pivot),
+                ]
+            ways = [self.plain("move", onward, after=self.pause(), pivot=pivot)]
+        else:
+            ways = [self.wait(onward, pivot)]
+        if not self.simple and self.chance(0.4):
+            ways.append(self.wait({here: dice.choice(ahead + behind)}, False))
+        if self.chance(0.5):
+            guard = self.guard() if self.chance(0.3) else None
+            edges = {here: dice.choice(ahead)}
+            ways.append(self.plain("move", edges, after=self.pause(), when=guard))
+        return ways
+
+    def wait(self, edges, pivot):
+        into = self.dice.choice([None, "a", "b"])
+        return self.plain("wait", edges, into=into, early=self.chance(0.7), pivot=pivot)
+
+    def pause(self):
+        if self.chance(0.3):
+            return self.pure("1 + a % 20", lambda data: 1 + data["a"] % 20)
+        return self.dice.choice([2.0, 7.0, 25.0])
+
+
+def _note(data, tag):
+    """A payload that shows what it was made from. It is also a valid input for a child."""
+    kept = {field: data[field] for field in "abc"}
+    return attrs.asdict(Data(f"{data['tag']}/{tag}@{data['turns']}", **kept))
