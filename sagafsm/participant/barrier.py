@@ -1,8 +1,10 @@
 """Gives a participant what it owes, inside its own database transaction."""
 
+import contextlib
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from datetime import timedelta
 from typing import Any, ParamSpec
 
 import attrs
@@ -14,6 +16,9 @@ from sagafsm.errors import Rejected, SagaError
 from sagafsm.messages import PENDING, Call, Outcome
 
 P = ParamSpec("P")
+# Even CREATE TABLE IF NOT EXISTS fails when two participants start together.
+_ONE_AT_A_TIME = "SELECT 1 FROM pg_advisory_xact_lock(hashtext('sagafsm barrier'))"
+_in_use: dict[int, object] = {}
 
 
 @attrs.frozen
@@ -21,11 +26,16 @@ class _Memory:
     """The barrier's row for one step, which its compensation shares."""
 
     state: str
-    """new, done, pending, rejected or undone."""
+    """new, done, pending, rejected or undone. `working` lasts only until the commit."""
     reply: str | None
     attempt: int
 
     def needs_work(self, call: Call) -> bool:
+        if self.state == "working":
+            raise SagaError(
+                f"The work for saga '{call.saga_id}' committed by itself, so the barrier cannot "
+                "tell what was done and will not repeat it. Leave the commit to the barrier."
+            )
         if _undoes(call):
             return self.state in ("done", "pending")
         # Only a later attempt, such as an operator's retry, asks a refused question afresh.
@@ -65,6 +75,7 @@ class Barrier:
             "DO UPDATE SET touched = excluded.touched RETURNING state, reply, attempt"
         )
         self._save = f"UPDATE {table} SET state = ?, reply = ?, attempt = ? WHERE key = ?"
+        self._mark = f"UPDATE {table} SET state = 'working' WHERE key = ?"
         self._prune = f"DELETE FROM {table} WHERE touched <= ?"
 
     def run(
@@ -72,12 +83,13 @@ class Barrier:
     ) -> Any:
         """Call `work` if it is due. Return its result, or for a duplicate the stored one."""
         database = Connection(connection)
-        with database.transaction():
+        with _alone_on(database.raw), database.transaction():
             memory = _Memory(*database.run(self._lock, _key(call), time.time())[0])
             ran, value = memory.needs_work(call), None
             if ran:
                 try:
                     with database.transaction():
+                        database.run(self._mark, _key(call))
                         value = _not_awaitable(work(*args, **kw))
                 except Rejected as rejection:
                     value = rejection
@@ -94,31 +106,63 @@ class Barrier:
         **kw: P.kwargs,
     ) -> Any:
         database = AsyncConnection(connection)
-        async with database.transaction():
-            memory = _Memory(*(await database.run(self._lock, _key(call), time.time()))[0])
-            ran, value = memory.needs_work(call), None
-            if ran:
-                try:
-                    async with database.transaction():
-                        value = await work(*args, **kw)
-                except Rejected as rejection:
-                    value = rejection
-            if row := _row_to_save(call, value, ran=ran):
-                await database.run(self._save, *row)
+        with _alone_on(database.raw):
+            async with database.transaction():
+                memory = _Memory(*(await database.run(self._lock, _key(call), time.time()))[0])
+                ran, value = memory.needs_work(call), None
+                if ran:
+                    try:
+                        async with database.transaction():
+                            await database.run(self._mark, _key(call))
+                            value = await work(*args, **kw)
+                    except Rejected as rejection:
+                        value = rejection
+                if row := _row_to_save(call, value, ran=ran):
+                    await database.run(self._save, *row)
         return _result(value) if ran else memory.answer(call)
 
     def create_table(self, connection: object) -> None:
-        _run_alone(connection, self.schema)
+        database = Connection(connection)
+        with database.transaction():
+            if database.dialect == "postgresql":
+                database.run(_ONE_AT_A_TIME)
+            database.run(self.schema)
 
     async def create_table_async(self, connection: object) -> None:
-        await _run_alone_async(connection, self.schema)
+        database = AsyncConnection(connection)
+        async with database.transaction():
+            if database.dialect == "postgresql":
+                await database.run(_ONE_AT_A_TIME)
+            await database.run(self.schema)
 
     def prune(self, connection: object, older_than: Duration) -> None:
         """Forget old calls. A step that is forgotten is never undone, so outlast every saga."""
-        _run_alone(connection, self._prune, time.time() - seconds(older_than))
+        database = Connection(connection)
+        with database.transaction():
+            database.run(self._prune, _cutoff(older_than))
 
     async def prune_async(self, connection: object, older_than: Duration) -> None:
-        await _run_alone_async(connection, self._prune, time.time() - seconds(older_than))
+        database = AsyncConnection(connection)
+        async with database.transaction():
+            await database.run(self._prune, _cutoff(older_than))
+
+
+def _cutoff(older_than: Duration) -> float:
+    if not isinstance(older_than, int | float | timedelta) or not seconds(older_than) >= 0:
+        raise SagaError("older_than must be a timedelta or seconds, and not negative.")
+    return time.time() - seconds(older_than)
+
+
+@contextlib.contextmanager
+def _alone_on(connection: object) -> Iterator[None]:
+    """A second call would join the first one's transaction, and report what that may roll back."""
+    token = object()
+    if _in_use.setdefault(id(connection), token) is not token:
+        raise SagaError("Two calls use one connection at once; give each call its own.")
+    try:
+        yield
+    finally:
+        del _in_use[id(connection)]
 
 
 def _undoes(call: Call) -> bool:
@@ -154,15 +198,3 @@ def _not_awaitable(value: Any) -> Any:
         getattr(value, "close", lambda: None)()
         raise SagaError("The barrier's work is async, and would never run; use run_async.")
     return value
-
-
-def _run_alone(connection: object, sql: str, *values: object) -> None:
-    database = Connection(connection)
-    with database.transaction():
-        database.run(sql, *values)
-
-
-async def _run_alone_async(connection: object, sql: str, *values: object) -> None:
-    database = AsyncConnection(connection)
-    async with database.transaction():
-        await database.run(sql, *values)
