@@ -1,5 +1,8 @@
 """Sagas as explicit state machines: checked in CI, drawn for docs, run durably."""
 
+from sagafsm.choreography.bus import MemoryBus
+from sagafsm.choreography.observer import Observer
+from sagafsm.choreography.peer import Peer
 from sagafsm.core.records import Status
 from sagafsm.definition import Definition, Retry
 from sagafsm.dsl.declarations import compensation, move, parallel, step, subsaga, wait
@@ -43,6 +46,9 @@ __all__ = [
     "Finding",
     "IdInUse",
     "Instance",
+    "MemoryBus",
+    "Observer",
+    "Peer",
     "Pending",
     "Receipt",
     "Refused",

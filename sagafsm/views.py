@@ -32,6 +32,8 @@ class Instance(Generic[Data]):
     parent: str | None
     created: datetime
     updated: datetime
+    holder: str | None = None
+    """In choreography, the peer that has it, if this store holds only a copy."""
 
 
 @attrs.frozen
@@ -82,6 +84,7 @@ def instance_view(
         head.parent.id if head.parent else None,
         moment(times[0]),
         moment(times[1]),
+        head.holder,
     )
 
 

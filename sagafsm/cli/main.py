@@ -15,6 +15,7 @@ _COMMANDS = {
     "run": "run",
     "worker": "worker",
     "participant": "participant",
+    **dict.fromkeys(("peer", "observe"), "peer"),
     "list": "listing",
     "show": "show",
     **dict.fromkeys(("retry", "resolve", "abandon", "cancel", "signal", "purge"), "operate"),

@@ -73,18 +73,19 @@ class Machine:
         self._unsaved_signals: dict[int, HeldSignal] = {}
 
     def restore(self, pages: Iterable[Page]) -> None:
-        """Fill a new machine from its journal."""
+        """Read the pages of its journal that this machine has not seen, in order."""
         calls: dict[int, CallRecord] = {}
-        visits: dict[int, Visit] = {}
         signals: dict[int, HeldSignal] = {}
         for page in pages:
             for value in page.values:
                 self.keep(value)
+            for visit in page.visits:
+                self.path[visit.index : visit.index + 1] = [visit]
             calls.update((call.number, call) for call in page.calls)
-            visits.update((visit.index, visit) for visit in page.visits)
             signals.update((signal.number, signal) for signal in page.signals)
-        self.path = list(visits.values())
         for call in calls.values():
+            if outdated := self.calls.get(call.number):
+                self.set_state(outdated, "failed")
             self.add_call(call)
         for signal in signals.values():
             self.hold(signal)

@@ -97,6 +97,12 @@ class Head(Record):
     traceparent: str | None = None
     stuck: Cause | None = None
     """What blocks the instance, for readers that do not load its calls."""
+    holder: str | None = None
+    """In choreography, the peer that has the instance. None where it is."""
+    seen: dict[str, int] | None = None
+    """The revision at which each peer last had it."""
+    told: int = 0
+    """How many entries of its history have been published."""
 
 
 class Visit(Record):

@@ -254,7 +254,7 @@ class Client:
     ) -> list[Receipt]:
         """Retry these instances or, without `ids`, all that are stuck. Refusals do not raise."""
         if ids is None:
-            stuck = self.find(status="stuck", saga=saga)
+            stuck = [each for each in self.find(status="stuck", saga=saga) if not each.holder]
             # A parent passes a retry on to its stuck children.
             parents = {each.id for each in stuck}
             ids = [each.id for each in stuck if each.parent not in parents]
@@ -277,9 +277,13 @@ class Client:
 
     def _order(self, id: str, request: events.Request, wait: Duration | None) -> Receipt:
         row = self.row(id)
+        verb = request.__struct_config__.tag
+        if holder := rows.read_head(row.head).holder:
+            raise Refused(
+                f"Cannot {verb} {row.saga} '{id}' here: use the store of peer '{holder}'."
+            )
         receipt = self._request(id, request, wait)
         if receipt.status == "refused":
-            verb = request.__struct_config__.tag
             raise Refused(f"Cannot {verb} {row.saga} '{id}': {receipt.reason}.")
         return receipt
 

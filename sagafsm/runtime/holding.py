@@ -43,13 +43,24 @@ class Unsaved:
 class Held:
     """An instance that this runner owns."""
 
-    __slots__ = ("alarm", "due", "flights", "lane", "machine", "revision", "saved_data", "unsaved")
+    __slots__ = (
+        "alarm",
+        "due",
+        "elsewhere",
+        "flights",
+        "lane",
+        "machine",
+        "revision",
+        "saved_data",
+        "unsaved",
+    )
 
     def __init__(self, lane: Lane, machine: Machine, revision: int) -> None:
         self.lane, self.machine, self.revision = lane, machine, revision
         self.saved_data = machine.head.data
         self.flights: dict[int, Flight] = {}
         self.due: float | None = None
+        self.elsewhere: str | None = None
         self.alarm: tuple[float, asyncio.TimerHandle] | None = None
         self.unsaved: Unsaved | None = None
 

@@ -64,7 +64,9 @@ def inspect(
             *machine.open_calls(),
         )
     }
-    calls = [_open_call(machine, call, names) for call in unsettled.values()]
+    calls = [
+        _open_call(machine, call, names) for call in unsettled.values() if not machine.head.holder
+    ]
     head = machine.head
     timers = [
         *filter(None, [head.timer]),
@@ -107,8 +109,11 @@ def command_line(verb: str, id: str, *arguments: str, options: str = "") -> str:
 
 def _advice(machine: Machine, calls: list[OpenCall]) -> list[tuple[str, str]]:
     head, id = machine.head, machine.id
+    if head.holder:
+        there = command_line("show", id, options="--store STORE")
+        return [(there, f"this is a copy: peer '{head.holder}' has the instance")]
     can_cancel = head.phase in ("new", "forward") and not (
-        head.pivoted or head.cancelled or head.parent or machine.blocked
+        head.pivoted or head.cancelled or head.parent or machine.blocked or head.told
     )
     cancel = [(command_line("cancel", id), "undo it, unless its pivot is under way")] * can_cancel
     if head.stuck is None:

@@ -6,20 +6,22 @@ These never overlap, so a request is saved as judged before it could be read aga
 import asyncio
 import logging
 import math
-from collections.abc import Callable, Mapping
-from typing import TypeVar
+import time
+from collections.abc import Mapping
 
 from sagafsm.core import keys
 from sagafsm.core.fit import lacks
-from sagafsm.errors import SagaError, StoreError
-from sagafsm.messages import frames_of
+from sagafsm.core.machine import Machine
+from sagafsm.errors import SagaError
 from sagafsm.runtime import rows
 from sagafsm.runtime.holding import Held, Lane, Unsaved
+from sagafsm.runtime.persistence import Persistence
 from sagafsm.runtime.reporting import Reporter
 from sagafsm.runtime.waiters import SETTLED, Waiters, settled_rows
 from sagafsm.runtime.workbench import NOBODY, Saving, Stray, Workbench
 from sagafsm.stores.protocol import (
     HAS_MAIL,
+    Change,
     Claim,
     DeadLetter,
     Effects,
@@ -29,10 +31,8 @@ from sagafsm.stores.protocol import (
     SagaKey,
     Store,
 )
-from sagafsm.threads import in_thread
 
 log = logging.getLogger("sagafsm.runner")
-T = TypeVar("T")
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.005, 0.2
 _SET_ASIDE_SECONDS = 3.0
@@ -49,19 +49,20 @@ class Pump:
         lanes: Mapping[SagaKey, Lane],
         lease: float,
         reporter: Reporter,
-        make_bench: Callable[[Callable[[], None]], Workbench],
+        bench: Workbench,
     ) -> None:
         self._runner, self._store, self._lanes, self._lease = runner, store, lanes, lease
         self._reporter = reporter
         self._loop = asyncio.get_running_loop()
-        self._work = asyncio.Event()
-        self.bench = make_bench(self._work.set)
+        self.bench, self._work = bench, bench.has_work
         self.waiters = Waiters()
         self.dead_letters: list[tuple[DeadLetter, asyncio.Future[None]]] = []
         self.is_closing = False
         self._unanswered: list[asyncio.Future[None]] = []
         self._timer: asyncio.TimerHandle | None = None
-        self._poll_at = self._beat_at = self._survey_at = self._reap_from = 0.0
+        self._poll_at = self._beat_at = self._survey_at = 0.0
+        self._persistence = Persistence()
+        self._persist = self._persistence.run
         self._poll_pause = _QUICKEST_POLL
         self._warned: set[object] = set()
 
@@ -102,27 +103,6 @@ class Pump:
         self._timer = None
         self._work.set()
 
-    async def _persist(self, operation: Callable[[], T]) -> T:
-        """Try until the store takes it. Meanwhile nothing is sent, and nothing is lost."""
-        pause, said = 0.0, -math.inf
-        while True:
-            try:
-                result = await in_thread(operation)
-            except Exception as error:
-                if self._loop.time() - said > 30:
-                    said = self._loop.time()
-                    problem = error if isinstance(error, StoreError) else type(error).__name__
-                    where = "" if isinstance(error, StoreError) else "\n" + frames_of(error)
-                    log.error("%s Sagas wait until it is back.%s", problem, where)
-                pause = min(2 * pause + 0.01, 1.0)
-                await asyncio.sleep(pause)
-            else:
-                if pause:
-                    log.warning("The store is back.")
-                    # The others were cut off too: give them time to renew their leases.
-                    self._reap_from = self._loop.time() + self._lease / 3
-                return result
-
     async def _commit(self) -> None:
         bench, store = self.bench, self._store
         savings, strays, letters = bench.take_changes(), bench.strays, self.dead_letters
@@ -133,7 +113,7 @@ class Pump:
             effects = Effects(dead_letters=[letter for letter, _ in letters])
             if strays:
                 _address(store, strays, effects)
-            return store.commit(self._runner, changes, effects)
+            return self._write(changes, effects)
 
         waiting = [future for _, future in (*strays, *letters) if future]
         try:
@@ -153,6 +133,9 @@ class Pump:
                 future.set_result(None)
         if strays:
             self._poll_at = 0.0
+
+    def _write(self, changes: list[Change], effects: Effects) -> set[str]:
+        return self._store.commit(self._runner, changes, effects)
 
     def _saved(self, saving: Saving) -> None:
         held, unsaved, change, history, data = saving
@@ -189,9 +172,16 @@ class Pump:
 
     async def heartbeat(self) -> None:
         store, runner, now = self._store, self._runner, self._loop.time()
-        if await self._persist(
-            lambda: store.heartbeat(runner, self._lease, reap=self._loop.time() >= self._reap_from)
-        ):
+        tries = 0
+
+        def renew() -> int:
+            # After an outage the others were cut off too: give them time to renew their leases.
+            nonlocal tries
+            tries += 1
+            calm = time.monotonic() - self._persistence.recovered > self._lease / 3
+            return store.heartbeat(runner, self._lease, reap=calm and tries == 1)
+
+        if await self._persist(renew):
             self._poll_at = 0.0
         self._beat_at = self._loop.time() + self._lease / 5
         if now >= self._survey_at:
@@ -232,9 +222,9 @@ class Pump:
             if dropped or tries > 1:  # A claim that seemed to fail may have gone through.
                 store.release(runner, owned, store.now() + _SET_ASIDE_SECONDS * (tries == 1))
             claims, requests = store.claim(runner, rooms)
-            kept = bench.resting
-            missing = [c.uid for c in claims if kept.get(c.uid, (None,))[0] != c.revision]
-            loaded = store.load(missing) if missing else []
+            known = {c.uid: kept[0] for c in claims if (kept := bench.resting.get(c.uid))}
+            missing = [c.uid for c in claims if known.get(c.uid) != c.revision]
+            loaded = store.load(missing, known) if missing else []
             return claims, requests, loaded, settled_rows(store, asked) if asked else []
 
         claims, requests, loaded, settled = await self._persist(read)
@@ -262,11 +252,10 @@ class Pump:
         for claim in claims:
             lane = self._lanes[claim.saga, claim.version]
             try:
-                machine = bench.take_resting(claim.uid, claim.revision)
-                if machine is None:
-                    machine = rows.machine_of(*stored[claim.uid])
-                    if missing := lacks(lane.definition, machine):
-                        raise SagaError(f"the definition lacks {', '.join(sorted(missing))}")
+                machine = self._machine(lane, claim, stored.get(claim.uid))
+                if machine.head.holder:
+                    self._pass_on(claim, machine, mail.pop(claim.id, []))
+                    continue
             except Exception as error:
                 why = error if isinstance(error, SagaError) else type(error).__name__
                 self._warn_once(f"Instances of saga '{claim.saga}' are left untouched: {why}.")
@@ -280,6 +269,23 @@ class Pump:
             is_claimed = held.machine.uid in claimed
             if is_claimed or (held.machine.id in mail and held.revision):
                 bench.catch_up(held, mail.get(held.machine.id, ()), is_claimed=is_claimed)
+
+    def _machine(self, lane: Lane, claim: Claim, stored: tuple[Row, list[str]] | None) -> Machine:
+        """From the store or, if it rested here, from what has been added since."""
+        if kept := self.bench.take_resting(claim.uid):
+            machine = kept[1]
+            if stored:
+                machine.head = rows.read_head(stored[0].head)
+                machine.restore(map(rows.read_page, stored[1]))
+            return machine
+        assert stored is not None
+        machine = rows.machine_of(*stored)
+        if missing := lacks(lane.definition, machine):
+            raise SagaError(f"the definition lacks {', '.join(sorted(missing))}")
+        return machine
+
+    def _pass_on(self, claim: Claim, machine: Machine, requests: list[Posted]) -> None:
+        raise SagaError("they are copies in a peer's or an observer's store")
 
     def _fail_all_who_wait(self) -> None:
         bench = self.bench

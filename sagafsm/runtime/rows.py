@@ -116,3 +116,8 @@ def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float)
         else:
             reason = limits.printable(each.reason)
             stored.dead_letters.append(DeadLetter(now, each.kind, reason, each.body, id, each.name))
+
+
+def undecodable(reason: str, body: bytes, now: float) -> DeadLetter:
+    start = body[: limits.DEAD_LETTER_BYTES].decode(errors="backslashreplace")
+    return DeadLetter(now, "message", limits.printable(reason), limits.printable(start))

@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeVar
 
-from sagafsm import limits, telemetry
+from sagafsm import telemetry
 from sagafsm.core import keys
 from sagafsm.core.events import WAKE, Answer
 from sagafsm.core.records import ENDED
-from sagafsm.definition import Duration, seconds
+from sagafsm.definition import Definition, Duration, seconds
 from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import DefinitionError, SagaError, StoreError
@@ -25,7 +25,7 @@ from sagafsm.runtime.reporting import Listener, Reporter
 from sagafsm.runtime.workbench import NOBODY, Workbench
 from sagafsm.starting import input_text
 from sagafsm.stores import Store, StoreAddress
-from sagafsm.stores.protocol import DeadLetter, Row
+from sagafsm.stores.protocol import Row, SagaKey
 from sagafsm.threads import in_thread
 from sagafsm.transports import transports_for
 from sagafsm.validation import runnable
@@ -36,7 +36,6 @@ Data = TypeVar("Data")
 
 _VERDICT_SECONDS = 10.0
 _LAST_COMMIT_SECONDS = 5.0
-_DEAD_LETTER_BYTES = 64 * 1024
 
 
 class Runner(AsyncMethods):
@@ -71,7 +70,10 @@ class Runner(AsyncMethods):
         self._pump: Pump | None = None
         self._is_used = False
 
-    _runnable = staticmethod(runnable)
+    def _runnable(
+        self, sagas: Iterable[object], participants: Mapping[str, object]
+    ) -> dict[SagaKey, Definition]:
+        return runnable(sagas, participants)
 
     @property
     def client(self) -> Client:  # type: ignore[override]
@@ -104,7 +106,7 @@ class Runner(AsyncMethods):
         client = self._client = await in_thread(Client, self._address, self._definitions.values())
         stack.push_async_callback(self._close_client, client)
         store = client.store
-        await in_thread(versions.register, store, self._definitions)
+        await in_thread(self._prepare, store)
         await in_thread(lambda: store.heartbeat(runner, self._lease, reap=True))
         self._telemetry = telemetry.for_runner(store)
         if self._telemetry:
@@ -114,10 +116,9 @@ class Runner(AsyncMethods):
         self._lanes = {
             key: Lane(each, self._concurrency) for key, each in self._definitions.items()
         }
-        pump = self._pump = Pump(
-            runner, store, self._lanes, self._lease, reporter, self._bench_maker(runner, store)
-        )
+        pump = self._pump = self._new_pump(runner, store, reporter)
         await pump.heartbeat()
+        await self._before_work(stack, pump)
 
         def nudge() -> None:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
@@ -135,8 +136,15 @@ class Runner(AsyncMethods):
         pump.bench.reach = reach
         pump.poll_soon()
 
-    def _bench_maker(self, runner: str, store: Store) -> Callable[[Callable[[], None]], Workbench]:
-        return lambda wake: Workbench(runner, self._transports, store.now, wake, self._telemetry)
+    def _prepare(self, store: Store) -> None:
+        versions.register(store, self._definitions)
+
+    def _new_pump(self, runner: str, store: Store, reporter: Reporter) -> Pump:
+        bench = Workbench(runner, self._transports, store.now, self._telemetry)
+        return Pump(runner, store, self._lanes, self._lease, reporter, bench)
+
+    async def _before_work(self, stack: contextlib.AsyncExitStack, pump: Pump) -> None:
+        """For a subclass. What it puts on the stack closes after the last commit."""
 
     async def _drain_calls(self, bench: Workbench) -> None:
         try:
@@ -259,8 +267,6 @@ class _Inbox:
 
     async def set_aside(self, reason: str, body: bytes) -> None:
         pump, saved = self._runner.pump, asyncio.get_running_loop().create_future()
-        text = limits.printable(body[:_DEAD_LETTER_BYTES].decode(errors="backslashreplace"))
-        letter = DeadLetter(self._store.now(), "message", limits.printable(reason), text)
-        pump.dead_letters.append((letter, saved))
+        pump.dead_letters.append((rows.undecodable(reason, body, self._store.now()), saved))
         pump.wake()
         await saved

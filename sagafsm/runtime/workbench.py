@@ -17,7 +17,7 @@ from sagafsm.messages import Outcome, frames_of
 from sagafsm.runtime import rows
 from sagafsm.runtime.dispatcher import Dispatcher
 from sagafsm.runtime.holding import Flight, Held, Unsaved
-from sagafsm.stores.protocol import Change, Effects, Posted
+from sagafsm.stores.protocol import Change, Effects, Posted, Verdict
 from sagafsm.transports.protocol import Transport
 
 if TYPE_CHECKING:
@@ -40,10 +40,10 @@ class Workbench:
         runner: str,
         transports: Mapping[str, Transport],
         now: Callable[[], float],
-        wake: Callable[[], None],
         telemetry: "Telemetry | None",
     ) -> None:
-        self._runner, self._now, self._wake = runner, now, wake
+        self._runner, self._now = runner, now
+        self.has_work = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self.dispatcher = Dispatcher(transports, self._answered, telemetry)
         self.reach: Container[str] | None = None
@@ -65,7 +65,7 @@ class Workbench:
         if held.unsaved is None:
             held.unsaved = Unsaved()
             if not self.dirty:
-                self._wake()
+                self.has_work.set()
             self.dirty.append(held)
         return held.unsaved
 
@@ -82,7 +82,7 @@ class Workbench:
             log.error("%s %r is set aside: %s\n%s", name, machine.id, type(error).__name__, frames)
             self.drop(held)
             return None
-        held.due = turn.due
+        held.due, held.elsewhere = turn.due, turn.elsewhere
         if held.flights:
             self._land_settled(held, event)
         for number, command in turn.commands:
@@ -130,26 +130,25 @@ class Workbench:
             self.apply(held, answer, self.reach)
         else:
             self.strays.append((answer, saved))
-            self._wake()
+            self.has_work.set()
 
     def catch_up(self, held: Held, requests: Iterable[Posted], *, is_claimed: bool) -> None:
         """Nothing is sent and no timer fires until every request that waited has been seen."""
         for posted in requests:
             if (turn := self.apply(held, rows.request_of(posted), NOBODY)) is None:
                 return
-            unsaved = self.touch(held)
-            unsaved.effects = unsaved.effects or Effects()
-            reason = turn.refusal or turn.remark
-            unsaved.effects.verdicts.append(
-                (
-                    posted.number,
-                    "refused" if turn.refusal else "accepted",
-                    reason and limits.printable(reason),
-                )
-            )
+            self.judged(held, posted, turn.refusal, turn.remark)
         if is_claimed and any(call.state == "sent" for call in held.machine.open_calls()):
             self.apply(held, Crashed(), NOBODY)
         self.apply(held, WAKE, self.reach)
+
+    def judged(self, held: Held, posted: Posted, refusal: str | None, remark: str | None) -> None:
+        unsaved, reason = self.touch(held), refusal or remark
+        unsaved.effects = unsaved.effects or Effects()
+        verdict: Verdict = "refused" if refusal else "accepted"
+        unsaved.effects.verdicts.append(
+            (posted.number, verdict, reason and limits.printable(reason))
+        )
 
     def take_changes(self) -> list[Saving]:
         """An instance with no call in flight is let go with its change: it rests in the store."""
@@ -181,7 +180,7 @@ class Workbench:
         if held.alarm and held.alarm[0] != held.due:
             held.alarm[1].cancel()
             held.alarm = None
-        if held.due is not None and not held.alarm and self.reach is not NOBODY:
+        if held.due is not None and not (held.alarm or held.elsewhere or self.reach is NOBODY):
             held.alarm = held.due, self._loop.call_later(held.due - now, self._ring, held)
 
     def _ring(self, held: Held) -> None:
@@ -208,7 +207,7 @@ class Workbench:
                 self.strays.append((Answer(key, answer.attempt, answer.outcome), saved))
         held.unsaved = None
         self.has_dropped |= refused is None
-        self._wake()
+        self.has_work.set()
 
     def keep_resting(self, held: Held) -> None:
         if (size := _size(held.machine)) >= _WORTH_KEEPING:
@@ -217,11 +216,10 @@ class Workbench:
             while self._resting_size > _MOST_KEPT and len(self.resting) > 2:
                 self._resting_size -= _size(self.resting.popitem(last=False)[1][1])
 
-    def take_resting(self, uid: str, revision: int) -> Machine | None:
-        if (kept := self.resting.pop(uid, None)) is None:
-            return None
-        self._resting_size -= _size(kept[1])
-        return kept[1] if kept[0] == revision else None
+    def take_resting(self, uid: str) -> tuple[int, Machine] | None:
+        if kept := self.resting.pop(uid, None):
+            self._resting_size -= _size(kept[1])
+        return kept
 
     def interrupt(self, *, dispatched_too: bool) -> None:
         """Take back the calls that have not gone out and, at the very end, those that have."""

@@ -29,6 +29,7 @@ T = TypeVar("T")
 _WORDS = {
     "in": "= ANY(?)",
     "skip": "FOR UPDATE SKIP LOCKED",
+    "lock": "FOR UPDATE",
     "position": "strpos",
     "clock": "extract(epoch FROM clock_timestamp())::float8",
 }

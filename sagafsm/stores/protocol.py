@@ -4,7 +4,7 @@ Times are seconds since the epoch. Heads, pages, bodies, inputs and data are JSO
 store gives back exactly as it got it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, Protocol, runtime_checkable
 
 import msgspec
@@ -76,12 +76,22 @@ class DeadLetter(msgspec.Struct, frozen=True):
     number: int = 0
 
 
+class Outgoing(msgspec.Struct, frozen=True):
+    """An event that a peer will publish. Only the SQL stores can be a peer's."""
+
+    saga: str
+    kind: str
+    name: str | None
+    body: str
+
+
 class Effects(msgspec.Struct):
     spawns: list[Row] = []
     posts: list[Post] = []
     dead_letters: list[DeadLetter] = []
     verdicts: list[tuple[int, Verdict, str | None]] = []
     """Each a request's number, its verdict and the reason."""
+    outgoing: list[Outgoing] = []
 
 
 class Change(msgspec.Struct, gc=False):
@@ -173,8 +183,10 @@ class Store(Protocol):
 
     def ids(self, uids: Collection[str]) -> dict[str, str]: ...
 
-    def load(self, uids: Collection[str]) -> list[tuple[Row, list[str]]]:
-        """Instances, each with its pages in order, up to that row's revision."""
+    def load(
+        self, uids: Collection[str], known: Mapping[str, int] | None = None
+    ) -> list[tuple[Row, list[str]]]:
+        """Instances, each with its pages in order: after its `known` revision, up to its own."""
 
     def find(self, query: Query) -> list[Row]: ...
 

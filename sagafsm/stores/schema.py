@@ -75,6 +75,23 @@ MIGRATIONS: list[list[str]] = [
     reason TEXT NOT NULL,
     body TEXT NOT NULL
 )""",
+        # For choreography: whose store it is, events to publish, and handovers received.
+        "CREATE TABLE {t}peer (one INTEGER PRIMARY KEY, name TEXT NOT NULL)",
+        """CREATE TABLE {t}outbox (
+    number {serial},
+    saga TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT,
+    body TEXT NOT NULL
+)""",
+        "CREATE TABLE {t}received (uid {key} PRIMARY KEY, revision INTEGER NOT NULL){clustered}",
+        """CREATE TABLE {t}parts (
+    uid {key} NOT NULL,
+    revision INTEGER NOT NULL,
+    part INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (uid, revision, part)
+)""",
         "CREATE TABLE {t}runners (id TEXT PRIMARY KEY, expires {real} NOT NULL)",
         """CREATE TABLE {t}definitions (
     saga TEXT NOT NULL,

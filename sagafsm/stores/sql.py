@@ -1,12 +1,12 @@
 """What the SQLite and PostgreSQL stores share: nearly all of their SQL.
 
 In a statement, `{t}` goes in front of a table, `{in}` tests against a list parameter,
-`{skip}` locks rows and skips those that another transaction has locked, `{clock}` is the
-database's time, and `{position}` finds a text in another.
+`{lock}` locks rows, `{skip}` also skips those that another transaction has locked, `{clock}` is
+the database's time, and `{position}` finds a text in another.
 """
 
 import abc
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from msgspec.structs import astuple
@@ -27,7 +27,7 @@ from sagafsm.stores.protocol import (
 )
 from sagafsm.stores.session import POSTED, ROW, Session, insert_dead_letters
 
-_INSERT_ROW = (
+INSERT_ROW = (
     f"INSERT INTO {{t}}instances ({ROW}) VALUES ({', '.join('?' * 14)}) ON CONFLICT DO NOTHING"
 )
 _INSERT_POST = (
@@ -46,6 +46,9 @@ class SqlStore(abc.ABC):
 
     @abc.abstractmethod
     def now(self) -> float: ...
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
 
     @abc.abstractmethod
     def reading(self) -> AbstractContextManager[Session]: ...
@@ -85,7 +88,7 @@ class SqlStore(abc.ABC):
     def create(self, row: Row, connection: object = None) -> Row | None:
         with self._session_for(connection) as session:
             for _ in range(_TRIES):
-                if session.run(_INSERT_ROW + " RETURNING uid", *astuple(row)):
+                if session.run(INSERT_ROW + " RETURNING uid", *astuple(row)):
                     return None
                 if found := session.run(f"SELECT {ROW} FROM {{t}}instances WHERE id = ?", row.id):
                     return Row(*found[0])
@@ -108,7 +111,7 @@ class SqlStore(abc.ABC):
         with self.writing() as session:
             unwritten = self.write_changes(session, runner, changes)
             earned = [c.effects for c in changes if c.effects and c.row.uid not in unwritten]
-            self._write_effects(session, _merged([effects, *earned]))
+            self.write_effects(session, _merged([effects, *earned]))
             return self.refused(session, changes, unwritten)
 
     def refused(self, session: Session, changes: Sequence[Change], unwritten: set[str]) -> set[str]:
@@ -123,10 +126,14 @@ class SqlStore(abc.ABC):
             )
         }
 
-    def _write_effects(self, session: Session, effects: Effects) -> None:
-        session.many(_INSERT_ROW, list(map(astuple, effects.spawns)))
+    def write_effects(self, session: Session, effects: Effects) -> None:
+        session.many(INSERT_ROW, list(map(astuple, effects.spawns)))
         session.many(_INSERT_POST, list(map(astuple, effects.posts)))
         insert_dead_letters(session, effects.dead_letters)
+        session.many(
+            "INSERT INTO {t}outbox (saga, kind, name, body) VALUES (?, ?, ?, ?)",
+            list(map(astuple, effects.outgoing)),
+        )
         if effects.verdicts:
             numbers = [number for number, _, _ in effects.verdicts]
             gone = session.run(
@@ -179,14 +186,18 @@ class SqlStore(abc.ABC):
         with self.reading() as session:
             return dict(session.run("SELECT uid, id FROM {t}instances WHERE uid {in}", list(uids)))
 
-    def load(self, uids: Collection[str]) -> list[tuple[Row, list[str]]]:
+    def load(
+        self, uids: Collection[str], known: Mapping[str, int] | None = None
+    ) -> list[tuple[Row, list[str]]]:
         with self.reading() as session:
             found = session.run(f"SELECT {ROW} FROM {{t}}instances WHERE uid {{in}}", list(uids))
             loaded: dict[str, tuple[Row, list[str]]] = {each[0]: (Row(*each), []) for each in found}
-            pages = session.run(
-                "SELECT uid, revision, page FROM {t}journal WHERE uid {in} ORDER BY uid, revision",
-                list(loaded),
-            )
+            select, known = "SELECT uid, revision, page FROM {t}journal WHERE", known or {}
+            whole = [uid for uid in loaded if uid not in known]
+            pages = session.run(f"{select} uid {{in}} ORDER BY uid, revision", whole)
+            for uid in loaded.keys() & known.keys():
+                newer = f"{select} uid = ? AND revision > ? ORDER BY revision"
+                pages += session.run(newer, uid, known[uid])
         for uid, revision, page in pages:
             if revision <= loaded[uid][0].revision:
                 loaded[uid][1].append(page)

@@ -33,6 +33,7 @@ _WORDS = {
     "t": TYPES["t"],
     "in": "IN (SELECT value FROM json_each(?))",
     "skip": "",
+    "lock": "",
     "position": "instr",
     "clock": "((julianday('now') - 2440587.5) * 86400.0)",
 }

@@ -76,7 +76,7 @@ class Broker:
         self._consumers: list[tuple[Queue, Callable[[Delivery], Awaitable[None]], int]] = []
         self._subscribed: Session | None = None
         self._handling: set[asyncio.Task[None]] = set()
-        self._is_closing = False
+        self._is_closing = self._is_closed = False
         self._largest = float("inf")
         # The driver matches a returned message by its id, so no two may share one.
         self._message_ids = map(f"{os.urandom(8).hex()}.{{}}".format, itertools.count())
@@ -115,6 +115,7 @@ class Broker:
                     while self._handling:
                         await asyncio.wait(self._handling)
         finally:
+            self._is_closed = True
             for task in self._handling:
                 task.cancel()
             await asyncio.gather(self._in.close(), self._out.close())
@@ -130,12 +131,14 @@ class Broker:
         needs: Sequence[Queue | Exchange] = (),
         timeout: float | None = None,
         repeat: Callable[[], bytes] | None = None,
+        mandatory: bool = True,
         **properties: Any,
     ) -> None:
         """Return once a queue has the message on disk, or raise `Unconfirmed`.
 
         `needs` are declared first. It waits for a broker that is down, and sends again after a
-        lost confirm: `repeat()` then, if the copy must say that it is one.
+        lost confirm: `repeat()` then, if the copy must say that it is one. Without `mandatory`,
+        it is fine if no queue takes the message.
         """
         properties.setdefault("content_type", CONTENT_TYPE)
         maybe_sent, returns, pause = False, 0, 0.0
@@ -148,20 +151,23 @@ class Broker:
                             if wanted not in session.declared:
                                 await session.declare(wanted)
                         maybe_sent = True
-                        return await self._send(session, body, exchange, routing_key, properties)
+                        to = exchange, routing_key
+                        return await self._send(session, body, to, mandatory, properties)
                     except exceptions.PublishError:
                         maybe_sent, returns = sent_before, returns + 1
                         if not needs or returns > 1:
                             raise Unconfirmed(f"no queue for {routing_key!r}", maybe_sent) from None
                         session.declared.difference_update(needs)  # Someone deleted it.
-                    except BrokerRefused as error:
-                        raise Unconfirmed(self._out.describe(error), maybe_sent) from None
+                    except BrokerRefused:
+                        raise
                     except (Exception, asyncio.CancelledError) as error:
                         raise_if_cancelled(error)
                         self._note_failure(error)
                         body = repeat() if repeat and maybe_sent else body
                         pause = min(2 * pause + 0.01, _PAUSE_SECONDS)
                         await asyncio.sleep(pause)
+        except BrokerRefused as error:
+            raise Unconfirmed(self._out.describe(error), maybe_sent) from None
         except TimeoutError:
             raise Unconfirmed(self._out.problem, maybe_sent) from None
         raise TooLarge(f"the broker takes no message over {self._largest:,} bytes", maybe_sent)
@@ -180,16 +186,21 @@ class Broker:
         log.warning("A message was set aside in %s: %s.", dead.name, reason.partition(":")[0])
 
     async def _send(
-        self, session: Session, body: bytes, exchange: str, key: str, properties: dict[str, Any]
+        self,
+        session: Session,
+        body: bytes,
+        to: tuple[str, str],
+        mandatory: bool,
+        properties: dict[str, Any],
     ) -> None:
         confirm = await session.channel.basic_publish(
             body,
-            exchange=exchange,
-            routing_key=key,
+            exchange=to[0],
+            routing_key=to[1],
             properties=spec.Basic.Properties(
                 delivery_mode=_PERSISTENT, message_id=next(self._message_ids), **properties
             ),
-            mandatory=True,
+            mandatory=mandatory,
             wait=False,
         )
         if not isinstance(confirm, spec.Basic.Ack):
@@ -222,6 +233,8 @@ class Broker:
         loop = asyncio.get_running_loop()
 
         async def take(message: DeliveredMessage) -> None:
+            if self._is_closed:
+                return
             # In a task of our own: the driver cancels its tasks when the connection drops.
             task = loop.create_task(self._handle(handle, message), context=self._context.copy())
             self._handling.add(task)

@@ -41,7 +41,7 @@ def _read_what_can_be_read(self: spec.Basic.Properties, flags: int, data: bytes)
             raise
 
 
-spec.Basic.Properties.unmarshal = _read_what_can_be_read  # type: ignore[method-assign]
+spec.Basic.Properties.unmarshal = _read_what_can_be_read  # type: ignore[method-assign, assignment]
 
 
 class Queue(NamedTuple):
@@ -58,7 +58,7 @@ class Exchange(NamedTuple):
 
 
 class BrokerRefused(SagaError):
-    """The broker is there and says no. Waiting will not help."""
+    """The broker says no, or the link was closed. Waiting will not help."""
 
 
 def raise_if_cancelled(error: BaseException) -> None:
@@ -112,8 +112,9 @@ class Session:
 
     async def _ask(self, method: str, *arguments: str, **options: Any) -> None:
         """On a channel of its own, because a refusal closes the channel."""
-        async with self.connection.channel(publisher_confirms=False) as channel:
-            await getattr(await channel.get_underlay_channel(), method)(*arguments, **options)
+        channel = await _channel(self.connection)
+        await getattr(channel, method)(*arguments, **options)
+        await channel.close()
 
 
 class Link:
@@ -142,12 +143,15 @@ class Link:
         tried: asyncio.Future[BrokerRefused | None] = loop.create_future()
         with unlogged("aiormq.connection", "aiormq.channel", "aio_pika.connection"):
             self._task = loop.create_task(self._keep_up(tried), name=self._name)
+        self._task.add_done_callback(lambda _: self._changed.set())
         if refusal := await asyncio.shield(tried):
             raise refusal
 
     async def session(self) -> Session:
-        """Wait for one that works."""
+        """Wait for one that works. Raises `BrokerRefused` if the link is not open."""
         while not (now := self._session) or now.ended.done() or now.channel.is_closed:
+            if self._task is None or self._task.done():
+                raise BrokerRefused(f"The connection to RabbitMQ at {self.address} is closed.")
             self._changed.clear()
             await self._changed.wait()
         return now
@@ -169,10 +173,7 @@ class Link:
             try:
                 async with asyncio.timeout(_CONNECT_SECONDS):
                     connection = await self._connect()
-                    channel = await connection.channel(on_return_raises=True)
-                    # The layer below makes fewer objects and tasks for each message.
-                    underlay = cast(Channel, await channel.get_underlay_channel())
-                    session = Session(connection, underlay)
+                    session = Session(connection, await _channel(connection))
                     if self._prepare:
                         await self._prepare(session)
                 self._session = session
@@ -226,6 +227,16 @@ class Link:
         else:
             return None
         return BrokerRefused(f"RabbitMQ at {self.address} cannot be used: {why}.")
+
+
+async def _channel(connection: AbstractConnection) -> Channel:
+    """A channel of aio-pika's lower layer, which does less work for each message."""
+    if connection.transport is None:
+        raise ConnectionError("closed")
+    channel = await connection.transport.connection.channel(
+        publisher_confirms=True, on_return_raises=True
+    )
+    return cast(Channel, channel)
 
 
 async def _hang_up(connection: AbstractConnection, session: Session | None) -> None:

@@ -14,13 +14,13 @@ _REPLIES_AT_ONCE = 1024
 _LAST_REPLIES_SECONDS = 2.0
 
 
-def _queue(url: str, *words: str) -> Queue:
+def prefixed_queue(url: str, *words: str) -> Queue:
     prefix = parse_qs(urlsplit(url).query).get("prefix", ["sagafsm"])[0]
     return Queue(queue_name(prefix, *words))
 
 
 def command_queue(url: str, participant: str) -> Queue:
-    return _queue(url, "commands", participant)
+    return prefixed_queue(url, "commands", participant)
 
 
 class RabbitMQTransport:
@@ -37,7 +37,7 @@ class RabbitMQTransport:
 
     async def open(self, inbox: Inbox) -> None:
         self._inbox, self._broker, self._routes = inbox, self._new_broker(), {}
-        self._replies = _queue(self._url, "replies", inbox.application)
+        self._replies = prefixed_queue(self._url, "replies", inbox.application)
         self._broker.consume(self._replies, self._take, _REPLIES_AT_ONCE)
         await self._broker.open()
 

@@ -1,0 +1,1 @@
+"""Sagas without a coordinator: an instance travels from peer to peer, and only one has it."""

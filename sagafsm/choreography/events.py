@@ -1,0 +1,217 @@
+"""The CloudEvents that peers exchange. Progress is public and has no data; the rest is neither."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated
+from urllib.parse import quote
+
+import msgspec
+
+from sagafsm import limits
+from sagafsm.choreography.bus import Mailbox
+from sagafsm.core import keys
+from sagafsm.core.events import Answer
+from sagafsm.core.records import ENDED, Entry, EntryKind, Head, Status
+from sagafsm.errors import BadData
+from sagafsm.messages import Cause
+from sagafsm.runtime import rows
+from sagafsm.stores.protocol import Outgoing, Row
+from sagafsm.transports import cloudevents
+from sagafsm.views import moment
+
+PROGRESS, HANDOVER, ANSWER = "sagafsm.saga.", "sagafsm.peer.handover", "sagafsm.peer.answer"
+TO_A_PEER = "to"
+"""The kind of an outgoing event that goes to the one peer that it names."""
+
+_STATUS_KINDS = (*ENDED, "stuck", "resumed", "unwinding")
+_HEADLINES = {*_STATUS_KINDS, "started", "succeeded", "rejected", "gave_up", "late_success"}
+_PART_CHARACTERS = 1_000_000
+
+_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=500, pattern=r"\A[^\x00-\x1f]*\Z")]
+_Uid = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_Time = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Failure(msgspec.Struct):
+    step: _Name | None
+    reason: str
+
+
+class Happening(msgspec.Struct, omit_defaults=True):
+    at: _Time
+    kind: EntryKind
+    state: _Name
+    name: _Name | None = None
+    key: str | None = None
+    attempt: _Count = 0
+    reason: str | None = None
+
+
+class Progress(msgspec.Struct):
+    """`sequence` counts the entries of the whole history, up to the last one here."""
+
+    id: _Name
+    uid: _Uid
+    saga: _Name
+    version: _Count
+    sequence: _Count
+    status: Status
+    state: _Name
+    holder: _Name
+    created: _Time
+    at: _Time
+    cause: Failure | None
+    stuck: Failure | None
+    history: list[Happening]
+
+    def update(self, head: Head) -> None:
+        head.status, head.state, head.holder = self.status, self.state, self.holder
+        head.cause, head.stuck = (
+            Cause(f.step, f.reason) if f else None for f in (self.cause, self.stuck)
+        )
+        head.told, head.timer, head.deadline = self.sequence, None, None
+
+    def entries(self) -> list[Entry]:
+        return [
+            Entry(
+                each.at.timestamp(),
+                each.kind,
+                each.state,
+                each.name,
+                (keys.split_key(each.key or "") or ("", 0))[1],
+                each.attempt,
+                each.reason,
+            )
+            for each in self.history
+        ]
+
+
+class Baton(msgspec.Struct):
+    """An instance: its row, and the pages of its journal that follow revision `base`."""
+
+    sender: _Name
+    row: Row
+    base: _Count
+    pages: list[str]
+
+
+class Part(msgspec.Struct):
+    """A piece of a baton's JSON, so that no instance is too large for a broker."""
+
+    uid: _Uid
+    revision: _Count
+    number: _Count
+    count: _Count
+    text: Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]*\Z")]
+
+
+class Forwarded(msgspec.Struct):
+    """An answer that reached a peer after the instance had left it."""
+
+    id: _Name
+    answer: Answer
+
+
+def mailbox_of(peer: str, saga: str) -> Mailbox:
+    return Mailbox(("peers", peer, saga), tuple((saga, kind) for kind in _STATUS_KINDS))
+
+
+def progress(row: Row, head: Head, holder: str, entries: list[Entry], sequence: int) -> Progress:
+    cause, stuck = (Failure(c.step, c.reason) if c else None for c in (head.cause, head.stuck))
+    history = [
+        Happening(
+            moment(entry.at),
+            entry.kind,
+            entry.state,
+            entry.name,
+            keys.call_key(row.uid, entry.call) if entry.call else None,
+            entry.attempt,
+            entry.reason,
+        )
+        for entry in entries
+    ]
+    return Progress(
+        row.id,
+        row.uid,
+        row.saga,
+        row.version,
+        sequence,
+        head.status,
+        head.state,
+        holder,
+        moment(row.created),
+        moment(row.updated),
+        cause,
+        stuck,
+        history,
+    )
+
+
+def announcements(peer: str, row: Row, head: Head, entries: list[Entry]) -> Iterator[Outgoing]:
+    """One event for each entry worth subscribing to. The lesser ones that follow ride along."""
+    starts = [at for at, entry in enumerate(entries) if at == 0 or entry.kind in _HEADLINES]
+    for start, end in zip(starts, [*starts[1:], len(entries)], strict=False):
+        first, sequence = entries[start], head.told - len(entries) + end
+        news = progress(row, head, head.holder or peer, entries[start:end], sequence)
+        body = _wrap(peer, PROGRESS + first.kind, f"{row.uid}.{sequence}", news, head, row.id)
+        yield Outgoing(row.saga, first.kind, first.name, body)
+
+
+def notice(peer: str, to: str, news: Progress) -> Outgoing:
+    body = _wrap(peer, PROGRESS + news.status, f"{news.uid}.notice", news, None, news.id)
+    return Outgoing(news.saga, TO_A_PEER, to, body)
+
+
+def handover(baton: Baton, to: str, head: Head) -> Iterator[Outgoing]:
+    text, row = rows.text(baton), baton.row
+    starts = range(0, len(text), _PART_CHARACTERS)
+    for number, start in enumerate(starts):
+        part = Part(
+            row.uid, row.revision, number, len(starts), text[start : start + _PART_CHARACTERS]
+        )
+        id = f"{row.uid}.handover.{row.revision}.{number}"
+        yield Outgoing(
+            row.saga, TO_A_PEER, to, _wrap(baton.sender, HANDOVER, id, part, head, row.id)
+        )
+
+
+def forwarding(peer: str, saga: str, to: str, number: int, answer: Forwarded) -> Outgoing:
+    return Outgoing(
+        saga, TO_A_PEER, to, _wrap(peer, ANSWER, f"answer.{number}", answer, None, answer.id)
+    )
+
+
+def _wrap(peer: str, type: str, id: str, data: object, head: Head | None, subject: str) -> str:
+    source, traceparent = f"/sagafsm/peers/{quote(peer, safe='')}", head and head.traceparent
+    return cloudevents.wrap(
+        type, id, source, data, subject=subject, traceparent=traceparent or None
+    ).decode()
+
+
+def read(body: bytes) -> Progress | Part | Forwarded:
+    """Raises `BadData` with the reason."""
+    envelope = cloudevents.envelope_of(body)
+    if envelope.type.startswith(PROGRESS):
+        return cloudevents.data_of(envelope, Progress)
+    if envelope.type == HANDOVER:
+        return cloudevents.data_of(envelope, Part)
+    if envelope.type == ANSWER:
+        return cloudevents.data_of(envelope, Forwarded)
+    raise BadData(f"unknown: its type is {envelope.type[:100]!r}")
+
+
+def read_baton(part: Part, text: str) -> tuple[Baton, Head]:
+    try:
+        baton = msgspec.json.decode(text, type=Baton)
+        row, head = baton.row, rows.read_head(baton.row.head)
+        for page in baton.pages:
+            rows.read_page(page)
+        for name in (row.id, row.saga, row.state, row.status):
+            limits.checked_name(name, "name")
+        is_whole = (row.uid, row.revision) == (part.uid, baton.base + len(baton.pages))
+        if not is_whole or not 0 < row.version < 2**31 or "\0" in row.input + (row.data or ""):
+            raise ValueError("it does not add up")
+    except (ValueError, RecursionError) as error:
+        raise BadData(f"malformed: a handover that cannot be read: {error}") from None
+    return baton, head

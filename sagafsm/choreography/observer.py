@@ -1,0 +1,52 @@
+"""`Observer`: records what peers publish, so that `list`, `show` and `ui` see whole sagas."""
+
+import contextlib
+from collections.abc import Iterable
+from typing import Any, Self
+
+from sagafsm.choreography import ledger
+from sagafsm.choreography.bus import Bus, Mailbox, bus_for
+from sagafsm.choreography.events import Forwarded, Part, Progress
+from sagafsm.choreography.mail import Incoming
+from sagafsm.definition_json import to_json
+from sagafsm.dsl.saga import Saga
+from sagafsm.errors import BadData
+from sagafsm.runtime.client import Client
+from sagafsm.stores import Store, StoreAddress
+from sagafsm.stores.protocol import Effects
+from sagafsm.stores.session import Session
+from sagafsm.threads import in_thread
+from sagafsm.validation import runnable
+
+
+class Observer:
+    """Use it with `async with`. It gets no saga's data, and sagas run the same without it."""
+
+    def __init__(
+        self, sagas: Iterable[type[Saga[Any]]], bus: Bus | str, store: StoreAddress | Store
+    ) -> None:
+        self._definitions, self._bus, self._address = runnable(sagas), bus_for(bus), store
+
+    async def __aenter__(self) -> Self:
+        async with contextlib.AsyncExitStack() as stack:
+            client = stack.enter_context(await in_thread(Client, self._address))
+            store = await in_thread(ledger.dedicate, client.store, "an observer")
+            for key, definition in self._definitions.items():
+                await in_thread(store.save_definition, key, to_json(definition))
+            incoming = Incoming(store, _record, lambda: None)
+            stack.push_async_callback(incoming.close)
+            topics = tuple(dict.fromkeys((name,) for name, _ in self._definitions))
+            mailbox = Mailbox(("observers", store.identity), topics)
+            line = await self._bus.join([mailbox], incoming.receive)
+            stack.push_async_callback(line.close)
+            self._closing = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._closing.aclose()
+
+
+def _record(session: Session, effects: Effects, event: Progress | Part | Forwarded) -> None:
+    if not isinstance(event, Progress):
+        raise BadData("unknown: an observer takes only sagafsm.saga.* events")
+    ledger.record(session, event)

@@ -1,0 +1,122 @@
+"""Where a peer's runner differs from any other: it lets instances go to other peers."""
+
+from collections.abc import Callable, Container, Iterable
+
+from msgspec.structs import replace
+
+from sagafsm.choreography import events
+from sagafsm.core.events import Answer, Event, Signal
+from sagafsm.core.handover import next_holder, peers
+from sagafsm.core.machine import Machine
+from sagafsm.core.turn import Turn
+from sagafsm.runtime import rows
+from sagafsm.runtime.holding import Held
+from sagafsm.runtime.pump import Pump
+from sagafsm.runtime.workbench import Saving, Workbench
+from sagafsm.stores.protocol import Change, Claim, DeadLetter, Effects, Posted
+from sagafsm.stores.sql import SqlStore
+
+NO_CANCEL = "cancel needs a coordinator; with choreography, give the saga a deadline="
+
+
+class PeerBench(Workbench):
+    name: str
+
+    def apply(self, held: Held, event: Event, reach: Container[str] | None) -> Turn | None:
+        if held.machine.head.phase == "new":
+            first = next(iter(peers(held.lane.definition)), self.name)
+            if first != self.name:
+                held.elsewhere = first
+                self.touch(held)
+                return None
+        return super().apply(held, event, reach)
+
+    def catch_up(self, held: Held, requests: Iterable[Posted], *, is_claimed: bool) -> None:
+        others = []
+        for posted in requests:
+            if posted.kind == "cancel":
+                self.judged(held, posted, NO_CANCEL, None)
+            else:
+                others.append(posted)
+        super().catch_up(held, others, is_claimed=is_claimed)
+
+    def take_changes(self) -> list[Saving]:
+        for held in filter(lambda each: each.unsaved, dict.fromkeys(self.dirty)):
+            machine, head = held.machine, held.machine.head
+            head.told += len(machine.history)
+            if (holder := next_holder(machine, held.elsewhere)) not in (None, self.name):
+                head.holder, held.due = holder, None
+                head.seen = (head.seen or {}) | {self.name: held.revision + 1}
+        savings = super().take_changes()
+        for held, _, change, history, data in savings:
+            change.effects = change.effects or Effects()
+            head = held.machine.head
+            change.effects.outgoing += events.announcements(self.name, change.row, head, history)
+            if head.holder and head.data:
+                change.row.data = data
+        return savings
+
+
+class PeerPump(Pump):
+    bench: PeerBench
+    _store: SqlStore
+    published: Callable[[], None]
+    _copies: list[tuple[Claim, Effects]]
+
+    def _write(self, changes: list[Change], effects: Effects) -> set[str]:
+        return super()._write([self._with_baton(change) for change in changes], effects)
+
+    def _with_baton(self, change: Change) -> Change:
+        """The next peer gets the pages that it lacks, in the commit that lets the instance go."""
+        row, head = change.row, rows.read_head(change.row.head)
+        if not head.holder or change.effects is None:
+            return change
+        base = (head.seen or {}).get(head.holder, 0)
+        stored = [] if change.is_new else self._store.load([row.uid], {row.uid: base})
+        pages = [*(stored[0][1] if stored else [])[: row.revision - 1 - base], change.page]
+        baton = events.Baton(self.bench.name, replace(row, input="") if base else row, base, pages)
+        outgoing = [*change.effects.outgoing, *events.handover(baton, head.holder, head)]
+        return replace(change, effects=replace(change.effects, outgoing=outgoing))
+
+    async def _commit(self) -> None:
+        await super()._commit()
+        self.published()
+
+    def _pass_on(self, claim: Claim, machine: Machine, requests: list[Posted]) -> None:
+        """A request came for a copy. An answer follows the instance; anything else is refused."""
+        holder, effects = machine.head.holder or "", Effects()
+        for posted in requests:
+            if isinstance(answer := rows.request_of(posted), Answer):
+                forwarded = events.Forwarded(claim.id, answer)
+                name, number = self.bench.name, posted.number
+                effects.outgoing.append(
+                    events.forwarding(name, claim.saga, holder, number, forwarded)
+                )
+                effects.verdicts.append((number, "accepted", f"It was passed on to '{holder}'."))
+            else:
+                reason = f"peer '{holder}' has the instance; use its store"
+                effects.verdicts.append((posted.number, "refused", reason))
+                if isinstance(answer, Signal):
+                    letter = DeadLetter(
+                        posted.sent, "signal", reason, answer.payload, claim.id, answer.name
+                    )
+                    effects.dead_letters.append(letter)
+        self._copies.append((claim, effects))
+
+    async def _poll(self) -> None:
+        self._copies = []
+        await super()._poll()
+        if self._copies:
+            await self._persist(self._let_copies_go)
+            self.published()
+
+    def _let_copies_go(self) -> None:
+        """If the instance has come back meanwhile, its requests are still there for it."""
+        with self._store.writing() as session:
+            for claim, effects in self._copies:
+                if session.run(
+                    "UPDATE {t}instances SET owner = NULL "
+                    "WHERE uid = ? AND owner = ? AND revision = ? RETURNING uid",
+                    *(claim.uid, self._runner, claim.revision),
+                ):
+                    self._store.write_effects(session, effects)

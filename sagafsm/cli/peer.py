@@ -1,0 +1,70 @@
+import asyncio
+
+import click
+
+from sagafsm.choreography.observer import Observer
+from sagafsm.choreography.peer import Peer
+from sagafsm.cli import serving
+from sagafsm.cli.common import own_store, store_option
+from sagafsm.cli.targets import load_app, load_sagas
+from sagafsm.core.handover import peers
+from sagafsm.errors import SagaError
+
+bus_option = click.option(
+    "--bus", required=True, envvar="SAGAFSM_BUS", metavar="URL", help="amqp://..., or $SAGAFSM_BUS."
+)
+
+
+@click.command("peer")
+@click.argument("app")
+@click.argument("name")
+@bus_option
+@store_option
+@serving.concurrency_option
+@serving.drain_option
+@serving.log_level_option
+def peer_command(
+    app: str, name: str, bus: str, store: str, concurrency: int, drain: float, log_level: str
+) -> None:
+    """Run one participant's part in an app's sagas, without a coordinator.
+
+    Each peer needs a store of its own.
+    """
+    loaded = load_app(app)
+    serving.set_up_logging(log_level)
+    participants = loaded.required_participants()
+    if name not in participants:
+        raise SagaError(f"{app} has no participant '{name}'; it has {', '.join(participants)}.")
+    sagas = [saga for saga in loaded.sagas if name in peers(saga.definition)] or loaded.sagas
+    listener = getattr(loaded.module, "on_event", None)
+
+    async def work() -> None:
+        async with peer:
+            serving.log.info("Ready as peer %s.", name)
+            await peer.serve()
+
+    with own_store(store) as opened:
+        handlers = participants[name]
+        peer = Peer(
+            sagas, name, handlers, bus, opened, listener, concurrency=concurrency, drain=drain
+        )
+        serving.until_stopped(work())
+
+
+@click.command("observe")
+@click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
+@bus_option
+@store_option
+@serving.log_level_option
+def observe_command(targets: tuple[str, ...], bus: str, store: str, log_level: str) -> None:
+    """Record the peers' events in a store, for list, show and ui."""
+    sagas = load_sagas(targets)
+    serving.set_up_logging(log_level)
+
+    async def work() -> None:
+        async with Observer(sagas, bus, opened):
+            serving.log.info("Ready to observe.")
+            await asyncio.Event().wait()
+
+    with own_store(store) as opened:
+        serving.until_stopped(work())
