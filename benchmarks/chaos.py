@@ -1,0 +1,167 @@
+"""Takes order sagas through two runners and four participants while all of them are maltreated.
+
+python -m benchmarks.chaos --sagas 10000 --seed 1
+
+The seed fixes the orders and the blows. Which call a blow hits is up to the machine.
+"""
+
+import asyncio
+import random
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import aio_pika
+import attrs
+import click
+
+from benchmarks import chaos_services as services
+from benchmarks.chaos_havoc import Havoc, Process
+from benchmarks.chaos_judge import Judgement, judge
+from definitions.order import Order, OrderSaga
+from sagafsm import Client
+from sagafsm.transports.rabbitmq import command_queue
+from tests.servers import Postgres, RabbitMQ
+
+APP = "benchmarks.chaos_services"
+SAGAS_PER_ROUND = 500
+PAUSES = {"runner": (13.0, 16.0), "participant": (1.0, 5.0)}  # A runner's outlasts its lease.
+PATIENCE = 300.0
+
+
+@attrs.define
+class Result:
+    judgement: Judgement
+    blows: dict[str, int]
+    fewest_live: int
+    """The fewest sagas that were under way when a blow fell."""
+    retries: int
+    resolved: int
+    seconds: float
+
+
+class Shop:
+    """Places the orders, and stands in for the operator."""
+
+    def __init__(self, client: Client) -> None:
+        self.client, self.placed, self.resolved = client, 0, set()
+
+    def place(self, orders: list[tuple[str, Order]]) -> None:
+        for id, order in orders:
+            self.client.start(OrderSaga, order, id)
+        self.placed += len(orders)
+
+    def live(self) -> int:
+        counts = self.client.store.counts(live=True)
+        if any(status == "stuck" for _, _, status in counts):
+            self._resolve_refused_pivots()
+        return sum(counts.values())
+
+    def _resolve_refused_pivots(self) -> None:
+        """A pivot that is refused after an attempt in doubt waits for a person, by design."""
+        for each in self.client.find(status="stuck"):
+            if each.id not in self.resolved and services.NOT_SHIPPABLE in str(each.stuck):
+                self.client.resolve(each.id, "ship", succeeded=False)
+                self.resolved.add(each.id)
+
+
+def run(sagas: int, seed: int, logs: Path, say: Callable[[str], None] = print) -> Result:
+    orders, began = services.orders_for(sagas, seed), time.monotonic()
+    with (
+        Postgres() as database,
+        RabbitMQ() as broker,
+        Client(store := database.new_database()) as client,
+    ):
+        services.create_databases(store)
+        env = {"CHAOS_DATABASES": store, "CHAOS_BROKER": broker.url}
+        worker = ["worker", APP, "--store", store, "--concurrency", "32"]
+        served = ["--transport", broker.url, "--concurrency", "16"]
+        groups = {
+            "runner": [Process(logs / f"runner-{n}.log", worker, **env) for n in (1, 2)],
+            "participant": [
+                Process(logs / f"{name}.log", ["participant", APP, name, *served], **env)
+                for name in services.TABLES
+            ],
+        }
+        shop = Shop(client)
+        with Havoc(groups, PAUSES, {"broker": broker, "database": database}, seed) as havoc:
+            if not havoc.wait(havoc.all_work, PATIENCE):
+                raise RuntimeError(f"The processes did not start; see {logs}.")
+            fewest_live = _maltreat(havoc, shop, list(orders.items()), seed, say)
+            # A call that is still in a queue could yet have an effect.
+            has_settled = havoc.wait(
+                lambda: (
+                    not shop.live() and havoc.all_work() and not asyncio.run(_queued(broker.url))
+                ),
+                PATIENCE,
+            )
+            if has_settled:
+                havoc.stop()
+
+        judgement = judge(store, orders)
+        judgement.faults += [
+            f"{p.log.stem} crashed by itself" for p in havoc.processes if p.crashes
+        ]
+        judgement.faults += [] if has_settled else ["the run did not come to rest"]
+        told = dict.fromkeys(judgement.complete, "completed")
+        told |= dict.fromkeys(judgement.undone, "compensated")
+        judgement.faults += [
+            f"the store says that {each.id} is {each.status} ({each.stuck})"
+            for each in client.find()
+            if each.status != told.get(each.id)
+        ]
+        events = (event for id in orders for event in client.history(id))
+        retries = sum(event.kind == "sent" and event.attempt > 1 for event in events)
+    seconds = time.monotonic() - began
+    return Result(judgement, dict(havoc.dealt), fewest_live, retries, len(shop.resolved), seconds)
+
+
+def _maltreat(
+    havoc: Havoc, shop: Shop, orders: list[tuple[str, Order]], seed: int, say: Callable[[str], None]
+) -> int:
+    """Each blow falls while a fresh batch of orders is flowing."""
+    blows, chance = list(havoc.blows(max(1, len(orders) // SAGAS_PER_ROUND))), random.Random(seed)
+    fewest_live = len(orders)
+    for number, (verb, target) in enumerate(blows, 1):
+        batch = orders[shop.placed : len(orders) * number // len(blows)]
+        goal = min(shop.live() + len(batch) * chance.uniform(0.6, 0.95), 3 * len(batch))
+        shop.place(batch)
+        havoc.wait(lambda goal=goal: shop.live() <= goal, 30)
+        fewest_live = min(fewest_live, live := shop.live())
+        say(f"{shop.placed:>7,} placed, {live:>4,} under way: {verb} {target}")
+        havoc.strike(verb, target)
+    return fewest_live
+
+
+async def _queued(url: str) -> int:
+    async with await aio_pika.connect(url) as connection:
+        channel, names = await connection.channel(), services.TABLES
+        queues = [await channel.get_queue(command_queue(url, name).name) for name in names]
+        return sum(queue.declaration_result.message_count for queue in queues)
+
+
+@click.command(help=__doc__)
+@click.option("--sagas", type=click.IntRange(60), default=10_000, show_default=True)
+@click.option("--seed", type=int, default=1, show_default=True)
+def main(sagas: int, seed: int) -> None:
+    logs = Path(tempfile.mkdtemp(prefix="sagafsm-chaos-"))
+    click.echo(f"The processes' logs are in {logs}.")
+    result = run(sagas, seed, logs, click.echo)
+    verdict = result.judgement
+    click.echo(
+        f"\n{sagas:,} sagas in {result.seconds:.0f} s: {len(verdict.complete):,} complete, "
+        f"{len(verdict.undone):,} wholly undone ({len(verdict.refunded):,} of them refunded)\n"
+        f"blows: {', '.join(f'{blow} {count}' for blow, count in sorted(result.blows.items()))}\n"
+        f"at least {result.fewest_live:,} sagas were under way at each blow\n"
+        f"{result.retries:,} attempts were retries; {result.resolved:,} pivots were resolved\n"
+        f"faults: {len(verdict.faults):,}"
+    )
+    for fault in verdict.faults[:50]:
+        click.echo(f"  {fault}")
+    sys.exit(bool(verdict.faults))
+
+
+if __name__ == "__main__":
+    main()
