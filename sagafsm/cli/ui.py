@@ -6,6 +6,7 @@ import click
 
 from sagafsm.cli.common import say, store_option
 from sagafsm.errors import MissingExtra, SagaError
+from sagafsm.stores import open_store
 
 
 @click.command("ui")
@@ -31,9 +32,11 @@ def ui_command(store: str, port: int, hosts: tuple[str, ...]) -> None:
     except ImportError:
         raise MissingExtra("The console", "ui") from None
     from sagafsm.console import Console
-    from sagafsm.console.reading import open_for_reading
 
-    with contextlib.closing(open_for_reading(store)) as opened, _listening(port) as listener:
+    with (
+        contextlib.closing(open_store(store, read_only=True)) as opened,
+        _listening(port) as listener,
+    ):
         # No access log: it would hold every id, and a line for each refresh.
         config = uvicorn.Config(
             Console(opened, hosts=hosts), log_level="warning", timeout_graceful_shutdown=2

@@ -10,9 +10,9 @@ import jinja2
 
 from sagafsm.console import wording
 from sagafsm.console.pages import Asked, Context, Pages
-from sagafsm.console.reading import STATUSES, open_for_reading
+from sagafsm.console.reading import STATUSES
 from sagafsm.errors import BadData, MissingExtra, SagaError, StoreError, UnknownInstance
-from sagafsm.stores import Store, StoreAddress
+from sagafsm.stores import Store, StoreAddress, open_store
 
 try:
     from starlette.applications import Starlette
@@ -109,7 +109,8 @@ class Console:
         with self._lock:
             if self._pages is None:
                 given = self._source
-                self._pages = Pages(given if isinstance(given, Store) else open_for_reading(given))
+                store = given if isinstance(given, Store) else open_store(given, read_only=True)
+                self._pages = Pages(store)
             return self._pages
 
     # These block, so Starlette runs them in threads, away from the host app's event loop.

@@ -1,19 +1,18 @@
 """All that the page of one instance shows, and its diagram."""
 
 import functools
-import shlex
 import threading
 from xml.etree import ElementTree
 
 import attrs
 
 from sagafsm.console.reading import Line, line_of, stuck_first
-from sagafsm.definition import Definition
+from sagafsm.definition import Definition, Transition
 from sagafsm.definition_json import from_json
 from sagafsm.errors import SagaError
 from sagafsm.rendering import render
 from sagafsm.runtime.client import Client
-from sagafsm.runtime.inspection import Inspection
+from sagafsm.runtime.inspection import Inspection, command_line
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import Query, Row
 
@@ -49,20 +48,20 @@ class Reading:
         commands = self.definition.commands() if self.definition else ()
         return {each.name: each.at for each in commands}
 
-    def awaited(self) -> list[str]:
-        """The signals that the instance rests for."""
+    def awaited(self) -> list[Transition]:
+        """The waits that a signal could take now."""
         instance = self.found.instance
         if instance.status != "running" or self.found.calls or self.definition is None:
             return []
         exits = self.definition.exits.get(instance.state, ())
-        return [each.name for each in exits if each.kind == "wait"]
+        return [each for each in exits if each.kind == "wait"]
 
     def commands(self) -> list[tuple[str, str]]:
-        id = self.found.instance.id
-        start = ["sagafsm", "signal", *(["--"] if id.startswith("-") else []), id]
-        signals = [
-            (shlex.join([*start, name]), f"send the signal {name}") for name in self.awaited()
-        ]
+        id, signals = self.found.instance.id, []
+        for wait in self.awaited():
+            options = "--payload JSON" if wait.into else ""
+            command = command_line("signal", id, wait.name, options=options)
+            signals.append((command, f"send the signal {wait.name}"))
         return [*signals, *self.found.advice]
 
     def diagram(self, view: str) -> Diagram:

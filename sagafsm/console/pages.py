@@ -1,5 +1,6 @@
 """What each page reads from the store, given its query string."""
 
+import logging
 import os
 import shlex
 from collections import Counter
@@ -13,6 +14,8 @@ from sagafsm.console.wording import link
 from sagafsm.errors import BadData, SagaError, UnknownInstance
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import Query
+
+log = logging.getLogger("sagafsm.console")
 
 Asked = Mapping[str, str]
 Context = dict[str, Any]
@@ -91,6 +94,9 @@ class Pages:
             diagram = details.reading.diagram(view)
         except SagaError as error:
             no_diagram = str(error)
+        except Exception:  # The renderer may be a plug-in, and the rest of the page is needed.
+            log.exception("The diagram of %r could not be drawn.", asked["id"])
+            no_diagram = "The diagram could not be drawn; the console's log says why."
         return {
             "details": details,
             "view": view,

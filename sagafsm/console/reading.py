@@ -12,7 +12,7 @@ from sagafsm.core import keys
 from sagafsm.core.records import Status
 from sagafsm.messages import Cause
 from sagafsm.runtime import rows
-from sagafsm.stores import Store, StoreAddress, open_store
+from sagafsm.stores import Store
 from sagafsm.stores.protocol import Query, Row, SagaKey
 from sagafsm.views import moment
 
@@ -28,10 +28,6 @@ STATUSES: tuple[Status, ...] = (
 
 _BULK = ("completed", "compensated")
 _REST_PER_COUNT = 50
-
-
-def open_for_reading(address: StoreAddress) -> Store:
-    return open_store(address, create=False)
 
 
 @attrs.frozen

@@ -29,6 +29,7 @@ function switchTheme() {
 // Patching. A node that stays is never replaced, so it keeps its focus and its selected text.
 
 const kindOf = (node) => `${node.nodeName}#${node.id ?? ""}`;
+const hasFocus = (node) => node.contains(document.activeElement);
 
 function patch(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -45,19 +46,22 @@ function patch(old, fresh) {
   patchChildren(old, fresh);
 }
 
+// Moving a node takes away its focus, its selection and its hold on the scroll position. So only
+// a row whose data-group has changed moves; if it has the focus, the others move round it instead.
 function patchChildren(old, fresh) {
   const spare = Map.groupBy(old.childNodes, kindOf);
   const wanted = [...fresh.childNodes].map((node) => {
     const kept = spare.get(kindOf(node))?.shift();
-    if (kept) patch(kept, node);
-    return kept ?? node;
+    if (!kept) return node;
+    if (kept.dataset?.group !== node.dataset?.group && !hasFocus(kept)) kept.remove();
+    patch(kept, node);
+    return kept;
   });
   for (const node of [...spare.values()].flat()) node.remove();
-  // Moving a node takes its focus away, so the others move round the one that has it.
-  const pinned = wanted.find((node) => node.contains(document.activeElement));
   let next = old.firstChild;
   for (const node of wanted) {
-    if (node === next || node === pinned) next = node.nextSibling;
+    const isInPlace = node === next || (next instanceof Text && node === next.nextElementSibling);
+    if (isInPlace || hasFocus(node)) next = node.nextSibling;
     else old.insertBefore(node, next);
   }
 }
