@@ -17,13 +17,14 @@ try:
     import aio_pika
     from aio_pika.abc import AbstractConnection
     from aiormq import Channel, exceptions, spec
+    from yarl import URL
 except ImportError:
     raise MissingExtra("RabbitMQ", "rabbitmq") from None
 
 log = logging.getLogger("sagafsm.rabbitmq")
 
 _CONNECT_SECONDS = 10.0
-_CLOSE_SECONDS = 2.0
+_CLOSE_SECONDS = 2.5
 _LONGEST_PAUSE = 2.0
 _HEARTBEAT_SECONDS = 20
 
@@ -134,6 +135,7 @@ class Link:
         self._session: Session | None = None
         self._changed = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
+        self._hanging_up: asyncio.Task[None] | None = None
         self.address = urls.public(self._parts.geturl())
         self.problem = "no connection yet"
 
@@ -160,6 +162,8 @@ class Link:
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
+        if self._hanging_up:
+            await asyncio.wait([self._hanging_up])
 
     def describe(self, error: object) -> str:
         text = str(error or "") or ("timed out" if isinstance(error, TimeoutError) else "closed")
@@ -172,7 +176,8 @@ class Link:
             began = loop.time()
             try:
                 async with asyncio.timeout(_CONNECT_SECONDS):
-                    connection = await self._connect()
+                    connection = self._new_connection()
+                    await connection.connect()
                     session = Session(connection, await _channel(connection))
                     if self._prepare:
                         await self._prepare(session)
@@ -195,7 +200,8 @@ class Link:
             finally:
                 self._session = None
                 if connection:
-                    await _hang_up(connection, session)
+                    self._hanging_up = loop.create_task(_hang_up(connection, session))
+                    await asyncio.shield(self._hanging_up)  # `close` may come in the middle.
             if loop.time() - said > 30:
                 said = loop.time()
                 message = "%s: RabbitMQ at %s is out of reach (%s). Trying until it is back."
@@ -203,12 +209,12 @@ class Link:
             pause = 0.05 if loop.time() - began > 5 else min(2 * pause + 0.05, _LONGEST_PAUSE)
             await asyncio.sleep(pause)
 
-    async def _connect(self) -> AbstractConnection:
+    def _new_connection(self) -> AbstractConnection:
         query = self._parts.query
         if "heartbeat" not in parse_qs(query):
             query = f"{query}&heartbeat={_HEARTBEAT_SECONDS}".lstrip("&")
-        return await aio_pika.connect(
-            self._parts._replace(query=query).geturl(),
+        return aio_pika.Connection(
+            URL(self._parts._replace(query=query).geturl()),
             ssl_context=self._tls,
             client_properties={"connection_name": self._name},
         )
