@@ -1,0 +1,302 @@
+import asyncio
+import contextlib
+import json
+import logging
+import ssl
+
+import httpx
+import pytest
+from fastapi import FastAPI, Request, Response
+
+from sagafsm import DefinitionError, Retry, Runner, SagaError
+from sagafsm.messages import Outcome
+from sagafsm.participant import asgi
+from sagafsm.participant.asgi import HTTPParticipant
+from sagafsm.transports import wire
+from sagafsm.transports.cloudevents import CONTENT_TYPE, MESSAGE_BYTES
+from sagafsm.transports.http import HTTPTransport
+from tests.remote import (
+    SMALL,
+    UNSHIPPABLE,
+    Bank,
+    behind,
+    certificate,
+    command_for,
+    hosted,
+    opened,
+    pay_saga,
+    reply_event,
+)
+from tests.servers import free_port
+
+Pay = pay_saga("payments")
+COMMAND = command_for("payments")
+JSON = "application/json"
+
+
+def app_of(bank, **options):
+    return HTTPParticipant("payments", bank, sagas=[Pay], **options)
+
+
+async def ask(url, command=COMMAND, **options):
+    async with opened(HTTPTransport(url, **options)) as (transport, _):
+        return await transport.send(command)
+
+
+def answering(respond):
+    """Someone else's service, which knows nothing of sagafsm."""
+
+    async def app(scope, receive, send):
+        request = Request(scope, receive)
+        await request.body()
+        await (await respond(request))(scope, receive, send)
+
+    return hosted(app, lifespan="off")
+
+
+@contextlib.asynccontextmanager
+async def fixed_answers():
+    """Gives a function from a response to the outcome that it means."""
+    responses = []
+
+    async def respond(_):
+        return responses.pop()
+
+    async with answering(respond) as url:
+
+        async def outcome_of(status, body=b"", media=None, headers=None, **options):
+            responses.append(Response(body, status, headers, media))
+            return await ask(url, **options)
+
+        yield outcome_of
+
+
+def event(outcome, **data):
+    return reply_event(COMMAND.key, outcome, **data)
+
+
+async def test_what_an_answer_means():
+    refusal = b'{"reason": "no_funds", "details": [1]}'
+    cases = [
+        ((200, b'{"id": 9.90}', JSON), Outcome("succeeded", '{"id": 9.90}')),
+        ((201, b'\xef\xbb\xbf"\xc3\xa9"', f"{JSON}; charset=utf-8"), Outcome("succeeded", '"é"')),
+        ((200, b"null", JSON), Outcome("succeeded")),
+        ((204,), Outcome("succeeded")),
+        ((202, b"Accepted", "text/plain"), Outcome("pending")),
+        ((422, refusal, "application/problem+json"), Outcome("rejected", None, "no_funds", [1])),
+        ((200, event("rejected", reason="no"), CONTENT_TYPE), Outcome("rejected", None, "no")),
+        ((200, event("rejected", reason="no"), JSON), Outcome("rejected", None, "no")),
+        ((503, event("unavailable"), CONTENT_TYPE), Outcome("unavailable", None, "unavailable")),
+        (
+            (422, event("rejected", uncertain=True), CONTENT_TYPE),
+            Outcome("rejected", None, "rejected", uncertain=True),
+        ),
+    ]
+    async with fixed_answers() as outcome_of:
+        for response, outcome in cases:
+            assert await outcome_of(*response) == outcome, response
+        deep = await outcome_of(200, b"[" * 100 + b"]" * 100, JSON)
+    assert (deep.kind, deep.reason) == ("succeeded", "bad_result")
+
+
+async def test_what_is_not_recognised_is_doubt():
+    responses = [
+        (200, b"<html>Please log in</html>", "text/html"),
+        (200, b'{"cut": ', JSON),
+        (200, b"[" * 100_000, JSON),
+        (200, b"1" * (MESSAGE_BYTES + 1), JSON),
+        (200, b"{}", CONTENT_TYPE),
+        (200, event("fine"), CONTENT_TYPE),
+        (200, reply_event("another.1"), CONTENT_TYPE),
+        (200, b'{"outcome": "rejected"}', JSON, {"ce-specversion": "1.0"}),
+        (500, event("succeeded"), CONTENT_TYPE),
+        (422, b'{"detail": "Idempotency-Key is already used"}', "application/problem+json"),
+        (422, b'{"reason": {"a": 1}}', JSON),
+        (409, b'{"reason": "still running"}', JSON),
+        (307, b"", None, {"Location": "/elsewhere"}),
+    ]
+    async with fixed_answers() as outcome_of:
+        for response in responses:
+            assert (await outcome_of(*response)).kind == "doubt", str(response)[:200]
+
+
+async def test_no_bare_status_is_a_rejection():
+    kinds = {}
+
+    async def respond(request):
+        return Response(status_code=int(request.url.path[1:]))
+
+    async with answering(respond) as url, opened(HTTPTransport(url)) as (transport, _):
+        for status in range(200, 600):
+            outcome = await transport.send(command_for("payments", str(status)))
+            kinds.setdefault(outcome.kind, []).append(status)
+    del kinds["doubt"]
+    assert kinds == {
+        "succeeded": [200, 201, 204],
+        "pending": [202],
+        "unavailable": [401, 403, 404, 405, 407, 413, 415, 429],
+    }
+
+
+async def test_statuses_can_be_given_a_meaning():
+    statuses = {200: "succeeded", 402: "rejected", 404: "doubt", 503: "unavailable"}
+    async with fixed_answers() as outcome_of:
+        for status, kind in statuses.items():
+            assert (await outcome_of(status, b"text", statuses=statuses)).kind == kind
+        assert (await outcome_of(402, statuses=statuses)).reason == "http_402"
+    for wrong in ({402: "refused"}, {"402": "rejected"}):
+        with pytest.raises(DefinitionError, match="statuses="):
+            HTTPTransport("http://127.0.0.1", statuses=wrong)
+
+
+async def test_every_attempt_has_the_same_key_and_body():
+    seen = []
+
+    async def respond(request):
+        seen.append((request.url.path, request.url.query, request.headers, await request.body()))
+        return Response(status_code=500 if len(seen) == 1 else 204)
+
+    async with (
+        answering(respond) as url,
+        Runner([Pay], behind("payments", f"{url}/v1/?tenant=a"), ":memory:") as runner,
+    ):
+        assert (await runner.run(Pay, UNSHIPPABLE)).status == "compensated"
+    paths, queries, headers, bodies = zip(*seen, strict=True)
+    key = json.loads(bodies[0])["data"]["key"]
+    assert (paths, {*queries}) == (("/v1/charge", "/v1/charge", "/v1/refund"), {"tenant=a"})
+    assert [each["Idempotency-Key"] for each in headers] == [f'"{key}"'] * 2 + [f'"{key}.undo"']
+    assert [each["Saga-Attempt"] for each in headers] == ["1", "2", "1"]
+    assert bodies[0] == bodies[1]
+
+
+async def test_no_connection_is_unavailable_and_a_broken_one_is_doubt(caplog):
+    async def hang_up(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.transport.abort()
+
+    caplog.set_level(logging.DEBUG)
+    secret = "http://me:hunter2@127.0.0.1:{}/?token=hunter3"
+    async with await asyncio.start_server(hang_up, "127.0.0.1", 0) as server:
+        port = server.sockets[0].getsockname()[1]
+        broken = await ask(secret.format(port))
+    refused = await ask(secret.format(port))
+    assert (refused.kind, refused.reason, broken.kind) == ("unavailable", "unreachable", "doubt")
+    assert "hunter" not in f"{refused} {broken} {HTTPTransport(secret.format(1))!r} {caplog.text}"
+
+
+async def test_a_participant_that_is_never_reached_is_not_compensated():
+    saga, url = pay_saga("payments", retry=Retry(2, 0)), f"http://127.0.0.1:{free_port()}"
+    async with Runner([saga], behind("payments", url), ":memory:") as runner:
+        instance = await runner.run(saga, SMALL)
+    assert (instance.status, instance.cause.reason) == ("compensated", "unreachable")
+
+
+async def test_mounted_behind_the_users_authentication(caplog):
+    caplog.set_level(logging.DEBUG)
+    bank, api = Bank(), FastAPI()
+    api.mount("/sagas", app_of(bank))
+
+    @api.middleware("http")
+    async def authenticate(request, proceed):
+        is_known = request.headers.get("Authorization") in ("Bearer t", "Basic bWU6aHVudGVyLzI=")
+        return await proceed(request) if is_known else Response(status_code=401)
+
+    async def fresh_token():
+        return {"Authorization": "Bearer t"}
+
+    async with hosted(api) as root, httpx.AsyncClient(trust_env=False) as own:
+        url, own.auth = f"{root}/sagas", ("me", "hunter/2")
+        assert await ask(url) == Outcome("unavailable", reason="http_401")
+        assert bank.calls == []
+        for outcome in (
+            await ask(url, headers={"Authorization": "Bearer t"}),
+            await ask(url, headers=fresh_token),
+            await ask(url, client=own),
+            await ask(url.replace("://", "://me:hunter%2F2@") + "?token=hunter3"),
+        ):
+            assert outcome.kind == "succeeded"
+        assert not own.is_closed
+    assert "hunter" not in caplog.text
+
+
+async def test_a_header_that_cannot_be_sent_is_named_and_not_shown():
+    url, headers = f"http://127.0.0.1:{free_port()}", {"Authorization": "Bearer hunter2\r\n"}
+    with pytest.raises(DefinitionError, match="'Authorization' cannot be sent") as raised:
+        HTTPTransport(url, headers=headers)
+    outcome = await ask(url, headers=lambda: headers)
+    assert (outcome.kind, outcome.reason) == ("unavailable", "bad_headers")
+    assert "hunter2" not in f"{raised.value} {outcome}"
+
+
+async def test_tls_checks_both_ends(tmp_path):
+    bank, (cert, key) = Bank(), certificate(tmp_path)
+    server = {"ssl_certfile": cert, "ssl_keyfile": key, "ssl_ca_certs": cert}
+    async with hosted(app_of(bank), **server, ssl_cert_reqs=ssl.CERT_REQUIRED) as url:
+        outcome = await ask(url)
+        assert outcome.kind == "unavailable" and "CERTIFICATE_VERIFY_FAILED" in outcome.details
+        tls = ssl.create_default_context(cafile=cert)
+        assert (await ask(url, tls=tls)).kind in ("unavailable", "doubt")
+        assert bank.calls == []
+        tls.load_cert_chain(cert, key)
+        assert (await ask(url, tls=tls)).kind == "succeeded"
+    with pytest.raises(DefinitionError, match="use https://"):
+        HTTPTransport(url.replace("https", "http"), tls=tls)
+
+
+async def test_the_app_refuses_what_is_not_its_command_and_goes_on():
+    bank, good = Bank(), wire.encode_command(COMMAND, "app")
+
+    def other(participant, name):
+        return wire.encode_command(command_for(participant, name), "app")
+
+    async with hosted(app_of(bank)) as url, httpx.AsyncClient(trust_env=False) as client:
+
+        async def status_of(path, body, method="POST", **headers):
+            headers = {"Content-Type": CONTENT_TYPE} | headers
+            sent = client.request(method, url + path, content=body, headers=headers)
+            return (await sent).status_code
+
+        assert await status_of("/charge", good, "GET") == 405
+        assert await status_of("/charge", good, **{"Content-Type": "text/plain"}) == 415
+        assert await status_of("/charge", good, **{"Saga-Attempt": "0"}) == 400
+        assert await status_of("/charge", b"\xff") == 400
+        assert await status_of("/charge", b" " * (MESSAGE_BYTES + 1)) == 413
+        assert await status_of("/refund", good) == 404
+        assert await status_of("/wipe", other("payments", "wipe")) == 503
+        assert await status_of("/charge", other("mail", "charge")) == 503
+        assert (bank.calls, bank.ledger) == ([], {})
+        assert await status_of("/charge", good) == 200
+
+
+async def test_concurrency_and_the_wait_for_it_are_bounded(monkeypatch):
+    monkeypatch.setattr(asgi, "MOST_WAITING", 3)
+    bank = Bank()
+    bank.open.clear()
+    async with (
+        hosted(app_of(bank, concurrency=2)) as url,
+        opened(HTTPTransport(url)) as (transport, _),
+    ):
+        sends = [asyncio.ensure_future(transport.send(COMMAND)) for _ in range(6)]
+        assert (await next(asyncio.as_completed(sends))).reason == "http_429"
+        for _ in range(2):
+            await bank.entered.get()
+        assert len(bank.calls) == 2
+        bank.open.set()
+        kinds = sorted(each.kind for each in await asyncio.gather(*sends))
+    assert kinds == ["succeeded"] * 5 + ["unavailable"]
+
+
+@pytest.mark.parametrize(
+    ("name", "handlers", "options", "message"),
+    [
+        ("payments", Bank(), {}, "give sagas= or commands="),
+        ("pay", Bank(), {"sagas": [Pay]}, "their participants: payments, shipping"),
+        ("payments", {"charge": id}, {"sagas": [Pay]}, "no handler for 'refund'"),
+        ("payments", Bank(), {"commands": ["chrage"]}, "no handler for 'chrage'"),
+        ("payments", Bank, {"commands": ["charge"]}, r"use Bank\(\)"),
+        ("payments", Bank(), {"sagas": [Pay], "concurrency": 0}, "concurrency="),
+    ],
+)
+def test_a_participant_that_could_not_work_does_not_start(name, handlers, options, message):
+    with pytest.raises(SagaError, match=message):
+        HTTPParticipant(name, handlers, **options)
