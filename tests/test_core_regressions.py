@@ -1,8 +1,8 @@
-"""Faults that the core once had, each at its smallest."""
+"""Faults that the core once had, and races too rare for the generated cases to be sure of."""
 
 import attrs
 
-from sagafsm import Retry, Saga, State, compensation, move, step, subsaga
+from sagafsm import Retry, Saga, State, compensation, move, parallel, step, subsaga
 from sagafsm.core.decide import decide
 from sagafsm.core.events import WAKE, Abandon, Answer, Cancel, Interrupted, Resolve, TryAgain
 from sagafsm.messages import TIMED_OUT, Outcome
@@ -203,3 +203,82 @@ def test_a_timer_is_dropped_when_a_guard_that_has_changed_its_mind_starts_a_step
 
     assert turn.commands
     assert turn.due is None, "a runner would wake it without pause until the step is answered"
+
+
+def test_a_refund_is_retried_while_the_instance_is_stuck_on_another():
+    trial = Trial(Shop)
+    discount = trial.reply("discount", NO)
+    trial.reply("charge", TIMED_OUT)
+    trial.answer(discount, DONE)
+    trial.reply("withdraw", NO)
+
+    trial.reply("refund", TIMED_OUT)
+    trial.ring()
+
+    assert (trial.head.status, trial.flight("refund").command.attempt) == ("stuck", 2)
+
+
+def test_an_instance_completes_only_once_a_late_success_is_undone():
+    trial = Trial(Shop)
+    trial.answer(trial.reply("discount", NO), DONE)
+    trial.reply("charge", DONE)
+    trial.reply("ship", DONE)
+    assert trial.head.status == "running"
+
+    trial.reply("withdraw", DONE)
+
+    assert trial.head.status == "completed"
+
+
+class Booking(Saga[Data]):
+    new = State(initial=True)
+    done = State(final=True)
+
+    book = step(new.to(done), at="p")
+    unbook = compensation(book)
+
+
+class Trip(Saga[Data]):
+    new = State(initial=True)
+    done = State(final=True)
+
+    hotel = subsaga(new.to(done), Booking)
+    pay = step(new.to(done), at="p", undo=False)
+    both = parallel(hotel, pay)
+
+
+def test_a_child_whose_completion_crossed_its_cancel_answers_the_second_recall():
+    trial = Trial(Trip)
+    book = trial.flights.pop((trial.flight("book").command.key, 1))
+    (news,) = trial.decided(trial.members["x#hotel.1"], Answer(book.number, 1, DONE)).effects
+    recall = trial.decided(trial.root, Cancel()).effects[0]
+    trial.ask(news.request)
+    trial.ask(recall.request, recall.to)
+    trial.reply("unbook", DONE)
+
+    trial.reply("pay", DONE)
+
+    assert trial.head.status == "compensated"
+
+
+class Promised(Saga[Data]):
+    new = State(initial=True)
+    sure = State()
+    done = State(final=True)
+
+    commit = move(new.to(sure), pivot=True)
+    hotel = subsaga(sure.to(done), Booking)
+
+
+def test_a_child_that_a_retry_replaced_does_not_speak_for_the_new_one():
+    trial = Trial(Promised)
+    first = trial.reply("book", NO)
+    trial.ask(TryAgain())
+    trial.answer(first, DONE)
+    trial.reply("unbook", NO)
+
+    trial.ask(Resolve("unbook", succeeded=True), "x#hotel.1")
+    assert trial.head.status == "running"
+
+    trial.reply("book", DONE)
+    assert trial.head.status == "completed"

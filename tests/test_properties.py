@@ -14,40 +14,13 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from tests.generated import plans
+from tests.reached import MUST_BE_REACHED, constructs
 from tests.world import CALL_FAULTS, UPSETS, Schedule, World
 
 EXAMPLES = int(os.environ.get("SAGAFSM_EXAMPLES", 400))
 SEED = int(os.environ.get("SAGAFSM_SEED", 1))
 RUNS = 16
 """For each plan, since building its class and chart costs more than running it."""
-
-WORK = (
-    *("", " with when", " with send", " with each", " over its limit", " with into"),
-    *(" as pivot", " with undo=False", " in parallel", " undone"),
-)
-MUST_BE_REACHED = {
-    *(kind + how for kind in ("step", "subsaga") for how in WORK),
-    *(kind + how for kind in ("move", "wait") for how in ("", " as pivot", " undone")),
-    *(f"{kind} undone with send" for kind in ("step", "move", "wait")),
-    *("step with atomic=False", "move with when", "move with after", "move with since"),
-    *("wait with into", "wait with early=False", "parallel", "skipped member", "empty each"),
-    *("merge", "loop", "Abort", "deadline", "grandchild", "child with a pivot"),
-    *(f"fault: {kind}" for kind in CALL_FAULTS + UPSETS),
-    *(f"event: {kind}" for kind in ("otherwise", "retry", "resumed", "withdrawn", "dead_letter")),
-    *("cancel accepted", "cancel refused", "resolved as succeeded", "resolved as no effect"),
-    *(f"child recalled when {status}" for status in ("running", "completed", "stuck")),
-    *(
-        f"{who} ends {status}"
-        for who in ("root", "child")
-        for status in ("completed", "compensated", "stuck", "abandoned")
-    ),
-    *("stuck: compensation failed", "stuck: function raised", "stuck: result does not fit"),
-    *("stuck: no way on", "stuck: pivot in doubt", "stuck: failed after the pivot"),
-    *("stuck: late pivot", "stuck: child stuck", "stuck: child abandoned"),
-    "a blocked key refused its step",
-    "a step landed late, and was undone",
-    "a step landed late, and its reply was lost",
-}
 
 
 def examples(count):
@@ -74,7 +47,8 @@ def test_whatever_passes_check_ends_all_kept_all_undone_or_rightly_stuck():
     @given(plans(), st.integers(0, 2**32), st.sampled_from([3, 8, 12, 20]))
     def holds(plan, start, most_faults):
         for schedule in schedules(start, most_faults):
-            World(plan, schedule, seen).run()
+            for member in World(plan, schedule, seen).run().members.values():
+                seen.update(constructs(member.life))
 
     holds()
     print(*(f"{count:9,} {name}" for name, count in sorted(seen.items())), sep="\n")
@@ -91,7 +65,8 @@ def test_simple_plans_have_only_steps_and_moves(plan):
 
 
 def test_the_model_shares_no_code_with_the_core():
-    tree = ast.parse(Path(__file__).with_name("model.py").read_text())
-    imports = [ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom)]
+    files = Path(__file__).parent.glob("model*.py")
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
+    imports = [ast.unparse(n) for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
     assert imports
     assert not [line for line in imports if "sagafsm" in line]
