@@ -33,6 +33,10 @@ class Life(Rules):
                 self._succeeded(job, tries, attempt or tries.latest, result)
         elif tries is job.undo:
             tries.fail(attempt, kind, reason, uncertain, self.now)
+        elif kind == "doubt" and uncertain and not (tries.open and attempt == tries.latest):
+            if not job.may_have_happened:  # A second delivery of an attempt that had said no.
+                tries.doubt, job.late = True, self._given_up(job) and job.visit.settled
+                self.late_pivot |= job.late and job.part.pivot
         elif not job.failed and (tries.open or not self._given_up(job)):
             tries.fail(attempt, kind, reason, uncertain, self.now)
             tries.doubt |= job.failed and kind == "rejected" and not job.part.atomic

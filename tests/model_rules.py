@@ -242,7 +242,8 @@ class Rules:
 
     def _close(self, visit):
         assert visit.settled, "left a transition while calls were in flight"
-        assert not (visit.way.pivot and visit.in_doubt), "left a pivot that is in doubt"
+        in_doubt = visit.in_doubt and not visit.jobs[0].late
+        assert not (visit.way.pivot and in_doubt), "left a pivot that is in doubt"
         for job in visit.jobs:
             assert job.late or not job.owes_undo, f"left {job.part.name} without undoing it"
             if job.tries and job.part.undo and job.may_have_happened and not job.part.pivot:

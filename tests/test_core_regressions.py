@@ -282,3 +282,28 @@ def test_a_child_that_a_retry_replaced_does_not_speak_for_the_new_one():
 
     trial.reply("book", DONE)
     assert trial.head.status == "completed"
+
+
+AGAIN = Outcome.failure("doubt", "error", uncertain=True)
+
+
+def test_doubt_from_the_second_delivery_of_an_earlier_attempt_is_kept():
+    trial = Trial(Booking)
+    first = trial.reply("book", Outcome.failure("unavailable", "down"))
+    trial.ring()
+    trial.answer(first, AGAIN)
+
+    trial.reply("book", NO)
+
+    assert trial.flight("unbook")
+
+
+def test_doubt_from_a_second_delivery_after_the_end_is_undone_once():
+    trial = Trial(Booking)
+    book = trial.reply("book", NO)
+
+    trial.answer(book, AGAIN)
+    trial.reply("unbook", DONE)
+    trial.answer(book, AGAIN)
+
+    assert (trial.head.status, trial.flights) == ("compensated", {})

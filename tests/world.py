@@ -143,6 +143,7 @@ class World(Bench):
             effect = self.effect(command.step_key)
             effect.denied |= redelivered and not job.may_have_happened
             outcome = self.handle(command)
+            outcome = _ERROR if self.chance(0.25) else outcome
             if self.chance(0.8):
                 reply(_uncertain(outcome) if redelivered else outcome)
 
@@ -178,7 +179,8 @@ class World(Bench):
             reply(outcome)
             reply(outcome, self.slow)
         elif fault == "redelivery":
-            reply(self.handle(command) if self.chance(0.3) else rejection)
+            no = self.dice.choice([rejection, rejection, _UNAVAILABLE])
+            reply(self.handle(command) if self.chance(0.3) else no)
             self.slow.append(partial(straggle, True))
         elif fault == "second_delivery":
             self.handle(command)
@@ -340,6 +342,9 @@ class World(Bench):
 
     def judge_job(self, job, kept):
         name = job.part.name
+        assert kept or job.child or not job.owes_undo, (
+            f"{name} may have happened, and was not undone"
+        )
         if job.child and not job.by_hand and job.child.status in ("completed", "compensated"):
             if kept or job.part.undo:
                 assert (job.child.status == "completed") == kept, f"{name} ended the other way"

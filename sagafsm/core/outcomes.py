@@ -38,8 +38,26 @@ def answer(turn: Turn, event: Answer) -> None:
             timeout = rules_of(turn.transition(call), undoing=call.number < 0).timeout
             turn.machine.set_state(call, "pending", turn.now + timeout - event.elapsed)
             turn.record_call("pending", call, attempt)
+    elif outcome.kind == "doubt" and outcome.uncertain and _counts_as_harmless(call):
+        # The attempt was delivered again after its first answer, and may have landed this time.
+        call.doubt = True
+        turn.machine.touch_call(call)
+        turn.record_call("doubt", call, attempt, outcome.reason or "doubt", outcome.details)
+        if _is_written_off(turn, call) and turn.head.phase != "abandoned":
+            unwind.repair(turn, call)
     else:
         turn.remark = "The attempt was over, so nothing changed."
+
+
+def _counts_as_harmless(call: CallRecord) -> bool:
+    return call.number > 0 and call.state != "done" and not call.doubt
+
+
+def _is_written_off(turn: Turn, step: CallRecord) -> bool:
+    """Whether news of this step comes too late for the clean-up of its visit."""
+    visit = turn.machine.path[step.visit]
+    # A stuck instance puts off cleaning up, but no clean-up could take a failed pivot back.
+    return visit.cleaned or (visit.failure is not None and turn.transition(step).pivot)
 
 
 def _addressee(turn: Turn, event: Answer) -> CallRecord:
@@ -79,9 +97,10 @@ def succeed(turn: Turn, call: CallRecord, attempt: int, outcome: Outcome) -> Non
         turn.remark = "The call had succeeded already, so nothing changed."
         return
     visit = machine.path[call.visit]
-    # A stuck instance puts off cleaning up, but no clean-up could take a failed pivot back.
-    is_late = call.number > 0 and (
-        visit.cleaned or (visit.failure is not None and turn.transition(call).pivot)
+    is_late = (
+        call.number > 0
+        and (visit.cleaned or visit.failure is not None)  # Spares a plain success the call.
+        and _is_written_off(turn, call)
     )
     was_done, was_blocked = call.state == "done", call.state == "blocked"
     call.successes += (attempt,)

@@ -47,10 +47,11 @@ def clean_up(turn: Turn, visit: Visit) -> bool:
 
 
 def repair(turn: Turn, call: CallRecord) -> None:
-    """A step succeeded after it was cleaned up, so its compensation goes out (again)."""
+    """A step did or may have landed after its clean-up, so its compensation goes out (again)."""
     machine, transition = turn.machine, turn.transition(call)
     if transition.pivot:
-        details = f"call {call_key(machine.uid, call.number)} succeeded after it was given up"
+        did = "may have succeeded" if call.doubt else "succeeded"
+        details = f"call {call_key(machine.uid, call.number)} {did} after it was given up"
         turn.head.fault = Cause(transition.name, "late_pivot", details)
     elif undo := machine.calls.get(-call.number):
         undo.floor, undo.used = undo.attempt, 0
