@@ -179,6 +179,26 @@ async def test_a_reply_before_send_returns_with_a_slow_store(store):
     assert {run.status for run in runs} == {"completed"}
 
 
+async def test_pending_through_the_inbox_does_not_restart_the_timeout(store):
+    class Dawdling:
+        async def open(self, inbox):
+            self.inbox = inbox
+
+        async def send(self, command):
+            await asyncio.sleep(0.2)  # Time that the timeout must count.
+            await self.inbox.deliver(Reply(command.key, command.attempt, Outcome("pending")))
+
+        async def close(self):
+            pass
+
+    events = Events()
+    async with Runner([Abc], {"p": Dawdling()}, store, events) as runner:
+        await runner.start(Abc, Data(), id="x")
+        pending = await events.until("pending")
+        (call,) = (await runner.show("x")).calls
+    assert (call.due - pending.at).total_seconds() < 60 - 0.19
+
+
 @pytest.mark.parametrize("is_sync", [True, False])
 async def test_a_step_that_lands_after_its_compensation_is_undone_again(store, is_sync):
     release, effects, events = threading.Event(), set(), Events()

@@ -60,7 +60,7 @@ class Pump:
         self.is_closing = False
         self._unanswered: list[asyncio.Future[None]] = []
         self._timer: asyncio.TimerHandle | None = None
-        self._poll_at = self._beat_at = self._survey_at = 0.0
+        self._poll_at = self._beat_at = self._survey_at = self._renewed = 0.0
         self._persistence = Persistence()
         self._persist = self._persistence.run
         self._poll_pause = _QUICKEST_POLL
@@ -183,7 +183,11 @@ class Pump:
 
         if await self._persist(renew):
             self._poll_at = 0.0
-        self._beat_at = self._loop.time() + self._lease / 5
+        if self._loop.time() - self._renewed > self._lease:
+            # Others may have taken over meanwhile. A commit tells which instances are still ours.
+            for held in self.bench.held.values():
+                self.bench.touch(held)
+        self._renewed, self._beat_at = now, self._loop.time() + self._lease / 5
         if now >= self._survey_at:
             self._survey_at = now + _SURVEY_SECONDS
             for name, version, status in await self._persist(lambda: store.counts(live=True)):

@@ -6,6 +6,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from sagafsm import limits
 from sagafsm.core import keys
 from sagafsm.core.decide import decide
@@ -95,14 +97,8 @@ class Workbench:
 
     def _land_settled(self, held: Held, event: Event) -> None:
         outcome = event.outcome if isinstance(event, Answer) else None
-        numbers: Iterable[int]
-        if isinstance(event, Answer | Interrupted) and isinstance(event.call, int):
-            numbers = event.call, -event.call
-        elif isinstance(event, Answer) and (parts := keys.split_key(str(event.call))):
-            numbers = parts[1], -parts[1]
-        else:
-            numbers = list(held.flights)
-        for number in numbers:
+        called = _number(event)
+        for number in (called, -called) if called else list(held.flights):
             if flight := held.flights.get(number):
                 call = held.machine.calls[number]
                 if call.state != "sent" or call.attempt != flight.command.attempt:
@@ -111,23 +107,31 @@ class Workbench:
     def _answered(self, flight: Flight, outcome: Outcome) -> None:
         held, command = self.held.get(flight.uid), flight.command
         if flight.is_over:
-            if outcome.kind == "succeeded":
+            if outcome.kind == "succeeded" or outcome.uncertain:
                 self.answer(Answer(command.key, command.attempt, outcome), flight.uid, None)
             return
         assert held is not None
-        elapsed = self._loop.time() - (flight.dispatched or 0) if outcome.kind == "pending" else 0
-        answer = Answer(flight.number, command.attempt, outcome, elapsed)
-        if outcome.kind == "succeeded":
+        answer = Answer(flight.number, command.attempt, outcome)
+        if outcome.kind == "succeeded" or outcome.uncertain:
             self.touch(held).answers.append((answer, None))
+        event = self._timed(held, answer) if outcome.kind == "pending" else answer
         del held.flights[flight.number]
         self.dispatcher.land(flight, outcome)
-        self.apply(held, answer, self.reach)
+        self.apply(held, event, self.reach)
+
+    def _timed(self, held: Held, event: Event) -> Event:
+        """PENDING does not start the timeout anew, by whichever way it comes."""
+        if isinstance(event, Answer) and event.outcome.kind == "pending":
+            flight = held.flights.get(_number(event) or 0)
+            if flight and flight.dispatched is not None:
+                return replace(event, elapsed=self._loop.time() - flight.dispatched)
+        return event
 
     def answer(self, answer: Answer, uid: str, saved: "asyncio.Future[None] | None") -> None:
         """An answer by key, whose instance may be anywhere."""
         if held := self.held.get(uid):
             self.touch(held).answers.append((answer, saved))
-            self.apply(held, answer, self.reach)
+            self.apply(held, self._timed(held, answer), self.reach)
         else:
             self.strays.append((answer, saved))
             self.has_work.set()
@@ -135,7 +139,9 @@ class Workbench:
     def catch_up(self, held: Held, requests: Iterable[Posted], *, is_claimed: bool) -> None:
         """Nothing is sent and no timer fires until every request that waited has been seen."""
         for posted in requests:
-            if (turn := self.apply(held, rows.request_of(posted), NOBODY)) is None:
+            if (
+                turn := self.apply(held, self._timed(held, rows.request_of(posted)), NOBODY)
+            ) is None:
                 return
             self.judged(held, posted, turn.refusal, turn.remark)
         if is_claimed and any(call.state == "sent" for call in held.machine.open_calls()):
@@ -230,6 +236,15 @@ class Workbench:
             if not flight.is_over and (dispatched_too or not dispatched):
                 event = Interrupted(flight.number, flight.command.attempt, dispatched)
                 self.apply(self.held[flight.uid], event, NOBODY)
+
+
+def _number(event: Event) -> int | None:
+    """Of the one call that an event is about, if it says."""
+    if not isinstance(event, Answer | Interrupted):
+        return None
+    if isinstance(event.call, int):
+        return event.call
+    return parts[1] if (parts := keys.split_key(event.call)) else None
 
 
 def _size(machine: Machine) -> int:
