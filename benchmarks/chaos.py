@@ -2,10 +2,12 @@
 
 python -m benchmarks.chaos --sagas 10000 --seed 1
 
+With --choreography there is no runner: each service is a peer, with a store of its own.
 The seed fixes the orders and the blows. Which call a blow hits is up to the machine.
 """
 
 import asyncio
+import contextlib
 import random
 import sys
 import tempfile
@@ -22,12 +24,14 @@ from benchmarks.chaos_havoc import Havoc, Process
 from benchmarks.chaos_judge import Judgement, judge
 from definitions.order import Order, OrderSaga
 from sagafsm import Client
-from sagafsm.transports.rabbitmq import command_queue
+from sagafsm.choreography.events import mailbox_of
+from sagafsm.transports.rabbitmq import command_queue, prefixed_queue
 from tests.servers import Postgres, RabbitMQ
 
 APP = "benchmarks.chaos_services"
 SAGAS_PER_ROUND = 500
-PAUSES = {"runner": (13.0, 16.0), "participant": (1.0, 5.0)}  # A runner's outlasts its lease.
+# A runner's pause outlasts its lease, and a peer's sometimes does.
+PAUSES = {"runner": (13.0, 16.0), "participant": (1.0, 5.0), "peer": (1.0, 13.0)}
 PATIENCE = 300.0
 
 
@@ -45,8 +49,10 @@ class Result:
 class Shop:
     """Places the orders, and stands in for the operator."""
 
-    def __init__(self, client: Client) -> None:
-        self.client, self.placed, self.resolved = client, 0, set()
+    def __init__(self, clients: dict[str | None, Client]) -> None:
+        """By peer. None is where orders are placed."""
+        self.clients, self.client = clients, clients[None]
+        self.placed, self.resolved = 0, set()
 
     def place(self, orders: list[tuple[str, Order]]) -> None:
         for id, order in orders:
@@ -63,41 +69,76 @@ class Shop:
         """A pivot that is refused after an attempt in doubt waits for a person, by design."""
         for each in self.client.find(status="stuck"):
             if each.id not in self.resolved and services.NOT_SHIPPABLE in str(each.stuck):
-                self.client.resolve(each.id, "ship", succeeded=False)
+                self.clients[each.holder].resolve(each.id, "ship", succeeded=False)
                 self.resolved.add(each.id)
 
 
-def run(sagas: int, seed: int, logs: Path, say: Callable[[str], None] = print) -> Result:
+@attrs.frozen
+class Deployment:
+    groups: dict[str, list[Process]]
+    stores: dict[str | None, str]
+    queues: list[str]
+
+
+def orchestrated(store: str, broker: str, logs: Path) -> Deployment:
+    env = {"CHAOS_DATABASES": store, "CHAOS_BROKER": broker}
+    worker = ["worker", APP, "--store", store, "--concurrency", "32"]
+    served = ["--transport", broker, "--concurrency", "16"]
+    groups = {
+        "runner": [Process(logs / f"runner-{n}.log", worker, **env) for n in (1, 2)],
+        "participant": [
+            Process(logs / f"{name}.log", ["participant", APP, name, *served], **env)
+            for name in services.TABLES
+        ],
+    }
+    queues = [command_queue(broker, name).name for name in services.TABLES]
+    return Deployment(groups, {None: store}, queues)
+
+
+def choreographed(store: str, broker: str, logs: Path) -> Deployment:
+    stores = {name: services.database_of(store, name) for name in services.TABLES}
+    peers = [
+        Process(
+            logs / f"{name}.log",
+            ["peer", APP, name, "--bus", broker, "--store", own, "--concurrency", "16"],
+            CHAOS_DATABASES=store,
+        )
+        for name, own in stores.items()
+    ]
+    queues = [prefixed_queue(broker, *mailbox_of(name, "order").name).name for name in stores]
+    return Deployment({"peer": peers}, {None: stores["orders"], **stores}, queues)
+
+
+def run(
+    sagas: int,
+    seed: int,
+    logs: Path,
+    say: Callable[[str], None] = print,
+    deploy: Callable[[str, str, Path], Deployment] = orchestrated,
+) -> Result:
     orders, began = services.orders_for(sagas, seed), time.monotonic()
-    with (
-        Postgres() as database,
-        RabbitMQ() as broker,
-        Client(store := database.new_database()) as client,
-    ):
-        services.create_databases(store)
-        env = {"CHAOS_DATABASES": store, "CHAOS_BROKER": broker.url}
-        worker = ["worker", APP, "--store", store, "--concurrency", "32"]
-        served = ["--transport", broker.url, "--concurrency", "16"]
-        groups = {
-            "runner": [Process(logs / f"runner-{n}.log", worker, **env) for n in (1, 2)],
-            "participant": [
-                Process(logs / f"{name}.log", ["participant", APP, name, *served], **env)
-                for name in services.TABLES
-            ],
-        }
-        shop = Shop(client)
-        with Havoc(groups, PAUSES, {"broker": broker, "database": database}, seed) as havoc:
+    with Postgres() as database, RabbitMQ() as broker, contextlib.ExitStack() as stack:
+        services.create_databases(store := database.new_database())
+        deployment = deploy(store, broker.url, logs)
+        shop = Shop(
+            {name: stack.enter_context(Client(at)) for name, at in deployment.stores.items()}
+        )
+        servers = {"broker": broker, "database": database}
+        with Havoc(deployment.groups, PAUSES, servers, seed) as havoc:
             if not havoc.wait(havoc.all_work, PATIENCE):
                 raise RuntimeError(f"The processes did not start; see {logs}.")
             fewest_live = _maltreat(havoc, shop, list(orders.items()), seed, say)
-            # A call that is still in a queue could yet have an effect.
-            has_settled = havoc.wait(
-                lambda: (
-                    not shop.live() and havoc.all_work() and not asyncio.run(_queued(broker.url))
-                ),
-                PATIENCE,
-            )
-            if has_settled:
+
+            def is_at_rest() -> bool:
+                # A call that is still in a queue could yet have an effect.
+                return (
+                    not shop.live()
+                    and havoc.all_work()
+                    and not any(each.store.counts(live=True) for each in shop.clients.values())
+                    and not asyncio.run(_queued(broker.url, deployment.queues))
+                )
+
+            if has_settled := havoc.wait(is_at_rest, PATIENCE):
                 havoc.stop()
 
         judgement = judge(store, orders)
@@ -108,11 +149,12 @@ def run(sagas: int, seed: int, logs: Path, say: Callable[[str], None] = print) -
         told = dict.fromkeys(judgement.complete, "completed")
         told |= dict.fromkeys(judgement.undone, "compensated")
         judgement.faults += [
-            f"the store says that {each.id} is {each.status} ({each.stuck})"
+            f"a store says that {each.id} is {each.status} ({each.stuck})"
+            for client in shop.clients.values()
             for each in client.find()
             if each.status != told.get(each.id)
         ]
-        events = (event for id in orders for event in client.history(id))
+        events = (event for id in orders for event in shop.client.history(id))
         retries = sum(event.kind == "sent" and event.attempt > 1 for event in events)
     seconds = time.monotonic() - began
     return Result(judgement, dict(havoc.dealt), fewest_live, retries, len(shop.resolved), seconds)
@@ -135,20 +177,21 @@ def _maltreat(
     return fewest_live
 
 
-async def _queued(url: str) -> int:
+async def _queued(url: str, names: list[str]) -> int:
     async with await aio_pika.connect(url) as connection:
-        channel, names = await connection.channel(), services.TABLES
-        queues = [await channel.get_queue(command_queue(url, name).name) for name in names]
+        channel = await connection.channel()
+        queues = [await channel.get_queue(name) for name in names]
         return sum(queue.declaration_result.message_count for queue in queues)
 
 
 @click.command(help=__doc__)
 @click.option("--sagas", type=click.IntRange(60), default=10_000, show_default=True)
 @click.option("--seed", type=int, default=1, show_default=True)
-def main(sagas: int, seed: int) -> None:
+@click.option("--choreography", is_flag=True)
+def main(sagas: int, seed: int, choreography: bool) -> None:
     logs = Path(tempfile.mkdtemp(prefix="sagafsm-chaos-"))
     click.echo(f"The processes' logs are in {logs}.")
-    result = run(sagas, seed, logs, click.echo)
+    result = run(sagas, seed, logs, click.echo, choreographed if choreography else orchestrated)
     verdict = result.judgement
     click.echo(
         f"\n{sagas:,} sagas in {result.seconds:.0f} s: {len(verdict.complete):,} complete, "

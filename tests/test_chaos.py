@@ -11,13 +11,14 @@ from sagafsm.participant import barrier
 
 
 @pytest.mark.timeout(600)
-def test_a_short_chaos_run(tmp_path):
-    result = chaos.run(240, seed=1, logs=tmp_path)
+@pytest.mark.parametrize(("deploy", "blows"), [(chaos.orchestrated, 6), (chaos.choreographed, 4)])
+def test_a_short_chaos_run(tmp_path, deploy, blows):
+    result = chaos.run(240, seed=1, logs=tmp_path, deploy=deploy)
     verdict = result.judgement
     assert verdict.faults == []
     assert len(verdict.complete) + len(verdict.undone) == 240
     assert len(verdict.complete) > len(verdict.undone) > len(verdict.refunded) > 0
-    assert len(result.blows) == 6
+    assert len(result.blows) == blows
     assert result.retries > 0
 
 

@@ -1,12 +1,9 @@
-from collections.abc import Mapping
-from types import ModuleType
 
 import click
 
 from sagafsm.cli import serving, targets
 from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.participant.service import CONCURRENCY, Service
-from sagafsm.transports import Transport
 from sagafsm.transports.drivers import split_url
 
 _FILE = click.Path(exists=True, dir_okay=False)
@@ -68,7 +65,7 @@ def participant_command(
             "certfile= and keyfile= in its amqps:// URL."
         )
     loaded = _without_sagas(app) if commands else targets.load_app(app)
-    handlers, sagas = _handlers(loaded.module, name), loaded.sagas
+    handlers, sagas = loaded.handlers_of(name), loaded.sagas
     serving.set_up_logging(log_level)
 
     def say_ready(service: Service) -> None:
@@ -113,29 +110,7 @@ def participant_command(
 
 def _without_sagas(target: str) -> targets.App:
     """A service need not have the code of the sagas that call it."""
-    modules = [module for module in targets._modules(target) if _mappings(module)]
-    if len(modules) != 1:
+    apps = [app for module in targets.modules_of(target) if (app := targets.App(module, [])).served]
+    if len(apps) != 1:
         raise SagaError(f"{target} must be one module with a `handlers` or `participants` mapping.")
-    return targets.App(modules[0], [])
-
-
-def _mappings(module: ModuleType) -> dict[str, object]:
-    """`handlers` is for an app whose `participants` are the URLs that its runner needs."""
-    known: dict[str, object] = {}
-    for attribute in ("participants", "handlers"):
-        if isinstance(mapping := getattr(module, attribute, None), Mapping):
-            known |= mapping
-    return known
-
-
-def _handlers(module: ModuleType, name: str) -> object:
-    known, fix = _mappings(module), f'handlers = {{"{name}": ...}}'
-    if name not in known:
-        hint = f"it has {', '.join(sorted(known))}." if known else f"add {fix}"
-        raise SagaError(f"{module.__name__} has no participant '{name}'; {hint}")
-    if isinstance(known[name], str | Transport):
-        raise SagaError(
-            f"In {module.__name__}, '{name}' is a URL or a transport. "
-            f"Add the object that serves it: {fix}"
-        )
-    return known[name]
+    return apps[0]

@@ -8,7 +8,6 @@ from sagafsm.cli import serving
 from sagafsm.cli.common import own_store, store_option
 from sagafsm.cli.targets import load_app, load_sagas
 from sagafsm.core.handover import peers
-from sagafsm.errors import SagaError
 
 bus_option = click.option(
     "--bus", required=True, envvar="SAGAFSM_BUS", metavar="URL", help="amqp://..., or $SAGAFSM_BUS."
@@ -32,9 +31,7 @@ def peer_command(
     """
     loaded = load_app(app)
     serving.set_up_logging(log_level)
-    participants = loaded.required_participants()
-    if name not in participants:
-        raise SagaError(f"{app} has no participant '{name}'; it has {', '.join(participants)}.")
+    handlers = loaded.handlers_of(name)
     sagas = [saga for saga in loaded.sagas if name in peers(saga.definition)] or loaded.sagas
     listener = getattr(loaded.module, "on_event", None)
 
@@ -44,7 +41,6 @@ def peer_command(
             await peer.serve()
 
     with own_store(store) as opened:
-        handlers = participants[name]
         peer = Peer(
             sagas, name, handlers, bus, opened, listener, concurrency=concurrency, drain=drain
         )

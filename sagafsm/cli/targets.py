@@ -16,6 +16,7 @@ import attrs
 
 from sagafsm.dsl.saga import Saga, is_saga
 from sagafsm.errors import SagaError
+from sagafsm.transports.protocol import is_remote
 
 SagaClass = type[Saga[Any]]
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__", "build", "dist", "tests")
@@ -41,6 +42,23 @@ class App:
             )
         return self.participants
 
+    @property
+    def served(self) -> dict[str, object]:
+        """`handlers` is for an app whose `participants` are the URLs that its runner needs."""
+        handlers = getattr(self.module, "handlers", None)
+        return {**(self.participants or {}), **(handlers if isinstance(handlers, Mapping) else {})}
+
+    def handlers_of(self, name: str) -> object:
+        known, app, fix = self.served, self.module.__name__, f'handlers = {{"{name}": ...}}'
+        if name not in known:
+            hint = f"it has {', '.join(sorted(known))}." if known else f"add {fix}"
+            raise SagaError(f"{app} has no participant '{name}'; {hint}")
+        if is_remote(known[name]):
+            raise SagaError(
+                f"In {app}, '{name}' is a URL or a transport. Add the object that serves it: {fix}"
+            )
+        return known[name]
+
     def only_saga(self) -> SagaClass:
         """The one saga that is not another's child, in its latest version."""
         below = {id(each) for saga in self.sagas for each in saga.definition.family()[1:]}
@@ -58,7 +76,7 @@ def load_apps(target: str) -> list[App]:
         place, wanted = target, ""
     # What a module prints as it loads must not end up in a diagram or in JSON.
     with redirect_stdout(sys.stderr):
-        apps = [App(module, _sagas_in(module)) for module in _modules(place)]
+        apps = [App(module, _sagas_in(module)) for module in modules_of(place)]
     names = sorted({saga.__name__ for app in apps for saga in app.sagas})
     if not names:
         raise SagaError(f"{place} holds no saga: no class there is a subclass of Saga[...].")
@@ -93,7 +111,7 @@ def _sagas_in(module: ModuleType) -> list[SagaClass]:
     return list(dict.fromkeys(value for value in values if is_saga(value)))
 
 
-def _modules(place: str) -> Iterator[ModuleType]:
+def modules_of(place: str) -> Iterator[ModuleType]:
     path = Path(place)
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
