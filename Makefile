@@ -1,0 +1,66 @@
+# Each target sets up what it needs in .venv, with nothing but Python 3.11+ and make.
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := build/demo
+
+.PHONY: demo test lint bench docs clean
+
+demo: .venv/demo
+	rm -rf $(DEMO)
+	$(BIN)/sagafsm check definitions
+	$(BIN)/sagafsm render definitions -f mermaid -o $(DEMO)/
+	$(BIN)/sagafsm render definitions -f svg --view flow -o $(DEMO)/
+	$(BIN)/sagafsm render definitions -f html -o $(DEMO)/
+	@echo; echo "An order that goes through:"
+	$(BIN)/sagafsm run definitions/order.py --store $(DEMO)/sagas.db
+	@echo; echo "An order that the card cannot cover, so it is undone:"
+	@$(BIN)/sagafsm run definitions/order.py --store $(DEMO)/sagas.db --id too-dear \
+		--input '{"sku": "A1", "quantity": 2, "amount": "900"}' || true
+	@echo; echo "The first order again, with no coordinator:"
+	$(BIN)/python -m definitions.peers
+	@echo
+	$(BIN)/sagafsm list --store $(DEMO)/sagas.db
+	@$(BIN)/sagafsm show too-dear --store $(DEMO)/sagas.db | grep -q "is compensated"
+	@echo; echo "The diagrams are in $(DEMO): open order.html in a browser."
+
+test: .venv/dev node-modules
+	$(BIN)/pytest -q -rs -n 2 --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: .venv/bench
+	$(BIN)/python -m benchmarks.throughput
+
+docs: .venv/demo
+	$(BIN)/sagafsm render definitions -o README.md -o docs
+
+clean:
+	rm -rf .venv build dist *.egg-info tests/*/node_modules
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q "pip>=25.1"
+
+.venv/demo: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install -q -e ".[images]"
+	touch $@
+
+.venv/dev: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install -q -e ".[all]" --group dev
+	touch $@
+
+.venv/bench: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install -q -e ".[all]" --group bench
+	touch $@
+
+# Without npm, the tests that need these packages skip and say so.
+.PHONY: node-modules
+node-modules: $(if $(shell command -v npm),$(patsubst %/package.json,%/node_modules,$(wildcard tests/*/package.json)))
+
+tests/%/node_modules: tests/%/package.json
+	npm install --prefix tests/$* --no-package-lock --ignore-scripts --legacy-peer-deps --no-audit --no-fund --loglevel=error
+	touch $@
