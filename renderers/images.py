@@ -1,5 +1,6 @@
 """SVG and PNG, laid out by Graphviz: pygraphviz if it is installed, or else the `dot` program."""
 
+import hashlib
 import re
 
 import graphviz
@@ -10,6 +11,7 @@ from sagafsm.rendering import Drawing, Renderer
 from . import dot
 
 _PNG_DPI = 144
+_STAMPED = re.compile(rb"(.*)<!-- sagafsm (\w+) (\w+) -->\n", re.DOTALL)
 
 
 def lay_out(source: str, format: str) -> bytes:
@@ -33,12 +35,24 @@ def svg_of(source: str) -> str:
 
 
 def draw_svg(drawing: Drawing) -> str:
-    return svg_of(dot.draw(drawing))
+    source = dot.draw(drawing)
+    svg = svg_of(source)
+    return f"{svg}<!-- sagafsm {_digest(source.encode())} {_digest(svg.encode())} -->\n"
+
+
+def same_svg(found: bytes, fresh: bytes) -> bool:
+    """Unedited, and from the same DOT. Another Graphviz or font moves things, but is not stale."""
+    old, new = _STAMPED.fullmatch(found), _STAMPED.fullmatch(fresh)
+    return bool(old and new and old[2] == new[2] and old[3].decode() == _digest(old[1]))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def draw_png(drawing: Drawing) -> bytes:
     return lay_out(dot.draw(drawing).replace("{", f"{{ dpi={_PNG_DPI}", 1), "png")
 
 
-SVG = Renderer(draw_svg, ".svg", dot.DOT.views)
+SVG = Renderer(draw_svg, ".svg", dot.DOT.views, same_svg)
 PNG = Renderer(draw_png, ".png", dot.DOT.views)

@@ -5,22 +5,26 @@ import warnings
 from sagafsm.rendering import DiagramWarning, Drawing, Renderer
 
 from . import palette
+from .flowchart import flowchart
+from .sequence import orchestrated
 from .templating import fill
-from .views import diagram_of
+from .views import diagram_of, events_of
 
 MOST_CHARACTERS = 50_000
 MOST_FLOWCHART_EDGES = 500
 
 
 def draw(drawing: Drawing) -> str:
-    diagram = diagram_of(drawing)
-    text = fill(
-        f"{drawing.view}.mmd.j2",
-        drawing.templates,
-        saga=drawing.definition,
-        diagram=diagram,
-        palette=palette,
-    )
+    values: dict[str, object] = {"saga": drawing.definition, "palette": palette}
+    if drawing.view == "sequence":
+        values["sequence"] = orchestrated(drawing.definition, events_of(drawing))
+    else:
+        values["diagram"] = diagram = diagram_of(drawing)
+        if drawing.view == "flow":
+            values["chart"] = chart = flowchart(diagram)
+            edges = len(chart.links)
+            _warn_if_over(drawing, edges, MOST_FLOWCHART_EDGES, "edges", "maxEdges")
+    text = fill(f"{drawing.view}.mmd.j2", drawing.templates, **values)
     _warn_if_over(drawing, len(text), MOST_CHARACTERS, "characters", "maxTextSize")
     return text
 

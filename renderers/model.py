@@ -30,12 +30,24 @@ class Box:
     notes: list[str] = attrs.Factory(list)
     parts: list[list[str]] = attrs.Factory(list)
     """The members of a parallel block: each a name, and then its notes."""
-    row: int | None = None
+    row: int = 0
+    column: int = 0
     spine: bool = False
     """On the happy path."""
     visited: bool = False
+    verdict: str = ""
+    """How its calls ended in the marked run."""
     here: str = ""
     """The status of the marked instance, if it stands here."""
+
+    @property
+    def part_lines(self) -> list[str]:
+        return [f"• {name} {', '.join(notes)}" for name, *notes in self.parts]
+
+    @property
+    def remarks(self) -> list[str]:
+        """The marks in words, for those who cannot tell by colour."""
+        return [*filter(None, [self.verdict, self.here and f"▶ now: {self.here}"])]
 
 
 @attrs.define(eq=False)
@@ -48,7 +60,10 @@ class Arrow:
     spine: bool = False
     backward: bool = False
     """It points up the page."""
+    from_lane: bool = False
+    """It stands for an arrow from every compensation."""
     visited: bool = False
+    verdict: str = ""
 
 
 @attrs.define(eq=False)

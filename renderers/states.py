@@ -4,10 +4,8 @@ from sagafsm.definition import Definition, Node, Transition
 from sagafsm.graph import Arc
 
 from . import words
-from .model import ArrowRole, BoxRole, Diagram, Key
+from .model import Arrow, ArrowRole, Box, BoxRole, Diagram, Key
 from .routes import Routes, leaves_traces, undone_parts
-
-_WIDTH = 44
 
 
 def states_diagram(definition: Definition, *, as_child: bool = False, prefix: str = "") -> Diagram:
@@ -20,7 +18,7 @@ def states_diagram(definition: Definition, *, as_child: bool = False, prefix: st
     for name in routes.order:
         node = definition.nodes[name]
         title = words.lines(node.label) or words.lines(name)
-        notes = ["abort: unwinds, then ends here"] * node.abort
+        notes = ["abort"] * node.abort
         boxes[name] = diagram.box(("state", name), _role(node), title, notes)
         boxes[name].spine = name in on_spine
     for name in routes.starts:
@@ -33,7 +31,7 @@ def states_diagram(definition: Definition, *, as_child: bool = False, prefix: st
         transition, source, target = arc.transition, boxes[arc.source], boxes[arc.target]
         if arc.failed:
             key: Key = ("otherwise", transition.name, arc.source, arc.target)
-            text = words.lines(f"{transition.name} {words.failure(arc)}", width=_WIDTH)
+            text = words.lines(f"{transition.name} {words.failure(arc)}", width=24)
             if twin := diagram.arrow_of.get(key):
                 twin.lines += text
                 continue
@@ -58,9 +56,20 @@ def states_diagram(definition: Definition, *, as_child: bool = False, prefix: st
             arrow.backward = not routes.is_backward(arc)
         elif _cleans_up(routes, arc):
             # Nothing unwinds from its target, so the instance has not left the source.
-            text = words.lines(f"if {transition.name} fails midway:", width=_WIDTH) + text
+            text = words.lines(f"if {transition.name} fails midway,") + text
             diagram.arrow(key, source, source, "undo", text)
+    _merge_loops(diagram)
     return diagram
+
+
+def _merge_loops(diagram: Diagram) -> None:
+    """Graphviz and Mermaid both draw a second loop on one state over the first."""
+    first: dict[Box, Arrow] = {}
+    for key, arrow in diagram.arrow_of.items():
+        if arrow.source is arrow.target and first.setdefault(arrow.source, arrow) is not arrow:
+            diagram.arrow_of[key] = loop = first[arrow.source]
+            loop.lines += [f"or {arrow.lines[0]}", *arrow.lines[1:]]
+    diagram.arrows = list(dict.fromkeys(diagram.arrow_of.values()))
 
 
 def _role(node: Node) -> BoxRole:
@@ -75,24 +84,24 @@ def _cleans_up(routes: Routes, arc: Arc) -> bool:
 
 def _forward_lines(arc: Arc, condition: str | None) -> list[str]:
     transition = arc.transition
-    if transition.members:
-        texts = [f"{transition.name} in parallel:"] + [
-            words.joined(part.name, words.worker(part), words.items(part), words.guard(part))
-            for part in transition.members
-        ]
-    else:
-        does = words.worker(transition) or words.trigger(transition)
-        texts = [words.joined(transition.name, does), words.items(transition) or ""]
-    pivot = "pivot: no way back" if transition.pivot else None
-    return words.lines(*texts, condition, pivot, width=_WIDTH)
+    texts = [
+        condition and f"{condition}:",
+        transition.name,
+        words.worker(transition) or words.trigger(transition),
+        words.items(transition),
+        "in parallel:" * bool(transition.members),
+    ]
+    for part in transition.members:
+        texts.append(words.joined("•", part.name, words.worker(part)))
+        texts += [f"   {detail}" for detail in (words.items(part), words.guard(part)) if detail]
+    return words.lines(*texts, "pivot: no way back" * transition.pivot)
 
 
 def _undo_lines(transition: Transition) -> list[str]:
-    texts = (
-        words.joined(
-            f"undo: {part.compensation.name}" if part.compensation else f"undo: {part.name}",
-            words.undo_worker(part),
-        )
+    named = [
+        (part.compensation.name if part.compensation else part.name, words.undo_worker(part))
         for part in undone_parts(transition)
-    )
-    return words.lines(*texts, width=_WIDTH)
+    ]
+    if transition.members:
+        return words.lines("undo:", *(words.joined("•", *each) for each in named))
+    return words.lines(f"undo: {named[0][0]}", named[0][1])

@@ -41,13 +41,13 @@ def condition(definition: Definition, arc: Arc) -> str | None:
     return guard(transition) or ("else" if follows else None)
 
 
-def trigger(transition: Transition) -> str | None:
+def trigger(transition: Transition, by: str = "\n") -> str | None:
     """What a wait or a timer waits for."""
     after = transition.after
     if after is None:
         return "on signal" if transition.kind == "wait" else None
     delay = describe_function(after) if callable(after) else describe_duration(after)
-    return f"after {delay}" + (f" since {transition.since}" if transition.since else "")
+    return f"after {delay}" + (f"{by}since {transition.since}" if transition.since else "")
 
 
 def worker(part: Transition) -> str | None:

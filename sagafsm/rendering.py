@@ -1,6 +1,7 @@
 """`render`: a saga as a diagram or a page. Formats come from the `sagafsm.renderers` plug-ins."""
 
 import functools
+import operator
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import Literal, overload
 import attrs
 
 from sagafsm.definition import Definition
-from sagafsm.dsl.saga import definition_of
-from sagafsm.errors import SagaError
+from sagafsm.dsl.saga import SagaType, definition_of
+from sagafsm.errors import MissingExtra, SagaError
 from sagafsm.views import Event
 
 VIEWS = ("states", "flow", "sequence")
@@ -36,6 +37,10 @@ class Drawing:
     """The events of a real instance."""
     templates: Path | None = None
 
+    @property
+    def shows_a_run(self) -> bool:
+        return self.history is not None or bool(self.fail or self.take)
+
 
 @attrs.frozen
 class Renderer:
@@ -45,6 +50,8 @@ class Renderer:
     suffix: str
     views: tuple[str, ...] = VIEWS
     """The first is the default."""
+    same: Callable[[bytes, bytes], bool] = operator.eq
+    """Whether a file that was written earlier is as good as one drawn now."""
 
 
 @overload
@@ -139,3 +146,13 @@ def _failures(fail: Failures) -> dict[str, str]:
         return dict(fail)
     given = (each.partition("=") for each in ([fail] if isinstance(fail, str) else fail or ()))
     return {name: how or "reject" for name, _, how in given}
+
+
+def _notebook_picture(definition: Definition) -> dict[str, str]:
+    try:
+        return {"image/svg+xml": render(definition, "svg", "flow")}
+    except MissingExtra:
+        return {"text/markdown": f"```mermaid\n{render(definition, 'mermaid', 'flow')}```"}
+
+
+SagaType.picture = _notebook_picture

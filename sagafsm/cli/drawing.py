@@ -1,10 +1,14 @@
 """Draws the sagas of a target, and writes or checks the files that result."""
 
 import json
+import operator
+import os
 import re
+import shutil
 import sys
+import tempfile
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +19,41 @@ from sagafsm.definition import Definition
 from sagafsm.errors import SagaError
 from sagafsm.rendering import DiagramWarning, formats, render, renderer_for
 
-_BY_SUFFIX = {".mmd": "mermaid", ".gv": "dot", ".md": "markdown", ".htm": "html"}
+_BY_SUFFIX = {".mmd": "mermaid", ".txt": "mermaid", ".gv": "dot", ".md": "markdown", ".htm": "html"}
 _CAN_FOLLOW_EACH_OTHER = ("mermaid", "dot", "markdown")
+
+
+@attrs.frozen
+class File:
+    path: Path
+    content: bytes
+    same: Callable[[bytes, bytes], bool] = operator.eq
+
+    def is_stale(self) -> bool:
+        if not os.path.isfile(self.path):
+            return True
+        try:
+            found = self.path.read_bytes()
+        except OSError as error:
+            raise SagaError(f"{self.path} cannot be read: {error.strerror}.") from None
+        # Git may have checked the file out with CRLF.
+        return found != self.content and not self.same(found.replace(b"\r\n", b"\n"), self.content)
+
+    def write(self) -> None:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if not self.path.is_file():
+                self.path.write_bytes(self.content)
+                return
+            # It may hold the user's own text, so it is replaced whole or not at all.
+            real = self.path.resolve()
+            with tempfile.TemporaryDirectory(dir=real.parent, prefix=".sagafsm-") as folder:
+                draft = Path(folder, real.name)
+                draft.write_bytes(self.content)
+                shutil.copymode(real, draft)
+                draft.replace(real)
+        except OSError as error:
+            raise SagaError(f"{self.path} cannot be written: {error.strerror}.") from None
 
 
 @attrs.frozen
@@ -34,13 +71,22 @@ class Job:
             click.echo(f"Warning: {warning.message}", err=True)
         return drawn.encode() if isinstance(drawn, str) else drawn
 
+    def subjects(self, definitions: Sequence[Definition]) -> Sequence[Definition]:
+        """Where there is room for one picture, it is the parent's."""
+        has_room = self.format in ("markdown", "json") and not self._shows_a_run
+        return definitions if has_room else roots(definitions)
+
+    @property
+    def _shows_a_run(self) -> bool:
+        """A name in --fail or --take belongs to one saga, whose children are part of its run."""
+        return bool(self.options.get("fail") or self.options.get("take"))
+
     def draw_together(self, definitions: Sequence[Definition], *, to_file: bool) -> bytes:
         """One file, or standard output, for all of these sagas."""
         if self.format == "json" and len(definitions) > 1:
             plain = [json.loads(self.draw(each)) for each in definitions]
             return (json.dumps(plain, indent=2, ensure_ascii=False) + "\n").encode()
-        if self.format != "markdown":
-            definitions = roots(definitions)
+        definitions = self.subjects(definitions)
         is_a_listing = self.format in _CAN_FOLLOW_EACH_OTHER and not to_file
         if len(definitions) > 1 and not (is_a_listing or self.format == "markdown"):
             names = ", ".join(each.name for each in definitions)
@@ -50,27 +96,33 @@ class Job:
             )
         return b"\n".join(map(self.draw, definitions))
 
-    def files(self, definitions: Sequence[Definition], output: Path) -> dict[Path, bytes]:
+    def files(self, definitions: Sequence[Definition], output: str) -> list[File]:
+        renderer = renderer_for(self.format)
         if not is_folder(output):
-            return {output: self.draw_together(definitions, to_file=True)}
-        family = list({id(d): d for each in definitions for d in each.family()}.values())
-        # A name in --fail or --take belongs to one saga, and its children are part of its run.
-        if self.options.get("fail") or self.options.get("take"):
-            family = roots(definitions)
-        suffix = renderer_for(self.format).suffix
-        return {output / (stem + suffix): self.draw(each) for stem, each in _stems(family).items()}
+            return [
+                File(Path(output), self.draw_together(definitions, to_file=True), renderer.same)
+            ]
+        family = {id(member): member for each in definitions for member in each.family()}
+        stems = _stems(roots(definitions) if self._shows_a_run else list(family.values()))
+        return [
+            File(Path(output, stem + renderer.suffix), self.draw(each), renderer.same)
+            for stem, each in stems.items()
+        ]
 
 
-def format_for(given: str | None, output: Path | None) -> str:
+def format_for(given: str | None, output: str | None) -> str:
     """Without -f, the suffix of the output file says it."""
-    if given or output is None or is_folder(output):
+    if given or not output or is_folder(output):
         return given or "mermaid"
-    suffix = output.suffix.lower()
-    return _BY_SUFFIX.get(suffix) or (suffix[1:] if suffix[1:] in formats() else "mermaid")
+    suffix = Path(output).suffix.lower()
+    if suffix[1:] not in formats() and suffix not in _BY_SUFFIX:
+        raise SagaError(f"The name {output} does not say which format; add -f FORMAT.")
+    return _BY_SUFFIX.get(suffix, suffix[1:])
 
 
-def is_folder(output: Path) -> bool:
-    return output.is_dir() or not (output.suffix or output.exists())
+def is_folder(output: str) -> bool:
+    is_bare = not (Path(output).suffix or os.path.exists(output))
+    return is_bare or os.path.isdir(output) or output.endswith(("/", os.sep))
 
 
 def roots(definitions: Iterable[Definition]) -> list[Definition]:
@@ -84,25 +136,6 @@ def print_drawn(content: bytes) -> None:
     if content.startswith(b"\x89PNG") and sys.stdout.isatty():
         raise SagaError("A PNG would garble the terminal; write it to a file with -o.")
     click.echo(content, nl=False)
-
-
-def is_stale(path: Path, content: bytes) -> bool:
-    try:
-        found = path.read_bytes() if path.is_file() else None
-    except OSError as error:
-        raise SagaError(f"{path} cannot be read: {error.strerror}.") from None
-    # Git may have checked the file out with CRLF.
-    return found is None or content not in (found, found.replace(b"\r\n", b"\n"))
-
-
-def write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # A file that exists may hold the user's own text, so it is replaced whole or not at all.
-        with click.open_file(path, "wb", atomic=path.is_file()) as file:
-            file.write(content)
-    except OSError as error:
-        raise SagaError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def _stems(definitions: list[Definition]) -> dict[str, Definition]:

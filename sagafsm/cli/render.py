@@ -1,10 +1,14 @@
+import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from sagafsm.cli.drawing import Job, format_for, print_drawn, write
+from sagafsm.cli import blocks
+from sagafsm.cli.drawing import File, Job, format_for, print_drawn
 from sagafsm.cli.targets import load_sagas
+from sagafsm.errors import SagaError
 from sagafsm.rendering import VIEWS
 
 
@@ -17,16 +21,62 @@ from sagafsm.rendering import VIEWS
     help="mermaid (the default), dot, svg, png, html, markdown or json.",
 )
 @click.option("--view", type=click.Choice(VIEWS), help="Default: states, or flow for a page.")
-@click.option("-o", "--output", type=click.Path(path_type=Path), help="A file, or a folder.")
-@click.option("--check", is_flag=True, help="Write nothing; exit with 1 if a file is stale.")
+@click.option(
+    "--fail",
+    multiple=True,
+    metavar="STEP[=HOW]",
+    help="Show a run in which this fails: reject (the default), unavailable, error, timeout, "
+    "or a reason from its otherwise=.",
+)
+@click.option("--take", multiple=True, metavar="TRANSITION", help="Show a run that goes this way.")
+@click.option("-o", "--output", metavar="PATH", help="A file, or a folder for a file per saga.")
+@click.option("--templates", metavar="FOLDER", help="Jinja2 templates that replace the built-in.")
+@click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if a file is stale.")
 def render_command(
-    targets: tuple[str, ...], format: str | None, output: Path | None, check: bool, **options: Any
+    targets: tuple[str, ...], format: str | None, output: str | None, check: bool, **options: Any
 ) -> None:
-    """Draw sagas, to standard output without -o."""
+    """Draw sagas, to standard output without -o.
+
+    TARGET is a file, a folder or a module, or one of these with :ClassName. A Markdown file as
+    TARGET has its marked blocks rewritten:
+
+    \b
+        <!-- sagafsm render order.py --view flow -->
+        <!-- /sagafsm -->
+    """
+    pages = [Path(target) for target in targets if target.lower().endswith(blocks.SUFFIXES)]
+    if pages:
+        if len(pages) < len(targets) or format or output or any(options.values()):
+            raise SagaError("A Markdown file takes only --check; the rest belongs in its markers.")
+        _deliver([file for page in pages for file in blocks.refreshed(page, _parse)], check)
+        return
+    if check and not output:
+        raise SagaError("--check compares files; name them with -o, or give a Markdown file.")
+    path = Path(output) if output else None
+    if path and path.suffix.lower() in blocks.SUFFIXES and blocks.has_blocks(path):
+        again = f"sagafsm render {shlex.quote(str(path))}"
+        raise SagaError(f"-o would replace all of {path}; to rewrite its blocks, run `{again}`.")
     job = Job(format_for(format, output), options)
     definitions = [saga.definition for saga in load_sagas(targets)]
-    if output is None:
+    if not output:
         print_drawn(job.draw_together(definitions, to_file=False))
-        return
-    for path, content in job.files(definitions, output).items():
-        write(path, content)
+    else:
+        _deliver(job.files(definitions, output), check)
+
+
+def _parse(arguments: list[str]) -> dict[str, Any]:
+    return render_command.make_context("render", arguments, help_option_names=[]).params
+
+
+def _deliver(files: list[File], check: bool) -> None:
+    """Everything is drawn by now, so a mistake in one saga leaves every file as it was."""
+    stale = [file for file in files if file.is_stale()]
+    for file in stale:
+        if not check:
+            file.write()
+        click.echo(f"{'Stale:' if check else 'Wrote'} {click.format_filename(file.path)}")
+    if not stale:
+        click.echo("Everything is up to date.")
+    elif check:
+        click.echo("Run the same command without --check, and commit the result.")
+        sys.exit(1)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import click
 
 from sagafsm import codec
@@ -10,8 +12,12 @@ from sagafsm.cli.common import (
     table,
     time_text,
 )
+from sagafsm.cli.drawing import File, Job, format_for, print_drawn
+from sagafsm.definition_json import from_json
+from sagafsm.errors import SagaError
 from sagafsm.messages import Cause
 from sagafsm.narration import blocker_words, narrate
+from sagafsm.rendering import VIEWS
 from sagafsm.runtime.inspection import Inspection, OpenCall
 
 _MOST_LINES = 200
@@ -22,14 +28,44 @@ _MOST_CALLS = 20
 @click.argument("id")
 @store_option
 @json_option
-def show_command(id: str, store: str, as_json: bool) -> None:
+@click.option("-f", "--format", metavar="FORMAT", help="Draw its path: mermaid, svg, html, ...")
+@click.option("--view", type=click.Choice(VIEWS), help="Default: states, or flow for a page.")
+@click.option("-o", "--output", metavar="FILE", help="Write the drawing to this file.")
+def show_command(
+    id: str, store: str, as_json: bool, format: str | None, view: str | None, output: str | None
+) -> None:
     """Show an instance: its state, history and pending calls, and what can be done."""
+    if format == "json" and not (view or output):
+        as_json, format = True, None
+    if format or view or output:
+        job = Job(format_for(format, output), {"view": view})
+        if as_json or job.format == "json":
+            raise SagaError("JSON is not a drawing; use --json alone, or another format.")
+        _draw(id, store, job, output)
+        return
     with client_of(store) as client:
         found, runners = client.show(id), client.store.runners()
     if as_json:
         print_json(found)
     else:
         _print(found, runners)
+
+
+def _draw(id: str, store: str, job: Job, output: str | None) -> None:
+    with client_of(store) as client:
+        found = client.show(id)
+        saga, version = found.instance.saga, found.instance.version
+        stored = client.store.definitions().get((saga, version))
+    if stored is None:
+        raise SagaError(
+            f"The store has no definition of saga '{saga}' v{version} yet; "
+            "start a runner for it with `sagafsm worker APP`."
+        )
+    content = Job(job.format, {**job.options, "history": found.history}).draw(from_json(stored))
+    if output:
+        File(Path(output), content).write()
+    else:
+        print_drawn(content)
 
 
 def _print(found: Inspection, runners: int) -> None:

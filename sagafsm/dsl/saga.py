@@ -3,7 +3,7 @@
 import inspect
 import sys
 import typing
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from sagafsm.definition import Definition, Duration
@@ -39,6 +39,8 @@ class _Body(dict[str, Any]):
 class SagaType(type):
     definition: Definition
     __chart__: "type[StateChart[Any]]"
+    picture: ClassVar[Callable[[Definition], dict[str, str]]]
+    """Set by `sagafsm.rendering`, which is a layer above this one."""
 
     @classmethod
     def __prepare__(cls, name: str, bases: tuple[type, ...], /, **settings: Any) -> _Body:
@@ -80,6 +82,10 @@ class SagaType(type):
         if "__chart__" not in cls.__dict__:
             cls.__chart__ = build_chart(definition_of(cls))
         return cls.__chart__
+
+    def _repr_mimebundle_(cls, **_: object) -> dict[str, str]:
+        """The picture that Jupyter shows for a saga class."""
+        return SagaType.picture(cls.definition) if is_saga(cls) else {}
 
 
 class Saga(Generic[Data], metaclass=SagaType):

@@ -1,0 +1,297 @@
+"""The `flow` view: steps run down the page, and their compensations run back up beside them."""
+
+from sagafsm.definition import Definition, Transition
+from sagafsm.graph import Arc, always_taken
+
+from . import words
+from .ladder import grid
+from .model import Arrow, ArrowRole, Box, BoxRole, Diagram, Key
+from .routes import Routes, is_batch, leaves_traces, undone_parts
+from .unwinding import END, ways_back
+
+STUCK: Key = ("stuck",)
+_LABEL_WIDTH = 26
+
+
+def flow_diagram(definition: Definition, *, as_child: bool = False, prefix: str = "") -> Diagram:
+    return _Flow(Routes(definition, as_child=as_child), prefix).diagram
+
+
+def has_box(transition: Transition) -> bool:
+    """A plain move, wait or timer is only an arrow."""
+    return transition.makes_calls or transition.pivot or transition.compensation is not None
+
+
+class _Flow:
+    def __init__(self, routes: Routes, prefix: str) -> None:
+        self.routes, self.definition = routes, routes.definition
+        name, caption = self.definition.name, words.caption(self.definition)
+        self.diagram = Diagram(name, "flow", prefix, caption)
+        self.boxes = self.diagram.box_of
+        self.back, self.forks = ways_back(routes)
+        self._drawn: dict[tuple[Box, Box, ArrowRole | None], Arrow] = {}
+        self._way_back_keys: list[Key] = []
+        self._linked = 0
+        self._told: dict[Arrow, list[list[str]]] = {}
+        self._spine = set(map(id, routes.spine))
+
+        start = self.diagram.box(("start",), "start", []) if routes.starts else None
+        for state in routes.order:
+            self._add_boxes(state)
+        self._place = self._reading_places()
+        for state in routes.starts:
+            assert start is not None
+            self._lead(("started", state), start, state, "forward", [], spine=True)
+        for state in routes.order:
+            for arc in routes.arcs[state]:
+                self._add_forward(arc)
+        for arc in routes.never:
+            self._add_never(arc)
+        for state in routes.order:
+            self._add_failures(state)
+        self._link_ways_back()
+        self._add_cancels()
+        self._add_stuck_compensations()
+        self._lay_out()
+
+    def _add_boxes(self, state: str) -> None:
+        node, exits = self.definition.nodes[state], self.definition.exits[state]
+        key, title = ("state", state), words.lines(node.label) or words.lines(state)
+        is_only_a_step = len(exits) == 1 and always_taken(exits[0]) and has_box(exits[0])
+        if node.abort and not exits and state in self.back:
+            return  # Arrows to it lead straight into the way back.
+        if node.final:
+            ending = "abort" if node.abort else "completed"
+            notes = [ending] * (title != [ending])
+            self.diagram.box(key, "compensated" if node.abort else "completed", title, notes)
+        elif any(not each.is_immediate for each in exits):
+            self.diagram.box(key, "wait", title, ["waits"])
+        elif any(each.when for each in exits):
+            self.diagram.box(key, "choice", words.lines(node.label, width=16) or title)
+        elif not is_only_a_step:
+            self.diagram.box(key, "state", title, ["no way out"] * (not exits))
+        for transition in filter(has_box, exits):
+            box = self._step_box(transition, transition.target(state))
+            self.boxes.setdefault(key, box)
+
+    def _reading_places(self) -> dict[Box, int]:
+        """A step with several sources comes after the last that leads forward to its target."""
+        order = {self.diagram.boxes[0]: (-1, 0)} if self.routes.starts else {}
+        for place, state in enumerate(self.routes.order):
+            if entry := self.boxes.get(("state", state)):
+                order.setdefault(entry, (place, 0))
+            for arc in self.routes.arcs[state]:
+                box = self.boxes.get(("step", arc.transition.name, arc.target))
+                if box and not arc.failed and not (box in order and self.routes.is_backward(arc)):
+                    order[box] = (place, 1)
+        return {box: place for place, box in enumerate(sorted(order, key=order.__getitem__))}
+
+    def _step_box(self, transition: Transition, target: str) -> Box:
+        key = ("step", transition.name, target)
+        if key not in self.boxes:
+            role: BoxRole = "pivot" if transition.pivot else "step"
+            notes = words.lines(
+                "in parallel: all must succeed" if transition.members else words.worker(transition),
+                words.items(transition),
+                "pivot: no way back" if transition.pivot else None,
+                None if transition.undo else "needs no undo",
+            )
+            box = self.diagram.box(key, role, words.lines(transition.name), notes)
+            box.parts = [
+                words.lines(part.name, words.worker(part), words.items(part), words.guard(part))
+                for part in transition.members
+            ]
+        return self.boxes[key]
+
+    def _add_forward(self, arc: Arc) -> None:
+        transition, entry = arc.transition, self.boxes["state", arc.source]
+        box = self.boxes.get(("step", transition.name, transition.target(arc.source)), entry)
+        on_spine, text = id(arc) in self._spine, []
+        if not arc.failed:
+            named = words.joined(
+                None if box is not entry else transition.name, words.trigger(transition)
+            )
+            text = words.lines(named, words.condition(self.definition, arc), width=_LABEL_WIDTH)
+        if box is not entry and (on_spine or not arc.failed):
+            key: Key = ("chosen", transition.name, arc.source)
+            self._arrow(key, entry, box, "forward", text, spine=on_spine)
+        if arc.failed:
+            key = ("otherwise", transition.name, arc.source, arc.target)
+            text = words.lines(words.failure(arc), _clean_up(transition))
+            self._lead(key, box, arc.target, "otherwise", text, spine=on_spine)
+        else:
+            key, text = ("moved", transition.name, arc.source), [] if has_box(transition) else text
+            self._lead(key, box, arc.target, "forward", text, spine=on_spine)
+
+    def _add_never(self, arc: Arc) -> None:
+        text = words.lines(arc.transition.name, "never taken")
+        if source := self.boxes.get(("state", arc.source)):
+            self._lead(
+                ("never", arc.transition.name, arc.source), source, arc.target, "never", text
+            )
+
+    def _lead(
+        self,
+        key: Key,
+        source: Box,
+        state: str,
+        role: ArrowRole,
+        text: list[str],
+        *,
+        spine: bool = False,
+    ) -> Arrow:
+        """An arrow to wherever an instance goes on entering `state`."""
+        if target := self.boxes.get(("state", state)):
+            return self._arrow(key, source, target, role, text, spine=spine)
+        label = self.definition.nodes[state].label
+        text = [*text, *words.lines(f"(aborts as {label})")]
+        return self._arrow(key, source, self._way_back(self.back[state]), "fails", text)
+
+    def _arrow(
+        self,
+        key: Key,
+        source: Box,
+        target: Box,
+        role: ArrowRole,
+        text: list[str],
+        *,
+        spine: bool = False,
+    ) -> Arrow:
+        """Ways between the same two boxes share an arrow."""
+        way = source, target, None if source is target else role  # Mermaid draws only one loop.
+        if arrow := self._drawn.get(way):
+            if text not in self._told[arrow]:
+                arrow.lines += [f"or {text[0]}", *text[1:]] if arrow.lines and text else text
+            self.diagram.arrow_of[key] = arrow
+        else:
+            arrow = self.diagram.arrow(key, source, target, role, list(text))
+            self._drawn[way] = arrow
+        self._told.setdefault(arrow, []).append(text)
+        if spine:
+            arrow.spine = source.spine = target.spine = True
+        return arrow
+
+    def _add_failures(self, state: str) -> None:
+        exits, entry = self.definition.exits[state], self.boxes.get(("state", state))
+        if entry is None:
+            return
+        if state in self.back and (entry.role == "wait" or not exits):
+            text = "cancelled" if exits else "its parent unwinds"
+            if exits and self.definition.deadline is not None:
+                text = "cancelled or out of time"
+            self._arrow(("cancel", state), entry, self._way_back(self.back[state]), "fails", [text])
+        if entry.role == "choice" and not any(map(always_taken, exits)):
+            self._get_stuck(entry, "no guard passes")
+        for transition in (each for each in exits if each.makes_calls):
+            box = self.boxes["step", transition.name, transition.target(state)]
+            if transition.pivot:
+                self._get_stuck(box, "child is stuck" if transition.child else "in doubt")
+            if state in self.routes.paths.after and not _always_goes_on(transition):
+                self._get_stuck(box, "fails")
+            if state in self.back and not _always_goes_on(transition):
+                self._add_rungs(transition, state, box)
+
+    def _add_rungs(self, transition: Transition, state: str, box: Box) -> None:
+        """The arrows from a step that fails before the pivot, to where unwinding begins."""
+        clean, dirty = "fails", "in doubt"
+        if is_batch(transition):
+            clean = dirty = "any fails"
+        elif not transition.atomic and leaves_traces(transition):
+            clean, dirty = "unavailable", "rejected or in doubt"
+        elif transition.otherwise:
+            clean = "other failure"
+        has_traces = leaves_traces(transition) and not transition.pivot
+        if not (has_traces and is_batch(transition)):
+            target = self._way_back(self.back[state])
+            self._arrow(("fails", transition.name, state), box, target, "fails", [clean])
+        if has_traces:
+            target = self._way_back(("undo", transition.name, transition.target(state)))
+            role: ArrowRole = "fails" if is_batch(transition) else "doubt"
+            self._arrow(("doubt", transition.name, state), box, target, role, [dirty])
+
+    def _add_cancels(self) -> None:
+        """Behind steps whose failures all go on, a compensation may be reached only by a cancel."""
+        for arc in reversed(self.routes.paths.arcs):
+            whole = arc.transition
+            if arc.failed or whole.pivot or arc.source not in self.back:
+                continue
+            key = ("undo", whole.name, arc.target) if undone_parts(whole) else self.back[arc.source]
+            if _always_goes_on(whole) and key not in self.boxes:
+                box = self.boxes["step", whole.name, arc.target]
+                self._arrow(("cancel", *key), box, self._way_back(key), "fails", ["cancelled"])
+                self._link_ways_back()
+
+    def _way_back(self, key: Key) -> Box:
+        """Made on demand, so that only what unwinding can reach is drawn."""
+        if key in self.boxes:
+            return self.boxes[key]
+        if key == END:
+            return self.diagram.box(key, "compensated", ["compensated"])
+        self._way_back_keys.append(key)
+        if key[0] == "fork":
+            return self.diagram.box(key, "junction", [])
+        transition = self.definition.named[key[1]]
+        if transition.members:
+            title = words.lines(f"undo {transition.name}")
+            box = self.diagram.box(key, "undo", title, ["all that may have happened"])
+            box.parts = [
+                words.lines(words.undo_name(part), words.undo_worker(part))
+                for part in undone_parts(transition)
+            ]
+            return box
+        undoes = f"undoes {transition.name}" if transition.compensation else None
+        notes = words.lines(words.undo_worker(transition), undoes, width=44)
+        notes += ["each that may have happened"] * is_batch(transition)
+        return self.diagram.box(key, "undo", words.lines(words.undo_name(transition)), notes)
+
+    def _link_ways_back(self) -> None:
+        while self._linked < len(self._way_back_keys):
+            key = self._way_back_keys[self._linked]
+            self._linked += 1
+            if key[0] == "fork":
+                onward = self.forks[key]
+            else:
+                edges = self.definition.named[key[1]].edges
+                sources = (start for start, end in edges if end == key[2] and start in self.back)
+                onward = list(dict.fromkeys(self.back[source] for source in sources))
+            for each in onward:
+                self._arrow((*key, *each), self.boxes[key], self._way_back(each), "undo", [])
+
+    def _get_stuck(self, source: Box, text: str) -> Arrow:
+        if STUCK not in self.boxes:
+            notes = ["needs a person"]
+            if any(each.child for each in self.definition.named.values()):
+                notes.append("also while a child is stuck")
+            self.diagram.box(STUCK, "stuck", ["stuck"], notes)
+        return self._arrow((*STUCK, source.id), source, self.boxes[STUCK], "stuck", [text])
+
+    def _add_stuck_compensations(self) -> None:
+        steps = {
+            self.boxes["step", *key[1:]]: key for key in self._way_back_keys if key[0] == "undo"
+        }
+        if steps:
+            last = max(steps, key=lambda step: (step.spine, self._place[step]))
+            self._get_stuck(self.boxes[steps[last]], "any undo fails").from_lane = True
+
+    def _lay_out(self) -> None:
+        boxes, undos, forks = self.boxes, {}, {}
+        for key in self._way_back_keys:
+            if key[0] == "undo":
+                undos[boxes["step", *key[1:]]] = boxes[key]
+            elif entry := boxes.get(("state", key[1])):
+                forks[entry] = boxes[key]
+        grid.place(self.diagram, list(self._place), undos, forks)
+
+
+def _always_goes_on(transition: Transition) -> bool:
+    return None in dict(transition.otherwise)
+
+
+def _clean_up(transition: Transition) -> str | None:
+    """What runs before an `otherwise` route is taken."""
+    if not leaves_traces(transition):
+        return None
+    if is_batch(transition):
+        return "(undone first)"
+    name = words.undo_name(transition)
+    return f"({name} first, if in doubt)" if transition.atomic else f"({name} first)"

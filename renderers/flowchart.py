@@ -1,0 +1,84 @@
+"""Coaxes a ladder out of Mermaid's flowchart, which has no level arrows and no way to say "up".
+
+Mermaid searches the links depth first, in the order written, and turns upwards just those that
+point to a box on the search's own path. So one path is threaded through all boxes, from each step
+over its compensation to the next step, with invisible links where there is no arrow. Mermaid also
+settles ties from left to right in the order written, and this order leaves a line of steps with
+no crossings.
+"""
+
+import itertools
+
+import attrs
+
+from . import palette
+from .model import Arrow, Box, Diagram
+
+_WAY_BACK = ("compensated", "undo", "junction")
+
+
+@attrs.frozen
+class Link:
+    tail: Box
+    head: Box
+    arrow: Arrow | None = None
+    """None if it is invisible."""
+
+
+@attrs.frozen
+class Flowchart:
+    way_back: list[Box]
+    others: list[Box]
+    links: list[Link]
+    styles: dict[str, list[int]]
+    """CSS, and the numbers of the links that have it."""
+
+
+def flowchart(diagram: Diagram) -> Flowchart:
+    thread = _thread(diagram)
+    place = {box: number for number, box in enumerate(thread)}
+    links = [Link(arrow.source, arrow.target, arrow) for arrow in diagram.arrows]
+    linked = {(link.tail, link.head) for link in links}
+    links += [Link(*pair) for pair in itertools.pairwise(thread) if pair not in linked]
+
+    def turn(link: Link) -> tuple[int, int]:
+        tail, head = place.get(link.tail, -1), place.get(link.head, len(thread))
+        if link.head.role == "stuck":
+            return 4 + bool(link.arrow and link.arrow.from_lane), -tail
+        if head <= tail:
+            return 6, 0
+        if link.tail.role in _WAY_BACK:
+            return 3, 0
+        return 1 if head == tail + 1 else 2, tail
+
+    links.sort(key=turn)
+    styles: dict[str, list[int]] = {}
+    for number, link in enumerate(links):
+        if link.arrow:
+            styles.setdefault(palette.arrow_style(link.arrow, diagram.marked), []).append(number)
+    way_back = [box for box in thread if box.role in _WAY_BACK]
+    others = [box for box in diagram.boxes if box.role not in _WAY_BACK or box not in place]
+    return Flowchart(way_back, others, links, styles)
+
+
+def _thread(diagram: Diagram) -> list[Box]:
+    """From the top down. A side branch comes whole, before the happy path goes on."""
+    boxes = diagram.box_of
+    undos = {boxes["step", *key[1:]]: box for key, box in boxes.items() if key[0] == "undo"}
+    forks = {boxes.get(("state", key[1])): box for key, box in boxes.items() if key[0] == "fork"}
+    waiting = {box: 0 for key, box in boxes.items() if key[0] in ("state", "step")}
+    onward: dict[Box, list[Box]] = {box: [] for box in waiting}
+    for arrow in diagram.arrows:
+        source, target = arrow.source, arrow.target
+        if source in waiting and target in waiting and source.row < target.row:
+            onward[source].append(target)
+            waiting[target] += 1
+    ready = [box for box in reversed(waiting) if not waiting[box]]
+    thread = [boxes.get(("compensated",))]
+    while ready:
+        box = ready.pop()
+        thread += [forks.get(box), box, undos.get(box)]
+        for target in sorted(onward[box], key=lambda box: not box.spine):
+            waiting[target] -= 1
+            ready += [target] * (not waiting[target])
+    return [box for box in thread if box]

@@ -1,0 +1,193 @@
+"""Sizes and positions of boxes, and the lines that arrows may run along."""
+
+import itertools
+from typing import NamedTuple
+
+from ..model import Arrow, Box, Diagram
+
+TITLE_SIZE, PART_SIZE, LABEL_SIZE, NOTE_SIZE = 13, 12, 11, 10
+LANE_MARGIN = 9
+Point = tuple[float, float]
+
+_PORT_X, _PORT_Y = 26, 12
+_TRACK = 18
+_OUTER_TRACKS = 8
+_LEADING = 1.2
+_SMALL = {"start": 14, "junction": 14}
+_LEAST_WIDTH = {"step": 150, "undo": 150}
+_ROOM = {"pivot": (1.3, 1.05), "choice": (1.5, 1.7), "wait": (1.2, 1.0), "stuck": (1.15, 1.1)}
+"""How much wider and higher than its text a shape is."""
+
+
+class Rect(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @classmethod
+    def around(cls, x: float, y: float, width: float, height: float) -> "Rect":
+        return cls(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+
+    @classmethod
+    def between(cls, a: Point, b: Point) -> "Rect":
+        return cls(min(a[0], b[0]), min(a[1], b[1]), max(a[0], b[0]), max(a[1], b[1]))
+
+    @property
+    def centre(self) -> Point:
+        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
+
+    @property
+    def size(self) -> Point:
+        return self.right - self.left, self.bottom - self.top
+
+    def grown(self, by: float) -> "Rect":
+        return Rect(self.left - by, self.top - by, self.right + by, self.bottom + by)
+
+    def meets(self, other: "Rect") -> bool:
+        beside = self.right <= other.left or other.right <= self.left
+        return not (beside or self.bottom <= other.top or other.bottom <= self.top)
+
+
+def text_size(lines: list[str], size: float) -> Point:
+    """For Arial, roughly. Measuring would make the output depend on the machine's fonts."""
+    widest = max((sum(map(_ems, line)) for line in lines), default=0)
+    return widest * size, len(lines) * size * _LEADING
+
+
+def _ems(character: str) -> float:
+    if character in " .,:;!|'()[]fijlrtI":
+        return 0.32
+    if character in "mwMW@%" or character > "\u2000":
+        return 1.0 if character > "\u2000" else 0.88
+    return 0.72 if character.isupper() else 0.58
+
+
+def parts_across(box: Box) -> int:
+    return 3 if len(box.parts) == 3 else 2
+
+
+def box_size(box: Box) -> Point:
+    if box.role in _SMALL:
+        return _SMALL[box.role], _SMALL[box.role]
+    blocks = [text_size(box.title, TITLE_SIZE), text_size(box.notes + box.remarks, NOTE_SIZE)]
+    if box.parts:
+        across = parts_across(box)
+        cells = [
+            _stacked([text_size(part[:1], PART_SIZE), text_size(part[1:], NOTE_SIZE)])
+            for part in box.parts
+        ]
+        columns = (cells[column::across] for column in range(min(across, len(cells))))
+        rows = (cells[first : first + across] for first in range(0, len(cells), across))
+        width = sum(max(w for w, _ in column) + 16 for column in columns)
+        blocks.append((width - 12, sum(max(h for _, h in row) + 14 for row in rows) - 4))
+    width, height = _stacked(blocks)
+    wider, higher = _ROOM.get(box.role, (1, 1))
+    width, height = (width + 28) * wider, (height + 12) * higher
+    return round(max(width, _LEAST_WIDTH.get(box.role, 108))), round(max(height, 38))
+
+
+def _stacked(sizes: list[Point]) -> Point:
+    return max(width for width, _ in sizes), sum(height for _, height in sizes)
+
+
+class Geometry:
+    """Boxes are centred in their cells. Three lines cross each cell, and more run between."""
+
+    def __init__(self, diagram: Diagram) -> None:
+        sizes = {box: box_size(box) for box in diagram.boxes}
+        widths: dict[int, float] = {}
+        heights: dict[int, float] = {}
+        alike: dict[tuple[int, str], float] = {}
+        for box, (width, height) in sizes.items():
+            widths[box.column] = max(widths.get(box.column, 2 * _PORT_X), width)
+            heights[box.row] = max(heights.get(box.row, 2 * _PORT_Y), height)
+            if box.role in _LEAST_WIDTH and not box.parts:
+                alike[box.column, box.role] = max(alike.get((box.column, box.role), 0), width)
+        self.columns = sorted(widths)
+        self.cells = {(box.row, box.column): box for box in diagram.boxes}
+        across, down = self._gaps(diagram.arrows, widths, heights)
+        centre_x, self.xs = _spread(widths, across, _PORT_X)
+        centre_y, self.ys = _spread(heights, down, _PORT_Y)
+        self.rects = {
+            box: Rect.around(
+                centre_x[box.column],
+                centre_y[box.row],
+                max(width, alike.get((box.column, box.role), 0)),
+                height,
+            )
+            for box, (width, height) in sizes.items()
+        }
+        lanes: dict[int, list[Box]] = {}
+        for box in sorted(diagram.boxes, key=lambda box: box.row):
+            if box.role in ("undo", "junction"):
+                lanes.setdefault(box.column, []).append(box)
+        self.lanes = {
+            column: boxes
+            for column, boxes in lanes.items()
+            if any(box.role == "undo" for box in boxes)
+        }
+        """The boxes of each way back, from the top down."""
+
+    def backdrop(self, column: int) -> Rect:
+        lefts, tops, rights, bottoms = zip(
+            *map(self.rects.__getitem__, self.lanes[column]), strict=True
+        )
+        return Rect(min(lefts), min(tops), max(rights), max(bottoms)).grown(LANE_MARGIN)
+
+    def outline(self, box: Box, point: Point, heading: tuple[int, int]) -> Point:
+        """Where a line from `point`, inside the box, leaves its shape."""
+        rect = self.rects[box]
+        (x, y), (width, height) = rect.centre, rect.size
+        if heading[0]:
+            off = (point[1] - y) / height * 2
+            slants = {"choice": 0.5, "pivot": 0.25, "junction": 0.5}
+            inset = slants.get(box.role, 0) * abs(off) * width
+            if box.role == "wait":
+                inset = 0.028 * width * (1 + off * heading[0])
+            return x + heading[0] * (width / 2 - inset), point[1]
+        inset = abs(point[0] - x) / width * height if box.role == "choice" else 0
+        return point[0], y + heading[1] * (height / 2 - inset)
+
+    def _gaps(
+        self, arrows: list[Arrow], widths: dict[int, float], heights: dict[int, float]
+    ) -> tuple[dict[int, float], dict[int, float]]:
+        """The room after each column and row, for the labels of the arrows that start there."""
+        across = {column: 44.0 if column < 0 else 72.0 for column in widths}
+        down = dict.fromkeys(heights, 30.0)
+        down[0] = 18.0
+        for arrow in arrows:
+            source, target = arrow.source, arrow.target
+            width, height = text_size(arrow.lines, LABEL_SIZE)
+            if source.column == target.column:
+                down[source.row] = max(down[source.row], height + 22)
+                continue
+            left = self.columns.index(source.column) - (target.column < source.column)
+            across[self.columns[left]] = max(across[self.columns[left]], width + 52)
+            down[source.row] = max(down[source.row], height - 6)
+            if source.column == 0 and target.column < 0:  # Its label stands above it.
+                down[source.row - 1] = max(down.get(source.row - 1, 0), height - 6)
+            if source.column < 0 or target.column < 0:  # It may have to pass between the rows.
+                for row in {source.row - 1, source.row, target.row - 1} & down.keys():
+                    down[row] = max(down[row], 42)
+        return across, down
+
+
+def _spread(
+    sizes: dict[int, float], gaps: dict[int, float], port: float
+) -> tuple[dict[int, float], list[float]]:
+    """Along one axis: the centre of each cell, and all the lines."""
+    centres: dict[int, float] = {}
+    lines = [-22.0 - _TRACK * track for track in reversed(range(_OUTER_TRACKS))]
+    edge = 0.0
+    for index, following in itertools.zip_longest(sorted(sizes), sorted(sizes)[1:]):
+        centres[index] = centre = round(edge + sizes[index] / 2)
+        edge += sizes[index]
+        lines += [centre - port, centre, centre + port]
+        if following is None:
+            lines += [edge + 22 + _TRACK * track for track in range(_OUTER_TRACKS)]
+        else:
+            count = max(1, min(5, int((gaps[index] - 22) // _TRACK)))
+            lines += [edge + gaps[index] * (track + 1) / (count + 1) for track in range(count)]
+            edge += gaps[index]
+    return centres, lines

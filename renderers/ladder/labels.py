@@ -1,0 +1,60 @@
+"""Finds a clear place for each arrow's text, as near to the arrow's start as there is one."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+from .geometry import LABEL_SIZE, Point, Rect, text_size
+
+_BAND = 100
+_STRIDE = 12
+_MOST_STRIDES = 30
+
+
+class Labels:
+    def __init__(self) -> None:
+        self._bands: dict[int, list[tuple[Rect, float]]] = {}
+
+    def avoid(self, rect: Rect, cost: float) -> None:
+        for band in _bands(rect):
+            self._bands.setdefault(band, []).append((rect, cost))
+
+    def place(self, lines: list[str], points: list[Point]) -> Rect:
+        best, least = Rect(0, 0, 0, 0), math.inf
+        for rect, cost in _candidates(text_size(lines, LABEL_SIZE), points):
+            if cost < least:
+                near = {each for band in _bands(rect) for each in self._bands.get(band, ())}
+                cost += sum(price for other, price in near if rect.meets(other))
+                if cost < least:
+                    best, least = rect, cost
+        self.avoid(best.grown(2), 3000)
+        return best
+
+
+def _bands(rect: Rect) -> range:
+    return range(int(rect.top // _BAND), int(rect.bottom // _BAND) + 1)
+
+
+def _candidates(size: Point, points: list[Point]) -> Iterator[tuple[Rect, float]]:
+    """Places on either side of the line, each with what it costs to be that far along."""
+    width, height = size
+    travelled = 0.0
+    for (x, y), (x2, y2) in itertools.pairwise(points):
+        length = math.hypot(x2 - x, y2 - y) or 1.0
+        along_x, along_y = (x2 - x) / length, (y2 - y) / length
+        half = (abs(along_x) * width + abs(along_y) * height) / 2
+        places = [half + 6 + _STRIDE * stride for stride in range(_MOST_STRIDES)]
+        places = [place for place in places if place < length - half] or [length / 2]
+        is_slanted = bool(along_x and along_y)
+        ideal = min(0.64 * length, length - half - 16) if is_slanted else 0
+        for place in [ideal, *places] if ideal else places:
+            cost = travelled + abs(place - ideal) + 60 * (length < 2 * half)
+            mid_x, mid_y = x + along_x * place, y + along_y * place
+            if along_x:
+                clear = height / 2 + 2.5 + abs(along_y / along_x) * width / 2
+                yield Rect.around(mid_x, mid_y - clear, width, height), cost
+                yield Rect.around(mid_x, mid_y + clear, width, height), cost + 20
+            else:
+                yield Rect.around(mid_x + width / 2 + 5, mid_y, width, height), cost
+                yield Rect.around(mid_x - width / 2 - 5, mid_y, width, height), cost + 20
+        travelled += length

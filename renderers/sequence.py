@@ -1,0 +1,191 @@
+"""The `sequence` view: who sends what to whom, read from the events of a run.
+
+`orchestrated` turns events into messages, and `arranged` lays out any list of messages. Another
+way of running a saga needs only another function of the first kind.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+import attrs
+
+from sagafsm.definition import Compensation, Definition, Transition
+from sagafsm.narration import narrate
+from sagafsm.views import Event
+
+from . import words
+
+MessageKind = Literal["command", "undo", "reply", "failure", "signal", "note"]
+_LONGEST_REPEAT = 16
+_REPLIES: dict[str, tuple[MessageKind, str]] = {
+    "succeeded": ("reply", "ok"),
+    "late_success": ("reply", "ok, but late"),
+    "pending": ("reply", "will answer later"),
+    "rejected": ("failure", "rejected"),
+    "unavailable": ("failure", "unavailable"),
+    "doubt": ("failure", "in doubt"),
+}
+
+
+@attrs.frozen
+class Lane:
+    kind: Literal["saga", "participant", "outside"]
+    name: str
+
+    @property
+    def label(self) -> str:
+        return words.clean(self.name) + " saga" * (self.kind == "saga")
+
+
+OUTSIDE = Lane("outside", "outside")
+
+
+@attrs.frozen
+class Message:
+    """A note has the same sender and receiver."""
+
+    kind: MessageKind
+    sender: Lane
+    receiver: Lane
+    lines: tuple[str, ...]
+    unwinding: bool = False
+    event: int = attrs.field(default=0, eq=False)
+    """Its place among the events."""
+
+
+@attrs.frozen
+class Passage:
+    """Messages that happen `times` times in a row."""
+
+    messages: list[Message]
+    times: int
+
+
+@attrs.frozen
+class Section:
+    passages: list[Passage]
+    unwinding: bool
+
+
+@attrs.frozen
+class Sequence:
+    lanes: dict[Lane, str]
+    """From left to right, each with its id."""
+    sections: list[Section]
+
+    @property
+    def length(self) -> int:
+        return sum(len(each.messages) for section in self.sections for each in section.passages)
+
+
+def arranged(messages: Iterable[Message], first: Iterable[Lane] = ()) -> Sequence:
+    messages = list(messages)
+    lanes = [*first, *(lane for each in messages for lane in (each.sender, each.receiver))]
+    ordered = sorted(dict.fromkeys(lanes), key=lambda lane: lane != OUTSIDE)
+    sections = [
+        Section(list(_folded(list(group))), unwinding)
+        for unwinding, group in itertools.groupby(messages, lambda each: each.unwinding)
+    ]
+    return Sequence({lane: f"p{number}" for number, lane in enumerate(ordered)}, sections)
+
+
+def orchestrated(definition: Definition, events: Iterable[Event]) -> Sequence:
+    """The saga's runner sends every command, and gets every reply."""
+    sagas = {(each.name, each.version): _Teller(each) for each in definition.family()}
+    unwinding: set[str] = set()
+    messages, last_key = [], None
+    for place, event in enumerate(events):
+        if event.kind == "unwinding":
+            unwinding.add(event.id)
+        teller = sagas.get((event.saga, event.version))
+        if teller and (message := teller.message(event, is_prompt=event.key == last_key)):
+            last_key = event.key
+            messages.append(attrs.evolve(message, unwinding=bool(unwinding), event=place))
+        if event.kind in ("compensated", "abandoned"):
+            unwinding.discard(event.id)
+    return arranged(messages, [Lane("saga", definition.name)])
+
+
+class _Teller:
+    def __init__(self, definition: Definition) -> None:
+        self.named = definition.named
+        self.lane = Lane("saga", definition.name)
+        self.commands = {each.name: each for each in definition.commands()}
+
+    def message(self, event: Event, *, is_prompt: bool) -> Message | None:
+        """A reply names its call, unless it follows that at once."""
+        name, kind = event.name or "", event.kind
+        rules = self.commands.get(name) or self.named.get(name)
+        if kind == "sent" and rules:
+            text = _command(rules, undoing=event.is_compensation)
+            return _message(
+                "undo" if event.is_compensation else "command", self.lane, _lane(rules), *text
+            )
+        if kind in _REPLIES and rules:
+            sort, answer = _REPLIES[kind]
+            reason = event.reason if event.reason != kind else None
+            told = words.joined(None if is_prompt else name, answer, reason and f"({reason})")
+            return _message(sort, _lane(rules), self.lane, told)
+        if kind == "signal":
+            return _message("signal", OUTSIDE, self.lane, f"signal {name}")
+        if kind in ("started", "moved_back") or event.by == "parent":
+            return None
+        text = self._remark(event)
+        return _message("note", self.lane, self.lane, *text) if any(text) else None
+
+    def _remark(self, event: Event) -> list[str | None]:
+        transition = self.named.get(event.name or "")
+        if event.kind == "moved" and transition:
+            told = words.joined(transition.name, words.trigger(transition), words.guard(transition))
+            pivot = "pivot passed: no way back" if transition.pivot else None
+            return [told if transition.kind == "move" else None, pivot]
+        if event.kind == "unwinding":
+            is_a_failure = event.name and event.reason != "abort"
+            return [f"unwinding: {f'{event.name} failed' if is_a_failure else event.reason}"]
+        if event.kind in ("completed", "compensated"):
+            return [event.kind, f"in {event.state}"]
+        if event.kind == "gave_up":
+            return [f"gives up on {event.name}"]
+        return [narrate(event)]
+
+
+def _lane(rules: Transition | Compensation) -> Lane:
+    if isinstance(rules, Transition) and rules.child:
+        return Lane("saga", rules.child.name)
+    return Lane("participant", rules.at or "?")
+
+
+def _command(rules: Transition | Compensation, *, undoing: bool) -> list[str | None]:
+    name = rules.name if rules.command in ("", rules.name) else f"{rules.command} ({rules.name})"
+    if undoing or not isinstance(rules, Transition):
+        return [f"undo: {name}"]
+    return [name, words.items(rules), words.guard(rules)]
+
+
+def _message(kind: MessageKind, sender: Lane, receiver: Lane, *texts: str | None) -> Message:
+    return Message(
+        kind, sender, receiver, tuple(words.lines(*texts, width=24 if kind == "note" else 40))
+    )
+
+
+def _folded(messages: list[Message]) -> Iterator[Passage]:
+    """Retries, loops and items of an `each` are told once, with their count."""
+    start = 0
+    while start < len(messages):
+        length, times = 1, 1
+        is_an_answer = messages[start].kind in ("reply", "failure")
+        for period in () if is_an_answer else range(1, _LONGEST_REPEAT + 1):
+            if start + period < len(messages) and messages[start + period] == messages[start]:
+                count = _repeats(messages, start, period)
+                if count > 1 and count * period > max(length * times, 2):
+                    length, times = period, count
+        yield Passage(messages[start : start + length], times)
+        start += length * times
+
+
+def _repeats(messages: list[Message], start: int, period: int) -> int:
+    end = start + period
+    while end < len(messages) and messages[end] == messages[end - period]:
+        end += 1
+    return (end - start) // period

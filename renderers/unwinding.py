@@ -1,0 +1,41 @@
+"""Which compensation is the first to run when unwinding begins in each state."""
+
+from .model import Key
+from .routes import Routes, undone_parts
+
+END: Key = ("compensated",)
+
+
+def ways_back(routes: Routes) -> tuple[dict[str, Key], dict[Key, list[Key]]]:
+    """For each state that can unwind, what comes next; and the choices of each fork.
+
+    That is ("undo", transition, target), or `END`, or ("fork", state) where it depends on the way
+    that the instance came. Forks lead to other forks, so arrows grow only as the saga does.
+    """
+    choices: dict[Key, list[Key]] = {
+        ("fork", state): [END] * (state in routes.starts)
+        for state in routes.order
+        if state in routes.unwinds
+    }
+    for arc in filter(routes.passes_back, routes.paths.arcs):
+        is_undone = not arc.failed and undone_parts(arc.transition)
+        step = ("undo", arc.transition.name, arc.target) if is_undone else ("fork", arc.source)
+        choices["fork", arc.target].append(step)
+
+    # Every state begins as a fork. One with a single choice is replaced by that choice.
+    replaced: dict[Key, Key] = {}
+
+    def resolved(key: Key) -> Key:
+        while key in replaced:
+            key = replaced[key]
+        return key
+
+    states = [key[1] for key in choices]
+    count = -1
+    while count != len(replaced):
+        count = len(replaced)
+        for fork, options in list(choices.items()):
+            choices[fork] = [each for each in dict.fromkeys(map(resolved, options)) if each != fork]
+            if len(choices[fork]) == 1:
+                replaced[fork] = choices.pop(fork)[0]
+    return {state: resolved(("fork", state)) for state in states}, choices

@@ -1,0 +1,110 @@
+"""Marked blocks in a Markdown file, whose content `render` keeps up to date."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from sagafsm.cli.drawing import File, Job, format_for
+from sagafsm.cli.targets import load_sagas
+from sagafsm.errors import SagaError
+
+SUFFIXES = (".md", ".markdown")
+Parse = Callable[[list[str]], dict[str, Any]]
+
+_OPENING = re.compile(r"( {0,3})<!--\s*sagafsm render\s(.*?)-->\s*")
+_CLOSING = re.compile(r" {0,3}<!--\s*/sagafsm\s*-->\s*")
+_FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?!.*`)|~{3,})(.*)", re.DOTALL)
+_USAGE = "<!-- sagafsm render TARGET --> and <!-- /sagafsm -->, each on a line of its own"
+
+
+def has_blocks(path: Path) -> bool:
+    return path.is_file() and any(_markers(_lines(path)))
+
+
+def refreshed(path: Path, parse: Parse) -> list[File]:
+    """The file with its blocks drawn afresh, and the files that they link to."""
+    lines = _lines(path)
+    markers = list(_markers(lines))
+    if not markers:
+        raise SagaError(f"{path} has no marked block; add {_USAGE}.")
+    kept: list[str] = []
+    linked: list[File] = []
+    done = 0
+    for (start, opening), (end, stray) in zip(
+        markers[::2], [*markers[1::2], (0, None)], strict=False
+    ):
+        try:
+            if opening is None or stray or not end:
+                raise SagaError(f"This marker has no partner; a block lies between {_USAGE}.")
+            content, files = _content(path.parent, parse(shlex.split(opening[2])))
+        except (SagaError, click.UsageError, ValueError) as error:
+            why = error.format_message() if isinstance(error, click.UsageError) else error
+            raise SagaError(f"{path}, line {start + 1}: {why}") from None
+        ending = "\r\n" if lines[start].endswith("\r\n") else "\n"
+        kept += lines[done : start + 1]
+        kept += [opening[1] * bool(line) + line + ending for line in content.split("\n")]
+        done = end
+        linked += files
+    return [*linked, File(path, "".join(kept + lines[done:]).encode(errors="surrogateescape"))]
+
+
+def _lines(path: Path) -> list[str]:
+    """Any byte survives the way to text and back."""
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise SagaError(f"{path} cannot be read: {error.strerror}.") from None
+    if b"\0" in raw:
+        raise SagaError(f"{path} holds zero bytes, as UTF-16 does; save it as UTF-8.")
+    return [line.decode(errors="surrogateescape") for line in raw.splitlines(keepends=True)]
+
+
+def _markers(lines: list[str]) -> Iterator[tuple[int, re.Match[str] | None]]:
+    """The numbers of the markers' lines, with None for a closing one. Examples in code are text."""
+    fence = ""
+    for number, line in enumerate(lines):
+        found = _FENCE.match(line := line.removeprefix("\ufeff"))
+        if fence:
+            is_its_end = found and found[1].startswith(fence) and not found[2].strip()
+            fence = "" if is_its_end else fence
+        elif found:
+            fence = found[1]
+        elif (opening := _OPENING.fullmatch(line)) or _CLOSING.fullmatch(line):
+            yield number, opening
+
+
+def _content(folder: Path, options: dict[str, Any]) -> tuple[str, list[File]]:
+    """Paths in a marker start from the Markdown file, like its links."""
+    targets = [_from(folder, target) for target in options.pop("targets")]
+    output = (given := options.pop("output")) and os.path.join(folder, given)
+    options["templates"] = options["templates"] and folder / options["templates"]
+    del options["check"]
+    job = Job(format_for(options.pop("format"), output), options)
+    definitions = [saga.definition for saga in load_sagas(targets)]
+    if output:
+        files = job.files(definitions, output)
+        return "\n\n".join(_link(folder, file.path) for file in files), files
+    if job.format in ("svg", "png", "html"):
+        raise SagaError(f"A block cannot hold {job.format}; add -o FILE, and it links to that.")
+    texts = [job.draw(each).decode().rstrip("\n") for each in job.subjects(definitions)]
+    if job.format != "markdown":
+        texts = [f"```{job.format}\n{text}\n```" for text in texts]
+    # A table would swallow the closing marker without a blank line.
+    return "\n\n".join(texts) + "\n" * (job.format == "markdown"), []
+
+
+def _from(folder: Path, target: str) -> str:
+    place = target.rpartition(":")[0] or target
+    return str(folder / target) if os.path.exists(folder / place) else target
+
+
+def _link(folder: Path, path: Path) -> str:
+    address = quote(Path(os.path.relpath(path, folder)).as_posix())
+    name = re.sub(r"[\W_]+", " ", path.stem).strip()
+    return f"{'!' * (path.suffix.lower() in ('.svg', '.png'))}[{name}]({address})"
