@@ -233,7 +233,7 @@ class _Author:
         for i, here in enumerate(spine[:-1]):
             # Mostly on the same side of the pivot, since little else passes `check`.
             ahead = spine[i + 1 : pivot + 1] if i < pivot and self.chance(0.8) else spine[i + 1 :]
-            ahead += ["aborted"] * (i <= pivot or self.chance(0.05))
+            ahead += ["aborted"] * (i <= pivot or self.chance(0.15))
             behind = spine[pivot + 1 if i > pivot and self.chance(0.8) else 0 : i + 1]
             place = {"depth": depth, "past": i > pivot, "ahead": ahead, "behind": behind}
             if self.chance(0.15):
@@ -297,7 +297,8 @@ class _Author:
             reasons = [None] if self.chance(0.6) else REASONS[: self.dice.randint(1, 2)]
             way.otherwise = {reason: self.dice.choice(place["ahead"] + back) for reason in reasons}
         for part in way.parts:
-            self.cover(part, needed=not place["past"] or way.otherwise or not part.atomic)
+            cleans_up = way.otherwise or not part.atomic
+            self.cover(part, lapses=(0.25 if cleans_up else 0.6) if place["past"] else 0.02)
         return way
 
     def work(self, kind, edges, place, pivot, field, alone):
@@ -326,8 +327,8 @@ class _Author:
         way.into = ("children" if way.each else "child") if self.chance(0.4) else None
         return way
 
-    def cover(self, part, needed):
-        if part.pivot or self.chance(0.02 if needed else 0.6):
+    def cover(self, part, lapses):
+        if part.pivot or self.chance(lapses):
             return
         if self.chance(0.12):
             part.undo = False

@@ -4,6 +4,18 @@ from tests.generated import LONGEST_PAUSE, Plan, Pure
 from tests.model_records import Held, Job, Tries, Visit, passes
 
 
+def check_beyond_the_pivot(plan):
+    """What `check` must have refused there. Too few runs get that far to rely on them."""
+    states = [state for way in plan.ways if way.pivot for state in way.edges.values()]
+    for state in states:
+        assert state != "aborted", "check let through an Abort after the pivot"
+        for way in (way for way in plan.ways if state in way.edges):
+            states += sorted({way.edges[state], *way.otherwise.values()} - set(states))
+            for part in way.parts:
+                if part.kind == "step" and part.undo and not (part.compensation or part.pivot):
+                    assert part.atomic and not way.otherwise, "check let a clean-up be missing"
+
+
 class Rules:
     def __init__(self, plan: Plan, data, now, owner: Job | None = None, parent=None):
         self.plan, self.data, self.born, self.now = plan, data, now, now
@@ -86,7 +98,7 @@ class Rules:
             if not job.succeeded:
                 job.result = result
                 job.late = self._given_up(job) and visit.settled
-                self.late_pivot |= job.late and job.part.pivot
+            self.late_pivot |= job.late and job.part.pivot
             job.results.append(result)
             if job.undo:
                 job.late, job.undo.floor = True, job.undo.latest
@@ -122,9 +134,7 @@ class Rules:
     def _enter(self, state):
         self.state, self.visit, self.entered = state, None, self.now
         self.first_entered.setdefault(state, self.now)
-        if state == "aborted":
-            assert not self.pivoted, "check let through an Abort after the pivot"
-            self.aborted = True
+        self.aborted = state == "aborted"
 
     def _current(self):
         """The visit that the guards of this state call for."""
@@ -257,7 +267,8 @@ class Rules:
     def _cancel(self):
         self._halt()
         self.cancelled = True
-        self.causes.add(None)
+        if not (self.unwinding or (self._failed and not self.visit.fallback)):
+            self.causes.add(None)
 
     def _blame(self, job, reason):
         visit = job.visit

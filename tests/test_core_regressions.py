@@ -2,9 +2,18 @@
 
 import attrs
 
-from sagafsm import Retry, Saga, State, compensation, move, parallel, step, subsaga
+from sagafsm import Retry, Saga, State, compensation, move, parallel, step, subsaga, wait
 from sagafsm.core.decide import decide
-from sagafsm.core.events import WAKE, Abandon, Answer, Cancel, Interrupted, Resolve, TryAgain
+from sagafsm.core.events import (
+    WAKE,
+    Abandon,
+    Answer,
+    Cancel,
+    Interrupted,
+    Resolve,
+    Signal,
+    TryAgain,
+)
 from sagafsm.messages import TIMED_OUT, Outcome
 from sagafsm.testing.engine import Engine
 
@@ -307,3 +316,40 @@ def test_doubt_from_a_second_delivery_after_the_end_is_undone_once():
     trial.answer(book, AGAIN)
 
     assert (trial.head.status, trial.flights) == ("compensated", {})
+
+
+def test_a_cancel_does_not_dismiss_a_late_pivot():
+    class Fallback(Saga[Data]):
+        new = State(initial=True)
+        waiting = State()
+        done = State(final=True)
+
+        ship = step(new.to(done), at="p", pivot=True, otherwise=waiting)
+        collect = move(waiting.to(done), after=60)
+
+    trial = Trial(Fallback)
+    trial.answer(trial.reply("ship", NO), DONE)
+
+    trial.ask(Cancel())
+
+    assert (trial.head.status, trial.head.stuck.reason) == ("stuck", "late_pivot")
+
+
+def test_a_signal_held_during_one_visit_does_not_open_the_next_with_early_false():
+    class Approval(Saga[Data]):
+        asking = State(initial=True)
+        done = State(final=True)
+
+        check = step(asking.to(done), at="p", when=lambda data: guards.pop(), undo=False)
+        again = wait(asking.to(asking), early=False)
+
+    guards = []  # The guard raises, so the instance is stuck and both signals are held.
+    trial = Trial(Approval)
+    for _ in range(2):
+        trial.ask(Signal("again", "null", 60, trial.now))
+    guards += [False] * 3
+
+    trial.ask(TryAgain())
+
+    assert [entry.kind for _, entry in trial.log].count("moved") == 1
+    assert len(trial.dead_letters) == 1

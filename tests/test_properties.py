@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from tests.generated import plans
+from tests.model_rules import check_beyond_the_pivot
 from tests.reached import MUST_BE_REACHED, constructs
 from tests.world import CALL_FAULTS, UPSETS, Schedule, World
 
@@ -46,6 +47,8 @@ def test_whatever_passes_check_ends_all_kept_all_undone_or_rightly_stuck():
     @examples(EXAMPLES)
     @given(plans(), st.integers(0, 2**32), st.sampled_from([3, 8, 12, 20]))
     def holds(plan, start, most_faults):
+        for each in plan.family():
+            check_beyond_the_pivot(each)
         for schedule in schedules(start, most_faults):
             for member in World(plan, schedule, seen).run().members.values():
                 seen.update(constructs(member.life))
