@@ -78,8 +78,9 @@ class Life(Rules):
             self._cancel()
 
     def asked_to_retry(self, accepted):
-        can_help = self.status == "stuck" and self.troubles() != ["child abandoned"]
-        assert accepted == can_help or (self.raised and not accepted), "wrong answer to a retry"
+        helped = set(self.troubles()) - {"child abandoned"} if self.status == "stuck" else set()
+        unmet = {"function raised", "result does not fit"}  # It may not have got to these yet.
+        assert helped if accepted else helped <= unmet, "wrong answer to a retry"
         if not accepted:
             return
         self.raised = self.late_pivot = False
