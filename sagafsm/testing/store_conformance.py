@@ -105,6 +105,7 @@ class StoreConformance:
         for change in (first, second):
             _same(store.commit("r", [change], Effects()), set())
         _same(store.load(["a"]), [(replace(second.row, data='"new"'), ["0", "1", "2"])])
+        _same([store.load(["a"], {"a": known})[0][1] for known in (0, 2)], [["1", "2"], []])
 
     def test_each_change_in_a_batch_has_its_own_verdict(self, store: Store) -> None:
         rows = [_row("good", owner="r"), _row("stale", owner="r", revision=5)]
