@@ -108,6 +108,7 @@ LINE = "one = move(a.to(b))\ntwo = move(b.to(z))\n"
         ("one = step(a.to(b))", "bad-option", "no participant"),
         ("one = step(a, at='p')", "bad-option", "no edge"),
         ("one = step(a.to(State()), at='p')", "bad-option", "not a state of this saga"),
+        ("one = step(a.to(b), at='p', timeout=None)", "bad-option", "timeout=None"),
         ("one = step(a.to(b), at='p', when=True)", "bad-option", "function"),
         ("one = step(a.to(b), at='p', when=lambda: 1)", "bad-option", "one argument"),
         ("one = step(a.to(b), at='p', otherwise='z')", "bad-option", "otherwise"),

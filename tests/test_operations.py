@@ -25,6 +25,7 @@ from sagafsm import (
 )
 from sagafsm.definition_json import to_json
 from sagafsm.runtime import rows
+from sagafsm.runtime.workbench import NOBODY
 from tests.sagas import Data, Recorder, abc, raising
 from tests.support import Events
 from tests.test_batches_and_waits import Parent
@@ -76,6 +77,27 @@ async def test_a_signal_before_its_instance_is_taken_once(store):
         late = await runner.signal("7", "driver_found", "d-2")
         (letter,) = await runner.dead_letters()
     assert (late.status, letter.body, letter.reason) == ("refused", '"d-2"', late.reason)
+
+
+async def test_a_signal_that_another_runner_took_is_not_taken_again_from_memory(store):
+    class Counting(Saga[Data], ignore=["endless-wait"]):
+        closed, open, done = State(initial=True), State(), State(final=True)
+        go = wait(closed.to(open))
+        count = wait(open.to(closed), into="n")
+        stop = wait(closed.to(done))
+
+    long = Data(receipt="x" * 20_000)  # Long enough to be kept in memory while it rests.
+    async with Runner([Counting], {}, store) as first:
+        await first.start(Counting, long, id="x")
+        await first.signal("x", "count", 1)
+        first.pump.bench.reach = NOBODY  # It claims nothing for now.
+        async with Runner([Counting], {}, store) as second:
+            await second.signal("x", "go")
+        assert len(first.pump.bench.resting) == 1
+        first.pump.bench.reach = None
+        await first.signal("x", "go")
+        assert (await first.get("x")).state == "open"
+        assert [event.name for event in await first.history("x")].count("count") == 2
 
 
 async def test_a_signal_that_expires_without_an_instance_is_a_dead_letter(store):

@@ -84,7 +84,7 @@ def _against_release(path: Path, definitions: dict[SagaKey, Definition]) -> Iter
 
 
 def _against_store(address: str, definitions: dict[SagaKey, Definition]) -> Iterator[Finding]:
-    with contextlib.closing(open_store(address, create=False)) as store:
+    with contextlib.closing(open_store(address, read_only=True)) as store:
         live: dict[SagaKey, int] = {}
         for (name, version, status), count in store.counts(live=True).items():
             if status != "abandoned":

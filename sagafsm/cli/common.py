@@ -38,18 +38,14 @@ def duration(text: str | float) -> float:
     return float(match[1]) * _UNITS[match[2]]
 
 
-def existing_store(address: str) -> contextlib.closing[Store]:
-    return contextlib.closing(open_store(address, create=False))
-
-
 def own_store(address: str) -> contextlib.closing[Store]:
     """Created if need be, but never inside a database that was named by mistake."""
     return contextlib.closing(open_store(address, share=False))
 
 
 @contextlib.contextmanager
-def client_of(address: str) -> Iterator[Client]:
-    with existing_store(address) as store:
+def client_of(address: str, *, read_only: bool = False) -> Iterator[Client]:
+    with contextlib.closing(open_store(address, create=False, read_only=read_only)) as store:
         yield Client(store)
 
 

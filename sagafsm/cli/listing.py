@@ -39,7 +39,7 @@ def list_command(
     as_json: bool,
 ) -> None:
     """List instances or dead letters, newest first."""
-    with client_of(store) as client:
+    with client_of(store, read_only=True) as client:
         if dead_letters:
             if statuses or saga or older_than is not None:
                 raise click.UsageError("--dead-letters takes no --status, --saga or --older-than.")

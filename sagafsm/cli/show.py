@@ -43,7 +43,7 @@ def show_command(
             raise SagaError("JSON is not a drawing; use --json alone, or another format.")
         _draw(id, store, job, output)
         return
-    with client_of(store) as client:
+    with client_of(store, read_only=True) as client:
         found, runners = client.show(id), client.store.runners()
     if as_json:
         print_json(found)
@@ -52,7 +52,7 @@ def show_command(
 
 
 def _draw(id: str, store: str, job: Job, output: str | None) -> None:
-    with client_of(store) as client:
+    with client_of(store, read_only=True) as client:
         found = client.show(id)
         saga, version = found.instance.saga, found.instance.version
         stored = client.store.definitions().get((saga, version))

@@ -11,6 +11,4 @@ def peers(definition: Definition) -> list[str]:
 
 def next_holder(machine: Machine, elsewhere: str | None) -> str | None:
     """A call waits for another peer. The instance goes there once nothing is in flight here."""
-    if elsewhere is None or any(call.state == "sent" for call in machine.open_calls()):
-        return None
-    return elsewhere
+    return None if machine.sent else elsewhere

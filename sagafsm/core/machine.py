@@ -40,6 +40,7 @@ class Machine:
         "open_undos",
         "path",
         "queued",
+        "sent",
         "slots",
         "stuck_children",
         "uid",
@@ -57,6 +58,8 @@ class Machine:
         """Entries that have not been saved yet."""
 
         self.last_call = self.last_signal = 0
+        self.sent = 0
+        """How many calls are in flight."""
         self.open_steps: dict[int, CallRecord] = {}
         self.open_undos: dict[int, CallRecord] = {}
         self.blocked: dict[int, CallRecord] = {}
@@ -86,8 +89,11 @@ class Machine:
         for call in calls.values():
             if outdated := self.calls.get(call.number):
                 self.set_state(outdated, "failed")
+                self.stuck_children.pop(call.number, None)
             self.add_call(call)
         for signal in signals.values():
+            if earlier := self.held.get(signal.number):
+                self.release(earlier)
             self.hold(signal)
         self.take_page()
 
@@ -159,6 +165,7 @@ class Machine:
         number, was = call.number, call.state
         call.state, call.due = state, due
         self._unsaved_calls[number] = call
+        self.sent += (state == "sent") - (was == "sent")
         lane = call.transition, number < 0
         if change := (state in _TAKES_A_SLOT) - (was in _TAKES_A_SLOT):
             self.slots[lane] = self.slots.get(lane, 0) + change

@@ -90,7 +90,7 @@ class Builder:
         """The plain options that are valid. The others are left at their defaults."""
         accepted = {}
         for option, value in given.items():
-            if option not in options.RULES or value is None:
+            if option not in options.RULES or (value is None and option not in options.NEVER_NONE):
                 continue
             is_valid, wanted = options.RULES[option]
             if is_valid(value):

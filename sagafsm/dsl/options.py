@@ -55,6 +55,9 @@ _FUNCTION: _Rule = _is_function, "a plain (not async) function of one argument"
 _FLAG: _Rule = lambda value: isinstance(value, bool), "True or False"
 _POSITIVE: _Rule = lambda value: is_duration(value, zero=False), "seconds or a timedelta, above 0"
 
+NEVER_NONE = ("timeout", "limit", "pivot", "undo", "atomic", "early")
+"""For the other options, None means the default."""
+
 RULES: dict[str, _Rule] = {
     "name": _NAME,
     "at": _NAME,

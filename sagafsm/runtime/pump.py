@@ -51,7 +51,7 @@ class Pump:
         reporter: Reporter,
         bench: Workbench,
     ) -> None:
-        self._runner, self._store, self._lanes, self._lease = runner, store, lanes, lease
+        self._runner, self._store, self.lanes, self._lease = runner, store, lanes, lease
         self._reporter = reporter
         self._loop = asyncio.get_running_loop()
         self.bench, self._work = bench, bench.has_work
@@ -191,7 +191,7 @@ class Pump:
         if now >= self._survey_at:
             self._survey_at = now + _SURVEY_SECONDS
             for name, version, status in await self._persist(lambda: store.counts(live=True)):
-                if status != "abandoned" and (name, version) not in self._lanes:
+                if status != "abandoned" and (name, version) not in self.lanes:
                     self._warn_once(
                         f"The store has live instances of saga '{name}' version {version}, which "
                         "this runner does not have. They wait for a runner that does."
@@ -205,7 +205,7 @@ class Pump:
     def _rooms(self) -> list[Room]:
         """A full lane still makes room for instances that have mail, such as a cancel."""
         now, rooms = self._store.now(), []
-        for key, lane in self._lanes.items() if self.bench.reach is not NOBODY else ():
+        for key, lane in self.lanes.items() if self.bench.reach is not NOBODY else ():
             if lane.held < lane.capacity:
                 rooms.append(Room(key, lane.capacity - lane.held, now))
             elif lane.held < 2 * lane.capacity:
@@ -239,7 +239,7 @@ class Pump:
         self._take_up(claims, requests, loaded)
         for room in rooms:
             taken = sum((claim.saga, claim.version) == room.saga for claim in claims)
-            self._lanes[room.saga].has_backlog = taken == room.count or room.until == HAS_MAIL
+            self.lanes[room.saga].has_backlog = taken == room.count or room.until == HAS_MAIL
         found = claims or requests or settled
         self._poll_pause = _QUICKEST_POLL if found else min(self._poll_pause * 1.5, _SLOWEST_POLL)
         self._poll_at = min(self._poll_at, self._loop.time() + self._poll_pause)
@@ -254,7 +254,7 @@ class Pump:
         stored = {row.uid: (row, pages) for row, pages in loaded}
         claimed = set()
         for claim in claims:
-            lane = self._lanes[claim.saga, claim.version]
+            lane = self.lanes[claim.saga, claim.version]
             try:
                 machine = self._machine(lane, claim, stored.get(claim.uid))
                 if machine.head.holder:

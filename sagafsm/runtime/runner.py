@@ -216,8 +216,7 @@ class Runner(AsyncMethods):
 
     def _lane(self, saga: object) -> Lane:
         definition = definition_of(saga)
-        self.pump  # noqa: B018
-        lane = self._lanes.get((definition.name, definition.version))
+        lane = self.pump.lanes.get((definition.name, definition.version))
         if lane is None or lane.definition is not definition:
             raise DefinitionError(
                 f"This runner does not have saga '{definition.name}' version "

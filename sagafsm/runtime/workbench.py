@@ -144,7 +144,7 @@ class Workbench:
             ) is None:
                 return
             self.judged(held, posted, turn.refusal, turn.remark)
-        if is_claimed and any(call.state == "sent" for call in held.machine.open_calls()):
+        if is_claimed and held.machine.sent:
             self.apply(held, Crashed(), NOBODY)
         self.apply(held, WAKE, self.reach)
 
