@@ -32,6 +32,8 @@ class Flowchart:
     links: list[Link]
     styles: dict[str, list[int]]
     """CSS, and the numbers of the links that have it."""
+    loops: dict[Box, list[str]]
+    """Mermaid leaves no room for the label of a loop on one box, so that goes inside the box."""
 
 
 def flowchart(diagram: Diagram) -> Flowchart:
@@ -58,7 +60,12 @@ def flowchart(diagram: Diagram) -> Flowchart:
             styles.setdefault(palette.arrow_style(link.arrow, diagram.marked), []).append(number)
     way_back = [box for box in thread if box.role in _WAY_BACK]
     others = [box for box in diagram.boxes if box.role not in _WAY_BACK or box not in place]
-    return Flowchart(way_back, others, links, styles)
+    loops = {
+        arrow.source: [f"↺ {' '.join(arrow.lines)}"]
+        for arrow in diagram.arrows
+        if arrow.source is arrow.target and arrow.lines
+    }
+    return Flowchart(way_back, others, links, styles, loops)
 
 
 def _thread(diagram: Diagram) -> list[Box]:

@@ -17,6 +17,8 @@ from sagafsm.graph import Arc
 from sagafsm.messages import TIMED_OUT, Outcome
 from sagafsm.names import require_known
 from sagafsm.testing.engine import Engine, Flight, Member
+from sagafsm.validation.findings import finding
+from sagafsm.validation.structure import move_cycles, start_and_finish
 from sagafsm.views import Event as HistoryEvent
 
 from .routes import Routes
@@ -27,7 +29,8 @@ FAILURES = {
     "error": Outcome("doubt", reason="error"),
     "timeout": TIMED_OUT,
 }
-MOST_EVENTS = 50_000
+MOST_EVENTS = 20_000
+_UNPLAYABLE = ("initial-state", "no-way-to-finish", "leaves-final-state", "move-cycle")
 _ITEMS = 2
 _MUCH_LATER = 1e9
 _TIMER_COST, _ABORT_COST, _FAILURE_COST = 100, 10_000, 1_000_000
@@ -43,8 +46,6 @@ def play(
 ) -> list[HistoryEvent]:
     """The events of a run, the children's too, in which `fail` fail and `take` are taken."""
     take, family = list(take), definition.family()
-    if broken := next((d for d in family if not any(state.initial for state in d.states)), None):
-        raise DefinitionError(f"Saga '{broken.name}' has no initial state, so it cannot be played.")
     commands = {rules.name for each in family for rules in each.commands()}
     require_known(fail, commands, definition, "step or compensation")
     require_known(take, {name for d in family for name in d.named}, definition, "transition")
@@ -108,6 +109,12 @@ class _Map:
 
     def __init__(self, definition: Definition, wanted: list[str]) -> None:
         self.routes = routes = Routes(definition)
+        flaws = (*start_and_finish(routes.paths), *move_cycles(routes.paths))
+        if flaw := next((flaw for flaw in flaws if flaw.code in _UNPLAYABLE), None):
+            raise DefinitionError(
+                f"{finding(definition, flaw).message} Until then it has no run to show, "
+                "but its states and flow views can be drawn."
+            )
         self._spine = {(arc.transition.name, arc.source, arc.target) for arc in routes.spine}
         self._arriving: dict[str, list[Arc]] = {}
         for arc in routes.paths.arcs:
@@ -127,8 +134,10 @@ class _Map:
     def next_arc(self, state: str, goals: list[str]) -> Arc | None:
         ahead = [goal for goal in goals if state in self.towards[goal]]
         for goal in ahead:
-            sources = [source for source, _ in self.routes.definition.named[goal].edges]
-            if all(any(source in self.towards[other] for source in sources) for other in ahead):
+            whole = self.routes.definition.named[goal]
+            ends = [end for _, end in (*whole.edges, *whole.otherwise)]
+            others = (other for other in ahead if other != goal)
+            if all(any(end in self.towards[other] for end in ends) for other in others):
                 return self.towards[goal][state]
         return (self.towards[ahead[0]] if ahead else self.towards_end).get(state)
 

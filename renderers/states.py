@@ -56,7 +56,7 @@ def states_diagram(definition: Definition, *, as_child: bool = False, prefix: st
             arrow.backward = not routes.is_backward(arc)
         elif _cleans_up(routes, arc):
             # Nothing unwinds from its target, so the instance has not left the source.
-            text = words.lines(f"if {transition.name} fails midway,") + text
+            text = words.lines(f"if {transition.name} fails midway,", width=26) + text
             diagram.arrow(key, source, source, "undo", text)
     _merge_loops(diagram)
     return diagram

@@ -16,7 +16,7 @@ from .scenario import play, reasons_of
 from .sequence import orchestrated
 from .views import events_of
 
-_MOST_WORK = 12_000
+_MOST_WORK = 8_000
 """Stories times declarations. Each story of a saga can be as long as the saga."""
 _HOWS = {"reject": "is rejected", "unavailable": "is unavailable", "timeout": "times out"}
 

@@ -8,7 +8,6 @@ from sagafsm.views import Event
 from .flow import flow_diagram
 from .marks import mark
 from .model import Diagram
-from .scenario import play
 from .states import states_diagram
 
 DIAGRAMS = {"flow": flow_diagram, "states": states_diagram}
@@ -18,6 +17,8 @@ def events_of(drawing: Drawing) -> Sequence[Event]:
     """A real instance's history, or else that of a simulated run."""
     if drawing.history is not None:
         return drawing.history
+    from .scenario import play  # Slow to import, and most drawings show no run.
+
     return play(drawing.definition, drawing.fail, drawing.take)
 
 

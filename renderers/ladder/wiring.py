@@ -22,7 +22,7 @@ _HEADINGS = ((0, 1), (1, 0), (-1, 0), (0, -1))
 _BEND, _OFF_CENTRE, _CROSSING, _OVER_TEXT, _OVERLAP = 90, 30, 90, 400, 1500
 _CRAMPED = 250
 _FAR = 1200
-_MOST_TRIES, _TRIES_FOR_ALL = 20_000, 400_000
+_MOST_TRIES, _TRIES_FOR_ALL = 10_000, 100_000
 """Past these, an arrow is a straight line: a tangle of hundreds of jumps cannot be read anyway."""
 
 
@@ -157,6 +157,10 @@ class _Board:
         aims = [end, min(joins, key=lambda spot: self._distance(start, spot), default=end)]
         haste = 1 if self._distance(start, aims[1]) < _FAR else 3
 
+        most_tries = _MOST_TRIES
+        if self.tries > _TRIES_FOR_ALL:
+            most_tries = _MOST_TRIES // 20 if haste == 1 else 0
+
         def estimate(spot: Spot) -> float:
             return haste * min(self._distance(spot, aim) for aim in aims)
 
@@ -168,7 +172,7 @@ class _Board:
                 cost += _CRAMPED * (sideways and heading[1] != 0)
                 heapq.heappush(queue, (cost + estimate(spot), cost, spot, heading, None))
         came_from: dict[tuple[Spot, Heading], tuple[Spot, Heading] | None] = {}
-        while queue and len(came_from) < (_MOST_TRIES if self.tries < _TRIES_FOR_ALL else 100):
+        while queue and len(came_from) < most_tries:
             _, cost, spot, heading, before = heapq.heappop(queue)
             if (spot, heading) in came_from:
                 continue

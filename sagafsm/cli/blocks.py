@@ -27,12 +27,20 @@ def has_blocks(path: Path) -> bool:
     return path.is_file() and any(_markers(_lines(path)))
 
 
-def refreshed(path: Path, parse: Parse) -> list[File]:
-    """The file with its blocks drawn afresh, and the files that they link to."""
+def refreshed(pages: list[Path], parse: Parse) -> list[File]:
+    """The pages with their blocks drawn afresh, and the files that those link to."""
+    files = [file for page in pages for file in _refreshed(page, parse)]
+    if not files:
+        which = f"{pages[0]} has no" if len(pages) == 1 else "None of these files has a"
+        raise SagaError(f"{which} marked block; add {_USAGE}.")
+    return files
+
+
+def _refreshed(path: Path, parse: Parse) -> list[File]:
     lines = _lines(path)
     markers = list(_markers(lines))
     if not markers:
-        raise SagaError(f"{path} has no marked block; add {_USAGE}.")
+        return []
     kept: list[str] = []
     linked: list[File] = []
     done = 0

@@ -48,7 +48,7 @@ def render_command(
     if pages:
         if len(pages) < len(targets) or format or output or any(options.values()):
             raise SagaError("A Markdown file takes only --check; the rest belongs in its markers.")
-        _deliver([file for page in pages for file in blocks.refreshed(page, _parse)], check)
+        _deliver(blocks.refreshed(pages, _parse), check)
         return
     if check and not output:
         raise SagaError("--check compares files; name them with -o, or give a Markdown file.")
@@ -70,6 +70,10 @@ def _parse(arguments: list[str]) -> dict[str, Any]:
 
 def _deliver(files: list[File], check: bool) -> None:
     """Everything is drawn by now, so a mistake in one saga leaves every file as it was."""
+    contents: dict[Path, bytes] = {}
+    for file in files:
+        if contents.setdefault(file.path.absolute(), file.content) != file.content:
+            raise SagaError(f"Two markers write different things to {file.path}; change one -o.")
     stale = [file for file in files if file.is_stale()]
     for file in stale:
         if not check:
