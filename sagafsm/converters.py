@@ -90,7 +90,12 @@ def _misfit(wanted: str, value: object) -> ValueError:
 
 
 def _exactly(cls: type) -> Hook:
-    def read(value: object, _: Any) -> object:
+    def read(value: object, kind: Any) -> object:
+        if type(value) is cls is kind:
+            return value
+        # cattrs gives the hooks for `str` and `int` their enum subclasses too.
+        if isinstance(kind, enum.EnumType):
+            return kind(value)
         if type(value) is not cls:
             raise _misfit(_JSON_NAMES[cls], value)
         return value
@@ -239,11 +244,6 @@ def _array_reader(kind: Any, converter: cattrs.Converter) -> Hook:
     return lambda values, _: cls(read_list(values, as_list))
 
 
-def _unless_enum(hook: Hook) -> Hook:
-    """cattrs gives the hooks for `str` and `int` their enum subclasses too."""
-    return lambda value, cls: cls(value) if isinstance(cls, enum.EnumType) else hook(value, cls)
-
-
 _SCALARS: dict[type, Hook] = {
     **{cls: _exactly(cls) for cls in (str, int, bool, type(None))},
     **dict.fromkeys((bytes, UUID, timedelta), msgspec.convert),
@@ -265,7 +265,7 @@ def _reader(*, strict: bool) -> cattrs.Converter:
     register(is_pydantic_scalar, _pydantic_scalar_reader)
     register(is_model, lambda kind: _model_reader(kind, converter))
     for cls, hook in _SCALARS.items():
-        converter.register_structure_hook(cls, _unless_enum(hook) if cls in (str, int) else hook)
+        converter.register_structure_hook(cls, hook)
     return converter
 
 

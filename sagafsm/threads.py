@@ -30,16 +30,23 @@ class _Threads:
         self._lock = threading.Lock()
         self._idle = 0
 
-    def run(self, function: Callable[..., T], *arguments: Any) -> "asyncio.Future[T]":
+    def run(
+        self, function: Callable[..., T], *arguments: Any, head_start: bool = False
+    ) -> "asyncio.Future[T]":
+        """With `head_start`, the job gets the interpreter first, and keeps it until its I/O."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
         context = contextvars.copy_context()
+
+        begun = threading.Event() if head_start else None
 
         def finish(settle: Callable[[Any], None], value: object) -> None:
             if not future.cancelled():
                 settle(value)
 
         def job() -> None:
+            if begun:
+                begun.set()
             ending: tuple[Callable[[Any], None], object]
             try:
                 ending = future.set_result, context.run(function, *arguments)
@@ -56,6 +63,8 @@ class _Threads:
             else:
                 threading.Thread(target=self._work, name="sagafsm", daemon=True).start()
             self._jobs.put(job)
+        if begun:
+            begun.wait()
         return future
 
     def _work(self) -> None:

@@ -10,7 +10,7 @@ from sagafsm.core.handover import next_holder, peers
 from sagafsm.core.machine import Machine
 from sagafsm.core.turn import Turn
 from sagafsm.runtime import rows
-from sagafsm.runtime.holding import Held
+from sagafsm.runtime.holding import Held, Unsaved
 from sagafsm.runtime.pump import Pump
 from sagafsm.runtime.workbench import Saving, Workbench
 from sagafsm.stores.protocol import Change, Claim, DeadLetter, Effects, Posted
@@ -40,21 +40,18 @@ class PeerBench(Workbench):
                 others.append(posted)
         super().catch_up(held, others, is_claimed=is_claimed)
 
-    def take_changes(self) -> list[Saving]:
-        for held in filter(lambda each: each.unsaved, dict.fromkeys(self.dirty)):
-            machine, head = held.machine, held.machine.head
-            head.told += len(machine.history)
-            if (holder := next_holder(machine, held.elsewhere)) not in (None, self.name):
-                head.holder, held.due = holder, None
-                head.seen = (head.seen or {}) | {self.name: held.revision + 1}
-        savings = super().take_changes()
-        for held, _, change, history, data in savings:
-            change.effects = change.effects or Effects()
-            head = held.machine.head
-            change.effects.outgoing += events.announcements(self.name, change.row, head, history)
-            if head.holder and head.data:
-                change.row.data = data
-        return savings
+    def _saving(self, held: Held, unsaved: Unsaved, now: float) -> Saving:
+        machine, head = held.machine, held.machine.head
+        head.told += len(machine.history)
+        if (holder := next_holder(machine, held.elsewhere)) not in (None, self.name):
+            head.holder, held.due = holder, None
+            head.seen = (head.seen or {}) | {self.name: held.revision + 1}
+        saving = _, _, change, history, data = super()._saving(held, unsaved, now)
+        change.effects = change.effects or Effects()
+        change.effects.outgoing += events.announcements(self.name, change.row, head, history)
+        if head.holder and head.data:
+            change.row.data = data
+        return saving
 
 
 class PeerPump(Pump):

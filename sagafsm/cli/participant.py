@@ -1,4 +1,3 @@
-
 import click
 
 from sagafsm.cli import serving, targets

@@ -20,12 +20,12 @@ class Persistence:
         self.recovered = -math.inf
         """When the last outage ended, by `time.monotonic`."""
 
-    async def run(self, operation: Callable[[], T]) -> T:
+    async def run(self, operation: Callable[[], T], *, head_start: bool = False) -> T:
         """Try until the store takes it. Meanwhile nothing is sent, and nothing is lost."""
         pause, said = 0.0, -math.inf
         while True:
             try:
-                result = await in_thread(operation)
+                result = await in_thread(operation, head_start=head_start)
             except Exception as error:
                 if time.monotonic() - said > 30:
                     said = time.monotonic()

@@ -105,7 +105,10 @@ class Pump:
 
     async def _commit(self) -> None:
         bench, store = self.bench, self._store
-        savings, strays, letters = bench.take_changes(), bench.strays, self.dead_letters
+        # A server can write one half of the instances while the other half's calls are made.
+        overlaps = getattr(store, "is_a_server", False)
+        savings = bench.take_changes(in_halves=overlaps)
+        strays, letters = bench.strays, self.dead_letters
         bench.strays, self.dead_letters = [], []
         changes = [saving[2] for saving in savings]
 
@@ -117,7 +120,7 @@ class Pump:
 
         waiting = [future for _, future in (*strays, *letters) if future]
         try:
-            refused = await self._persist(write)
+            refused = await self._persist(write, head_start=overlaps and len(changes) > 1)
         except asyncio.CancelledError:
             self._unanswered += waiting + [f for each in savings for f in each[1].futures()]
             raise

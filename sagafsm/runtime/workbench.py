@@ -32,6 +32,7 @@ Saving = tuple[Held, Unsaved, Change, list[Entry], str]
 Stray = tuple[Answer, "asyncio.Future[None] | None"]
 
 NOBODY: Container[str] = ()
+_SMALLEST_HALF = 64
 _WORTH_KEEPING = 10_000
 _MOST_KEPT = 32_000_000
 
@@ -58,6 +59,7 @@ class Workbench:
         self.resting: OrderedDict[str, tuple[int, Machine]] = OrderedDict()
         """Long instances that were let go, so that each turn of a loop need not load them."""
         self._resting_size = 0
+        self._has_verdicts = False
 
     def hold(self, held: Held) -> None:
         self.held[held.machine.uid] = held
@@ -149,38 +151,42 @@ class Workbench:
         self.apply(held, WAKE, self.reach)
 
     def judged(self, held: Held, posted: Posted, refusal: str | None, remark: str | None) -> None:
-        unsaved, reason = self.touch(held), refusal or remark
+        unsaved, reason, self._has_verdicts = self.touch(held), refusal or remark, True
         unsaved.effects = unsaved.effects or Effects()
         verdict: Verdict = "refused" if refusal else "accepted"
         unsaved.effects.verdicts.append(
             (posted.number, verdict, reason and limits.printable(reason))
         )
 
-    def take_changes(self) -> list[Saving]:
+    def take_changes(self, *, in_halves: bool) -> list[Saving]:
+        """Verdicts cannot wait for a second half, or a poll would read their requests again."""
+        most = len(self.dirty)
+        if in_halves and not self._has_verdicts:
+            most = max(_SMALLEST_HALF, len(self.held) // 2)
+        now, dirty = self._now(), self.dirty[:most]
+        self.dirty, self._has_verdicts = self.dirty[most:], False
+        if self.dirty:
+            self.has_work.set()
+        return [self._saving(held, held.unsaved, now) for held in dirty if held.unsaved]
+
+    def _saving(self, held: Held, unsaved: Unsaved, now: float) -> Saving:
         """An instance with no call in flight is let go with its change: it rests in the store."""
-        now, dirty, savings = self._now(), self.dirty, []
-        self.dirty = []
-        for held in dirty:
-            unsaved, machine = held.unsaved, held.machine
-            if unsaved is None:
-                continue
-            held.unsaved = None
-            held.revision += 1
-            if held.flights:
-                row = rows.row_of(
-                    held.lane.definition, machine, held.revision, now, None, self._runner
-                )
-                if held.due is not None or held.alarm:
-                    self._set_alarm(held, now)
-            else:
-                row = rows.row_of(held.lane.definition, machine, held.revision, now, held.due)
-                self._let_go(held)
-            if machine.head.data != held.saved_data:
-                row.data, held.saved_data = machine.data, machine.head.data
-            page = machine.take_page()
-            change = Change(row, unsaved.started is not None, rows.text(page), unsaved.effects)
-            savings.append((held, unsaved, change, page.history, machine.data))
-        return savings
+        machine, definition = held.machine, held.lane.definition
+        held.unsaved = None
+        held.revision += 1
+        if held.flights:
+            row = rows.row_of(definition, machine, held.revision, now, None, self._runner)
+            if held.due is not None or held.alarm:
+                self._set_alarm(held, now)
+        else:
+            row = rows.row_of(definition, machine, held.revision, now, held.due)
+            self._let_go(held)
+        data = machine.data
+        if machine.head.data != held.saved_data:
+            row.data, held.saved_data = data, machine.head.data
+        page = machine.take_page()
+        change = Change(row, unsaved.started is not None, rows.text(page), unsaved.effects)
+        return held, unsaved, change, page.history, data
 
     def _set_alarm(self, held: Held, now: float) -> None:
         if held.alarm and held.alarm[0] != held.due:

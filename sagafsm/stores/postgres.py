@@ -78,6 +78,15 @@ WITH change AS MATERIALIZED (
 )
 SELECT uid FROM change EXCEPT SELECT uid FROM written
 """
+# The same for one instance that is not new. It is the usual commit of a quiet runner.
+_WRITE_ONE = """
+WITH updated AS (
+    UPDATE {t}instances SET status = ?, state = ?, revision = revision + 1, updated = ?, head = ?,
+        data = coalesce(?, data), due = ?, owner = ?
+    WHERE uid = ? AND (owner = ? AND revision = ?::int) IS TRUE RETURNING uid, revision
+)
+INSERT INTO {t}journal SELECT uid, revision, ? FROM updated RETURNING uid
+"""
 
 
 def _set_up(connection: psycopg.Connection[Any]) -> None:
@@ -176,6 +185,9 @@ def _size(change: Change) -> int:
 
 class PostgresStore(SqlStore):
     """The tables are in the schema `sagafsm`, or in the one that `?schema=` in the URL names."""
+
+    is_a_server = True
+    """A commit needs no Python while it runs, so the runner overlaps it with other work."""
 
     def __init__(self, url: str, *, create: bool = True, read_only: bool = False) -> None:
         self.name, self._url, self.read_only = urls.public(url), url, read_only
@@ -306,6 +318,11 @@ class PostgresStore(SqlStore):
             return self.refused(session, changes, self.write_changes(session, runner, changes))
 
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
+        if len(changes) == 1 and not changes[0].is_new:
+            row = changes[0].row
+            values = row.status, row.state, row.updated, row.head, row.data, row.due, row.owner
+            ours = row.uid, runner, row.revision - 1
+            return set() if session.run(_WRITE_ONE, *values, *ours, changes[0].page) else {row.uid}
         batches = _batches(changes, _size)
         return {uid for batch in batches for uid in self._write_batch(session, runner, batch)}
 

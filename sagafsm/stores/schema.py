@@ -49,7 +49,7 @@ MIGRATIONS: list[list[str]] = [
     revision INTEGER NOT NULL,
     page TEXT NOT NULL,
     PRIMARY KEY (uid, revision)
-){clustered}""",
+)""",
         """CREATE TABLE {t}requests (
     number {serial},
     instance {key} NOT NULL,

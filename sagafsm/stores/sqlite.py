@@ -17,8 +17,8 @@ from msgspec.structs import astuple
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.stores import schema
 from sagafsm.stores.protocol import Change
-from sagafsm.stores.session import ROW, Session
-from sagafsm.stores.sql import SqlStore
+from sagafsm.stores.session import Session
+from sagafsm.stores.sql import INSERT_ROW, SqlStore
 
 TYPES = schema.Types(
     t="sagafsm_",
@@ -252,42 +252,33 @@ class SqliteStore(SqlStore):
         return JoinedSession(connection, self, "sqlite", TYPES["t"])
 
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
-        execute = self._writer.connection.execute
-        unwritten = set()
+        execute = self._writer.connection.cursor().execute
+        unwritten, pages = set(), []
         for change in changes:
             row = change.row
             if change.is_new:
-                written = execute(_INSERT, astuple(row))
+                written = execute(_INSERT, astuple(row)).rowcount
             else:
-                written = execute(
-                    _UPDATE,
-                    (
-                        row.status,
-                        row.state,
-                        row.updated,
-                        row.head,
-                        row.data,
-                        row.due,
-                        row.owner,
-                        row.uid,
-                        runner,
-                        row.revision - 1,
-                    ),
+                ours = row.uid, runner, row.revision - 1
+                values = row.state, row.updated, row.head, row.data, *ours, row.status
+                written = (
+                    row.owner == runner and row.due is None and execute(_GO_ON, values).rowcount
                 )
-            if not written.rowcount:
+                written = written or execute(_UPDATE, (*values, row.due, row.owner)).rowcount
+            if written:
+                pages.append((row.uid, row.revision, change.page))
+            else:
                 unwritten.add(row.uid)
-        session.many(
-            "INSERT INTO {t}journal VALUES (?, ?, ?)",
-            [(c.row.uid, c.row.revision, c.page) for c in changes if c.row.uid not in unwritten],
-        )
+        session.many("INSERT INTO {t}journal VALUES (?, ?, ?)", pages)
         return unwritten
 
 
-_INSERT = (
-    f"INSERT INTO sagafsm_instances ({ROW}) VALUES ({', '.join('?' * 14)}) ON CONFLICT DO NOTHING"
+_INSERT = INSERT_ROW.format(**_WORDS)
+_SET = (
+    "UPDATE sagafsm_instances SET state = ?1, updated = ?2, head = ?3, data = coalesce(?4, data), "
+    "revision = revision + 1"
 )
-_UPDATE = (
-    "UPDATE sagafsm_instances SET status = ?, state = ?, updated = ?, head = ?, "
-    "data = coalesce(?, data), due = ?, owner = ?, revision = revision + 1 "
-    "WHERE uid = ? AND owner = ? AND revision = ?"
-)
+_OURS = "WHERE uid = ?5 AND owner = ?6 AND revision = ?7"
+_UPDATE = f"{_SET}, status = ?8, due = ?9, owner = ?10 {_OURS}"
+# SQLite rewrites the index of every column that is set, even to the value that it has.
+_GO_ON = f"{_SET} {_OURS} AND status = ?8 AND due IS NULL"
