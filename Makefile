@@ -36,7 +36,7 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks.throughput
 
 docs: .venv/demo
-	$(BIN)/sagafsm render definitions -o README.md -o docs
+	$(BIN)/sagafsm render README.md docs/*.md
 
 clean:
 	rm -rf .venv build dist *.egg-info tests/*/node_modules

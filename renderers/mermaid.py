@@ -6,7 +6,7 @@ from sagafsm.rendering import DiagramWarning, Drawing, Renderer
 
 from . import palette
 from .flowchart import flowchart
-from .sequence import orchestrated
+from .sequence import choreographed, orchestrated
 from .templating import fill
 from .views import diagram_of, events_of
 
@@ -17,7 +17,8 @@ MOST_FLOWCHART_EDGES = 500
 def draw(drawing: Drawing) -> str:
     values: dict[str, object] = {"saga": drawing.definition, "palette": palette}
     if drawing.view == "sequence":
-        values["sequence"] = orchestrated(drawing.definition, events_of(drawing))
+        tell = choreographed if drawing.choreography else orchestrated
+        values["sequence"] = tell(drawing.definition, events_of(drawing))
     else:
         values["diagram"] = diagram = diagram_of(drawing)
         if drawing.view == "flow":

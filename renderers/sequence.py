@@ -1,7 +1,6 @@
 """The `sequence` view: who sends what to whom, read from the events of a run.
 
-`orchestrated` turns events into messages, and `arranged` lays out any list of messages. Another
-way of running a saga needs only another function of the first kind.
+`orchestrated` and `choreographed` turn events into messages, and `arranged` lays those out.
 """
 
 import itertools
@@ -10,6 +9,7 @@ from typing import Literal
 
 import attrs
 
+from sagafsm.core.handover import peers
 from sagafsm.definition import Compensation, Definition, Transition
 from sagafsm.narration import narrate
 from sagafsm.views import Event
@@ -18,6 +18,7 @@ from . import words
 
 MessageKind = Literal["command", "undo", "reply", "failure", "signal", "note"]
 _LONGEST_REPEAT = 16
+_PUBLISHED = ("succeeded", "rejected", "gave_up", "late_success", "completed", "compensated")
 _REPLIES: dict[str, tuple[MessageKind, str]] = {
     "succeeded": ("reply", "ok"),
     "late_success": ("reply", "ok, but late"),
@@ -30,7 +31,7 @@ _REPLIES: dict[str, tuple[MessageKind, str]] = {
 
 @attrs.frozen
 class Lane:
-    kind: Literal["saga", "participant", "outside"]
+    kind: Literal["saga", "participant", "outside", "bus"]
     name: str
 
     @property
@@ -39,6 +40,7 @@ class Lane:
 
 
 OUTSIDE = Lane("outside", "outside")
+BUS = Lane("bus", "event bus")
 
 
 @attrs.frozen
@@ -105,6 +107,28 @@ def orchestrated(definition: Definition, events: Iterable[Event]) -> Sequence:
         if event.kind in ("compensated", "abandoned"):
             unwinding.discard(event.id)
     return arranged(messages, [Lane("saga", definition.name)])
+
+
+def choreographed(definition: Definition, events: Iterable[Event]) -> Sequence:
+    """Each service does its own work and publishes the outcome, on which the next takes over."""
+    teller, messages, unwinding = _Teller(definition), [], False
+    holder = Lane("participant", next(iter(peers(definition)), definition.name))
+    for event in events:
+        unwinding |= event.kind == "unwinding"
+        if (told := teller.message(event, is_prompt=True)) is None:
+            continue
+        if event.kind == "sent" and told.receiver != holder:
+            holder = told.receiver
+            told = attrs.evolve(told, kind="signal", sender=BUS)
+        elif event.kind in _PUBLISHED:
+            kind = "reply" if told.kind == "note" else told.kind
+            told = _message(
+                kind, holder, BUS, words.joined(event.name, event.kind.replace("_", " "))
+            )
+        else:
+            told = attrs.evolve(told, kind="note", sender=holder, receiver=holder)
+        messages.append(attrs.evolve(told, unwinding=unwinding))
+    return arranged(messages, [BUS])
 
 
 class _Teller:

@@ -12,6 +12,10 @@ import attrs
 from sagafsm.definition import Definition
 from sagafsm.dsl.saga import SagaType, definition_of
 from sagafsm.errors import MissingExtra, SagaError
+from sagafsm.graph import Paths
+from sagafsm.validation import refuse_errors
+from sagafsm.validation.choreography import needs_coordinator
+from sagafsm.validation.findings import finding
 from sagafsm.views import Event
 
 VIEWS = ("states", "flow", "sequence")
@@ -36,6 +40,7 @@ class Drawing:
     history: tuple[Event, ...] | None = None
     """The events of a real instance."""
     templates: Path | None = None
+    choreography: bool = False
 
     @property
     def shows_a_run(self) -> bool:
@@ -64,6 +69,7 @@ def render(  # type: ignore[overload-overlap]
     take: str | Iterable[str] = (),
     history: Iterable[Event] | None = None,
     templates: Folder = None,
+    choreography: bool = False,
 ) -> bytes: ...
 
 
@@ -77,6 +83,7 @@ def render(
     take: str | Iterable[str] = (),
     history: Iterable[Event] | None = None,
     templates: Folder = None,
+    choreography: bool = False,
 ) -> str: ...
 
 
@@ -89,6 +96,7 @@ def render(
     take: str | Iterable[str] = (),
     history: Iterable[Event] | None = None,
     templates: Folder = None,
+    choreography: bool = False,
 ) -> str | bytes:
     """Draw a saga class or a `Definition`. The result is text, or bytes for "png".
 
@@ -96,6 +104,7 @@ def render(
     `fail` names steps or compensations that fail ("ship", "ship=timeout" or {"ship": "timeout"}),
     and `take` the branches to go through, in a simulated run whose path is shown. `history` shows
     a real instance instead. `templates` is a folder of replacements for the Jinja2 templates.
+    With `choreography`, a sequence has the services and their event bus in place of a runner.
     """
     definition, renderer = definition_of(saga), renderer_for(format)
     view = view or renderer.views[0]
@@ -112,7 +121,12 @@ def render(
         (take,) if isinstance(take, str) else tuple(take),
         None if history is None else tuple(history),
         None if templates is None else Path(templates),
+        choreography,
     )
+    if choreography:
+        if view != "sequence":
+            raise SagaError("Only the sequence view differs in choreography; add --view sequence.")
+        refuse_errors(finding(definition, flaw) for flaw in needs_coordinator(Paths(definition)))
     if drawing.history is not None and (drawing.fail or drawing.take):
         raise SagaError("A history is a run that has happened; leave out fail= and take=.")
     if drawing.history and (saga_name := drawing.history[0].saga) != definition.name:

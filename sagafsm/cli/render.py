@@ -29,6 +29,7 @@ from sagafsm.rendering import VIEWS
     "or a reason from its otherwise=.",
 )
 @click.option("--take", multiple=True, metavar="TRANSITION", help="Show a run that goes this way.")
+@click.option("--choreography", is_flag=True, help="In a sequence: services and an event bus.")
 @click.option("-o", "--output", metavar="PATH", help="A file, or a folder for a file per saga.")
 @click.option("--templates", metavar="FOLDER", help="Jinja2 templates that replace the built-in.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if a file is stale.")
