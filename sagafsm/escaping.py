@@ -9,14 +9,15 @@ _MERMAID_SYNTAX = re.compile(
     | (?<=\d)\.(?=\s|$)  # a numbered list""",
     re.VERBOSE | re.IGNORECASE,
 )
-_MERMAID_PLACEHOLDER = re.compile("(?<=\ufb02)(?=°)|(?<=¶)(?=ß)")
+# Pairs that Mermaid acts on even when escaped: a line break, maths, an icon, and its own stand-ins
+# for entities. An invisible word joiner goes between them.
+_MERMAID_PAIRS = re.compile(r"(?<=\\)(?=n)|(?<=\$)(?=\$)|(?<=:)(?=fa-)|(?<=ﬂ)(?=°)|(?<=¶)(?=ß)")
 
 
 def mermaid_text(text: str | list[str]) -> str:
     """A line, or a list of lines, that Mermaid shows as it is, in any kind of label."""
     lines = (
-        _MERMAID_SYNTAX.sub(lambda match: f"#{ord(match[0])};", line)
+        _MERMAID_SYNTAX.sub(lambda match: f"#{ord(match[0])};", _MERMAID_PAIRS.sub("\u2060", line))
         for line in ([text] if isinstance(text, str) else text)
     )
-    # While it parses, Mermaid keeps entities as these pairs. A word joiner parts them.
-    return _MERMAID_PLACEHOLDER.sub("\u2060", "<br>".join(lines)).strip() or "#160;"
+    return "<br>".join(lines).strip() or "#160;"

@@ -114,14 +114,7 @@ def _heading(title: str, count: int, most: int, which: str) -> None:
 
 
 def _print_call(call: OpenCall) -> None:
-    states = {
-        "queued": "waits for its turn",
-        "sent": "is in flight",
-        "pending": "waits for its child" if call.child else "waits for a reply",
-        "backoff": "will be tried again",
-        "blocked": "has failed, and is not tried again by itself",
-    }
-    say(f"  {call.name} {states.get(call.state, 'is done')}")
+    say(f"  {call.name} {call.standing}")
     facts = {
         "key": call.key,
         "attempts": f"{call.attempt}{', in doubt: it may have had its effect' * call.in_doubt}",

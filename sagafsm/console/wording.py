@@ -8,7 +8,6 @@ import msgspec
 from sagafsm import codec, limits
 from sagafsm.messages import Cause
 from sagafsm.narration import blocker_words, narrate
-from sagafsm.runtime.inspection import OpenCall
 from sagafsm.views import Event, moment
 
 MOST_CHARACTERS = 20_000
@@ -55,16 +54,6 @@ def cause_words(cause: Cause) -> str:
     return f"{cause.step} failed ({cause.reason})" if cause.step else cause.reason
 
 
-def call_words(call: OpenCall) -> str:
-    return {
-        "queued": "waits for its turn",
-        "sent": "is in flight",
-        "pending": "waits for its child" if call.child else "waits for a reply",
-        "backoff": "will be tried again",
-        "blocked": "has failed, and is not tried again by itself",
-    }.get(call.state, "is done")
-
-
 def call_number(key: str) -> str:
     """Tells apart the calls of an `each` or a loop. A compensation has its step's number."""
     return key.split(".")[1]
@@ -79,7 +68,6 @@ def tone(event: Event) -> str:
 FILTERS = {
     "blocker_words": blocker_words,
     "call_number": call_number,
-    "call_words": call_words,
     "cause_words": cause_words,
     "indented": indented,
     "moment": moment,

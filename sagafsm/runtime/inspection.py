@@ -30,6 +30,17 @@ class OpenCall:
     """The next attempt or, if it is pending, the timeout."""
     child: str | None
 
+    @property
+    def standing(self) -> str:
+        """The end of a sentence that begins with its name."""
+        return {
+            "queued": "waits for its turn",
+            "sent": "is in flight",
+            "pending": "waits for its child" if self.child else "waits for a reply",
+            "backoff": "will be tried again",
+            "blocked": "has failed, and is not tried again by itself",
+        }.get(self.state, "is done")
+
 
 @attrs.frozen
 class Request:
