@@ -11,6 +11,7 @@ import cattrs
 import msgspec
 
 from sagafsm import converters, limits
+from sagafsm.differences import differences
 from sagafsm.errors import BadData
 
 _read = msgspec.json.Decoder().decode
@@ -79,9 +80,12 @@ def is_record(kind: Any) -> bool:
 def field_types(kind: Any) -> dict[str, Any]:
     """The fields of a record type. Raises `NameError` for an annotation that cannot be found."""
     if converters.is_model(kind):
-        return {name: field.annotation for name, field in kind.model_fields.items()}
+        return {name: field.annotation for name, field in converters.model_fields(kind).items()}
     cls = typing.get_origin(kind) or kind
-    hints = typing.get_type_hints(cls)
+    try:
+        hints = typing.get_type_hints(cls)
+    except (AttributeError, SyntaxError, TypeError) as error:
+        raise NameError(str(error)) from None
     return {name: hints.get(name, Any) for name in converters.field_names(cls)}
 
 
@@ -101,8 +105,27 @@ def with_field(data: str, kind: Any, field: str, value: str, *, strict: bool = F
     except Exception as error:
         raise BadData(f"{field}: {error}") from None
     text = encode(record)
-    decode(text, kind)
+    require_stable(record, text, kind)
     return text
+
+
+def require_stable(value: object, text: str, kind: Any) -> None:
+    """Raises `BadData` unless `text`, the JSON of `value`, gives the same at every reading."""
+    first = structure(_read(text), kind)
+    if first == value:
+        return
+    # The first reading may tidy a value, as from 5 to Decimal(5). No later one may change it.
+    for path, before, after in differences(value, first):
+        if is_record(type(before)) and is_record(type(after)):
+            raise BadData(
+                f"field '{path}': a {type(before).__name__} would come back as a "
+                f"{type(after).__name__}; annotate a union of classes that differ in a field"
+            )
+    for path, _, _ in differences(first, decode(encode(first), kind)):
+        raise BadData(
+            f"field '{path}': it changes each time that the data is read back; do that "
+            "computation before the saga, not in a converter, validator or init=False field"
+        )
 
 
 def same(first: str, second: str) -> bool:

@@ -20,7 +20,7 @@ from uuid import UUID
 import attrs
 import cattrs
 import msgspec
-from cattrs.cols import is_mapping, list_structure_factory, namedtuple_structure_factory
+from cattrs.cols import is_mapping, list_structure_factory
 from cattrs.errors import AttributeValidationNote, ClassValidationError, ForbiddenExtraKeysError
 from cattrs.gen import make_dict_structure_fn
 
@@ -53,6 +53,23 @@ def has_fields(kind: Any) -> bool:
 
 def is_model(kind: Any) -> bool:
     return isinstance(kind, type) and hasattr(kind, "__pydantic_fields_set__")
+
+
+def model_fields(model: Any) -> dict[str, Any]:
+    """Until its first use, pydantic leaves unresolved what is defined further down the module."""
+    if not model.__pydantic_complete__:
+        model.model_rebuild()
+    return model.model_fields  # type: ignore[no-any-return]
+
+
+def is_alias(kind: Any) -> bool:
+    """Made by a `type` statement, or by its backport."""
+    return type(kind).__name__ == "TypeAliasType"
+
+
+def is_typed_dict(kind: Any) -> bool:
+    """`typing.is_typeddict` misses the backport, which pydantic asks for."""
+    return isinstance(kind, type) and issubclass(kind, dict) and hasattr(kind, "__total__")
 
 
 def is_union(kind: Any) -> bool:
@@ -145,9 +162,11 @@ def _union_reader(kind: Any, converter: cattrs.Converter) -> Hook:
             return converter.structure(value, members[0])
         if type(value) in members and not isinstance(value, dict | list):
             return value
-        # An exact fit comes first, or a wide record would be read as a narrower one.
+        # An exact fit comes first, or a record would be read as a narrower or a wider one.
+        keys = value.keys() if isinstance(value, dict) else None
+        ranked = sorted(members, key=lambda member: keys is not None and _keys(member) != keys)
         for attempt in (STRICT, converter):
-            for member in members:
+            for member in ranked:
                 try:
                     return attempt.structure(value, member)
                 except Exception:
@@ -155,6 +174,13 @@ def _union_reader(kind: Any, converter: cattrs.Converter) -> Hook:
         raise _misfit(str(kind), value)
 
     return read
+
+
+def _keys(kind: Any) -> set[str]:
+    """The keys of a record as JSON."""
+    if is_model(kind):
+        return {field.alias or name for name, field in model_fields(kind).items()}
+    return set(_known_fields(kind)) if has_fields(kind) else set()
 
 
 def _mapping_reader(kind: Any, converter: cattrs.Converter) -> Hook:
@@ -178,8 +204,12 @@ def _model_reader(model: Any, converter: cattrs.Converter) -> Hook:
             return model(converter.structure(value, model.model_fields["root"].annotation))
         rest, fields = dict(_exactly(dict)(value, dict)), {}
         try:
-            for name, field in model.model_fields.items():
-                for key in {name, field.alias or name} & rest.keys():
+            for name, field in model_fields(model).items():
+                alias = field.validation_alias
+                spellings = [name, field.alias, *getattr(alias, "choices", [alias])]
+                for key in rest.keys() & {each for each in spellings if isinstance(each, str)}:
+                    if key != (field.alias or name) and key in _keys(model):
+                        continue  # It is how another field is written.
                     fields[name] = converter.structure(rest.pop(key), field.annotation)
         except Exception as error:
             raise _in_fields(model, [(name, error)]) from None
@@ -228,7 +258,9 @@ def is_array(kind: Any) -> bool:
 def _array_reader(kind: Any, converter: cattrs.Converter) -> Hook:
     cls, items = typing.get_origin(kind) or kind, typing.get_args(kind) or (Any, ...)
     if hasattr(cls, "_fields"):
-        return namedtuple_structure_factory(kind, converter)
+        hints = typing.get_type_hints(cls)
+        row: Any = types.GenericAlias(tuple, tuple(hints.get(name, Any) for name in cls._fields))
+        return lambda values, _: cls(*converter.structure(values, row))
     if cls is tuple and items[-1] is not ...:
 
         def read_fixed(values: list[Any], _: Any) -> tuple[Any, ...]:
@@ -262,6 +294,8 @@ def _reader(*, strict: bool) -> cattrs.Converter:
     register(is_mapping, lambda kind: _shaped(dict, _mapping_reader(kind, converter)))
     register(is_union, lambda kind: _union_reader(kind, converter))
     register(has_fields, lambda kind: _shaped(dict, _record_reader(kind, converter)))
+    register(is_typed_dict, lambda kind: _shaped(dict, _typed_dict_reader(kind, converter)))
+    register(is_alias, lambda kind: _alias_reader(kind, converter))
     register(is_pydantic_scalar, _pydantic_scalar_reader)
     register(is_model, lambda kind: _model_reader(kind, converter))
     for cls, hook in _SCALARS.items():
@@ -273,6 +307,34 @@ def _record_reader(kind: Any, converter: cattrs.Converter) -> Hook:
     if attrs.has(cls := typing.get_origin(kind) or kind):
         attrs.resolve_types(cls)
     return make_dict_structure_fn(kind, converter)
+
+
+def _typed_dict_reader(kind: Any, converter: cattrs.Converter) -> Hook:
+    """cattrs leaves the values unread when the annotations are strings."""
+    hints = typing.get_type_hints(kind)
+    marks = typing.get_type_hints(kind, include_extras=True).items()
+    required = kind.__required_keys__ - {
+        name for name, hint in marks if typing.get_origin(hint) is typing.NotRequired
+    }
+
+    def read(value: dict[str, Any], _: Any) -> object:
+        if converter.forbid_extra_keys and (extra := value.keys() - hints.keys()):
+            raise ForbiddenExtraKeysError("", kind, extra)
+        fields = {}
+        for name in (name for name in hints if name in value or name in required):
+            try:
+                fields[name] = converter.structure(value[name], hints[name])
+            except Exception as error:
+                raise _in_fields(kind, [(name, error)]) from None
+        return fields
+
+    return read
+
+
+def _alias_reader(kind: Any, converter: cattrs.Converter) -> Hook:
+    if kind.__name__ == "JsonValue" and kind.__module__.startswith("pydantic"):
+        return lambda value, _: value
+    return lambda value, _: converter.structure(value, kind.__value__)
 
 
 STRICT = _reader(strict=True)

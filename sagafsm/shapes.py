@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import itertools
 import types
 import typing
 from typing import Any
@@ -60,7 +61,7 @@ def members(kind: Any) -> list[Any]:
         return members(typing.get_args(kind)[0])
     if hasattr(kind, "__supertype__"):
         return members(kind.__supertype__)
-    return [Any if type(kind).__name__ == "TypeAliasType" else kind]
+    return [Any if converters.is_alias(kind) else kind]
 
 
 def item_type(kind: Any) -> Any:
@@ -77,6 +78,10 @@ def round_trip_problem(kind: Any, seen: frozenset[Any] = frozenset()) -> str | N
     texts = [each for each in options if _travels_as_text(each)]
     if len(texts) > 1 and not all(isinstance(each, enum.EnumType) for each in texts):
         return f"{describe_type(kind)} is ambiguous, as more than one of them is a JSON string"
+    for one, other in itertools.combinations(options, 2):
+        if _look_alike(one, other):
+            both = f"{describe_type(one)} and {describe_type(other)}"
+            return f"{both} look the same as JSON, so one would come back as the other"
     for option in options:
         cls, inner = typing.get_origin(option) or option, list(typing.get_args(option))
         if (
@@ -86,9 +91,9 @@ def round_trip_problem(kind: Any, seen: frozenset[Any] = frozenset()) -> str | N
             continue
         if isinstance(cls, enum.EnumType | typing.TypeVar) or cls in seen:
             continue
-        if codec.is_record(option) or typing.is_typeddict(cls):
+        if has_hints := codec.is_record(option) or converters.is_typed_dict(cls):
             try:
-                hints = typing.get_type_hints if typing.is_typeddict(cls) else codec.field_types
+                hints = codec.field_types if codec.is_record(option) else typing.get_type_hints
                 inner += hints(option).values()
             except NameError as error:
                 return f"an annotation of {describe_type(option)} cannot be found ({error})"
@@ -97,9 +102,20 @@ def round_trip_problem(kind: Any, seen: frozenset[Any] = frozenset()) -> str | N
         elif not (converters.is_array(option) or is_mapping(option)):
             return f"{describe_type(option)} has no JSON form"
         for each in inner:
-            if problem := round_trip_problem(each, seen | {cls} if codec.is_record(cls) else seen):
+            if problem := round_trip_problem(each, seen | {cls} if has_hints else seen):
                 return problem
     return None
+
+
+def _look_alike(one: Any, other: Any) -> bool:
+    if isinstance(one, enum.EnumType) and isinstance(other, enum.EnumType):
+        return any(a.value == b.value for a in one for b in other)  # type: ignore[var-annotated]
+    if not all(isinstance(each, type) and codec.is_record(each) for each in (one, other)):
+        return False
+    try:
+        return one is not other and codec.field_types(one) == codec.field_types(other)
+    except NameError:
+        return False
 
 
 def _travels_as_text(kind: Any) -> bool:

@@ -12,8 +12,9 @@ def input_text(definition: Definition, data: object) -> str:
     try:
         text = codec.encode(data)
         if type(data) is not kind:
-            return codec.encode(codec.parse(text, kind))
-        codec.structure(codec.decode(text), kind)
+            data = codec.parse(text, kind)
+            text = codec.encode(data)
+        codec.require_stable(data, text, kind)
         return text
     except BadData as error:
         start = f"The input of saga '{definition.name}' is not a valid {describe_type(kind)}"

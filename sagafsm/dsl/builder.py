@@ -53,6 +53,8 @@ class Builder:
                 transitions[block.name] = block
                 turns[block.name] = min(turns[member.name] for member in block.members)
         self._find_strays()
+        for each in self._declared:
+            self._find_slips(each)
         return Definition(
             **{"name": class_name, "version": 1, **accepted, **facts},
             states=nodes,
@@ -231,6 +233,16 @@ class Builder:
             line=each.line,
             **self._accepted(each, each.value.options),
         )
+
+    def _find_slips(self, each: Assignment) -> None:
+        word = each.value.word
+        for option in each.value.unknown:
+            fix = options.instead_of(option, word, list(each.value.options))
+            self._bad_option(each, f"has {option}=, which {word}() does not take", fix)
+        for user in each.value.users:
+            if id(user) not in self._names:
+                fix = f"write name = {user.word}(...), with no comma after it"
+                self._bad_option(each, f"is in a {user.word}(...) that has no name", fix)
 
     def _find_strays(self) -> None:
         """Report python-statemachine notation that no declaration took up."""

@@ -1,7 +1,9 @@
 """The words of the language. Each records what it was told; `builder` judges it."""
 
-from collections.abc import Mapping
-from typing import Any
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, ParamSpec
 
 import attrs
 
@@ -9,6 +11,7 @@ from sagafsm.definition import DEFAULT_LIMIT, DEFAULT_TIMEOUT, Duration, Functio
 from sagafsm.dsl.notation import Edge, State
 
 Otherwise = State | Mapping[str, State] | None
+Options = ParamSpec("Options")
 
 
 @attrs.frozen(eq=False)
@@ -17,8 +20,30 @@ class Declaration:
 
     word: str
     options: dict[str, Any]
+    unknown: list[str] = attrs.Factory(list)
+    """Keywords that the word does not take."""
+    users: "list[Declaration]" = attrs.field(factory=list, repr=False)
+    """The parallel blocks and compensations made of it, whether or not they were given a name."""
 
 
+def _word(declare: Callable[Options, Declaration]) -> Callable[Options, Declaration]:
+    """A misspelt option is a finding like any other. Type checkers still see the signature."""
+    known = inspect.signature(declare).parameters.keys() - {"members"}
+
+    @functools.wraps(declare)
+    def word(*given: Options.args, **named: Options.kwargs) -> Declaration:
+        unknown = {name: named.pop(name) for name in list(named) if name not in known}
+        made = declare(*given, **named)
+        made.unknown.extend(unknown)
+        for part in (*made.options.get("members", ()), made.options.get("transition")):
+            if isinstance(part, Declaration):
+                part.users.append(made)
+        return made
+
+    return word
+
+
+@_word
 def step(
     edge: Edge,
     at: str = "",
@@ -40,6 +65,7 @@ def step(
     return Declaration("step", locals())
 
 
+@_word
 def compensation(
     transition: Declaration,
     at: str | None = None,
@@ -53,6 +79,7 @@ def compensation(
     return Declaration("compensation", locals())
 
 
+@_word
 def move(
     edge: Edge,
     *,
@@ -65,6 +92,7 @@ def move(
     return Declaration("move", locals())
 
 
+@_word
 def wait(
     edge: Edge, *, into: str | None = None, early: bool = True, pivot: bool = False
 ) -> Declaration:
@@ -72,6 +100,7 @@ def wait(
     return Declaration("wait", locals())
 
 
+@_word
 def parallel(
     *members: Declaration, otherwise: Otherwise = None, pivot: bool = False
 ) -> Declaration:
@@ -79,6 +108,7 @@ def parallel(
     return Declaration("parallel", locals())
 
 
+@_word
 def subsaga(
     edge: Edge,
     child: type,

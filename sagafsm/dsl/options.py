@@ -1,5 +1,6 @@
 """What each plain option of the language accepts."""
 
+import difflib
 import inspect
 import math
 from collections.abc import Callable
@@ -84,6 +85,19 @@ RULES: dict[str, _Rule] = {
         "a list of warning codes",
     ),
 }
+
+
+def instead_of(option: str, word: str, known: list[str]) -> str:
+    """The fix for a keyword that `word` does not take."""
+    if option in ("cond", "unless", "validators", "guard") and "when" in known:
+        return "use when="
+    if option in ("on", "before", "enter", "exit"):
+        return "do the work in a step's handler"
+    if word == "wait" and option in ("timeout", "after"):
+        return "add a move(edge, after=...) from the same state"
+    known = [name for name in known if name not in ("edge", "members", "transition", "child")]
+    close = difflib.get_close_matches(option, known, n=1)
+    return f"use {close[0]}=" if close else f"its options are {', '.join(known)}"
 
 
 def normal(value: Any) -> Any:

@@ -91,9 +91,11 @@ class Handlers:
                 value = handler.function(payload, **{handler.call_keyword: call})
             else:
                 value = handler.function(payload, call)
+            if not (handler.is_async or inspect.isawaitable(value)):
+                return _returned(value)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             return self._failed(command, error)
-        return value if handler.is_async or inspect.isawaitable(value) else _returned(value)
+        return typing.cast(Awaitable[Any], value)
 
     async def finish(self, command: Command, started: Awaitable[Any]) -> Outcome:
         try:
@@ -137,16 +139,38 @@ class Handlers:
 
 
 def _returned(value: object) -> Outcome:
-    return Outcome("pending") if value is PENDING else Outcome.success(value)
+    if value is PENDING:
+        return Outcome("pending")
+    outcome = Outcome.success(value)
+    if outcome.reason:
+        _refuse_false_success(value)
+    return outcome
+
+
+def _refuse_false_success(value: object) -> None:
+    """A result with no JSON form is still a success, unless it shows that the work is not done."""
+    cls = value if isinstance(value, type) else type(value)
+    if issubclass(cls, BaseException):
+        raise TypeError(f"the handler returned {cls.__name__}; raise it instead")
+    if inspect.iscoroutine(value):
+        value.close()
+        raise TypeError(f"the handler returned {value.__qualname__}() without await; add await")
+    if inspect.isgenerator(value) or inspect.isasyncgen(value):
+        raise TypeError("the handler returned a generator, which has not run; return a list")
 
 
 def _read_signature(name: str, function: Callable[..., Any]) -> _Signature:
-    signature = inspect.signature(function)
+    try:
+        signature = inspect.signature(function)
+    except ValueError:
+        raise DefinitionError(f"Handler {name} has no signature; wrap it in a function.") from None
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise DefinitionError(f"Handler {name} yields, so its body would not run; use return.")
     parameters = iter(signature.parameters.values())
     first, second = next(parameters, None), next(parameters, None)
     takes_call = second is not None and (
         second.name == "call"
-        or second.annotation is Call
+        or _is_call(second, function)
         or (second.default is second.empty and second.kind is not second.VAR_KEYWORD)
     )
     takes_call |= first is not None and first.kind is first.VAR_POSITIONAL
@@ -162,6 +186,10 @@ def _read_signature(name: str, function: Callable[..., Any]) -> _Signature:
             "(payload, call)."
         ) from None
     assert first is not None
+    if _is_call(first, function):
+        raise DefinitionError(
+            f"Handler {name} takes the call first; make it take (payload) or (payload, call)."
+        )
     try:
         payload_type = _resolved(first.annotation, function)
     except NameError as error:
@@ -185,7 +213,19 @@ def _resolved(annotation: Any, function: Callable[..., Any]) -> Any:
 
     holder.__annotations__ = {"value": annotation}
     origin = inspect.unwrap(getattr(function, "func", function))
-    return typing.get_type_hints(holder, getattr(origin, "__globals__", {}))["value"]
+    if not inspect.isroutine(origin):
+        origin = inspect.unwrap(type(origin).__call__)
+    try:
+        return typing.get_type_hints(holder, getattr(origin, "__globals__", {}))["value"]
+    except (AttributeError, SyntaxError, TypeError) as error:
+        raise NameError(str(error)) from None
+
+
+def _is_call(parameter: inspect.Parameter, function: Callable[..., Any]) -> bool:
+    try:
+        return _resolved(parameter.annotation, function) in (Call, Call | None)
+    except NameError:  # Imported only for the type checker.
+        return parameter.annotation in ("Call", "Call | None")
 
 
 def _without_pending(kind: Any) -> Any:

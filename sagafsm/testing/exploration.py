@@ -85,6 +85,10 @@ class Explorer:
         require_known(without, FAULTS, definition, "fault")
         self._declared = _declarations(definition)
         require_known(results or {}, self._declared, definition, "step or wait")
+        if not isinstance(faults, int) or faults < 0:
+            raise SagaError(
+                "faults= is the most faults in one scenario; simulate takes named ones."
+            )
         if not callable(world):
             raise SagaError("world= must make a fresh world: pass the class, not an instance.")
         self._input, self._world = input_text(definition, data), world

@@ -1,5 +1,6 @@
 """`simulate`: one run of a saga, with the faults that a test names."""
 
+import difflib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -22,7 +23,7 @@ from sagafsm.testing.engine import EPOCH, Engine, Flight
 from sagafsm.testing.samples import stub_result
 from sagafsm.validation import refuse_errors, runnable
 from sagafsm.validation.findings import finding
-from sagafsm.validation.handlers import handler_flaws
+from sagafsm.validation.handlers import handler_flaws, require_mapping
 from sagafsm.views import Event, Instance
 
 Data = TypeVar("Data")
@@ -98,7 +99,15 @@ def simulate(
     """
     definition = definition_of(saga)
     family = runnable([definition]).values()
+    require_mapping(participants or {})
     handlers = in_process(participants or {})
+    # An app's mapping may serve other sagas too, but a misspelt name must not leave a stub behind.
+    used = {rules.at for member in family for rules in member.commands()}
+    stubbed = used - set(participants or ())
+    misspelt = [name for name in handlers if difflib.get_close_matches(name, stubbed, cutoff=0.8)]
+    require_known(misspelt, used, definition, "participant")
+    if not isinstance(faults or {}, Mapping):
+        raise BadData('faults= maps names to faults, such as {"ship": "reject"}.')
     refuse_errors(
         finding(member, flaw)
         for member in family

@@ -8,7 +8,10 @@ from sagafsm.describe import describe_type
 from sagafsm.graph import Paths
 from sagafsm.validation.findings import listed
 
-_USE_JSON_TYPES = "use plain values, Decimal, datetime, UUID, enums, bytes or classes of those"
+_USE_JSON_TYPES = (
+    "use plain values, Decimal, datetime, UUID, enums, bytes or classes of those; "
+    "tell a union's classes apart with a Literal field"
+)
 
 
 def data_fields(paths: Paths) -> Iterator[Flaw]:

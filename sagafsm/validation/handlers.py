@@ -11,10 +11,19 @@ from sagafsm.participant.handlers import Handler, Handlers
 from sagafsm.transports.protocol import is_remote
 
 
+def require_mapping(participants: object) -> None:
+    if not isinstance(participants, Mapping):
+        raise DefinitionError(
+            f"participants is a {type(participants).__name__}; give a mapping from each "
+            'name to its handlers or URL, such as {"payments": Payments()}.'
+        )
+
+
 def handler_flaws(
     definition: Definition, participants: Mapping[str, object], only: str | None = None
 ) -> Iterator[Flaw]:
     """What stands behind a URL or a transport cannot be seen from here, and is taken on trust."""
+    require_mapping(participants)
     absent = set()
     for transition in definition.named.values():
         for rules in transition.commands:
