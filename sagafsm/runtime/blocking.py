@@ -57,7 +57,7 @@ class BlockingRunner(Client):
         return self
 
     def close(self) -> None:
-        if self._loop:
+        if self._loop and self._thread.is_alive():
             try:
                 self._call(self._runner.__aexit__())
             finally:
@@ -77,7 +77,12 @@ class BlockingRunner(Client):
         try:
             if threading.current_thread() is getattr(self, "_thread", None):
                 raise SagaError("A listener or an async handler cannot block on its own runner.")
-            future = asyncio.run_coroutine_threadsafe(coroutine, self._running_loop())
+            loop = self._running_loop()
+            if not self._thread.is_alive():
+                raise SagaError(
+                    "This runner's thread is gone, as after a fork; enter a runner in each process."
+                )
+            future = asyncio.run_coroutine_threadsafe(coroutine, loop)
         except SagaError:
             coroutine.close()
             raise

@@ -10,6 +10,7 @@ from sagafsm import codec, limits, telemetry
 from sagafsm.core import events, keys
 from sagafsm.core.records import Status
 from sagafsm.definition import Duration, seconds
+from sagafsm.dsl.options import is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Refused, Rejected, UnknownInstance
 from sagafsm.messages import Outcome
@@ -171,6 +172,8 @@ class Client:
         limits.checked_name(id, "instance id", limits.CHILD_ID_LENGTH)
         name = limits.checked_name(name, "signal name")
         token = None if signal_id is None else limits.checked_name(signal_id, "signal id")
+        if not is_duration(ttl):
+            raise BadData(f"ttl= is {ttl!r}; give a finite number of seconds or a timedelta.")
         signal = events.Signal(
             name, _json(f"The payload of signal '{name}'", payload), seconds(ttl)
         )
@@ -234,6 +237,8 @@ class Client:
         wait: Duration | None = None,
     ) -> Receipt:
         """Say that the call, named or keyed by `step`, succeeded or had no effect."""
+        if not isinstance(succeeded, bool):
+            raise BadData(f"succeeded= must be True or False, not {type(succeeded).__name__}.")
         text = None if result is None else _json("The result", result)
         step = limits.checked_name(step, "step or key", 255)
         return self._order(id, events.Resolve(step, succeeded, text, _note(note), _note(by)), wait)

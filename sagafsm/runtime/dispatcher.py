@@ -22,6 +22,15 @@ MOST_OVERDUE = 1000
 _OVERLOADED = Outcome("unavailable", reason="overloaded")
 
 
+def storable(outcome: Outcome) -> Outcome:
+    """A transport may give a failure any reason and details, and a commit must take them."""
+    kind = outcome.kind
+    if kind in ("succeeded", "pending"):
+        return outcome
+    reason = outcome.reason or kind
+    return Outcome.failure(kind, reason, outcome.details, uncertain=outcome.uncertain)
+
+
 class _Timeouts:
     """Flights with one timeout expire in the order sent, so one timer serves them all."""
 
@@ -89,11 +98,8 @@ class Dispatcher:
                 outcome: Outcome | None = _OVERLOADED
             else:
                 outcome = await self._transports[command.participant].send(command)
-            if outcome and outcome.kind != "succeeded" and outcome.kind != "pending":
-                kind, reason, details = outcome.kind, outcome.reason, outcome.details
-                outcome = Outcome.failure(
-                    kind, reason or kind, details, uncertain=outcome.uncertain
-                )
+            if outcome and outcome.kind != "succeeded":
+                outcome = storable(outcome)
         except Exception as error:
             log.warning("The transport to %s raised %s", command.participant, type(error).__name__)
             outcome = Outcome.failure("doubt", "error", error_text(error))

@@ -12,12 +12,13 @@ from collections.abc import Mapping
 from sagafsm.core import keys
 from sagafsm.core.fit import lacks
 from sagafsm.core.machine import Machine
-from sagafsm.errors import SagaError
+from sagafsm.errors import SagaError, UnknownInstance
+from sagafsm.messages import frames_of
 from sagafsm.runtime import rows
 from sagafsm.runtime.holding import Held, Lane, Unsaved
 from sagafsm.runtime.persistence import Persistence
 from sagafsm.runtime.reporting import Reporter
-from sagafsm.runtime.waiters import SETTLED, Waiters, settled_rows
+from sagafsm.runtime.waiters import SETTLED, Waiters, fail_all, settled_rows
 from sagafsm.runtime.workbench import NOBODY, Saving, Stray, Workbench
 from sagafsm.stores.protocol import (
     HAS_MAIL,
@@ -82,10 +83,14 @@ class Pump:
                     await self._commit()
                 if self._loop.time() >= self._beat_at:
                     await self.heartbeat()
+                    await self._notice_purges()
                 if self._loop.time() >= self._poll_at and not self.is_closing:
                     await self._poll()
                 if not self._work.is_set() and not self.is_closing:
                     await self._rest()
+        except Exception as error:  # Its host may serve on for days before it leaves the block.
+            log.critical("The runner has stopped: %s\n%s", type(error).__name__, frames_of(error))
+            raise
         finally:
             if self._timer:
                 self._timer.cancel()
@@ -199,6 +204,16 @@ class Pump:
                         f"The store has live instances of saga '{name}' version {version}, which "
                         "this runner does not have. They wait for a runner that does."
                     )
+
+    async def _notice_purges(self) -> None:
+        """Between two polls, an instance can end at another runner and be purged."""
+        if not self.waiters.by_id:
+            return
+        here = {held.machine.id for held in (*self.bench.held.values(), *self.bench.dirty)}
+        if asked := self.waiters.to_ask_about(here):
+            found = await self._persist(lambda: self._store.rows(asked))
+            for id in asked.keys() - {row.id for row in found}:
+                fail_all(asked[id], UnknownInstance(f"Instance '{id}' has ended and was purged."))
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:

@@ -100,11 +100,23 @@ def post_of(
     return Post(id, str(request.__struct_config__.tag), text(request), now, expires, token, keep)
 
 
-def request_of(posted: Posted) -> Request:
-    request: Request = _read_request(posted.body)
+def request_of(posted: Posted) -> Request | None:
+    """None if it cannot be read. That must not stop every runner that meets it."""
+    try:
+        request: Request = _read_request(posted.body)
+    except (ValueError, RecursionError):
+        return None
     if isinstance(request, Signal):
         return msgspec.structs.replace(request, sent=posted.sent)
     return request
+
+
+def refuse_unreadable(stored: Effects, posted: Posted) -> None:
+    reason = "this release of sagafsm cannot read the request"
+    stored.verdicts.append((posted.number, "refused", reason))
+    stored.dead_letters.append(
+        DeadLetter(posted.sent, posted.kind, reason, posted.body, posted.instance)
+    )
 
 
 def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float) -> None:

@@ -19,6 +19,7 @@ from sagafsm.messages import Reply
 from sagafsm.runtime import rows, versions
 from sagafsm.runtime.async_client import AsyncMethods
 from sagafsm.runtime.client import Client
+from sagafsm.runtime.dispatcher import storable
 from sagafsm.runtime.holding import Held, Lane
 from sagafsm.runtime.pump import STOPPED, Pump
 from sagafsm.runtime.reporting import Listener, Reporter
@@ -192,7 +193,11 @@ class Runner(AsyncMethods):
         settled = waiters.add(id)
         try:
             row = await self._started(held)
-            return client.view(row if row.status in ENDED else await settled)
+            if row.status not in ENDED:
+                row = await settled
+                # Meanwhile the id can pass to another instance: by a purge, or from another peer.
+                rows.require_same_start(row, held.lane.definition, held.machine.values[0])
+            return client.view(row)
         finally:
             waiters.remove(id, settled)
 
@@ -257,7 +262,7 @@ class _Inbox:
 
     async def deliver(self, reply: Reply) -> None:
         bench, saved = self._runner.pump.bench, asyncio.get_running_loop().create_future()
-        answer = Answer(reply.key, reply.attempt, reply.outcome)
+        answer = Answer(reply.key, reply.attempt, storable(reply.outcome))
         if (parts := keys.split_key(reply.key)) is None:
             await self.set_aside("no instance has a call with this key", rows.text(answer).encode())
         else:

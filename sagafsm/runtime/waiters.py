@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterable
 
 from sagafsm.core.records import ENDED
 from sagafsm.stores.protocol import Row, Store
@@ -50,8 +50,12 @@ class Waiters:
         return {id: list(self.by_id[id]) for id in ids}
 
     def fail(self, error: Exception) -> None:
-        for future in itertools.chain.from_iterable(self.by_id.values()):
-            if not future.done():
-                future.set_exception(error)
-                future.exception()  # A caller that is failing for the same reason never looks.
+        fail_all(itertools.chain.from_iterable(self.by_id.values()), error)
         self.by_id.clear()
+
+
+def fail_all(futures: Iterable["asyncio.Future[Row]"], error: Exception) -> None:
+    for future in futures:
+        if not future.done():
+            future.set_exception(error)
+            future.exception()  # A caller that is failing for the same reason never looks.

@@ -141,22 +141,27 @@ class Workbench:
     def catch_up(self, held: Held, requests: Iterable[Posted], *, is_claimed: bool) -> None:
         """Nothing is sent and no timer fires until every request that waited has been seen."""
         for posted in requests:
-            if (
-                turn := self.apply(held, self._timed(held, rows.request_of(posted)), NOBODY)
-            ) is None:
+            if (request := rows.request_of(posted)) is None:
+                rows.refuse_unreadable(self._effects_for_verdict(held), posted)
+            elif turn := self.apply(held, self._timed(held, request), NOBODY):
+                self.judged(held, posted, turn.refusal, turn.remark)
+            else:
                 return
-            self.judged(held, posted, turn.refusal, turn.remark)
         if is_claimed and held.machine.sent:
             self.apply(held, Crashed(), NOBODY)
         self.apply(held, WAKE, self.reach)
 
     def judged(self, held: Held, posted: Posted, refusal: str | None, remark: str | None) -> None:
-        unsaved, reason, self._has_verdicts = self.touch(held), refusal or remark, True
-        unsaved.effects = unsaved.effects or Effects()
+        reason = refusal or remark
         verdict: Verdict = "refused" if refusal else "accepted"
-        unsaved.effects.verdicts.append(
+        self._effects_for_verdict(held).verdicts.append(
             (posted.number, verdict, reason and limits.printable(reason))
         )
+
+    def _effects_for_verdict(self, held: Held) -> Effects:
+        unsaved, self._has_verdicts = self.touch(held), True
+        unsaved.effects = unsaved.effects or Effects()
+        return unsaved.effects
 
     def take_changes(self, *, in_halves: bool) -> list[Saving]:
         """Verdicts cannot wait for a second half, or a poll would read their requests again."""
