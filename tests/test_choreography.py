@@ -8,6 +8,7 @@ import uuid
 from decimal import Decimal
 
 import aio_pika
+import psycopg
 import pytest
 from cloudevents.core.formats.json import JSONFormat
 
@@ -17,6 +18,7 @@ from sagafsm import (
     AsyncClient,
     Client,
     DefinitionError,
+    IdInUse,
     MemoryBus,
     Observer,
     Peer,
@@ -207,9 +209,6 @@ async def test_pending_timers_each_and_the_deadline(tmp_path):
         never = move(looped.to(done), after=3600)
         undo_ask, undo_fan = compensation(ask), compensation(fan, at="r")
 
-    async def later(data, call):
-        return PENDING
-
     async def double(item, call):
         return 2 * item
 
@@ -264,6 +263,170 @@ async def test_what_cannot_be_read_is_set_aside_and_blocks_nothing(tmp_path):
             bus.put(mailbox, body)
         assert (await p.run(Relay, Data())).status == "completed"
         assert len(await q.dead_letters()) == 4
+
+
+class Gated(MemoryBus):
+    """Holds back the messages that `holds` picks, until `open`."""
+
+    def __init__(self, holds):
+        super().__init__()
+        self.holds, self.held = holds, []
+
+    def put(self, mailbox, body):
+        if self.holds(mailbox.name[1], body):
+            self.held.append((mailbox, body))
+        else:
+            super().put(mailbox, body)
+
+    def open(self):
+        self.holds = lambda peer, body: False
+        for message in self.held:
+            self.put(*message)
+
+
+async def until(condition):
+    async with asyncio.timeout(10):
+        while not await condition():
+            await asyncio.sleep(0.005)
+
+
+async def later(data, call):
+    return PENDING
+
+
+@pytest.mark.parametrize(("n", "status"), [(0, "completed"), (7, "abandoned")])
+async def test_a_second_start_ends_only_once_its_input_has_been_compared(
+    tmp_path, postgres_url, n, status
+):
+    bus, events = Gated(lambda peer, body: b".notice" in body), Events()
+    async with (
+        running(Relay, Recorder(c=later), bus, tmp_path, on_event=events) as (p, _, r),
+        Peer([Relay], "web", None, bus, postgres_url) as web,
+    ):
+        await p.start(Relay, Data(), id="x")
+        await events.until("pending")
+        await web.start(Relay, Data(n), id="x")
+        await until(lambda: asyncio.sleep(0, bus.held))
+        await r.reply("x", "c")
+        await p.wait("x")
+        await web.start(Relay, Data(), id="y")
+        await events.until("pending", count=2)
+        await r.reply("y", "c")
+        await web.wait("y")  # So it has heard of the end of x too.
+        assert (await web.get("x")).status == "running"
+        bus.open()
+        assert (await web.wait("x", timeout=10)).status == status
+
+
+async def test_a_second_start_follows_an_instance_whose_end_is_published_late(tmp_path):
+    bus = Gated(lambda peer, body: b"saga.completed" in body)
+    async with (
+        running(Relay, Recorder(), bus, tmp_path) as (p, _, _),
+        Peer([Relay], "web", None, bus, ":memory:") as web,
+    ):
+        await p.start(Relay, Data(), id="x")
+        await until(lambda: asyncio.sleep(0, bus.held))
+        await web.start(Relay, Data(), id="x")
+        await until(lambda: is_held_by(web, "q"))
+        bus.open()
+        assert (await web.wait("x", timeout=5)).status == "completed"
+
+
+async def is_held_by(peer, holder):
+    return (await peer.get("x")).holder == holder
+
+
+async def test_run_never_returns_the_instance_of_another_input(tmp_path):
+    bus = Gated(lambda peer, body: peer == "q")
+    async with running(Relay, Recorder(), bus, tmp_path) as (p, _, r):
+        await p.start(Relay, Data(), id="x")
+        bus.holds = lambda peer, body: peer == "q" or b".notice" in body
+        second = asyncio.ensure_future(r.run(Relay, Data(7), id="x"))
+        await until(lambda: asyncio.sleep(0, len(bus.held) == 2))
+        bus.holds = lambda peer, body: False
+        bus.put(*next(each for each in bus.held if b".notice" not in each[1]))
+        with pytest.raises(IdInUse):
+            await second
+
+
+async def test_copies_learn_that_a_repair_after_the_end_is_no_longer_stuck(tmp_path):
+    release, events, saga = asyncio.Event(), Events(), relay(0.2, Retry(1))
+
+    async def held_up(data, call):
+        await release.wait()
+
+    seen = Recorder(b=held_up)
+    async with running(saga, seen, MemoryBus(), tmp_path, on_event=events) as (p, q, _):
+        await p.run(saga, Data(), id="x")
+        seen.behaviours["undo_b"] = raising(OSError())
+        release.set()
+        await until(lambda: p.find(status="stuck"))
+        del seen.behaviours["undo_b"]
+        await q.retry("x")
+        await until(lambda: p.find(status="compensated"))
+
+
+async def test_a_request_for_an_instance_that_has_yet_to_leave_is_judged(tmp_path):
+    async with running(Relay, Recorder(), MemoryBus(), tmp_path, "q"):
+        pass
+    with Client(tmp_path / "q.db") as client:
+        client.start(Relay, Data(), id="x")
+        receipt = client.signal("x", "go")
+    async with running(Relay, Recorder(), MemoryBus(), tmp_path, "q") as (q,):
+        assert (await q.verdict(receipt, 5)).status == "refused"
+        assert [each.name for each in await q.dead_letters()] == ["go"]
+
+
+async def test_a_peer_on_the_memory_bus_goes_on_when_its_other_process_stops(tmp_path):
+    seen, bus = Recorder(), MemoryBus()
+    async with running(Relay, seen, bus, tmp_path) as (p, _, _):
+        async with running(Relay, seen, bus, tmp_path, "q"):
+            pass
+        await p.start(Relay, Data(), id="x")
+        assert (await p.wait("x", timeout=5)).status == "completed"
+
+
+async def test_an_instance_goes_on_when_another_saga_arrives_under_its_id(tmp_path):
+    class Other(Saga[Data]):
+        start, half, done = State(initial=True), State(), State(final=True)
+        d = step(start.to(half), at="s", undo=False)
+        e = step(half.to(done), at="q", undo=False)
+
+    seen, bus, events, id = Recorder(b=later, c=later), MemoryBus(), Events(), "x" * 200
+    async with (
+        running(Relay, seen, bus, tmp_path, "pr", events) as (p, _),
+        running(Other, seen, bus, tmp_path, "s") as (s,),
+        Peer([Relay, Other], "q", seen, bus, tmp_path / "q.db", events),
+    ):
+        await p.start(Relay, Data(), id=id)
+        pending = await events.until("pending", "b")
+        await s.run(Other, Data(), id=id)
+        await p.reply(pending.key)
+        await until(lambda: asyncio.sleep(0, seen.calls["c"]))
+        await p.reply(seen.calls["c"][0].key)
+        assert (await p.wait(id, timeout=10)).status == "completed"
+
+
+async def test_a_handover_survives_a_start_of_its_id_that_commits_meanwhile(tmp_path, postgres_url):
+    seen, bus = Recorder(), MemoryBus()
+    async with (
+        running(Relay, seen, bus, tmp_path, "pr") as (p, _),
+        Peer([Relay], "q", seen, bus, postgres_url) as q,
+        await psycopg.AsyncConnection.connect(postgres_url) as connection,
+        await psycopg.AsyncConnection.connect(postgres_url, autocommit=True) as watching,
+    ):
+
+        async def is_blocked():
+            blocked = "SELECT 1 FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
+            found = await watching.execute(blocked, [connection.info.backend_pid])
+            return await found.fetchall()
+
+        await q.start(Relay, Data(), id="x", connection=connection)
+        await p.start(Relay, Data(), id="x")
+        await until(is_blocked)
+        await connection.commit()
+        assert (await p.wait("x", timeout=5)).status == "completed"
+    assert seen.names == ["a", "b", "c"]
 
 
 async def test_what_needs_a_coordinator_or_another_store_is_refused_by_name(tmp_path):

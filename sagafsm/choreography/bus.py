@@ -52,21 +52,26 @@ class MemoryBus:
     def __init__(self) -> None:
         self._mailboxes: dict[Words, Mailbox] = {}
         self._waiting: dict[Words, deque[bytes]] = defaultdict(deque)
-        self._readers: dict[Words, Callable[[bytes], None]] = {}
+        self._readers: dict[Words, dict[Line, Callable[[bytes], None]]] = defaultdict(dict)
 
     async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> Line:
         line = _MemoryLine(self, mailboxes, receive)
         for mailbox in mailboxes:
             self._mailboxes[mailbox.name] = mailbox
-            self._readers[mailbox.name] = line.reader(mailbox)
+            self._readers[mailbox.name][line] = line.reader(mailbox)
+            self._redeliver(mailbox)
+        return line
+
+    def _redeliver(self, mailbox: Mailbox) -> None:
+        if self._readers[mailbox.name]:
             for body in self._waiting.pop(mailbox.name, ()):
                 self.put(mailbox, body)
-        return line
 
     def put(self, mailbox: Mailbox, body: bytes) -> None:
         """Every message passes through here, so a test can override it to delay or repeat some."""
         self._mailboxes[mailbox.name] = mailbox
-        self._readers.get(mailbox.name, self._waiting[mailbox.name].append)(body)
+        readers = self._readers[mailbox.name].values()
+        next(reversed(readers), self._waiting[mailbox.name].append)(body)
 
 
 class _MemoryLine:
@@ -97,8 +102,10 @@ class _MemoryLine:
 
     async def close(self) -> None:
         for mailbox in self._mailboxes:
-            self._bus._readers.pop(mailbox.name, None)
+            self._bus._readers[mailbox.name].pop(self, None)
         tasks = list(self._reading)
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        for mailbox in self._mailboxes:
+            self._bus._redeliver(mailbox)

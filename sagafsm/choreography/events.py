@@ -26,8 +26,12 @@ TO_A_PEER = "to"
 _STATUS_KINDS = (*ENDED, "stuck", "resumed", "unwinding")
 _HEADLINES = {*_STATUS_KINDS, "started", "succeeded", "rejected", "gave_up", "late_success"}
 _PART_CHARACTERS = 1_000_000
+_LONGEST = 500
+"""Of a name. An id that has been retired is longer than any that a user may choose."""
 
-_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=500, pattern=r"\A[^\x00-\x1f]*\Z")]
+_Name = Annotated[
+    str, msgspec.Meta(min_length=1, max_length=_LONGEST, pattern=r"\A[^\x00-\x1f]*\Z")
+]
 _Uid = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -159,8 +163,16 @@ def announcements(peer: str, row: Row, head: Head, entries: list[Entry]) -> Iter
 
 
 def notice(peer: str, to: str, news: Progress) -> Outgoing:
-    body = _wrap(peer, PROGRESS + news.status, f"{news.uid}.notice", news, None, news.id)
+    id = f"{news.uid}.notice.{news.sequence}"
+    body = _wrap(peer, PROGRESS + news.status, id, news, None, news.id)
     return Outgoing(news.saga, TO_A_PEER, to, body)
+
+
+def repair_notices(peer: str, row: Row, head: Head, entries: list[Entry]) -> Iterator[Outgoing]:
+    """A repair after the end can stop being stuck with no entry that the copies subscribe to."""
+    if not any(entry.kind in _STATUS_KINDS for entry in entries):
+        news = progress(row, head, head.holder or peer, [], head.told)
+        yield from (notice(peer, to, news) for to in head.seen or () if to != peer)
 
 
 def handover(baton: Baton, to: str, head: Head) -> Iterator[Outgoing]:
@@ -208,7 +220,7 @@ def read_baton(part: Part, text: str) -> tuple[Baton, Head]:
         for page in baton.pages:
             rows.read_page(page)
         for name in (row.id, row.saga, row.state, row.status):
-            limits.checked_name(name, "name")
+            limits.checked_name(name, "name", _LONGEST)
         is_whole = (row.uid, row.revision) == (part.uid, baton.base + len(baton.pages))
         if not is_whole or not 0 < row.version < 2**31 or "\0" in row.input + (row.data or ""):
             raise ValueError("it does not add up")

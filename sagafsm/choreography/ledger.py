@@ -3,11 +3,13 @@
 Each function runs in the transaction that ends before the event is acknowledged.
 """
 
+import msgspec
 from msgspec.structs import astuple, replace
 
 from sagafsm import codec
 from sagafsm.choreography import events
 from sagafsm.choreography.events import Baton, Forwarded, Part, Progress
+from sagafsm.core import keys
 from sagafsm.core.records import Head, Page
 from sagafsm.errors import BadData, StoreError
 from sagafsm.messages import Cause
@@ -16,9 +18,12 @@ from sagafsm.stores import Store
 from sagafsm.stores.protocol import HAS_MAIL, Effects, Row
 from sagafsm.stores.session import ROW, Session
 from sagafsm.stores.sql import INSERT_ROW, SqlStore
+from sagafsm.views import moment
 
 _LAST_WORD = 2**31 - 1
 _FORWARDED_TTL = 30 * 86400.0
+_OVERHEARD = "FROM {t}parts WHERE uid = ? AND revision = 0"
+"""No handover has revision 0, so news that waits for a start's verdict is kept there."""
 
 
 def dedicate(store: Store, role: str) -> SqlStore:
@@ -56,10 +61,13 @@ def take_over(session: Session, effects: Effects, peer: str, part: Part) -> None
     row = replace(baton.row, head=rows.text(head), due=HAS_MAIL, owner=None)
     if baton.base:
         _continue(session, baton, row)
-    elif _make_way(session, effects, peer, baton, head):
-        session.run(INSERT_ROW, *astuple(row))
     else:
-        baton.pages = []
+        # Another process can take the id between the look and the insert: then look again.
+        while is_wanted := _make_way(session, effects, peer, baton, head):
+            if session.run(f"{INSERT_ROW} RETURNING uid", *astuple(row)):
+                break
+        if not is_wanted:
+            baton.pages = []
     session.many(
         "INSERT INTO {t}journal VALUES (?, ?, ?)",
         [(row.uid, number, page) for number, page in enumerate(baton.pages, baton.base + 1)],
@@ -111,6 +119,7 @@ def _make_way(session: Session, effects: Effects, peer: str, baton: Baton, head:
         session.run("DELETE FROM {t}journal WHERE uid = ?", other.uid)
     else:
         _retire_id(session, other)
+    session.run(f"DELETE {_OVERHEARD}", other.uid)
     return True
 
 
@@ -119,22 +128,49 @@ def _retire_id(session: Session, row: Row) -> None:
     session.run("UPDATE {t}instances SET id = ? WHERE uid = ?", f"{row.id} ({row.uid})", row.uid)
 
 
-def take_answer(effects: Effects, forwarded: Forwarded, now: float) -> None:
-    """It may be here ahead of its instance."""
-    post = rows.post_of(forwarded.id, forwarded.answer, now, keep=False)
+def take_answer(session: Session, effects: Effects, forwarded: Forwarded, now: float) -> None:
+    """It may be here ahead of its instance, or find that this store has retired its id."""
+    uid = (keys.split_key(str(forwarded.answer.call)) or ("",))[0]
+    (id,), *_ = session.run("SELECT id FROM {t}instances WHERE uid = ?", uid) or [(forwarded.id,)]
+    post = rows.post_of(id, forwarded.answer, now, keep=False)
     effects.posts.append(replace(post, expires=now + _FORWARDED_TTL))
 
 
 def mirror(session: Session, news: Progress) -> None:
     """Keep the status of a peer's copy up to date, so that `wait` and `purge` work on it."""
-    if row := _row(session, "uid", news.uid) or _row(session, "id", news.id):
-        head = rows.read_head(row.head)
-        # A start that turned out to be a duplicate follows the instance that had its id.
-        is_twin = (
-            head.phase == "new" and row.saga == news.saga and news.at.timestamp() >= row.created
+    row = _row(session, "uid", news.uid) or _row(session, "id", news.id)
+    if row is None or not (head := rows.read_head(row.head)).holder:
+        return
+    if head.phase == "new":
+        heard = _news_of_a_start(session, row, head, news)
+    else:
+        heard = [news] if news.uid == row.uid else []
+    for each in heard:
+        if each.sequence > head.told:
+            _save_progress(session, row, head, each)
+
+
+def _news_of_a_start(session: Session, row: Row, head: Head, news: Progress) -> list[Progress]:
+    """A start that turns out to be a duplicate follows the instance that had its id.
+
+    Only the first peer can compare their inputs. If they match, its notice gives the start the
+    other's time of creation, by which that one's events are known. They may overtake the notice.
+    """
+    if news.uid == row.uid:
+        if news.created != moment(row.created):
+            update = "UPDATE {t}instances SET created = ? WHERE uid = ?"
+            session.run(update, news.created.timestamp(), row.uid)
+        kept = session.run(f"DELETE {_OVERHEARD} RETURNING body", row.uid)
+        overheard = (msgspec.json.decode(body, type=Progress) for (body,) in kept)
+        return [news, *(each for each in overheard if each.created == news.created)]
+    if news.created == moment(row.created):
+        return [news]
+    if not head.told:
+        session.run(
+            f"INSERT INTO {{t}}parts SELECT ?, 0, count(*), ? {_OVERHEARD}",
+            *(row.uid, rows.text(news), row.uid),
         )
-        if head.holder and news.sequence > head.told and (row.uid == news.uid or is_twin):
-            _save_progress(session, row, head, news)
+    return []
 
 
 def record(session: Session, news: Progress) -> None:

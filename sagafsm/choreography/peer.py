@@ -111,7 +111,7 @@ class Peer(Runner):
         if isinstance(event, Part):
             ledger.take_over(session, effects, self.name, event)
         elif isinstance(event, Forwarded):
-            ledger.take_answer(effects, event, self._sql.now())
+            ledger.take_answer(session, effects, event, self._sql.now())
         else:
             ledger.mirror(session, event)
 

@@ -5,15 +5,16 @@ from collections.abc import Callable, Container, Iterable
 from msgspec.structs import replace
 
 from sagafsm.choreography import events
-from sagafsm.core.events import Answer, Event, Signal
+from sagafsm.core.events import Answer, Event, Signal, Wake
 from sagafsm.core.handover import next_holder, peers
 from sagafsm.core.machine import Machine
+from sagafsm.core.records import ENDED
 from sagafsm.core.turn import Turn
 from sagafsm.runtime import rows
 from sagafsm.runtime.holding import Held, Unsaved
 from sagafsm.runtime.pump import Pump
 from sagafsm.runtime.workbench import Saving, Workbench
-from sagafsm.stores.protocol import Change, Claim, DeadLetter, Effects, Posted
+from sagafsm.stores.protocol import HAS_MAIL, Change, Claim, DeadLetter, Effects, Posted
 from sagafsm.stores.sql import SqlStore
 
 NO_CANCEL = "cancel needs a coordinator; with choreography, give the saga a deadline="
@@ -27,6 +28,8 @@ class PeerBench(Workbench):
             first = next(iter(peers(held.lane.definition)), self.name)
             if first != self.name:
                 held.elsewhere = first
+                if not isinstance(event, Wake):  # A request, which the copy will have to judge.
+                    held.due = HAS_MAIL
                 self.touch(held)
                 return None
         return super().apply(held, event, reach)
@@ -44,11 +47,13 @@ class PeerBench(Workbench):
         machine, head = held.machine, held.machine.head
         head.told += len(machine.history)
         if (holder := next_holder(machine, held.elsewhere)) not in (None, self.name):
-            head.holder, held.due = holder, None
+            head.holder, held.due = holder, held.due if head.phase == "new" else None
             head.seen = (head.seen or {}) | {self.name: held.revision + 1}
         saving = _, _, change, history, data = super()._saving(held, unsaved, now)
         change.effects = change.effects or Effects()
         change.effects.outgoing += events.announcements(self.name, change.row, head, history)
+        if head.status in ENDED and history:
+            change.effects.outgoing += events.repair_notices(self.name, change.row, head, history)
         if head.holder and head.data:
             change.row.data = data
         return saving
@@ -83,7 +88,9 @@ class PeerPump(Pump):
         """A request came for a copy. An answer follows the instance; anything else is refused."""
         holder, effects = machine.head.holder or "", Effects()
         for posted in requests:
-            if isinstance(answer := rows.request_of(posted), Answer):
+            if (answer := rows.request_of(posted)) is None:
+                rows.refuse_unreadable(effects, posted)
+            elif isinstance(answer, Answer):
                 forwarded = events.Forwarded(claim.id, answer)
                 name, number = self.bench.name, posted.number
                 effects.outgoing.append(
