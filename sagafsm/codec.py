@@ -10,7 +10,7 @@ import attrs
 import cattrs
 import msgspec
 
-from sagafsm import converters, limits
+from sagafsm import converters, limits, writers
 from sagafsm.differences import differences
 from sagafsm.errors import BadData
 
@@ -28,7 +28,7 @@ def encode(value: object) -> str:
     if type(value) is Verbatim:
         return str(value).strip()
     try:
-        plain = converters.unstructure(value)
+        plain = writers.unstructure(value)
         raw = msgspec.json.encode(plain)
     except RecursionError:
         raise BadData(_TOO_DEEP) from None

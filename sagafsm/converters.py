@@ -1,11 +1,9 @@
 """cattrs, set up never to guess: by default it reads None as "None" and 3.7 as 3."""
 
-import base64
 import collections.abc
 import dataclasses
 import difflib
 import enum
-import functools
 import inspect
 import math
 import types
@@ -64,7 +62,18 @@ def model_fields(model: Any) -> dict[str, Any]:
 
 def is_alias(kind: Any) -> bool:
     """Made by a `type` statement, or by its backport."""
-    return type(kind).__name__ == "TypeAliasType"
+    return type(typing.get_origin(kind) or kind).__name__ == "TypeAliasType"
+
+
+def alias_value(kind: Any) -> Any:
+    if kind.__name__ == "JsonValue" and kind.__module__.startswith("pydantic"):
+        return Any
+    value = kind.__value__
+    given = dict(zip(kind.__type_params__, typing.get_args(kind), strict=False))
+    if isinstance(value, typing.TypeVar):
+        return given.get(value, Any)
+    wanted = getattr(value, "__parameters__", ())
+    return value[tuple(given.get(each, Any) for each in wanted)] if wanted else value
 
 
 def is_typed_dict(kind: Any) -> bool:
@@ -132,7 +141,7 @@ def _shaped(shape: type, hook: Hook) -> Hook:
 def _read_float(value: object, _: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise _misfit("a number", value)
-    return _finite(value)
+    return finite(value)
 
 
 def _read_decimal(value: object, _: Any) -> Decimal:
@@ -145,7 +154,15 @@ def _read_decimal(value: object, _: Any) -> Decimal:
     raise ValueError('expected a decimal number, such as "9.90"')
 
 
-def _finite(value: float) -> float:
+def _read_moment(text: str, cls: Any) -> object:
+    try:
+        return cls.fromisoformat(text)
+    except ValueError:
+        example = {date: "2030-12-31", time: "23:59:00"}.get(cls, "2030-12-31T23:59:00Z")
+        raise ValueError(f'expected a {cls.__name__} in ISO 8601, such as "{example}"') from None
+
+
+def finite(value: float) -> float:
     if not math.isfinite(value):
         raise ValueError(f"{value} has no JSON form")
     return float(value)
@@ -279,9 +296,7 @@ def _array_reader(kind: Any, converter: cattrs.Converter) -> Hook:
 _SCALARS: dict[type, Hook] = {
     **{cls: _exactly(cls) for cls in (str, int, bool, type(None))},
     **dict.fromkeys((bytes, UUID, timedelta), msgspec.convert),
-    **dict.fromkeys(
-        (datetime, date, time), _shaped(str, lambda text, cls: cls.fromisoformat(text))
-    ),
+    **dict.fromkeys((datetime, date, time), _shaped(str, _read_moment)),
     float: _read_float,
     Decimal: _read_decimal,
 }
@@ -332,63 +347,8 @@ def _typed_dict_reader(kind: Any, converter: cattrs.Converter) -> Hook:
 
 
 def _alias_reader(kind: Any, converter: cattrs.Converter) -> Hook:
-    if kind.__name__ == "JsonValue" and kind.__module__.startswith("pydantic"):
-        return lambda value, _: value
-    return lambda value, _: converter.structure(value, kind.__value__)
+    return lambda value, _: converter.structure(value, alias_value(kind))
 
 
 STRICT = _reader(strict=True)
 LENIENT = _reader(strict=False)
-
-
-def unstructure(value: Any) -> Any:
-    """Plain JSON values. It goes by what a value is, so a wrong annotation cannot drop data."""
-    cls: Any = type(value)
-    return value if cls in (str, int, bool, types.NoneType) else _writer(cls)(value)
-
-
-@functools.lru_cache(maxsize=1024)
-def _writer(cls: type[Any]) -> Callable[[Any], Any]:
-    if has_fields(cls):
-        names = field_names(cls)
-        return lambda record: {name: unstructure(getattr(record, name)) for name in names}
-    if is_model(cls):
-        return _write_model
-    if hasattr(cls, "get_secret_value"):
-        return lambda secret: unstructure(secret.get_secret_value())
-    for bases, write in _WRITERS:
-        if issubclass(cls, bases):
-            return write
-    if is_pydantic_scalar(cls):
-        return str
-    raise TypeError(
-        f"a {cls.__name__} has no JSON form; use an attrs class, a dataclass, a pydantic model "
-        "or plain values"
-    )
-
-
-def _write_model(model: Any) -> Any:
-    if model.__pydantic_root_model__:
-        return unstructure(model.root)
-    fields = type(model).model_fields.items()
-    named = {field.alias or name: getattr(model, name) for name, field in fields}
-    return unstructure(named | (model.model_extra or {}))
-
-
-_WRITERS: list[tuple[Any, Callable[[Any], Any]]] = [
-    (enum.Enum, lambda member: unstructure(member.value)),
-    (float, _finite),
-    (int, int),
-    ((str, Decimal, UUID, PurePath), str),
-    ((datetime, date, time), lambda moment: moment.isoformat()),
-    (timedelta, msgspec.to_builtins),
-    ((bytes, bytearray), lambda raw: base64.b64encode(raw).decode()),
-    (msgspec.Struct, lambda struct: unstructure(msgspec.structs.asdict(struct))),
-    (
-        collections.abc.Mapping,
-        lambda mapping: {unstructure(key): unstructure(item) for key, item in mapping.items()},
-    ),
-    # Sorted, because a set's order differs between processes and a payload must not.
-    (collections.abc.Set, lambda items: sorted(map(unstructure, items), key=msgspec.json.encode)),
-    (collections.abc.Sequence, lambda items: [unstructure(item) for item in items]),
-]

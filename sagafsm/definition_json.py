@@ -48,7 +48,9 @@ def _plain(value: Any) -> Any:
         if field.name not in _LOCAL and getattr(value, field.name) != field.default
     }
     if isinstance(value, Definition):
-        return {"format": FORMAT, **plain, "data": attrs.asdict(shape_of(value.data_type))}
+        shape = shape_of(value.data_type)
+        data = attrs.asdict(shape, filter=lambda field, got: field.name != "parts" or bool(got))
+        return {"format": FORMAT, **plain, "data": data}
     return plain
 
 

@@ -26,18 +26,34 @@ class DataShape:
 
     name: str
     fields: dict[str, FieldShape] = attrs.field(hash=False)
+    parts: dict[str, dict[str, FieldShape]] = attrs.field(factory=dict, hash=False)
+    """The fields of each class inside it, by the class's name."""
 
 
 def shape_of(kind: Any) -> DataShape:
     if isinstance(kind, DataShape):
         return kind
+    parts: dict[str, dict[str, FieldShape]] = {}
+    waiting = list(_field_types(kind).values())
+    for each in waiting:
+        waiting += typing.get_args(each) if typing.get_origin(each) is not typing.Literal else ()
+        if codec.is_record(each) and describe_type(each) not in parts:
+            parts[describe_type(each)] = _field_shapes(each)
+            waiting += _field_types(each).values()
+    return DataShape(describe_type(kind), _field_shapes(kind), parts)
+
+
+def _field_types(kind: Any) -> dict[str, Any]:
     try:
-        found = codec.field_types(kind) if codec.is_record(kind) else {}
+        return codec.field_types(kind) if codec.is_record(kind) else {}
     except NameError:
-        found = {}
+        return {}
+
+
+def _field_shapes(kind: Any) -> dict[str, FieldShape]:
+    found = _field_types(kind)
     needed = required_fields(kind) if found else set()
-    fields = {name: FieldShape(describe_type(each), name in needed) for name, each in found.items()}
-    return DataShape(describe_type(kind), fields)
+    return {name: FieldShape(describe_type(each), name in needed) for name, each in found.items()}
 
 
 def required_fields(kind: Any) -> set[str]:
@@ -61,7 +77,7 @@ def members(kind: Any) -> list[Any]:
         return members(typing.get_args(kind)[0])
     if hasattr(kind, "__supertype__"):
         return members(kind.__supertype__)
-    return [Any if converters.is_alias(kind) else kind]
+    return members(converters.alias_value(kind)) if converters.is_alias(kind) else [kind]
 
 
 def item_type(kind: Any) -> Any:
@@ -72,7 +88,7 @@ def item_type(kind: Any) -> Any:
     return None
 
 
-def round_trip_problem(kind: Any, seen: frozenset[Any] = frozenset()) -> str | None:
+def round_trip_problem(kind: Any, seen: tuple[Any, ...] = ()) -> str | None:
     """Why a value of this type would not come back from JSON as it went in."""
     options = members(kind)
     texts = [each for each in options if _travels_as_text(each)]
@@ -89,9 +105,9 @@ def round_trip_problem(kind: Any, seen: frozenset[Any] = frozenset()) -> str | N
             or option in texts
         ):
             continue
-        if isinstance(cls, enum.EnumType | typing.TypeVar) or cls in seen:
+        if isinstance(cls, enum.EnumType | typing.TypeVar) or option in seen:
             continue
-        if has_hints := codec.is_record(option) or converters.is_typed_dict(cls):
+        if codec.is_record(option) or converters.is_typed_dict(cls):
             try:
                 hints = codec.field_types if codec.is_record(option) else typing.get_type_hints
                 inner += hints(option).values()
@@ -102,7 +118,7 @@ def round_trip_problem(kind: Any, seen: frozenset[Any] = frozenset()) -> str | N
         elif not (converters.is_array(option) or is_mapping(option)):
             return f"{describe_type(option)} has no JSON form"
         for each in inner:
-            if problem := round_trip_problem(each, seen | {cls} if has_hints else seen):
+            if problem := round_trip_problem(each, (*seen, option)):
                 return problem
     return None
 

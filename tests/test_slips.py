@@ -5,12 +5,14 @@ from __future__ import annotations
 import dataclasses
 import enum
 import uuid
+from datetime import date
 from decimal import Decimal
-from typing import Literal, NamedTuple, NotRequired, TypedDict
+from typing import Literal, NamedTuple, NotRequired, Optional, TypedDict, TypeVar
 
 import attrs
 import pydantic
 import pytest
+from typing_extensions import TypeAliasType
 
 from sagafsm import (
     BadData,
@@ -27,7 +29,13 @@ from sagafsm import (
     step,
     wait,
 )
+from sagafsm.cli.common import json_value
+from sagafsm.definition_json import from_json, to_json
 from sagafsm.testing import explore, simulate
+from sagafsm.validation.changes import breaking_changes
+
+Item = TypeVar("Item")
+Several = TypeAliasType("Several", list[Item], type_params=(Item,))
 
 
 @attrs.frozen
@@ -231,6 +239,7 @@ def test_a_model_can_name_a_later_one_and_is_read_by_its_validation_alias():
         (Price, {"amount": Decimal("9.90")}),
         (Pair, Pair(Decimal("9.90"))),
         (CardWithPin | Card, Card("1")),
+        (Several[Decimal], [Decimal("9.90")]),
         (Card | Tagged, Tagged("1")),
     ],
 )
@@ -275,9 +284,40 @@ def test_unknown_options_are_findings():
         (lambda: simulate(Paying, Card("1"), participants={"payment": {}}), "mean 'payments'"),
         (lambda: simulate(Paying, Card("1"), ["ship"]), "maps names to faults"),
         (lambda: check(Paying, [object()]), "give a mapping"),
+        (lambda: explore(Paying, Card("1"), world=Card), "world cannot be made"),
+        (lambda: codec.parse('"02/01/2020"', date), 'ISO 8601, such as "2030-12-31"'),
+        (lambda: json_value('{"amount": 1, "amount": 900}', "It"), "'amount' is given 2 times"),
+        (lambda: json_value('{\n"a": 1\n"b": 2}', "It"), "line 3, column 1"),
+        (lambda: json_value('{"a": NaN}', "It"), "NaN is not a JSON number"),
+        (lambda: json_value("[" * 100_000, "It"), "nests deeper"),
         (lambda: explore(Paying, Card("1"), world=dict, faults={"ship": "reject"}), "the most"),
     ],
 )
 def test_wrong_arguments_are_explained(attempt, advice):
     with pytest.raises(SagaError, match=advice):
         attempt()
+
+
+def line(*names):
+    return dataclasses.make_dataclass("Line", [(name, int) for name in names])
+
+
+@pytest.mark.parametrize(
+    ("released", "edited", "problems"),
+    [
+        (list[line("a")], list[line("a", "b")], ["its new field 'Line.b' has no default"]),
+        (line("a", "b") | None, line("a") | None, ["it no longer has the field 'Line.b'"]),
+        (Optional[int], int | None, []),  # noqa: UP045
+        (Literal["a"], Literal["a", "b"], []),
+        (list[int | None], list[int], ["its field 'item' was list[int | None]"]),
+    ],
+)
+def test_the_release_gate_sees_inside_fields_and_past_spelling(released, edited, problems):
+    old = from_json(to_json(carrying(box(released)).definition))
+    found = breaking_changes(old, carrying(box(edited)).definition)
+    assert [flaw.message.partition(",")[0] for flaw in found] == problems
+
+
+def test_an_alias_does_not_hide_an_ambiguous_union():
+    [found] = check(carrying(box(TypeAliasType("Amount", Decimal | str))))
+    assert "Amount is ambiguous" in found.message

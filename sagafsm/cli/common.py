@@ -1,9 +1,11 @@
 """Options, input and output that several commands share."""
 
 import contextlib
+import json
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -72,10 +74,37 @@ def json_text(source: str, what: str) -> str:
 def json_value(source: str, what: str) -> Any:
     text = json_text(source, what)
     try:
+        _read_as_typed(text)
         codec.parse(text)
-    except BadData as error:
+    except ValueError as error:
         raise BadData(f"{what} is not valid: {error}.") from None
     return codec.Verbatim(text)
+
+
+def _read_as_typed(text: str) -> None:
+    """People write this JSON: tell them the line of a mistake, and of a field given twice."""
+    if not text.strip():
+        raise BadData("it is empty")
+    if len(text.encode(errors="replace")) > limits.PAYLOAD_BYTES:
+        return
+    try:
+        json.loads(text, object_pairs_hook=_each_once, parse_constant=_no_number, parse_int=str)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        how = "truncated" if error.pos >= len(text.rstrip()) else "malformed"
+        raise BadData(f"the JSON is {how} at {place} ({error.msg})") from None
+    except RecursionError:
+        return  # `codec.parse` names the limit, as it does for the size.
+
+
+def _each_once(pairs: list[tuple[str, Any]]) -> None:
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise BadData(f"the field {name[:100]!r} is given {count} times; keep one")
+
+
+def _no_number(word: str) -> None:
+    raise BadData(f"{word} is not a JSON number")
 
 
 def print_json(value: object) -> None:

@@ -159,7 +159,11 @@ class Explorer:
     def _run(self, scenario: Sequence[Choice], chooser: Chooser, *, judge: bool) -> Instance[Any]:
         resolve = self._caller.resolve
         with contextlib.ExitStack() as stack:
-            world = resolve(self._world())
+            try:
+                world = resolve(self._world())
+            except Exception as error:
+                problem = f"The world cannot be made with no arguments: {error_text(error)}"
+                raise SagaError(problem) from error
             if hasattr(world, "close"):
                 stack.callback(lambda: resolve(world.close()))
             engine = self._engine(self.definition, self._input, "sim")

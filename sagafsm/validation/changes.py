@@ -1,9 +1,10 @@
 """Compares sagas with their released definitions, without a store."""
 
+import ast
 from collections.abc import Iterator, Mapping
 
 from sagafsm.definition import Definition, Flaw
-from sagafsm.shapes import shape_of
+from sagafsm.shapes import FieldShape, shape_of
 from sagafsm.validation.findings import Finding, finding
 
 KEEP_THE_OLD = "keep the old class as it was, and make the change in a copy with the next version="
@@ -31,16 +32,47 @@ def removed_parts(old: Definition, new: Definition) -> list[str]:
 def breaking_changes(old: Definition, new: Definition) -> Iterator[Flaw]:
     """Both have the same name and version."""
     problems = [f"it no longer has {part}" for part in removed_parts(old, new)]
-    before, after = shape_of(old.data_type).fields, shape_of(new.data_type).fields
-    for name, field in after.items():
-        if name not in before:
-            problems += [f"its new field '{name}' has no default"] * field.required
-        elif not set(before[name].type.split(" | ")) <= set(field.type.split(" | ")):
-            problems.append(f"its field '{name}' was {before[name].type}, and is {field.type}")
-    problems += [f"it no longer has the field '{name}'" for name in before if name not in after]
+    before, after = shape_of(old.data_type), shape_of(new.data_type)
+    problems += _field_changes(before.fields, after.fields)
+    for name, fields in before.parts.items():
+        problems += _field_changes(fields, after.parts.get(name, fields), f"{name}.")
     for problem in problems:
         message = f"{problem}, which instances of the released version {old.version} can trip on"
         yield Flaw("strands-instances", message, KEEP_THE_OLD, 0)
+
+
+def _field_changes(
+    before: dict[str, FieldShape], after: dict[str, FieldShape], owner: str = ""
+) -> Iterator[str]:
+    for name, field in after.items():
+        if name not in before:
+            if field.required:
+                yield f"its new field '{owner}{name}' has no default"
+        elif not _choices(before[name].type) <= _choices(field.type):
+            yield f"its field '{owner}{name}' was {before[name].type}, and is {field.type}"
+    yield from (
+        f"it no longer has the field '{owner}{name}'" for name in before if name not in after
+    )
+
+
+def _choices(written: str) -> set[str]:
+    """What a type allows, however it is spelt: `Optional[List[int]]` is `list[int] | None`."""
+    try:
+        return _choices_in(ast.parse(written, mode="eval").body)
+    except (SyntaxError, ValueError, RecursionError):
+        return set(written.split(" | "))
+
+
+def _choices_in(node: ast.expr) -> set[str]:
+    if isinstance(node, ast.BinOp):
+        return _choices_in(node.left) | _choices_in(node.right)
+    if not isinstance(node, ast.Subscript):
+        return {ast.unparse(node).replace("NoneType", "None")}
+    outer = ast.unparse(node.value)
+    inner = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    if outer in ("Optional", "Union", "Literal"):
+        return set.union({"None"} if outer == "Optional" else set(), *map(_choices_in, inner))
+    return {f"{outer.lower()}{[sorted(_choices_in(each)) for each in inner]}"}
 
 
 def dropped(
