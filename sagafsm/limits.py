@@ -16,6 +16,7 @@ EACH_BYTES = 64 * 1024 * 1024
 PATH_LENGTH = 100_000
 CHILD_DEPTH = 8
 HELD_SIGNALS = 100_000
+HOPS = 10_000
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _CHILD_SUFFIX = re.compile(r"#\w+\.\d+(r\d+)?$")

@@ -30,6 +30,7 @@ from sagafsm import (
     State,
     StoreError,
     compensation,
+    limits,
     move,
     step,
 )
@@ -197,6 +198,25 @@ async def test_a_late_success_follows_the_instance_and_is_undone(tmp_path):
         await events.until("succeeded", "undo_b", count=2)
     assert [call.result for call in seen.calls["undo_b"]] == [None, "late"]
     assert seen.names == ["a", "b", "undo_b", "undo_a", "undo_b"]
+
+
+async def test_a_reply_whose_instance_no_peer_has_is_not_passed_on_for_ever(tmp_path, monkeypatch):
+    class Losing(MemoryBus):
+        handovers = 0
+
+        def put(self, mailbox, body):
+            self.handovers += (is_handover := wire.HANDOVER.encode() in body)
+            if not (is_handover and self.handovers == 2):
+                super().put(mailbox, body)
+
+    monkeypatch.setattr(limits, "HOPS", 6)
+    seen, events = Recorder(b=raising(Rejected("no"))), Events()
+    async with running(Relay, seen, Losing(), tmp_path, "pq", events) as (p, q):
+        await p.start(Relay, Data(), id="x")
+        await p.reply((await events.until("rejected")).key)
+        while not (letters := [*await p.dead_letters(), *await q.dead_letters()]):
+            await asyncio.sleep(0.005)
+    assert "no peer has the instance" in letters[0].reason
 
 
 async def test_pending_timers_each_and_the_deadline(tmp_path):

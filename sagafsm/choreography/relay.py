@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Iterable
 
 from msgspec.structs import replace
 
+from sagafsm import limits
 from sagafsm.choreography import events
 from sagafsm.core.events import Answer, Event, Signal, Wake
 from sagafsm.core.handover import next_holder, peers
@@ -90,8 +91,13 @@ class PeerPump(Pump):
         for posted in requests:
             if (answer := rows.request_of(posted)) is None:
                 rows.refuse_unreadable(effects, posted)
+            elif isinstance(answer, Answer) and answer.hops >= limits.HOPS:
+                reason = "no peer has the instance; look for its handover among the dead letters"
+                effects.verdicts.append((posted.number, "refused", reason))
+                letter = DeadLetter(posted.sent, "reply", reason, posted.body, claim.id)
+                effects.dead_letters.append(letter)
             elif isinstance(answer, Answer):
-                forwarded = events.Forwarded(claim.id, answer)
+                forwarded = events.Forwarded(claim.id, replace(answer, hops=answer.hops + 1))
                 name, number = self.bench.name, posted.number
                 effects.outgoing.append(
                     events.forwarding(name, claim.saga, holder, number, forwarded)

@@ -33,6 +33,8 @@ class Answer(_Event, frozen=True, tag="reply"):
     outcome: Outcome
     elapsed: float = 0.0
     """For PENDING: how much of the timeout the handler has used."""
+    hops: int = 0
+    """How often peers have passed it on."""
 
 
 class Signal(_Event, frozen=True):
