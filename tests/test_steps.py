@@ -195,6 +195,8 @@ def test_a_failed_compensation_is_stuck_and_keeps_the_first_cause():
     ("options", "results", "reason"),
     [
         ({"when": lambda data: 1 / 0}, {}, "when_raised"),
+        ({"when": lambda data: data.amount.is_zero}, {}, "when_raised"),
+        ({"when": lambda data: (item > 0 for item in data.items)}, {}, "when_raised"),
         ({"send": lambda data: 1 / 0}, {}, "send_raised"),
         ({"each": lambda data: 1 / 0}, {}, "each_raised"),
         ({"each": lambda data: "text"}, {}, "each_raised"),

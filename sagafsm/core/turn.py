@@ -1,7 +1,8 @@
 """One decision while it is being made, and its effects once it is."""
 
-from collections.abc import Container
+from collections.abc import Container, Coroutine, Generator
 from itertools import islice
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 import attrs
@@ -126,7 +127,7 @@ class Turn:
             result = function(value)
             if option == "each":
                 return _listed(result)
-            return bool(result) if option == "when" else result
+            return _truth(result) if option == "when" else result
         except Exception as error:
             raise Fault(name, f"{option}_raised", error_text(error)) from None
 
@@ -142,6 +143,15 @@ def payload_of(name: str, value: object) -> str:
         return codec.encode(value)
     except BadData as error:
         raise Fault(name, "bad_payload", str(error)) from None
+
+
+def _truth(verdict: object) -> bool:
+    """A method whose parentheses were forgotten would be true for ever."""
+    if isinstance(verdict, Coroutine):
+        verdict.close()
+    if isinstance(verdict, Coroutine | Generator | MethodType | FunctionType | BuiltinMethodType):
+        raise TypeError(f"when= gave a {type(verdict).__name__}; give True or False")
+    return bool(verdict)
 
 
 def _listed(items: Any) -> list[object]:
