@@ -30,6 +30,7 @@ from sagafsm.stores.protocol import (
     Room,
     Row,
     SagaKey,
+    Server,
     Store,
 )
 
@@ -62,6 +63,8 @@ class Pump:
         self._unanswered: list[asyncio.Future[None]] = []
         self._timer: asyncio.TimerHandle | None = None
         self._poll_at = self._beat_at = self._survey_at = self._renewed = 0.0
+        self._overlaps = isinstance(store, Server)
+        self._shortcut = store.shortcut() if isinstance(store, Server) else None
         self._persistence = Persistence()
         self._persist = self._persistence.run
         self._poll_pause = _QUICKEST_POLL
@@ -94,6 +97,8 @@ class Pump:
         finally:
             if self._timer:
                 self._timer.cancel()
+            if self._shortcut:
+                self._shortcut.close()
             self._fail_all_who_wait()
 
     async def _rest(self) -> None:
@@ -111,8 +116,7 @@ class Pump:
     async def _commit(self) -> None:
         bench, store = self.bench, self._store
         # A server can write one half of the instances while the other half's calls are made.
-        overlaps = getattr(store, "is_a_server", False)
-        savings = bench.take_changes(in_halves=overlaps)
+        savings = bench.take_changes(in_halves=self._overlaps)
         strays, letters = bench.strays, self.dead_letters
         bench.strays, self.dead_letters = [], []
         changes = [saving[2] for saving in savings]
@@ -125,7 +129,11 @@ class Pump:
 
         waiting = [future for _, future in (*strays, *letters) if future]
         try:
-            refused = await self._persist(write, head_start=overlaps and len(changes) > 1)
+            is_lone = len(changes) == 1 and not (changes[0].effects or strays or letters)
+            if is_lone and self._shortcut and await self._shortcut.commit(self._runner, changes[0]):
+                refused = set()
+            else:
+                refused = await self._persist(write, head_start=self._overlaps and len(changes) > 1)
         except asyncio.CancelledError:
             self._unanswered += waiting + [f for each in savings for f in each[1].futures()]
             raise

@@ -9,14 +9,12 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-import msgspec
-
 from sagafsm import urls
 from sagafsm.errors import MissingExtra, StoreError, StoreUnavailable
 from sagafsm.stores import schema
 from sagafsm.stores.postgres_schema import creation, split_schema, types_for
-from sagafsm.stores.protocol import Change, Effects
-from sagafsm.stores.session import ROW, Session
+from sagafsm.stores.protocol import Change, Effects, Shortcut
+from sagafsm.stores.session import Session
 from sagafsm.stores.sql import SqlStore
 
 try:
@@ -24,6 +22,8 @@ try:
     from psycopg.conninfo import conninfo_to_dict
 except ImportError:
     raise MissingExtra("A PostgreSQL store", "postgres") from None
+
+from sagafsm.stores.postgres_commits import PostgresShortcut, statement_for
 
 T = TypeVar("T")
 _WORDS = {
@@ -51,50 +51,17 @@ _BY_INDEX = (
     "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off"
 )
 _TOLERATED_SKEW = 0.02
+# Commit, then send: that holds only if a commit is on disk, whatever the default.
+_DURABLE = (
+    "SELECT set_config('synchronous_commit', 'on', false) "
+    "WHERE current_setting('synchronous_commit') = 'off'"
+)
 _STATEMENT_CHARACTERS = 32_000_000
 """The server takes no message over 1 GB, so a large batch goes in several."""
 
-# One statement, so that the usual commit is one round trip and holds no lock between two.
-# IS TRUE leaves the planner only one way to the rows: by their keys.
-_WRITE_CHANGES = f"""
-WITH change AS MATERIALIZED (
-    SELECT * FROM json_to_recordset(?::json) AS change (
-        uid text COLLATE "C", id text, saga text, version int, status text, state text,
-        revision int, created float8, updated float8, head text, input text, data text,
-        due float8, owner text, is_new bool, page text)
-), inserted AS (
-    INSERT INTO {{t}}instances ({ROW}) SELECT {ROW} FROM change WHERE is_new ORDER BY id
-    ON CONFLICT DO NOTHING RETURNING uid
-), updated AS (
-    UPDATE {{t}}instances old SET status = change.status, state = change.state,
-        revision = change.revision, updated = change.updated, head = change.head,
-        data = coalesce(change.data, old.data), due = change.due, owner = change.owner
-    FROM change WHERE NOT is_new AND old.uid = change.uid
-        AND (old.owner = ? AND old.revision = change.revision - 1) IS TRUE
-    RETURNING old.uid
-), written AS (
-    INSERT INTO {{t}}journal SELECT uid, revision, page FROM change
-    WHERE uid IN (SELECT uid FROM inserted UNION ALL SELECT uid FROM updated) RETURNING uid
-)
-SELECT uid FROM change EXCEPT SELECT uid FROM written
-"""
-# The same for one instance that is not new. It is the usual commit of a quiet runner.
-_WRITE_ONE = """
-WITH updated AS (
-    UPDATE {t}instances SET status = ?, state = ?, revision = revision + 1, updated = ?, head = ?,
-        data = coalesce(?, data), due = ?, owner = ?
-    WHERE uid = ? AND (owner = ? AND revision = ?::int) IS TRUE RETURNING uid, revision
-)
-INSERT INTO {t}journal SELECT uid, revision, ? FROM updated RETURNING uid
-"""
-
 
 def _set_up(connection: psycopg.Connection[Any]) -> None:
-    # Commit, then send: that holds only if a commit is on disk, whatever the default.
-    connection.execute(
-        "SELECT set_config('synchronous_commit', 'on', false) "
-        "WHERE current_setting('synchronous_commit') = 'off'"
-    )
+    connection.execute(_DURABLE)
     if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
         connection.execute(_BY_INDEX)
     else:  # Behind a pooler the session is other people's too, so leave nothing in it.
@@ -133,19 +100,19 @@ class _Session:
                 self.close()
         self._last_used = time.monotonic()
 
-    def _statement(self, sql: str) -> Any:
+    def statement(self, sql: str) -> Any:
         if sql not in self._statements:
             self._statements[sql] = sql.format(**self._words).replace("?", "%s")
         return self._statements[sql]
 
     def run(self, sql: str, *values: object) -> list[Any]:
-        cursor = self.connection.execute(self._statement(sql), values or None)
+        cursor = self.connection.execute(self.statement(sql), values or None)
         return cursor.fetchall() if cursor.rownumber is not None else []
 
     def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         """Not `executemany`: a process paused inside its pipeline is never timed out."""
         if rows:
-            cursor, statement = psycopg.ClientCursor(self.connection), self._statement(sql)
+            cursor, statement = psycopg.ClientCursor(self.connection), self.statement(sql)
             for batch in _batches((cursor.mogrify(statement, row) for row in rows), len):
                 cursor.execute(";".join(batch))
 
@@ -186,9 +153,6 @@ def _size(change: Change) -> int:
 class PostgresStore(SqlStore):
     """The tables are in the schema `sagafsm`, or in the one that `?schema=` in the URL names."""
 
-    is_a_server = True
-    """A commit needs no Python while it runs, so the runner overlaps it with other work."""
-
     def __init__(self, url: str, *, create: bool = True, read_only: bool = False) -> None:
         self.name, self._url, self.read_only = urls.public(url), url, read_only
         url, self._schema = split_schema(url)
@@ -205,7 +169,7 @@ class PostgresStore(SqlStore):
                 f"The URL {self.name} is not valid: in a password, write @ as %40 and / as %2F."
             )
         self._writer, self._reader = (_Session(options, self._types["t"]) for _ in range(2))
-        self._skew = 0.0
+        self._options, self._skew = options, 0.0
         try:
             self._open(create=create and not read_only)
         except BaseException:
@@ -235,6 +199,7 @@ class PostgresStore(SqlStore):
         with self.reading() as session:
             self.identity = session.run("SELECT identity FROM {t}meta")[0][0]
             self._set_clock(session)
+            self._is_pooled = self._reader.connection.prepare_threshold is None
 
     def _version(self, session: Session) -> int:
         meta = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'meta'"
@@ -318,21 +283,13 @@ class PostgresStore(SqlStore):
             return self.refused(session, changes, self.write_changes(session, runner, changes))
 
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
-        if len(changes) == 1 and not changes[0].is_new:
-            row = changes[0].row
-            values = row.status, row.state, row.updated, row.head, row.data, row.due, row.owner
-            ours = row.uid, runner, row.revision - 1
-            return set() if session.run(_WRITE_ONE, *values, *ours, changes[0].page) else {row.uid}
-        batches = _batches(changes, _size)
-        return {uid for batch in batches for uid in self._write_batch(session, runner, batch)}
+        unwritten = {change.row.uid for change in changes}
+        for batch in _batches(changes, _size):
+            sql, values = statement_for(runner, batch)
+            unwritten.difference_update(uid for (uid,) in session.run(sql, *values))
+        return unwritten
 
-    def _write_batch(self, session: Session, runner: str, changes: list[Change]) -> set[str]:
-        records = []
-        for change in changes:
-            record = msgspec.structs.asdict(change.row)
-            record["page"], record["is_new"] = change.page, change.is_new
-            if not change.is_new:
-                del record["input"]
-            records.append(record)
-        found = session.run(_WRITE_CHANGES, msgspec.json.encode(records).decode(), runner)
-        return {uid for (uid,) in found}
+    def shortcut(self) -> Shortcut | None:
+        if self._is_pooled:
+            return None
+        return PostgresShortcut(self._options, f"{_DURABLE}; {_BY_INDEX}", self._writer.statement)
