@@ -94,7 +94,7 @@ def bare_writer(store):
 
 
 async def on_bare_loop(store, sagas, in_flight):
-    """The ceiling: group commit and nothing else. No leases, timers, retries or recovery."""
+    """Group commit and nothing else. No leases, timers, retries or recovery."""
     write, tally, loop = bare_writer(store), Tally(), asyncio.get_running_loop()
     waiting, filled = [], asyncio.Event()
 
