@@ -52,7 +52,7 @@ class Link(contextlib.ExitStack):
     def _connect(self, database, engine_options):
         address = database.address
         if self.kind == "sqlite3":
-            db = sqlite3.connect(address, 30)
+            db = sqlite3.connect(address, timeout=30)
             db.row_factory = lambda cursor, row: {"not": "a tuple"}
             return db
         if self.kind.endswith("psycopg"):

@@ -15,6 +15,7 @@ import sys
 
 import pytest
 
+from tests.servers import program
 from tests.support import DEFINITIONS, ROOT, environment
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -39,6 +40,8 @@ def run(command, folder, status=0):
 
 def run_console(text, folder):
     for command, expected in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
+        if command.startswith("git "):
+            program("git", "git")
         status = re.search(r"# exit (\d)$", command)
         output = run(["bash", "-c", command], folder, int(status[1]) if status else 0)
         lines = iter(" ".join(line.split()) for line in output.splitlines())

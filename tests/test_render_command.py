@@ -11,6 +11,7 @@ from sagafsm import SagaError, render
 from sagafsm.cli.main import main
 from sagafsm.cli.targets import load_sagas
 from tests import drawn_sagas
+from tests.servers import program
 from tests.support import DEFINITIONS, ROOT, cli
 
 ORDER_FILE = DEFINITIONS / "order.py"
@@ -76,6 +77,7 @@ def test_a_folder_gets_a_file_for_each_saga_and_check_finds_the_stale(run, tmp_p
 
 
 def test_an_svg_from_another_graphviz_is_not_stale(run, tmp_path, monkeypatch):
+    program("dot", "graphviz")
     run(ORDER_FILE, "-o", "order.svg")
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     assert render(ORDER, "svg") != (tmp_path / "order.svg").read_text()

@@ -163,7 +163,7 @@ def test_a_disk_that_takes_no_more_loses_nothing(path, tmp_path):
 
 @contextlib.contextmanager
 def locked(store):
-    with contextlib.closing(sqlite3.connect(store.name, 30, isolation_level=None)) as other:
+    with contextlib.closing(sqlite3.connect(store.name, timeout=30, isolation_level=None)) as other:
         other.execute("BEGIN EXCLUSIVE")
         yield
 

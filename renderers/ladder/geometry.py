@@ -1,6 +1,7 @@
 """Sizes and positions of boxes, and the lines that arrows may run along."""
 
 import itertools
+import math
 from typing import NamedTuple
 
 from ..model import Arrow, Box, Diagram
@@ -51,7 +52,8 @@ class Rect(NamedTuple):
 
 def text_size(lines: list[str], size: float) -> Point:
     """For Arial, roughly. Measuring would make the output depend on the machine's fonts."""
-    widest = max((sum(map(_ems, line)) for line in lines), default=0)
+    # Not `sum`, which rounds differently from Python 3.12 on, and would move a line.
+    widest = max((math.fsum(map(_ems, line)) for line in lines), default=0)
     return widest * size, len(lines) * size * _LEADING
 
 
@@ -79,8 +81,8 @@ def box_size(box: Box) -> Point:
         ]
         columns = (cells[column::across] for column in range(min(across, len(cells))))
         rows = (cells[first : first + across] for first in range(0, len(cells), across))
-        width = sum(max(w for w, _ in column) + 16 for column in columns)
-        blocks.append((width - 12, sum(max(h for _, h in row) + 14 for row in rows) - 4))
+        width = math.fsum(max(w for w, _ in column) + 16 for column in columns)
+        blocks.append((width - 12, math.fsum(max(h for _, h in row) + 14 for row in rows) - 4))
     width, height = _stacked(blocks)
     wider, higher = _ROOM.get(box.role, (1, 1))
     width, height = (width + 28) * wider, (height + 12) * higher
@@ -88,7 +90,7 @@ def box_size(box: Box) -> Point:
 
 
 def _stacked(sizes: list[Point]) -> Point:
-    return max(width for width, _ in sizes), sum(height for _, height in sizes)
+    return max(width for width, _ in sizes), math.fsum(height for _, height in sizes)
 
 
 class Geometry:

@@ -24,7 +24,7 @@ class Labels:
         for rect, cost in _candidates(text_size(lines, LABEL_SIZE), points):
             if cost < least:
                 near = {each for band in _bands(rect) for each in self._bands.get(band, ())}
-                cost += sum(price for other, price in near if rect.meets(other))
+                cost += math.fsum(price for other, price in near if rect.meets(other))
                 if cost < least:
                     best, least = rect, cost
         self.avoid(best.grown(2), 3000)

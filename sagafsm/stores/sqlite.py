@@ -66,7 +66,7 @@ class _Session:
         if self._connection is None:
             connection = sqlite3.connect(
                 self._address,
-                _BUSY_SECONDS,
+                timeout=_BUSY_SECONDS,
                 isolation_level=None,
                 check_same_thread=False,
                 uri=True,
