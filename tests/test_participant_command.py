@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import signal
 import socket
 import ssl
@@ -47,7 +48,7 @@ def url(request):
 @pytest.fixture
 def service(tmp_path):
     """`hold` blocks on a named pipe until the test writes to it."""
-    subprocess.run(["mkfifo", tmp_path / "gate"], check=True)
+    os.mkfifo(tmp_path / "gate")
     (tmp_path / "my service.py").write_text(SERVICE)
     return lambda name, *more, **env: background(
         "participant", "my service.py", name, *SERVED, *more, cwd=tmp_path, **env
