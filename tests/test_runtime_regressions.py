@@ -77,8 +77,11 @@ async def test_a_waiter_learns_that_its_instance_ended_elsewhere_and_was_purged(
         """As if a purge always came before the next look."""
 
         def rows(self, ids, statuses=()):
-            self.purge(self.now(), None)
-            return super().rows(ids, statuses)
+            found = super().rows(ids, statuses)
+            if any(row.status == "completed" for row in found):
+                self.purge(self.now(), None)
+                return super().rows(ids, statuses)
+            return found
 
     path, events = tmp_path / "sagas.db", Events()
     async with (
