@@ -52,7 +52,8 @@ def explore_command(
         for name, _, text in (r.partition("=") for r in results)
     }
     reports: list[Report] = []
-    for app in load_apps(target):
+    apps = load_apps(target)
+    for app in apps:
         if not hasattr(app.module, world):
             raise SagaError(
                 f"{app.module.__name__} has no `{world}`. Add a class with `participants` and "
@@ -72,7 +73,7 @@ def explore_command(
         try:
             reports.append(_explored(explorer, replay))
         except ScenarioFailed as failure:
-            words = [target if len(load_apps(target)) == 1 else str(app.module.__file__)]
+            words = [target if len(apps) == 1 else str(app.module.__file__)]
             words += ["--input", source] if source else []
             words += ["--world", world] * (world != "World") + ["--choreography"] * choreography
             words += [word for result in results for word in ("--result", result)]

@@ -16,7 +16,7 @@ from sagafsm.cli.common import (
 from sagafsm.core.records import Status
 from sagafsm.narration import blocker_words
 from sagafsm.runtime.client import Client
-from sagafsm.views import moment
+from sagafsm.views import Instance, moment
 
 
 @click.command("list")
@@ -61,11 +61,7 @@ def list_command(
                     each.status,
                     each.state,
                     time_text(each.created),
-                    blocker_words(each.stuck)
-                    if each.stuck
-                    else each.cause.reason
-                    if each.cause
-                    else "",
+                    _why(each),
                 )
                 for each in page
             ]
@@ -74,6 +70,12 @@ def list_command(
         say("No instances.")
     if len(found) > limit:
         click.echo(f"There are more: add --after {shlex.quote(page[-1].id)}", err=True)
+
+
+def _why(instance: Instance[object]) -> str:
+    if instance.stuck:
+        return blocker_words(instance.stuck)
+    return instance.cause.reason if instance.cause else ""
 
 
 def _list_dead_letters(client: Client, limit: int, after: str | None, as_json: bool) -> None:
