@@ -47,12 +47,18 @@ class Rejected(Exception):
 
     `reason` is a short code, which `otherwise` can match and which is logged. `details` is any
     JSON value; it is stored and never logged.
+
+    `final=True` also promises that no attempt up to this one had an effect, or ever will. That
+    clears the doubt which an earlier timeout or crash left.
     """
 
-    def __init__(self, reason: str = "rejected", details: Any = None) -> None:
+    def __init__(
+        self, reason: str = "rejected", details: Any = None, *, final: bool = False
+    ) -> None:
         super().__init__(reason)
         self.reason = reason
         self.details = details
+        self.final = final
 
 
 class Unavailable(Exception):

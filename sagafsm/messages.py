@@ -7,9 +7,10 @@ from typing import Any, Final, Literal
 import msgspec
 
 from sagafsm import codec, limits
-from sagafsm.errors import BadData
+from sagafsm.errors import BadData, Rejected
 
 OutcomeKind = Literal["succeeded", "rejected", "unavailable", "doubt", "pending"]
+StepOutcome = Literal["succeeded", "unknown"]
 
 
 class Pending(enum.Enum):
@@ -44,6 +45,15 @@ class Call(msgspec.Struct, frozen=True):
     cause: Cause | None = None
     standalone: bool = False
     """A compensation whose step this participant never got: a move, a wait or another's step."""
+    step_outcome: StepOutcome | None = None
+    """In a compensation, whether the saga knows that the step succeeded. None if it did not say."""
+    last_rejected: int = 0
+    """The latest attempt of this call that the saga knows was rejected, or 0 if there is none."""
+    first_sent: float | None = None
+    """When this participant was first sent the step, or else the standalone compensation.
+
+    It is in seconds since the epoch, on the store's clock. None if the saga did not say.
+    """
 
     @property
     def is_compensation(self) -> bool:
@@ -71,6 +81,11 @@ class Command(msgspec.Struct, frozen=True, gc=False):
     result: str | None = None
     cause: Cause | None = None
     traceparent: str | None = None
+    tracestate: str | None = None
+    step_outcome: StepOutcome | None = None
+    """This and the next two are passed to the handler: see `Call`."""
+    last_rejected: int = 0
+    first_sent: float | None = None
 
 
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -83,6 +98,8 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     details: Any = None
     uncertain: bool = False
     """The command was redelivered, so a failure does not prove that nothing happened."""
+    final: bool = False
+    """A rejection that promises that no attempt up to this one had an effect, or will."""
 
     @classmethod
     def success(cls, value: object = None) -> "Outcome":
@@ -96,12 +113,24 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def failure(
-        cls, kind: OutcomeKind, reason: object, details: object = None, *, uncertain: bool = False
+        cls,
+        kind: OutcomeKind,
+        reason: object,
+        details: object = None,
+        *,
+        uncertain: bool = False,
+        final: bool = False,
     ) -> "Outcome":
         """A failure, with its reason and details cut down to what any store can keep."""
         code = str(reason.value if isinstance(reason, enum.Enum) else reason)
         code = limits.printable(code[: limits.REASON_LENGTH])
-        return cls(kind, None, code, storable_details(details), uncertain)
+        return cls(
+            kind, None, code, storable_details(details), uncertain, final and kind == "rejected"
+        )
+
+    @classmethod
+    def rejection(cls, raised: Rejected) -> "Outcome":
+        return cls.failure("rejected", raised.reason, raised.details, final=raised.final is True)
 
 
 _SUCCESS = Outcome("succeeded")

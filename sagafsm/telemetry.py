@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from sagafsm.core.machine import Machine
 from sagafsm.core.records import ENDED, Entry
 from sagafsm.definition import Definition
 from sagafsm.errors import StoreError
@@ -39,20 +40,20 @@ def for_runner(store: Store) -> "Telemetry | None":
     )
 
 
-def begin_saga(definition: Definition, id: str) -> str | None:
+def begin_saga(definition: Definition, machine: Machine) -> None:
     """The saga's root span, under the caller's. It is short: the saga may outlive any process."""
     if not is_tracing():
-        return None
+        return
     from opentelemetry import trace
 
     facts = {
         "sagafsm.saga": definition.name,
         "sagafsm.version": definition.version,
-        "sagafsm.id": id,
+        "sagafsm.id": machine.id,
     }
     span = trace.get_tracer(_SCOPE).start_span(f"saga {definition.name}", attributes=facts)  # type: ignore[arg-type]
     span.end()
-    return _traceparent(span)
+    machine.head.traceparent = _traceparent(span)
 
 
 def context_of(traceparent: str | None) -> Any:

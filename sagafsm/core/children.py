@@ -20,7 +20,11 @@ def start(turn: Turn, call: CallRecord) -> None:
     assert transition.child is not None
     assert call.payload is not None
     parent = Parent(machine.id, call.number, call.attempt, transition.pivot or is_patient(turn))
-    head = Head(transition.child.initial, parent=parent, traceparent=turn.head.traceparent)
+    head = Head(
+        transition.child.initial,
+        parent=parent,
+    )
+    head.traceparent, head.tracestate = turn.head.traceparent, turn.head.tracestate
     uid = keys.child_uid(machine.uid, call.number, call.attempt)
     child = Machine(id_of(machine, call), uid, turn.now, head, machine.values[call.payload])
     turn.effects.append(Spawn(transition.child, child))

@@ -103,6 +103,7 @@ class Head(Record):
     """The revision at which each peer last had it."""
     told: int = 0
     """How many entries of its history have been published."""
+    tracestate: str | None = None
 
 
 class Visit(Record):

@@ -75,6 +75,7 @@ def _send(
         result,
         cause,
         turn.head.traceparent,
+        turn.head.tracestate,
     )
     turn.commands.append((call.number, command))
 

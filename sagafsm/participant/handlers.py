@@ -118,6 +118,9 @@ class Handlers:
             result,
             command.cause,
             command.undoes is None and command.key != command.step_key,
+            command.step_outcome,
+            command.last_rejected,
+            command.first_sent,
         )
 
     def _step_result(self, command: Command, text: str) -> Any:
@@ -130,7 +133,7 @@ class Handlers:
 
     def _failed(self, command: Command, error: BaseException) -> Outcome:
         if isinstance(error, Rejected):
-            return Outcome.failure("rejected", error.reason, error.details)
+            return Outcome.rejection(error)
         if isinstance(error, Unavailable):
             return Outcome.failure("unavailable", "unavailable", str(error) or None)
         where = f"{command.saga} {command.saga_id!r}: {self.name}.{command.name}"

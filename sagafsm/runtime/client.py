@@ -76,7 +76,7 @@ class Client:
             self._known |= runnable([definition])
         now, input = self.store.now(), input_text(definition, data)
         machine = rows.new_machine(definition, input, id, now)
-        machine.head.traceparent = telemetry.begin_saga(definition, machine.id)
+        telemetry.begin_saga(definition, machine)
         row = rows.row_of(definition, machine, 0, now, due=now)
         if existing := self.store.create(row, connection):
             rows.require_same_start(existing, definition, input)
@@ -201,7 +201,7 @@ class Client:
             raise BadData("A reply has result= or rejected=, not both.")
         else:
             rejection = rejected if isinstance(rejected, Rejected) else Rejected(rejected)
-            outcome = Outcome.failure("rejected", rejection.reason, rejection.details)
+            outcome = Outcome.rejection(rejection)
         if step is None:
             step, uid = id, (keys.split_key(str(id)) or ("",))[0]
             if (found := self.store.ids([uid]).get(uid)) is None:

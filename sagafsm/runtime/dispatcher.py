@@ -28,7 +28,9 @@ def storable(outcome: Outcome) -> Outcome:
     if kind in ("succeeded", "pending"):
         return outcome
     reason = outcome.reason or kind
-    return Outcome.failure(kind, reason, outcome.details, uncertain=outcome.uncertain)
+    return Outcome.failure(
+        kind, reason, outcome.details, uncertain=outcome.uncertain, final=outcome.final
+    )
 
 
 class _Timeouts:

@@ -233,7 +233,7 @@ class Runner(AsyncMethods):
         pump, definition, now = self.pump, lane.definition, self.client.store.now()
         machine = rows.new_machine(definition, input_text(definition, data), id, now)
         if self._telemetry:
-            machine.head.traceparent = telemetry.begin_saga(definition, machine.id)
+            telemetry.begin_saga(definition, machine)
         held, bench = Held(lane, machine, 0), pump.bench
         bench.touch(held).started = asyncio.get_running_loop().create_future()
         # Through the store if there is no room, or if signals may have come ahead of it.

@@ -162,7 +162,7 @@ def send_signal(engine: Engine, signal: Signal) -> None:
 
 def _failure(fault: str | Rejected) -> Outcome:
     if isinstance(fault, Rejected):
-        return Outcome.failure("rejected", fault.reason, fault.details)
+        return Outcome.rejection(fault)
     return FAILURES[fault]
 
 
