@@ -30,6 +30,19 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "explore(saga, data, world, ...): a test for each scenario")
 
 
+def parametrize(metafunc: pytest.Metafunc, mark: pytest.Mark) -> None:
+    # Scenarios are found by running them, as each depends on what the handlers answer.
+    with Explorer(*mark.args, **mark.kwargs) as explorer:
+        lines = [line for line, _ in explorer.scenarios(judge=False)]
+    metafunc.parametrize("scenario", [Scenario(explorer, line) for line in lines], ids=lines)
+
+
+def require_run(item: pytest.Item) -> None:
+    given = getattr(item, "funcargs", {}).get("scenario")
+    if not (isinstance(given, Scenario) and given.has_run):
+        pytest.fail("The test never called scenario.run(), so it proved nothing.")
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if mark := metafunc.definition.get_closest_marker("explore"):
         # Scenarios are found by running them, as each depends on what the handlers answer.

@@ -1,12 +1,13 @@
 """Transports, and choosing one for each participant."""
 
 from collections.abc import Mapping
+from typing import cast
 
 from sagafsm.errors import DefinitionError
 from sagafsm.participant.handlers import Handlers
 from sagafsm.transports.drivers import shown_url
 from sagafsm.transports.local import LocalTransport
-from sagafsm.transports.protocol import Inbox, Transport
+from sagafsm.transports.protocol import Inbox, Transport, is_remote
 
 __all__ = ["Inbox", "Transport", "transports_for"]
 
@@ -18,8 +19,8 @@ def transports_for(participants: Mapping[str, object]) -> dict[str, Transport]:
     for name, source in participants.items():
         if isinstance(source, str):
             transports[name] = by_url[source] = by_url.get(source) or _remote(name, source)
-        elif isinstance(source, Transport):
-            transports[name] = source
+        elif is_remote(source):
+            transports[name] = cast(Transport, source)
         else:
             transports[name] = LocalTransport(Handlers(name, source))
     return transports
