@@ -5,6 +5,7 @@ import logging
 import ssl
 
 import httpx
+import msgspec
 import pytest
 from fastapi import FastAPI, Request, Response
 
@@ -97,6 +98,22 @@ async def test_what_an_answer_means():
             assert await outcome_of(*response) == outcome, response
         deep = await outcome_of(200, b"[" * 100 + b"]" * 100, JSON)
     assert (deep.kind, deep.reason) == ("succeeded", "bad_result")
+
+
+async def test_a_rejection_is_final_only_if_it_says_so_of_this_attempt():
+    second = msgspec.structs.replace(COMMAND, attempt=2)
+    cases = [
+        (b'{"reason": "no", "final": true}', True),
+        (b'{"reason": "no", "final": "false"}', False),
+        (b'{"reason": "no"}', False),
+        (event("rejected", final=True), True),
+        (event("rejected", final=True, attempt=2), True),
+        (event("rejected", final=True, attempt=1), False),
+    ]
+    async with fixed_answers() as outcome_of:
+        for body, final in cases:
+            outcome = await outcome_of(422, body, JSON, command=second)
+            assert (outcome.kind, outcome.final) == ("rejected", final), body
 
 
 async def test_what_is_not_recognised_is_doubt():

@@ -4,14 +4,16 @@ import re
 import subprocess
 from decimal import Decimal
 
+import msgspec
 import pytest
 from cloudevents.core.bindings import http as sdk
 from cloudevents.core.v1.event import CloudEvent
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sagafsm import BadData, Cause, Runner, limits
+from sagafsm import BadData, Cause, Rejected, Runner, limits
 from sagafsm.messages import Outcome, Reply
+from sagafsm.participant.service import Service
 from sagafsm.transports import wire
 from sagafsm.transports.cloudevents import CONTENT_TYPE
 from tests.remote import (
@@ -25,6 +27,7 @@ from tests.remote import (
     pay_saga,
     reply_event,
 )
+from tests.sagas import raising
 from tests.servers import program
 from tests.support import ROOT, read_until
 
@@ -39,6 +42,10 @@ UNDO = command_for(
     result='"receipt"',
     cause=Cause("ship", "no_courier", {"a": 1}),
     traceparent=TRACE,
+    tracestate="vendor=a",
+    step_outcome="succeeded",
+    last_rejected=1,
+    first_sent=1767225600.25,
 )
 
 
@@ -78,6 +85,53 @@ def test_a_copy_keeps_its_identity_and_says_that_it_is_one():
     assert json.loads(first)["id"] == json.loads(copy)["id"]
 
 
+def test_over_http_what_can_change_between_attempts_is_in_headers():
+    changing = {"step_outcome": None, "last_rejected": 0, "first_sent": None, "tracestate": None}
+    earlier = msgspec.structs.replace(UNDO, attempt=1, traceparent=None, **changing)
+    body = wire.encode_command(UNDO, "app", stable=True)
+    assert body == wire.encode_command(earlier, "app", stable=True)
+    assert wire.headers_of(earlier) == {"Saga-Attempt": "1"}
+    assert wire.headers_of(UNDO) == {
+        "Saga-Attempt": "2",
+        "Saga-Step-Outcome": "succeeded",
+        "Saga-Last-Rejected": "1",
+        "Saga-First-Sent": "1767225600.25",
+        "traceparent": TRACE,
+        "tracestate": "vendor=a",
+    }
+    for command in (earlier, UNDO):
+        read = wire.with_headers(wire.decode_command(body)[0], wire.headers_of(command))
+        assert msgspec.structs.replace(read, timeout=command.timeout) == command
+
+
+@pytest.mark.parametrize(
+    ("header", "value"),
+    [
+        ("Saga-Attempt", "1.5"),
+        ("Saga-Attempt", ""),
+        ("Saga-Step-Outcome", "fine"),
+        ("Saga-Last-Rejected", "-1"),
+        ("Saga-First-Sent", "nan"),
+        ("Saga-First-Sent", "inf"),
+        ("Saga-First-Sent", "yesterday"),
+    ],
+)
+def test_a_bad_header_is_refused_by_name(header, value):
+    with pytest.raises(BadData, match=f"malformed: the header {header}"):
+        wire.with_headers(UNDO, {header: value})
+
+
+@pytest.mark.parametrize("final", [False, True])
+async def test_only_a_final_rejection_speaks_for_an_earlier_delivery(final):
+    handlers = {"charge": raising(Rejected("no", final=final))}
+    command = command_for("payments")
+    outcome = await Service("payments", handlers, commands=handlers).handle(
+        command, redelivered=True
+    )
+    heard = wire.decode_reply(wire.encode_reply(command, outcome)).outcome
+    assert (heard.final, heard.uncertain) == (final, not final)
+
+
 def test_the_documented_messages_are_the_real_ones():
     blocks = re.findall(r"```json\n(.*?)```", (ROOT / "docs/wire-format.md").read_text(), re.S)
     asked, answered = map(json.loads, blocks)
@@ -95,6 +149,12 @@ def test_the_documented_messages_are_the_real_ones():
         (reply_event("k", result=False, reason="ok", extra=1), Outcome("succeeded", "false")),
         (reply_event("k", result="@").replace(b'"@"', b"9.90"), Outcome("succeeded", "9.90")),
         (reply_event("k", "doubt", reason="a\nb"), Outcome("doubt", None, "a\\nb")),
+        (
+            reply_event("k", "rejected", final=True),
+            Outcome("rejected", None, "rejected", final=True),
+        ),
+        (reply_event("k", "rejected", final=None), Outcome("rejected", None, "rejected")),
+        (reply_event("k", "doubt", final=True), Outcome("doubt", None, "doubt")),
         (reply_event("k", "rejected", reason="x" * 999), Outcome("rejected", None, "x" * 200)),
     ],
 )
@@ -127,6 +187,7 @@ def test_an_outcome_survives_a_value_that_cannot_be_kept(value):
         (reply_event("k", attempt=0), "attempt"),
         (reply_event("k", attempt=2**64), "attempt"),
         (reply_event("k", "rejected", uncertain="no"), "uncertain"),
+        (reply_event("k", "rejected", final="false"), "final"),
         (reply_event("k\x00"), "key"),
         (reply_event("k\n"), "key"),
         (wire.encode_command(UNDO, "app"), "unknown: its type is 'sagafsm.command'"),

@@ -1,10 +1,7 @@
 """Serves a participant's handlers over HTTP, as an ASGI app."""
 
 import logging
-import re
 from collections.abc import Iterable
-
-import msgspec
 
 from sagafsm.errors import BadData, MissingExtra
 from sagafsm.participant.service import CONCURRENCY, Service
@@ -70,16 +67,12 @@ class HTTPParticipant:
                 return self._refuse(413, f"oversized: over the limit of {MESSAGE_BYTES:,} bytes")
         try:
             command, is_copy = wire.decode_command(bytes(body))
+            command = wire.with_headers(command, request.headers)
         except BadData as error:
             return self._refuse(400, str(error))
         # A rule that admits a caller to one path must not admit it to every command.
         if not request.scope["path"].endswith(f"/{command.name}"):
             return self._refuse(404, f"unmatched: the path must end with /{command.name}")
-        attempt = request.headers.get("Saga-Attempt", str(command.attempt))
-        if not re.fullmatch(r"[1-9][0-9]{0,8}", attempt):
-            return self._refuse(400, "malformed: Saga-Attempt must be a number from 1 up")
-        traceparent = request.headers.get("traceparent", command.traceparent)
-        command = msgspec.structs.replace(command, attempt=int(attempt), traceparent=traceparent)
         if refusal := self.service.refusal(command):
             log.warning("%s refused a command: %s.", self.service.name, refusal)
         outcome = await self.service.handle(command, redelivered=is_copy)

@@ -62,7 +62,8 @@ class Service:
             run = self._traced if telemetry.is_tracing() else self._handlers.handle
             async with self._slots:
                 outcome = await run(command)
-        if redelivered and outcome.kind not in ("succeeded", "pending"):
+        # A final rejection speaks for the earlier deliveries too.
+        if redelivered and outcome.kind not in ("succeeded", "pending") and not outcome.final:
             return msgspec.structs.replace(outcome, uncertain=True)
         return outcome
 

@@ -161,6 +161,36 @@ class TransportConformance:
             _equal(await line.ask("charge"), wanted, "The outcome")
 
     @_in_a_loop
+    async def test_a_final_rejection_stays_final(self) -> None:
+        def charge(_: Any) -> None:
+            raise Rejected("no_funds", final=True)
+
+        async with self._line(charge=charge) as line:
+            wanted = Outcome("rejected", reason="no_funds", final=True)
+            _equal(await line.ask("charge", attempt=2), wanted, "The outcome")
+
+    @_in_a_loop
+    async def test_each_attempt_brings_what_the_saga_knows_by_then(self) -> None:
+        seen = []
+
+        def refund(_: Any, call: Call) -> None:
+            seen.append((call.step_outcome, call.last_rejected, call.first_sent))
+
+        known = [(None, 0, None), ("unknown", 0, 1767225600.123456), ("succeeded", 2, 1767225600.0)]
+        async with self._line(refund=refund) as line:
+            for attempt, (step_outcome, last_rejected, first_sent) in enumerate(known, 1):
+                await line.ask(
+                    "refund",
+                    key="a.1.undo",
+                    step_key="a.1",
+                    attempt=attempt,
+                    step_outcome=step_outcome,
+                    last_rejected=last_rejected,
+                    first_sent=first_sent,
+                )
+        _equal(seen, known, "The calls' step_outcome, last_rejected and first_sent")
+
+    @_in_a_loop
     async def test_an_error_is_doubt_and_unavailable_is_not(self) -> None:
         def busy(_: Any) -> None:
             raise Unavailable("closed for the night")

@@ -28,6 +28,7 @@ class Envelope(msgspec.Struct, omit_defaults=True, gc=False):
     subject: str | None = None
     datacontenttype: str | None = None
     traceparent: str | None = None
+    tracestate: str | None = None
     data: msgspec.Raw = ABSENT
 
 
@@ -44,11 +45,12 @@ def wrap(
     *,
     subject: str | None = None,
     traceparent: str | None = None,
+    tracestate: str | None = None,
 ) -> bytes:
     """An event as bytes. JSON text inside `data` stays exact if it is given as `msgspec.Raw`."""
-    content = msgspec.Raw(_encode(data))
+    media, content = "application/json", msgspec.Raw(_encode(data))
     return _encode(
-        Envelope("1.0", id, source, type, subject, "application/json", traceparent, content)
+        Envelope("1.0", id, source, type, subject, media, traceparent, tracestate, content)
     )
 
 

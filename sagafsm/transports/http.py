@@ -39,6 +39,7 @@ class _Hints(msgspec.Struct):
     specversion: Any = None
     reason: Any = None
     details: Any = None
+    final: Any = None
 
 
 class HTTPTransport:
@@ -142,9 +143,7 @@ class HTTPTransport:
         headers["Content-Type"] = CONTENT_TYPE
         headers["Accept-Encoding"] = "identity"
         headers["Idempotency-Key"] = f'"{command.key}"'
-        headers["Saga-Attempt"] = str(command.attempt)
-        if command.traceparent:
-            headers["traceparent"] = command.traceparent
+        headers.update(wire.headers_of(command))
         return headers
 
     def _outcome(self, command: Command, response: httpx.Response, body: bytes) -> Outcome:
@@ -160,7 +159,10 @@ class HTTPTransport:
                 raise BadData("unmatched: it answers another call")
             if reply.outcome.kind == "succeeded" and not response.is_success:
                 raise BadData(f"malformed: a success with status {status}")
-            return reply.outcome  # Whatever its attempt: a server may replay one for its key.
+            if reply.attempt not in (None, command.attempt):
+                # A server may replay an earlier answer, which promises nothing about this attempt.
+                return msgspec.structs.replace(reply.outcome, final=False)
+            return reply.outcome
         is_json = is_json and _is_well_formed(body)
         reason = hints.reason if is_json and isinstance(hints.reason, str) else None
         kind = self._statuses.get(status) or _usual_kind(status, is_json or not body, reason)
@@ -169,7 +171,7 @@ class HTTPTransport:
         if kind == "pending":
             return Outcome("pending")
         if kind == "rejected" and reason:
-            return Outcome.failure(kind, reason, hints.details)
+            return Outcome.failure(kind, reason, hints.details, final=hints.final is True)
         return Outcome.failure(kind, f"http_{status}", body[:1000].decode(errors="replace") or None)
 
 

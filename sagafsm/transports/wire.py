@@ -1,6 +1,7 @@
 """Commands and replies as CloudEvents. docs/wire-format.md is the specification."""
 
 import os
+from collections.abc import Mapping
 from typing import Annotated
 from urllib.parse import quote
 
@@ -10,7 +11,7 @@ from msgspec import Meta, Raw
 from sagafsm import codec, limits
 from sagafsm.definition import DEFAULT_TIMEOUT
 from sagafsm.errors import BadData
-from sagafsm.messages import Cause, Command, Outcome, OutcomeKind, Reply
+from sagafsm.messages import Cause, Command, Outcome, OutcomeKind, Reply, StepOutcome
 from sagafsm.transports import cloudevents
 from sagafsm.transports.cloudevents import ABSENT
 
@@ -20,6 +21,18 @@ _PRINTABLE = r"\A[^\x00-\x1f\x7f-\x9f]+\Z"
 _Name = Annotated[str, Meta(max_length=255, pattern=_PRINTABLE)]
 _Id = Annotated[str, Meta(max_length=limits.CHILD_ID_LENGTH, pattern=_PRINTABLE)]
 _Count = Annotated[int, Meta(ge=1, lt=2**31)]
+_CountOrZero = Annotated[int, Meta(ge=0, lt=2**31)]
+_Time = Annotated[float, Meta(ge=0, lt=1e12)]
+
+_HEADERS = {
+    "attempt": ("Saga-Attempt", _Count),
+    "step_outcome": ("Saga-Step-Outcome", StepOutcome),
+    "last_rejected": ("Saga-Last-Rejected", _CountOrZero),
+    "first_sent": ("Saga-First-Sent", _Time),
+    "traceparent": ("traceparent", str),
+    "tracestate": ("tracestate", str),
+}
+"""The fields of a command that can differ between attempts, each with its header and type."""
 
 
 class _CommandData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
@@ -37,6 +50,9 @@ class _CommandData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     undoes: _Name | None = None
     result: Raw = ABSENT
     cause: Cause | None = None
+    step_outcome: StepOutcome | None = None
+    last_rejected: _CountOrZero | None = None
+    first_sent: _Time | None = None
     redelivered: bool | None = None
 
 
@@ -48,12 +64,13 @@ class _ReplyData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     reason: str | None = None
     details: Raw = ABSENT
     uncertain: bool | None = None
+    final: bool | None = None
 
 
 def encode_command(
     command: Command, application: str, *, redelivered: bool = False, stable: bool = False
 ) -> bytes:
-    """With `stable`, the bytes are the same for every attempt: what differs is left out."""
+    """With `stable`, the bytes are the same for every attempt. Send `headers_of` with them."""
     data = _CommandData(
         participant=command.participant,
         command=command.name,
@@ -69,6 +86,9 @@ def encode_command(
         undoes=command.undoes,
         result=ABSENT if command.result is None else Raw(command.result),
         cause=command.cause,
+        step_outcome=None if stable else command.step_outcome,
+        last_rejected=None if stable else command.last_rejected or None,
+        first_sent=None if stable else command.first_sent,
         redelivered=redelivered or None,
     )
     return cloudevents.wrap(
@@ -78,7 +98,27 @@ def encode_command(
         data,
         subject=command.name,
         traceparent=None if stable else command.traceparent,
+        tracestate=None if stable else command.tracestate,
     )
+
+
+def headers_of(command: Command) -> dict[str, str]:
+    """The HTTP headers that carry what a `stable` body leaves out."""
+    values = ((header, getattr(command, field)) for field, (header, _) in _HEADERS.items())
+    return {header: str(value) for header, value in values if value}
+
+
+def with_headers(command: Command, headers: Mapping[str, str]) -> Command:
+    """The command, completed by the headers that came with its body. Raises `BadData`."""
+    fields = {}
+    for field, (header, kind) in _HEADERS.items():
+        if (text := headers.get(header)) is not None:
+            try:
+                fields[field] = msgspec.convert(text, kind, strict=False)
+            except msgspec.ValidationError as error:
+                why = limits.printable(str(error)[:200])
+                raise BadData(f"malformed: the header {header} does not fit: {why}") from None
+    return msgspec.structs.replace(command, **fields)
 
 
 def decode_command(body: bytes) -> tuple[Command, bool]:
@@ -104,6 +144,10 @@ def decode_command(body: bytes) -> tuple[Command, bool]:
         result,
         data.cause,
         envelope.traceparent,
+        envelope.tracestate,
+        data.step_outcome,
+        data.last_rejected or 0,
+        data.first_sent,
     )
     return command, bool(data.redelivered)
 
@@ -117,6 +161,7 @@ def encode_reply(command: Command, outcome: Outcome) -> bytes:
         reason=outcome.reason,
         details=ABSENT if outcome.details is None else Raw(msgspec.json.encode(outcome.details)),
         uncertain=outcome.uncertain or None,
+        final=outcome.final or None,
     )
     return cloudevents.wrap(
         REPLY,
@@ -125,6 +170,7 @@ def encode_reply(command: Command, outcome: Outcome) -> bytes:
         data,
         subject=command.name,
         traceparent=command.traceparent,
+        tracestate=command.tracestate,
     )
 
 
@@ -135,7 +181,8 @@ def decode_reply(body: bytes) -> Reply:
         outcome = Outcome("pending")
     elif data.outcome != "succeeded":
         reason, details = data.reason or data.outcome, _details(data.details)
-        outcome = Outcome.failure(data.outcome, reason, details, uncertain=bool(data.uncertain))
+        uncertain, final = bool(data.uncertain), bool(data.final)
+        outcome = Outcome.failure(data.outcome, reason, details, uncertain=uncertain, final=final)
     elif data.reason == "bad_result":
         outcome = lost_result(_details(data.details))
     else:
