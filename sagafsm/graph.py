@@ -38,6 +38,14 @@ def reach(starts: Iterable[str], following: Mapping[str, Iterable[str]]) -> set[
     return found
 
 
+def can_repeat(definition: Definition, transition: Transition) -> bool:
+    """Whether one instance can take the transition more than once."""
+    arcs = [arc for name in definition.nodes for arc in arcs_from(definition, name)]
+    targets = [arc.target for arc in arcs if arc.transition is transition]
+    later = reach(targets, _following(arcs))
+    return any(source in later for source, _ in transition.edges)
+
+
 def always_taken(transition: Transition) -> bool:
     """Whether it wins on entering its state, whatever the data."""
     return transition.is_immediate and transition.when is None

@@ -160,7 +160,19 @@ def storable_details(details: object) -> Any:
 
 def error_text(error: BaseException) -> str:
     """An exception as `details`. It may quote a payload, so store it and never log it."""
-    return limits.printable(f"{type(error).__name__}: {error}"[:2000].removesuffix(": "))
+    return limits.printable(_described(error)[:2000])
+
+
+def _described(error: BaseException, depth: int = 0) -> str:
+    """The type and message. A group's own message says nothing, so its members follow."""
+    try:
+        text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    except Exception:  # Its own `__str__` is broken.
+        text = type(error).__name__
+    if isinstance(error, BaseExceptionGroup) and depth < 3:
+        members = "; ".join(_described(each, depth + 1)[:400] for each in error.exceptions[:5])
+        return f"{text} [{members}]"
+    return text
 
 
 def frames_of(error: BaseException) -> str:

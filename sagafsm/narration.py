@@ -11,7 +11,7 @@ _PHRASES = {
     "unavailable": "{name} found its participant unavailable{why}",
     "doubt": "{name} is in doubt ({reason})",
     "pending": "{name} will be answered later",
-    "withdrawn": "{name} was held back for a shutdown",
+    "withdrawn": "{name} was withdrawn before it went out ({reason})",
     "gave_up": "{name} failed for good after attempt {attempt}",
     "late_success": "{name} succeeded late (attempt {attempt})",
     "moved": "{name} led to {state}",

@@ -1,6 +1,6 @@
 """What users read: an instance, and the events of its history."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 import attrs
@@ -12,6 +12,7 @@ from sagafsm.errors import BadData
 from sagafsm.messages import Cause
 
 Data = TypeVar("Data", covariant=True)
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @attrs.frozen
@@ -62,7 +63,11 @@ class Event:
 
 
 def moment(timestamp: float) -> datetime:
-    return datetime.fromtimestamp(timestamp, UTC)
+    """A stored time. A timer at either end of the calendar is rounded past it, so it is clamped."""
+    try:
+        return _EPOCH + timedelta(seconds=timestamp)
+    except OverflowError:
+        return (datetime.max if timestamp > 0 else datetime.min).replace(tzinfo=UTC)
 
 
 def instance_view(

@@ -43,6 +43,11 @@ def _writer(cls: type[Any]) -> Callable[[Any], Any]:
     )
 
 
+def stored_name(kind: Any, field: str) -> str:
+    """The key that a record's field has in its JSON."""
+    return (kind.model_fields[field].alias or field) if is_model(kind) else field
+
+
 def _write_model(model: Any) -> Any:
     if model.__pydantic_root_model__:
         return unstructure(model.root)

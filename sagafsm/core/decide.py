@@ -3,17 +3,18 @@
 from collections.abc import Callable, Container
 from typing import Any
 
-from sagafsm.core import children, events, forward, operations, outcomes, sending, signals, unwind
+from sagafsm.core import children, events, forward, operations, outcomes, sending, signals, timeline
 from sagafsm.core.events import Event
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Status
-from sagafsm.core.turn import Fault, Refusal, Turn, Undeliverable
+from sagafsm.core.turn import Refusal, Turn, Undeliverable
 from sagafsm.definition import Definition
 from sagafsm.messages import Cause
 
 _RULES: dict[type, Callable[[Turn, Any], None]] = {
     events.Answer: outcomes.answer,
-    events.Wake: lambda turn, _: outcomes.ring_alarms(turn),
+    events.Wake: lambda turn, _: None,
+    events.Tick: lambda turn, _: outcomes.end_backoffs(turn),
     events.Crashed: lambda turn, _: outcomes.crashed(turn),
     events.Interrupted: outcomes.interrupted,
     events.Report: outcomes.child_reported,
@@ -24,6 +25,9 @@ _RULES: dict[type, Callable[[Turn, Any], None]] = {
     events.Resolve: operations.resolve,
     events.Abandon: operations.abandon,
 }
+
+_FROM_THE_RUNNER = frozenset((events.Answer, events.Tick, events.Crashed, events.Interrupted))
+"""Events that can get ahead of the requests that wait in the store."""
 
 _STATUSES: dict[str, Status] = {
     "forward": "running",
@@ -40,29 +44,37 @@ def decide(
     event: Event,
     now: float,
     reach: Container[str] | None = None,
+    is_unsent: Callable[[int], bool] = lambda number: False,
 ) -> Turn:
     """Apply one event to `machine`, and go on as far as is possible without waiting.
 
     The same arguments always give the same changes and effects. Calls to participants outside
     `reach` stay queued: a runner that is draining reaches none, and a peer only itself.
+    `is_unsent` tells which calls' attempts still wait in the runner, and so can be withdrawn.
     """
-    turn = Turn(definition, machine, now, reach)
-    head = turn.head
-    if head.phase == "new":
+    turn = Turn(definition, machine, now, reach, is_unsent)
+    if turn.head.phase == "new":
         forward.begin(turn)
-    _check_deadline(turn)
+        timeline.proceed(turn)
+    is_in_order, may_send = type(event) not in _FROM_THE_RUNNER, type(event) is not events.Stored
+    if not is_in_order:
+        timeline.jump_to_now(turn)
+    elif type(event) is events.Wake:
+        timeline.advance(turn, min(now, event.through or now), for_request=False)
+    elif type(event) is events.Stored:
+        timeline.advance(turn, min(now, event.sent), for_request=True)
+        event = event.request
+    else:
+        timeline.advance(turn, now, for_request=True)
     try:
         _RULES[type(event)](turn, event)
     except Refusal as refusal:
         _refuse(turn, event, str(refusal))
-    try:
-        _proceed(turn, timers_may_fire=type(event) is events.Wake)
-    except Fault as fault:
-        head.fault = fault.cause
-    if machine.queued:
+    timeline.proceed(turn)
+    if machine.queued and may_send:
         sending.send_queued(turn)
     if machine.held:
-        signals.sweep(turn)
+        signals.sweep(turn, expired_too=is_in_order)
     _update_status(turn, retried=type(event) is events.TryAgain)
     turn.due = _next_due(turn)
     return turn
@@ -78,32 +90,6 @@ def _blocker(machine: Machine) -> Cause | None:
     for call in machine.stuck_children.values():
         return fault or call.child_stuck
     return fault
-
-
-def _proceed(turn: Turn, *, timers_may_fire: bool) -> None:
-    machine, head = turn.machine, turn.head
-    going = True
-    while going:
-        _check_deadline(turn)
-        if machine.is_stuck:
-            return
-        if head.phase == "unwinding":
-            going = unwind.step_back(turn)
-        elif head.phase != "forward":
-            return
-        elif head.busy:
-            going = forward.conclude(turn)
-        elif head.cancelled:
-            unwind.begin(turn)
-        else:
-            going = forward.leave_state(turn, timers_may_fire=timers_may_fire)
-            # One timer to a wake: signals sent meanwhile come first, and no loop can spin here.
-            timers_may_fire = False
-
-
-def _check_deadline(turn: Turn) -> None:
-    if turn.head.deadline is not None and turn.head.deadline <= turn.now:
-        operations.apply_deadline(turn)
 
 
 def _refuse(turn: Turn, event: Event, reason: str) -> None:

@@ -11,7 +11,14 @@ class _Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", 
 
 
 class Wake(_Event, frozen=True):
-    """Time has passed, and every request sent until now has been applied."""
+    """Time has passed, and every request stored until then has been applied."""
+
+    through: float | None = None
+    """When the runner last looked for requests. None means now."""
+
+
+class Tick(_Event, frozen=True):
+    """Time has passed, but requests may wait unread in the store. Only retries can go ahead."""
 
 
 class Crashed(_Event, frozen=True):
@@ -84,6 +91,15 @@ class Report(_Event, frozen=True):
 
 
 Request = Answer | Signal | Cancel | TryAgain | Resolve | Abandon | Recall | Report
-Event = Wake | Crashed | Interrupted | Request
+
+
+class Stored(_Event, frozen=True):
+    """A request that waited in the store. More may wait, so nothing is sent until a `Wake`."""
+
+    request: Request
+    sent: float
+
+
+Event = Wake | Tick | Crashed | Interrupted | Request | Stored
 
 WAKE = Wake()

@@ -18,12 +18,13 @@ def begin(turn: Turn) -> None:
     if definition.deadline is not None:
         head.deadline = turn.machine.created + definition.deadline
     # Time in the backlog is time in the first state, as a sender of signals sees it.
-    _enter(turn, definition.initial, turn.machine.created)
+    turn.time = turn.machine.created
+    _enter(turn, definition.initial)
     turn.record("started")
 
 
-def leave_state(turn: Turn, *, timers_may_fire: bool) -> bool:
-    """Take the transition that is next. False if the instance rests, or has ended."""
+def leave_state(turn: Turn) -> bool:
+    """Take the transition that is next, timers apart. False if the instance rests, or has ended."""
     head, definition = turn.head, turn.definition
     exits = definition.exits[head.state]
     if not exits:
@@ -31,18 +32,15 @@ def leave_state(turn: Turn, *, timers_may_fire: bool) -> bool:
     for transition in exits:
         if transition.is_immediate and _allows(turn, transition):
             if transition.kind == "move":
-                _take(turn, transition)
+                take(turn, transition)
             else:
                 _make_calls(turn, transition)
             return True
-    waits = [transition for transition in exits if transition.kind == "wait"]
-    if waits and (taken := signals.take(turn, waits)):
-        _take(turn, *taken)
-        return True
     if head.timer is None:
         head.timer = _earliest_timer(turn, exits)
-    if head.timer and timers_may_fire and head.timer[1] <= turn.now:
-        _take(turn, definition.named[head.timer[0]])
+    waits = [transition for transition in exits if transition.kind == "wait"]
+    if waits and (taken := signals.take(turn, waits)):
+        take(turn, *taken)
         return True
     if not waits and not head.timer:
         raise Fault(None, "no_way_on", f"no guard out of state '{head.state}' passes")
@@ -95,7 +93,7 @@ def _visit(turn: Turn, transition: Transition, call_count: int) -> Visit:
     return turn.machine.add_visit(transition.name, call_count)
 
 
-def _take(
+def take(
     turn: Turn, transition: Transition, data: str | None = None, result: int | None = None
 ) -> None:
     """Pass over a move, timer or wait. A record stands in for the call that it does not make."""
@@ -183,12 +181,12 @@ def _cross(turn: Turn, transition: Transition) -> None:
 def _move(
     turn: Turn, kind: EntryKind, transition: Transition, target: str, reason: str | None = None
 ) -> None:
-    _enter(turn, target, turn.now)
+    _enter(turn, target)
     turn.record(kind, transition.name, reason)
 
 
-def _enter(turn: Turn, state: str, at: float) -> None:
-    head = turn.head
+def _enter(turn: Turn, state: str) -> None:
+    head, at = turn.head, turn.time
     head.state, head.entered, head.timer = state, at, None
     if state in turn.definition.timer_origins:
         head.first_entered = {state: at} | (head.first_entered or {})

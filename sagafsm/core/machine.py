@@ -29,6 +29,7 @@ class Machine:
         "calls",
         "created",
         "expiries",
+        "first_data",
         "head",
         "held",
         "held_by_name",
@@ -57,6 +58,8 @@ class Machine:
         self.history: list[Entry] = []
         """Entries that have not been saved yet."""
 
+        self.first_data: dict[str, int] = {}
+        """For each transition that was taken, the data that its first visit saw."""
         self.last_call = self.last_signal = 0
         self.sent = 0
         """How many calls are in flight."""
@@ -84,6 +87,7 @@ class Machine:
                 self.keep(value)
             for visit in page.visits:
                 self.path[visit.index : visit.index + 1] = [visit]
+                self.first_data.setdefault(visit.transition, visit.data)
             calls.update((call.number, call) for call in page.calls)
             signals.update((signal.number, signal) for signal in page.signals)
         for call in calls.values():
@@ -142,6 +146,7 @@ class Machine:
         index = len(self.path)
         visit = Visit(index, transition, head.state, head.data, self.last_call + 1, call_count)
         self.path.append(visit)
+        self.first_data.setdefault(transition, head.data)
         head.standing = index + 1
         self._unsaved_visits[index] = visit
         return visit

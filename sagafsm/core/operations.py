@@ -2,13 +2,11 @@
 
 from sagafsm.core import children, outcomes, results, unwind
 from sagafsm.core.events import Abandon, Cancel, Recall, Resolve, TryAgain
+from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord
 from sagafsm.core.turn import Refusal, Turn
 from sagafsm.errors import BadData
 from sagafsm.messages import Cause, Outcome
-
-_BY_AN_OPERATOR = 0
-"""Stands for the attempt in a success that no attempt reported."""
 
 
 def cancel(turn: Turn, request: Cancel) -> None:
@@ -51,10 +49,18 @@ def apply_deadline(turn: Turn) -> None:
 
 
 def pivot_is_under_way(turn: Turn) -> bool:
+    """Whether an attempt of the pivot has gone out, and the pivot has not failed for good."""
     if not turn.head.busy:
         return False
     visit = turn.machine.top
-    return turn.definition.named[visit.transition].pivot and visit.failure is None
+    if not turn.definition.named[visit.transition].pivot or visit.failure is not None:
+        return False
+    return any(_has_gone_out(turn, call) for call in turn.machine.calls_of(visit))
+
+
+def _has_gone_out(turn: Turn, call: CallRecord) -> bool:
+    is_waiting = call.state == "sent" and turn.is_unsent(call.number)
+    return call.attempt > (1 if is_waiting else 0)
 
 
 def _stop(turn: Turn, cause: Cause, *, lifts_fault: bool) -> None:
@@ -97,7 +103,9 @@ def resolve(turn: Turn, request: Resolve) -> None:
     call = _call_to_resolve(turn, request)
     transition = turn.transition(call)
     outcome = Outcome("succeeded", request.result)
-    if request.succeeded and call.number > 0 and transition.into:
+    # A step that has been given up needs no result: its compensation only wants to know.
+    needs_result = call.state != "failed" or request.result is not None
+    if request.succeeded and call.number > 0 and transition.into and needs_result:
         try:
             results.with_values(turn, turn.machine.data, transition, [request.result or "null"])
         except BadData as error:
@@ -111,9 +119,13 @@ def resolve(turn: Turn, request: Resolve) -> None:
         if undo := turn.machine.blocked.get(-call.number):
             turn.machine.set_state(undo, "queued")
     elif request.succeeded and call.number > 0:
-        outcomes.succeed(turn, call, _BY_AN_OPERATOR, outcome)
+        outcomes.succeed(turn, call, outcomes.BY_AN_OPERATOR, outcome)
     elif request.succeeded:
         turn.machine.set_state(call, "done")
+    elif call.state == "failed":
+        call.doubt = False
+        turn.machine.touch_call(call)
+        turn.machine.set_state(turn.machine.calls[-call.number], "failed")
     else:
         call.doubt = False
         outcomes.give_up(turn, call)
@@ -135,6 +147,8 @@ def _call_to_resolve(turn: Turn, request: Resolve) -> CallRecord:
                 call for call in machine.calls_of(machine.top) if call.transition == fault.step
             ]
     numbers = {call.number for call in candidates}
+    candidates += [step for step in unknown_steps(machine) if step.number not in numbers]
+    numbers = {call.number for call in candidates}
     found = [
         call for call in outcomes.matching(turn, request.call, candidates) if call.number in numbers
     ]
@@ -146,6 +160,12 @@ def _call_to_resolve(turn: Turn, request: Resolve) -> CallRecord:
         hint = f"it is stuck on {keys}" if keys else "no call is to blame; see what `show` advises"
         raise Refusal(f"it is not stuck on '{request.call}'; {hint}")
     return found[0]
+
+
+def unknown_steps(machine: Machine) -> list[CallRecord]:
+    """The steps in doubt whose compensations are blocked. Resolving one decides its undo."""
+    steps = [machine.calls[-number] for number in machine.blocked if number < 0]
+    return [step for step in steps if step.state == "failed" and step.doubt]
 
 
 def abandon(turn: Turn, request: Abandon) -> None:

@@ -2,6 +2,9 @@
 
 import zlib
 
+from msgspec.structs import replace
+
+from sagafsm import graph
 from sagafsm.core import children, unwind
 from sagafsm.core.events import Answer, Interrupted, Report
 from sagafsm.core.keys import call_key, split_key
@@ -9,36 +12,37 @@ from sagafsm.core.machine import OPEN
 from sagafsm.core.records import CallRecord
 from sagafsm.core.sending import rules_of
 from sagafsm.core.turn import Refusal, Turn, call_name
-from sagafsm.definition import Retry
+from sagafsm.definition import Definition, Retry
 from sagafsm.messages import TIMED_OUT, Cause, Outcome
 
+BY_AN_OPERATOR = 0
+"""Stands for the attempt in a success that no attempt reported."""
 _LONGEST_PAUSE_AFTER_A_CRASH = 1.0
 
 
 def answer(turn: Turn, event: Answer) -> None:
-    outcome = event.outcome
+    outcome, is_reply = event.outcome, event.attempt is None
     call = (
         turn.machine.calls[event.call] if isinstance(event.call, int) else _addressee(turn, event)
     )
     attempt = call.attempt if event.attempt is None else event.attempt
+    if outcome.final and is_reply and attempt > 1:
+        # A reply names no attempt, so its promise may be older than the latest one.
+        outcome = replace(outcome, final=False)
     if outcome.kind == "succeeded":
-        if call.floor and event.attempt is None and call.state != "pending":
+        if call.floor and is_reply and call.state != "pending":
             # Counting it could leave the late step standing. Not counting it costs a retry.
             turn.remark = "It may be for an attempt before the step landed, so nothing changed."
         else:
             succeed(turn, call, attempt, outcome)
-    elif call.floor < attempt == call.attempt and (
-        call.state in ("sent", "pending")
-        # `reply` names no attempt: its "no" is for the call, also between two attempts.
-        or (event.attempt is None and call.state in OPEN)
-    ):
+    elif call.floor < attempt == call.attempt and _is_news(call, outcome, is_reply=is_reply):
         if outcome.kind != "pending":
             fail(turn, call, outcome)
         elif call.state == "sent":
             timeout = rules_of(turn.transition(call), undoing=call.number < 0).timeout
-            turn.machine.set_state(call, "pending", turn.now + timeout - event.elapsed)
+            turn.machine.set_state(call, "pending", turn.time + timeout - event.elapsed)
             turn.record_call("pending", call, attempt)
-    elif outcome.kind == "doubt" and outcome.uncertain and _counts_as_harmless(call):
+    elif outcome.kind == "doubt" and outcome.uncertain and _brings_doubt(call, attempt):
         # The attempt was delivered again after its first answer, and may have landed this time.
         call.doubt = True
         turn.machine.touch_call(call)
@@ -49,8 +53,24 @@ def answer(turn: Turn, event: Answer) -> None:
         turn.remark = "The attempt was over, so nothing changed."
 
 
-def _counts_as_harmless(call: CallRecord) -> bool:
-    return call.number > 0 and call.state != "done" and not call.doubt
+def _is_news(call: CallRecord, outcome: Outcome, *, is_reply: bool) -> bool:
+    """Whether an outcome of the call's latest attempt, other than a success, still counts."""
+    if call.state in ("sent", "pending"):
+        return True
+    # The attempt is over, but a reply and a final rejection are about the whole call.
+    if call.state in OPEN:
+        # Once an operator has asked for a retry, a copy of the old rejection must not stop it.
+        return is_reply or (outcome.final and call.last_rejected < call.attempt)
+    if call.state == "blocked" and outcome.final:
+        return call.harmless_through < call.attempt
+    is_first_rejection = outcome.kind == "rejected" and call.last_rejected < call.attempt
+    return call.state == "blocked" and is_reply and is_first_rejection
+
+
+def _brings_doubt(call: CallRecord, attempt: int) -> bool:
+    """Whether a step that was taken to have had no effect may have had one in this attempt."""
+    is_harmless = call.number > 0 and call.state != "done" and not call.doubt
+    return is_harmless and attempt > call.harmless_through
 
 
 def _is_written_off(turn: Turn, step: CallRecord) -> bool:
@@ -64,13 +84,18 @@ def _addressee(turn: Turn, event: Answer) -> CallRecord:
     machine, wanted = turn.machine, str(event.call)
     if split_key(wanted):
         found = matching(turn, wanted, [])
+    elif refusal := refusal_of_name(turn.definition, wanted):
+        raise Refusal(refusal)
     else:
         waiting = [*machine.open_calls(), *machine.blocked.values()]
         found = [call for call in matching(turn, wanted, waiting) if call.attempt]
         if not found:
             found = matching(turn, wanted, list(machine.calls.values()))
-            latest = max((call.visit for call in found if call.attempt), default=None)
-            found = [call for call in found if call.visit == latest]
+        if len(found) == 1:
+            # A repeated reply for one item of an `each` would otherwise settle the next.
+            steps = machine.calls_of(machine.path[found[0].visit])
+            items = [step for step in steps if step.transition == found[0].transition]
+            found = items if len(items) > 1 else found
     if len(found) > 1:
         raise Refusal(f"'{wanted}' has {len(found)} calls; reply with the call's key")
     if not found or not 0 < (event.attempt or found[0].attempt) <= found[0].attempt:
@@ -78,6 +103,18 @@ def _addressee(turn: Turn, event: Answer) -> CallRecord:
     if turn.transition(found[0]).child:
         raise Refusal(f"'{wanted}' is a sub-saga; reply to the child instance")
     return found[0]
+
+
+def refusal_of_name(definition: Definition, name: str) -> str | None:
+    """Why a reply must give the call's key and not this name, if it must."""
+    for transition in definition.transitions:
+        names = [rules.name for part in transition.parts for rules in part.commands]
+        if name in names and graph.can_repeat(definition, transition):
+            return (
+                f"'{name}' is on a cycle, where a repeated reply would settle the next turn; "
+                "reply with the call's key, as in reply(call.key, result=...)"
+            )
+    return None
 
 
 def matching(turn: Turn, wanted: str, calls: list[CallRecord]) -> list[CallRecord]:
@@ -108,7 +145,8 @@ def succeed(turn: Turn, call: CallRecord, attempt: int, outcome: Outcome) -> Non
         set_result(turn, call, outcome)
     call.doubt = False
     machine.set_state(call, "done")
-    turn.record_call("late_success" if is_late or was_done else "succeeded", call, attempt)
+    came_late = (is_late or was_done) and attempt != BY_AN_OPERATOR
+    turn.record_call("late_success" if came_late else "succeeded", call, attempt)
     if is_late and turn.head.phase != "abandoned":
         unwind.repair(turn, call)
     elif was_blocked and call.number > 0 and not (machine.blocked or _is_halted(turn, call)):
@@ -126,7 +164,13 @@ def fail(turn: Turn, call: CallRecord, outcome: Outcome, longest_pause: float = 
     transition, kind = turn.transition(call), outcome.kind
     rules = rules_of(transition, undoing=call.number < 0)
     call.failure = Cause(rules.name, outcome.reason or kind, outcome.details)
-    if kind == "doubt" or outcome.uncertain or (kind == "rejected" and not transition.atomic):
+    if kind == "rejected":
+        call.last_rejected = call.attempt
+    if kind == "rejected" and not transition.atomic:
+        call.doubt = True
+    elif outcome.final:
+        call.doubt, call.harmless_through = False, call.attempt
+    elif kind == "doubt" or outcome.uncertain:
         call.doubt = True
     turn.record_call(kind, call, call.attempt, call.failure.reason, outcome.details)
     patient = call.number < 0 or transition.pivot or children.is_patient(turn)
@@ -137,7 +181,7 @@ def fail(turn: Turn, call: CallRecord, outcome: Outcome, longest_pause: float = 
         give_up(turn, call)
     else:
         pause = _pause(rules.retry, call.used, f"{turn.machine.uid}{call.number}.{call.attempt}")
-        turn.machine.set_state(call, "backoff", turn.now + min(pause, longest_pause or pause))
+        turn.machine.set_state(call, "backoff", turn.time + min(pause, longest_pause or pause))
 
 
 def _pause(retry: Retry, used: int, seed: str) -> float:
@@ -176,7 +220,7 @@ def give_up(turn: Turn, call: CallRecord) -> None:
 
 
 def halt(turn: Turn) -> None:
-    """Start no further step call or retry. Those in flight will settle."""
+    """Start no further step call or retry. Those that have reached a transport will settle."""
     machine = turn.machine
     for call in [*machine.open_steps.values(), *machine.blocked.values()]:
         has_child = turn.transition(call).child is not None
@@ -186,15 +230,34 @@ def halt(turn: Turn) -> None:
             machine.set_state(call, "failed")
         elif has_child:
             children.recall(turn, call)
+        elif call.state == "sent" and turn.is_unsent(call.number):
+            _withdraw(turn, call, "stopped")
+            machine.set_state(call, "failed")
 
 
-def ring_alarms(turn: Turn) -> None:
+def _withdraw(turn: Turn, call: CallRecord, reason: str) -> None:
+    """Take back an attempt that never reached its transport. Earlier doubt stands."""
+    turn.record_call("withdrawn", call, call.attempt, reason)
+    turn.withdrawn.append(call.number)
+    call.attempt -= 1
+    call.used -= 1
+
+
+def ring_alarm(turn: Turn, call: CallRecord) -> None:
+    """The call's wait for a reply, or its pause before a retry, is over."""
+    if call.state == "pending":
+        fail(turn, call, TIMED_OUT)
+    else:
+        turn.machine.set_state(call, "queued")
+
+
+def end_backoffs(turn: Turn) -> None:
+    """Queue the retries that are due, up to the first timeout: its reply may be in the store."""
     machine = turn.machine
-    while (call := machine.next_alarm()) and call.due is not None and call.due <= turn.now:
-        if call.state == "pending":
-            fail(turn, call, TIMED_OUT)
-        else:
-            machine.set_state(call, "queued")
+    while (call := machine.next_alarm()) and call.state == "backoff":
+        if call.due is None or call.due > turn.time:
+            return
+        ring_alarm(turn, call)
 
 
 def crashed(turn: Turn) -> None:
@@ -208,12 +271,12 @@ def interrupted(turn: Turn, event: Interrupted) -> None:
     call = turn.machine.calls[event.call]
     if call.state != "sent" or call.attempt != event.attempt:
         return
-    call.used -= 1
-    turn.record_call("doubt" if event.dispatched else "withdrawn", call, call.attempt, "shutdown")
     if event.dispatched:
+        turn.record_call("doubt", call, call.attempt, "shutdown")
         call.doubt = True
+        call.used -= 1
     else:
-        call.attempt -= 1
+        _withdraw(turn, call, "shutdown")
     turn.machine.set_state(call, "failed" if _is_halted(turn, call) else "queued")
 
 

@@ -118,6 +118,8 @@ class Visit(Record):
     failure: Cause | None = None
     cleaned: bool = False
     """Its compensations have been queued, so a success from now on is late."""
+    undo_payloads: dict[str, int] | None = None
+    """By step: the one payload of the compensations of an `each`, if they have `send=`."""
 
 
 class CallRecord(Record):
@@ -143,6 +145,11 @@ class CallRecord(Record):
     lost_result: str | None = None
     """Why a success came without its result."""
     child_stuck: Cause | None = None
+    first_sent: float | None = None
+    last_rejected: int = 0
+    """The latest attempt that was rejected."""
+    harmless_through: int = 0
+    """A final rejection promised that the attempts up to this one had no effect."""
 
 
 class HeldSignal(Record):

@@ -1,11 +1,12 @@
 """Starts the calls whose turn has come."""
 
-from sagafsm.core import children, results
+from sagafsm.core import children
 from sagafsm.core.keys import call_key
 from sagafsm.core.records import CallRecord
-from sagafsm.core.turn import Fault, Turn, payload_of
+from sagafsm.core.turn import Fault, Turn
+from sagafsm.core.undo_payloads import undo_payload
 from sagafsm.definition import Compensation, Transition
-from sagafsm.messages import Command
+from sagafsm.messages import Command, StepOutcome
 
 
 def send_queued(turn: Turn) -> None:
@@ -42,55 +43,48 @@ def _send(
     machine, definition = turn.machine, turn.definition
     key = step_key = call_key(machine.uid, call.number)
     undoes = result = cause = None
-    if call.number < 0:
-        step = machine.calls[-call.number]
-        step_key = call_key(machine.uid, step.number)
-        undoes = transition.command if rules.at == transition.at else None
-        result = None if step.result is None else machine.values[step.result]
-        cause = machine.path[call.visit].failure or turn.head.cause
+    step_outcome: StepOutcome | None = None
     if call.payload is None:
         try:
-            call.payload = _undo_payload(turn, machine.calls[-call.number], transition)
+            call.payload = undo_payload(turn, machine.calls[-call.number], transition)
         except Fault as fault:
             call.failure = fault.cause
             machine.set_state(call, "blocked")
             return
+    if call.attempt == 0:
+        call.first_sent = turn.now
+    first_sent = call.first_sent
+    if call.number < 0:
+        step = machine.calls[-call.number]
+        step_key = call_key(machine.uid, step.number)
+        step_outcome = "succeeded" if step.state == "done" else "unknown"
+        result = None if step.result is None else machine.values[step.result]
+        cause = machine.path[call.visit].failure or turn.head.cause
+        if rules.at == transition.at:
+            undoes, first_sent = transition.command, step.first_sent
     call.attempt += 1
     call.used += 1
     machine.set_state(call, "sent")
     turn.record_call("sent", call, call.attempt)
     command = Command(
-        rules.at,
-        rules.command,
-        key,
-        step_key,
-        machine.id,
-        definition.name,
-        definition.version,
-        rules.name,
-        call.attempt,
-        machine.values[call.payload],
-        rules.timeout,
-        undoes,
-        result,
-        cause,
-        turn.head.traceparent,
-        turn.head.tracestate,
+        participant=rules.at,
+        name=rules.command,
+        key=key,
+        step_key=step_key,
+        saga_id=machine.id,
+        saga=definition.name,
+        version=definition.version,
+        declaration=rules.name,
+        attempt=call.attempt,
+        payload=machine.values[call.payload],
+        timeout=rules.timeout,
+        undoes=undoes,
+        result=result,
+        cause=cause,
+        traceparent=turn.head.traceparent,
+        tracestate=turn.head.tracestate,
+        step_outcome=step_outcome,
+        last_rejected=call.last_rejected,
+        first_sent=first_sent,
     )
     turn.commands.append((call.number, command))
-
-
-def _undo_payload(turn: Turn, step: CallRecord, transition: Transition) -> int:
-    """What the step was sent. If that was the data, the step's own result is added."""
-    machine, way_back = turn.machine, transition.compensation
-    assert way_back is not None
-    assert step.payload is not None
-    if not way_back.send and (transition.send or transition.each or not transition.into):
-        return step.payload
-    visit = machine.path[step.visit]
-    data = machine.values[visit.data]
-    if transition.into and step.state == "done":
-        data = results.with_results(turn, data, transition, [step])
-    if way_back.send:
-        data = payload_of(way_back.name, turn.evaluate(way_back.name, "send", way_back.send, data))
-    return machine.keep(data)

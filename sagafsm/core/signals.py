@@ -26,9 +26,8 @@ def receive(turn: Turn, signal: Signal) -> None:
     in_time = is_awaited and signal.sent >= head.entered
     if not wait.early and not in_time:
         raise Refusal(_NOT_THIS_VISIT)
-    # One that was sent while the saga waited did not expire, however late a runner reads it.
-    expires = max(signal.sent + signal.ttl, turn.now) if in_time else signal.sent + signal.ttl
-    if expires < turn.now:
+    expires = signal.sent + signal.ttl
+    if expires < turn.time:
         raise Refusal(EXPIRED)
     try:
         _data_with(turn, wait, signal.payload)
@@ -43,15 +42,20 @@ def receive(turn: Turn, signal: Signal) -> None:
 
 
 def take(turn: Turn, waits: list[Transition]) -> tuple[Transition, str | None, int] | None:
-    """The wait that the oldest held signal opens, with the new data and the signal's payload."""
-    machine = turn.machine
+    """The wait that the oldest held signal opens, with the new data and the signal's payload.
+
+    A signal that was sent after the state's timer fell due loses to it, and stays held.
+    """
+    machine, timer = turn.machine, turn.head.timer
     while held := [signal for wait in waits if (signal := machine.oldest_signal(wait.name))]:
         signal = min(held, key=lambda each: each.number)
         wait = turn.definition.named[signal.name]
-        if signal.expires < turn.now:
+        if signal.expires < turn.time:
             discard(turn, signal, EXPIRED)
         elif not wait.early and signal.visit != len(machine.path):
             discard(turn, signal, _NOT_THIS_VISIT)
+        elif timer and signal.sent > timer[1]:
+            return None
         elif len(machine.path) >= limits.PATH_LENGTH:
             return wait, None, signal.payload  # The instance gets stuck, and keeps the signal.
         else:
@@ -65,13 +69,13 @@ def take(turn: Turn, waits: list[Transition]) -> tuple[Transition, str | None, i
     return None
 
 
-def sweep(turn: Turn) -> None:
+def sweep(turn: Turn, *, expired_too: bool) -> None:
     """Set aside the held signals that can no longer be taken."""
     machine = turn.machine
     if turn.head.phase not in ("forward", "unwinding"):
         for held in list(machine.held.values()):
             discard(turn, held, "the instance ended without taking it")
-    while (signal := machine.next_expiry()) and signal.expires <= turn.now:
+    while expired_too and (signal := machine.next_expiry()) and signal.expires <= turn.time:
         discard(turn, signal, EXPIRED)
 
 

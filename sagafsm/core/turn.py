@@ -1,6 +1,6 @@
 """One decision while it is being made, and its effects once it is."""
 
-from collections.abc import Container, Coroutine, Generator
+from collections.abc import Callable, Container, Coroutine, Generator
 from itertools import islice
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
@@ -66,17 +66,34 @@ class Turn:
         "effects",
         "elsewhere",
         "head",
+        "is_unsent",
         "machine",
         "now",
+        "payload_faults",
         "reach",
         "refusal",
         "remark",
+        "time",
+        "withdrawn",
     )
 
     def __init__(
-        self, definition: Definition, machine: Machine, now: float, reach: Container[str] | None
+        self,
+        definition: Definition,
+        machine: Machine,
+        now: float,
+        reach: Container[str] | None,
+        is_unsent: Callable[[int], bool],
     ) -> None:
         self.definition, self.machine, self.now, self.reach = definition, machine, now, reach
+        self.is_unsent = is_unsent
+        """Whether the attempt of the call with this number has yet to reach its transport."""
+        self.time = machine.head.entered
+        """The time of what is being decided. After an outage, it lies before `now`."""
+        self.withdrawn: list[int] = []
+        """The calls whose unsent attempts must not go out after all."""
+        self.payload_faults: dict[tuple[int, str], Cause] = {}
+        """Shared payloads that could not be made, so that each item does not try again."""
         self.head = machine.head
         self.commands: list[tuple[int, Command]] = []
         """Each with the number of its call."""

@@ -8,8 +8,10 @@ import attrs
 
 from sagafsm import codec, limits, telemetry
 from sagafsm.core import events, keys
+from sagafsm.core.outcomes import refusal_of_name
 from sagafsm.core.records import Status
-from sagafsm.definition import Duration, seconds
+from sagafsm.definition import Definition, Duration, seconds
+from sagafsm.definition_json import from_json
 from sagafsm.dsl.options import is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Refused, Rejected, UnknownInstance
@@ -193,7 +195,7 @@ class Client:
     ) -> Receipt:
         """Answer a call whose handler returned `PENDING`.
 
-        Name it by instance id and step (or compensation), or by its key alone.
+        Name it by its key alone or, unless it is on a cycle, by instance id and step.
         """
         if rejected is None:
             outcome = Outcome("succeeded", None if result is None else _json("The result", result))
@@ -207,8 +209,18 @@ class Client:
             if (found := self.store.ids([uid]).get(uid)) is None:
                 raise UnknownInstance(f"No instance has a call with the key {step!r}.")
             id = found
-        answer = events.Answer(limits.checked_name(step, "step or key", 255), None, outcome)
-        return self._request(self.row(id).id, answer, wait, connection)
+        row, step = self.row(id), limits.checked_name(step, "step or key", 255)
+        definition = None if keys.split_key(step) else self._definition_of(row)
+        if definition and (refusal := refusal_of_name(definition, step)):
+            raise Refused(f"Cannot reply to {row.saga} '{id}': {refusal}.")
+        return self._request(row.id, events.Answer(step, None, outcome), wait, connection)
+
+    def _definition_of(self, row: Row) -> Definition | None:
+        """From the caller's own classes, or else as a runner has left it in the store."""
+        if known := self._known.get((row.saga, row.version)):
+            return known
+        text = self.store.definitions().get((row.saga, row.version))
+        return None if text is None else from_json(text)
 
     def cancel(
         self,

@@ -1,6 +1,7 @@
 """Sends committed calls, a bounded number at a time, and keeps their timeouts."""
 
 import asyncio
+import contextvars
 import logging
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping
@@ -67,6 +68,8 @@ class Dispatcher:
     ) -> None:
         self._transports, self._answered, self._telemetry = transports, answered, telemetry
         self._loop = asyncio.get_running_loop()
+        self._context = contextvars.copy_context()
+        """Each call gets a copy. The current context may be that of the call before."""
         self._timeouts: dict[float, _Timeouts] = {}
         self._overdue = _Timeouts(GRACE_SECONDS, self._cancel)
         self._overdue_counts: Counter[tuple[str, str]] = Counter()
@@ -88,7 +91,7 @@ class Dispatcher:
         if (timeouts := self._timeouts.get(timeout)) is None:
             timeouts = self._timeouts[timeout] = _Timeouts(timeout, self._time_out)
         timeouts.add(flight, now)
-        flight.task = self._loop.create_task(self._send(flight))
+        flight.task = self._loop.create_task(self._send(flight), context=self._context.copy())
 
     async def _send(self, flight: Flight) -> None:
         command = flight.command

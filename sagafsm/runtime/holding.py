@@ -64,6 +64,11 @@ class Held:
         self.alarm: tuple[float, asyncio.TimerHandle] | None = None
         self.unsaved: Unsaved | None = None
 
+    def is_unsent(self, number: int) -> bool:
+        """Whether this call's attempt still waits for its commit, or for a free place."""
+        flight = self.flights.get(number)
+        return flight is not None and flight.dispatched is None
+
 
 class Flight:
     """One attempt, from the decision to send it until nobody waits for its outcome."""

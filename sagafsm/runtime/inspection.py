@@ -9,6 +9,7 @@ import attrs
 from sagafsm.core import children
 from sagafsm.core.keys import call_key
 from sagafsm.core.machine import Machine
+from sagafsm.core.operations import unknown_steps
 from sagafsm.core.records import CallRecord, CallState
 from sagafsm.messages import Cause
 from sagafsm.runtime import rows
@@ -148,5 +149,9 @@ def _advice(machine: Machine, calls: list[OpenCall]) -> list[tuple[str, str]]:
         resolve(name, "--succeeded", "it did happen, or you have done it by hand")
         if call.in_doubt and not head.pivoted and not call.key.endswith(".undo"):
             resolve(name, "--no-effect", "you have made sure that it did not happen")
+    for step in unknown_steps(machine)[:1]:
+        name = step.transition if len(blocked) == 1 else call_key(machine.uid, step.number)
+        resolve(name, "--succeeded", f"{step.transition} did happen, so undo it")
+        resolve(name, "--no-effect", f"{step.transition} did not happen, so skip its undo")
     abandon = command_line("abandon", id, options="--note TEXT")
     return [*advice, *cancel, (abandon, "end it as it stands")]

@@ -87,7 +87,7 @@ class Pump:
                 if self._loop.time() >= self._beat_at:
                     await self.heartbeat()
                     await self._notice_purges()
-                if self._loop.time() >= self._poll_at and not self.is_closing:
+                if (bench.due or self._loop.time() >= self._poll_at) and not self.is_closing:
                     await self._poll()
                 if not self._work.is_set() and not self.is_closing:
                     await self._rest()
@@ -244,6 +244,7 @@ class Pump:
         rooms, owned = self._rooms(), list(bench.held)
         dropped, bench.has_dropped = bench.has_dropped, False
         asked = self.waiters.to_ask_about({held.machine.id for held in bench.held.values()})
+        due, bench.due = bench.due, set()
         tries = 0
 
         def read() -> tuple[list[Claim], list[Posted], list[tuple[Row, list[str]]], list[Row]]:
@@ -251,6 +252,7 @@ class Pump:
             tries += 1
             if dropped or tries > 1:  # A claim that seemed to fail may have gone through.
                 store.release(runner, owned, store.now() + _SET_ASIDE_SECONDS * (tries == 1))
+            bench.polled = store.now()
             claims, requests = store.claim(runner, rooms)
             known = {c.uid: kept[0] for c in claims if (kept := bench.resting.get(c.uid))}
             missing = [c.uid for c in claims if known.get(c.uid) != c.revision]
@@ -262,7 +264,7 @@ class Pump:
             for future in asked[row.id]:
                 if not future.done():
                     future.set_result(row)
-        self._take_up(claims, requests, loaded)
+        self._take_up(claims, requests, loaded, due)
         for room in rooms:
             taken = sum((claim.saga, claim.version) == room.saga for claim in claims)
             self.lanes[room.saga].has_backlog = taken == room.count or room.until == HAS_MAIL
@@ -271,7 +273,11 @@ class Pump:
         self._poll_at = min(self._poll_at, self._loop.time() + self._poll_pause)
 
     def _take_up(
-        self, claims: list[Claim], requests: list[Posted], loaded: list[tuple[Row, list[str]]]
+        self,
+        claims: list[Claim],
+        requests: list[Posted],
+        loaded: list[tuple[Row, list[str]]],
+        due: set[Held],
     ) -> None:
         bench = self.bench
         mail: dict[str, list[Posted]] = {}
@@ -295,9 +301,9 @@ class Pump:
                 bench.drop(stale, Unsaved())
             bench.hold(Held(lane, machine, claim.revision))
             claimed.add(claim.uid)
-        for held in list(bench.held.values()) if claims or mail else ():
+        for held in list(bench.held.values()) if claims or mail or due else ():
             is_claimed = held.machine.uid in claimed
-            if is_claimed or (held.machine.id in mail and held.revision):
+            if is_claimed or held in due or (held.machine.id in mail and held.revision):
                 bench.catch_up(held, mail.get(held.machine.id, ()), is_claimed=is_claimed)
 
     def _machine(self, lane: Lane, claim: Claim, stored: tuple[Row, list[str]] | None) -> Machine:

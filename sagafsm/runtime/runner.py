@@ -217,6 +217,8 @@ class Runner(AsyncMethods):
 
     async def serve(self) -> None:
         """Run until cancelled."""
+        if self._pump is None:
+            raise self._not_running()
         await asyncio.shield(self._pumping)
 
     def _lane(self, saga: object) -> Lane:

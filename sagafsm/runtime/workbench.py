@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sagafsm import limits
 from sagafsm.core import keys
 from sagafsm.core.decide import decide
-from sagafsm.core.events import WAKE, Answer, Crashed, Event, Interrupted
+from sagafsm.core.events import Answer, Crashed, Event, Interrupted, Request, Stored, Tick, Wake
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Entry
 from sagafsm.core.turn import Turn
@@ -54,6 +54,10 @@ class Workbench:
         self.dirty: list[Held] = []
         self.strays: list[Stray] = []
         """Answers for instances that are not here, which go through the store."""
+        self.due: set[Held] = set()
+        """Instances with something due that must wait until a poll has read their requests."""
+        self.polled = 0.0
+        """When the latest poll began, on the store's clock. It saw all that was stored by then."""
         self.has_dropped = False
         """The store may have instances down as ours that are not here any more."""
         self.resting: OrderedDict[str, tuple[int, Machine]] = OrderedDict()
@@ -80,15 +84,17 @@ class Workbench:
             return None
         unsaved, now = held.unsaved or self.touch(held), self._now()
         try:
-            turn = decide(held.lane.definition, machine, event, now, reach)
+            turn = decide(held.lane.definition, machine, event, now, reach, held.is_unsent)
         except Exception as error:
             name, frames = held.lane.definition.name, frames_of(error)
             log.error("%s %r is set aside: %s\n%s", name, machine.id, type(error).__name__, frames)
             self.drop(held)
             return None
         held.due, held.elsewhere = turn.due, turn.elsewhere
+        for number in turn.withdrawn:  # These come first, or a place that frees up sends one.
+            self.dispatcher.land(held.flights.pop(number))
         if held.flights:
-            self._land_settled(held, event)
+            self._land_settled(held, event.request if isinstance(event, Stored) else event)
         for number, command in turn.commands:
             held.flights[number] = flight = Flight(held, number, command)
             unsaved.flights.append(flight)
@@ -109,7 +115,7 @@ class Workbench:
     def _answered(self, flight: Flight, outcome: Outcome) -> None:
         held, command = self.held.get(flight.uid), flight.command
         if flight.is_over:
-            if outcome.kind == "succeeded" or outcome.uncertain:
+            if outcome.kind == "succeeded" or outcome.uncertain or outcome.final:
                 self.answer(Answer(command.key, command.attempt, outcome), flight.uid, None)
             return
         assert held is not None
@@ -118,10 +124,11 @@ class Workbench:
             self.touch(held).answers.append((answer, None))
         event = self._timed(held, answer) if outcome.kind == "pending" else answer
         del held.flights[flight.number]
-        self.dispatcher.land(flight, outcome)
         self.apply(held, event, self.reach)
+        # Only now is its place given away: a failure has withdrawn the calls that waited for it.
+        self.dispatcher.land(flight, outcome)
 
-    def _timed(self, held: Held, event: Event) -> Event:
+    def _timed(self, held: Held, event: Request) -> Request:
         """PENDING does not start the timeout anew, by whichever way it comes."""
         if isinstance(event, Answer) and event.outcome.kind == "pending":
             flight = held.flights.get(_number(event) or 0)
@@ -139,17 +146,17 @@ class Workbench:
             self.has_work.set()
 
     def catch_up(self, held: Held, requests: Iterable[Posted], *, is_claimed: bool) -> None:
-        """Nothing is sent and no timer fires until every request that waited has been seen."""
+        """Apply the requests that waited, each at its own time. Only then is anything sent."""
         for posted in requests:
             if (request := rows.request_of(posted)) is None:
                 rows.refuse_unreadable(self._effects_for_verdict(held), posted)
-            elif turn := self.apply(held, self._timed(held, request), NOBODY):
+            elif turn := self.apply(held, Stored(self._timed(held, request), posted.sent), NOBODY):
                 self.judged(held, posted, turn.refusal, turn.remark)
             else:
                 return
         if is_claimed and held.machine.sent:
             self.apply(held, Crashed(), NOBODY)
-        self.apply(held, WAKE, self.reach)
+        self.apply(held, Wake(self.polled), self.reach)
 
     def judged(self, held: Held, posted: Posted, refusal: str | None, remark: str | None) -> None:
         reason = refusal or remark
@@ -202,7 +209,9 @@ class Workbench:
 
     def _ring(self, held: Held) -> None:
         held.alarm = None
-        self.apply(held, WAKE, self.reach)
+        self.apply(held, Tick(), self.reach)
+        if held.due is not None and held.due <= self._now():
+            self.due.add(held)
 
     def _let_go(self, held: Held) -> None:
         if held.alarm:

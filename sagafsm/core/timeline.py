@@ -1,0 +1,92 @@
+"""Takes an instance through what has fallen due, in the order of the due times.
+
+A runner may get to an instance long after a timer fell due or a request was stored. The outcome
+must not depend on that. So before a request is applied, everything that fell due before it
+happens, each thing at its own time. `turn.time` is how far the instance has come.
+"""
+
+import math
+
+from sagafsm.core import forward, operations, outcomes, unwind
+from sagafsm.core.turn import Fault, Turn
+
+
+def advance(turn: Turn, until: float, *, for_request: bool) -> None:
+    """Let time pass up to `until`. Every request sent before then must have been applied.
+
+    The deadline wins any tie. A request wins a tie with a timer or with a call's timeout.
+    """
+    machine, head = turn.machine, turn.head
+    fired_at: dict[str, float] = {}
+    while head.deadline is not None or head.timer or machine.alarms:
+        call = machine.next_alarm()
+        deadline = math.inf if head.deadline is None or head.overdue else head.deadline
+        alarm = call.due if call and call.due is not None else math.inf
+        timer = head.timer[1] if head.timer and not machine.is_stuck else math.inf
+        due = min(deadline, alarm, timer)
+        if due > until or (for_request and due == until != deadline):
+            break
+        turn.time = max(turn.time, due)
+        if due == deadline:
+            operations.apply_deadline(turn)
+        elif call and due == alarm:
+            outcomes.ring_alarm(turn, call)
+        elif head.timer and not _fire_timer(turn, head.timer[0], fired_at, until):
+            break
+        proceed(turn)
+    turn.time = max(turn.time, until)
+
+
+def _fire_timer(turn: Turn, name: str, fired_at: dict[str, float], until: float) -> bool:
+    """Take a timer. False if it is in a loop that takes no time, and would never reach `until`."""
+    is_spinning = fired_at.get(name) == turn.time
+    if is_spinning:
+        turn.time = max(turn.time, until)
+    fired_at[name] = turn.time
+    try:
+        if not forward.leave_state(turn):  # After a deploy, a guard may pass that did not before.
+            forward.take(turn, turn.definition.named[name])
+    except Fault as fault:
+        turn.head.fault = fault.cause
+    return not is_spinning
+
+
+def proceed(turn: Turn) -> None:
+    """Go on as far as is possible without letting time pass."""
+    machine, head = turn.machine, turn.head
+    going = True
+    try:
+        while going:
+            if head.overdue and head.deadline is not None:
+                operations.apply_deadline(turn)
+            if machine.is_stuck:
+                return
+            if head.phase == "unwinding":
+                going = unwind.step_back(turn)
+            elif head.phase != "forward":
+                return
+            elif head.busy:
+                going = forward.conclude(turn)
+            elif head.cancelled:
+                unwind.begin(turn)
+            else:
+                going = forward.leave_state(turn)
+    except Fault as fault:
+        head.fault = fault.cause
+
+
+def jump_to_now(turn: Turn) -> None:
+    """Prepare for an event that comes straight from the runner, past any requests in the store.
+
+    An unread request may be older than a timer, so no timer fires. The deadline strikes all the
+    same unless the instance rests in a state: only there could a signal still get ahead of it.
+    """
+    head = turn.head
+    turn.time = turn.now
+    if head.deadline is not None and head.deadline <= turn.now and not _rests(turn):
+        operations.apply_deadline(turn)
+
+
+def _rests(turn: Turn) -> bool:
+    head = turn.head
+    return not (head.busy or turn.machine.is_stuck) and bool(turn.definition.exits[head.state])
