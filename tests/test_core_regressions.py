@@ -15,7 +15,7 @@ from sagafsm.core.events import (
     TryAgain,
 )
 from sagafsm.messages import TIMED_OUT, Outcome
-from sagafsm.testing.engine import Engine
+from tests.stepping import Trial
 
 ONCE = Retry(attempts=1)
 DONE = Outcome.success(1)
@@ -25,28 +25,6 @@ NO = Outcome.failure("rejected", "no")
 @attrs.frozen
 class Data:
     receipt: int = 0
-
-
-class Trial(Engine):
-    def __init__(self, saga):
-        super().__init__(saga.definition, '{"receipt":0}', "x")
-        self.start()
-        self.head = self.root.machine.head
-
-    def flight(self, name):
-        return [f for f in self.flights.values() if f.command.declaration == name][-1]
-
-    def reply(self, name, outcome):
-        self.answer(flight := self.flight(name), outcome)
-        return flight
-
-    def ask(self, request, id="x"):
-        turn = self.apply(id, request)
-        assert not turn.refusal
-        return turn
-
-    def reasons_logged(self):
-        return [entry.reason for _, entry in self.log if entry.kind == "stuck"]
 
 
 class Shop(Saga[Data]):

@@ -19,7 +19,14 @@ def start(turn: Turn, call: CallRecord) -> None:
         return
     assert transition.child is not None
     assert call.payload is not None
-    parent = Parent(machine.id, call.number, call.attempt, transition.pivot or is_patient(turn))
+    call.first_sent = turn.now
+    parent = Parent(
+        machine.id,
+        call.number,
+        call.attempt,
+        patient=transition.pivot or is_patient(turn),
+        deadline=turn.head.deadline if _inherits_deadline(turn, call) else None,
+    )
     head = Head(
         transition.child.initial,
         parent=parent,
@@ -35,13 +42,30 @@ def is_patient(turn: Turn) -> bool:
     return turn.head.pivoted or (turn.head.parent is not None and turn.head.parent.patient)
 
 
+def all_judge_the_deadline(turn: Turn) -> bool:
+    """Whether the instance waits only for running children, each of which has its deadline."""
+    machine = turn.machine
+    if machine.is_stuck or not machine.open_steps:
+        return False
+    # Release 0.1.0 gave children no deadline, and their calls no `first_sent`.
+    return all(
+        call.state == "pending" and call.first_sent is not None and _inherits_deadline(turn, call)
+        for call in machine.open_steps.values()
+    )
+
+
+def _inherits_deadline(turn: Turn, call: CallRecord) -> bool:
+    transition = turn.transition(call)
+    return transition.child is not None and not transition.pivot
+
+
 def id_of(machine: Machine, call: CallRecord) -> str:
     step = machine.calls[abs(call.number)]
     return keys.child_id(machine.id, step.transition, step.number, step.attempt)
 
 
 def tell(turn: Turn, call: CallRecord, request: Request) -> None:
-    turn.effects.append(Letter(id_of(turn.machine, call), request))
+    turn.effects.append(Letter(id_of(turn.machine, call), request, turn.now))
 
 
 def recall(turn: Turn, call: CallRecord) -> None:
@@ -63,4 +87,5 @@ def report(turn: Turn) -> None:
     if parent := head.parent:
         data = turn.machine.data if head.status == "completed" else None
         news = Report(parent.call, parent.attempt, head.status, data, head.cause)
-        turn.effects.append(Letter(parent.id, news))
+        happened = head.entered if head.status == "completed" else turn.time
+        turn.effects.append(Letter(parent.id, news, happened))

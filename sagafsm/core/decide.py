@@ -1,7 +1,7 @@
 """The decision function."""
 
 from collections.abc import Callable, Container
-from typing import Any
+from typing import Any, cast
 
 from sagafsm.core import children, events, forward, operations, outcomes, sending, signals, timeline
 from sagafsm.core.events import Event
@@ -60,12 +60,12 @@ def decide(
     if not is_in_order:
         timeline.jump_to_now(turn)
     elif type(event) is events.Wake:
-        timeline.advance(turn, min(now, event.through or now), for_request=False)
+        timeline.advance(turn, min(now, event.through or now))
     elif type(event) is events.Stored:
-        timeline.advance(turn, min(now, event.sent), for_request=True)
+        timeline.advance(turn, min(now, event.sent), event.request)
         event = event.request
     else:
-        timeline.advance(turn, now, for_request=True)
+        timeline.advance(turn, now, cast(events.Request, event))
     try:
         _RULES[type(event)](turn, event)
     except Refusal as refusal:
@@ -133,6 +133,6 @@ def _next_due(turn: Turn) -> float | None:
         alarm.due if alarm else None,
         signal.expires if signal else None,
         head.timer[1] if head.timer and not machine.is_stuck else None,
-        None if head.overdue else head.deadline,
+        None if head.overdue or timeline.leaves_deadline_to_children(turn) else head.deadline,
     )
     return min((time for time in times if time is not None), default=None)

@@ -15,8 +15,9 @@ from sagafsm.messages import Cause
 def begin(turn: Turn) -> None:
     head, definition = turn.head, turn.definition
     head.phase = "forward"
-    if definition.deadline is not None:
-        head.deadline = turn.machine.created + definition.deadline
+    own = None if definition.deadline is None else turn.machine.created + definition.deadline
+    inherited = head.parent.deadline if head.parent else None
+    head.deadline = min((due for due in (own, inherited) if due is not None), default=None)
     # Time in the backlog is time in the first state, as a sender of signals sees it.
     turn.time = turn.machine.created
     _enter(turn, definition.initial)

@@ -66,6 +66,8 @@ class Parent(Record):
     attempt: int
     patient: bool
     """The child runs as its parent's pivot or after it."""
+    deadline: float | None = None
+    """The parent's deadline, which holds for the child too unless the child is its pivot."""
 
 
 class Head(Record):

@@ -3,7 +3,7 @@
 from sagafsm import limits
 from sagafsm.core import results
 from sagafsm.core.events import Signal
-from sagafsm.core.records import HeldSignal
+from sagafsm.core.records import Head, HeldSignal
 from sagafsm.core.turn import Refusal, Turn, Undeliverable
 from sagafsm.definition import Transition
 from sagafsm.errors import BadData
@@ -44,9 +44,9 @@ def receive(turn: Turn, signal: Signal) -> None:
 def take(turn: Turn, waits: list[Transition]) -> tuple[Transition, str | None, int] | None:
     """The wait that the oldest held signal opens, with the new data and the signal's payload.
 
-    A signal that was sent after the state's timer fell due loses to it, and stays held.
+    A signal that was sent after the state's timer or the deadline fell due loses, and stays held.
     """
-    machine, timer = turn.machine, turn.head.timer
+    machine = turn.machine
     while held := [signal for wait in waits if (signal := machine.oldest_signal(wait.name))]:
         signal = min(held, key=lambda each: each.number)
         wait = turn.definition.named[signal.name]
@@ -54,7 +54,7 @@ def take(turn: Turn, waits: list[Transition]) -> tuple[Transition, str | None, i
             discard(turn, signal, EXPIRED)
         elif not wait.early and signal.visit != len(machine.path):
             discard(turn, signal, _NOT_THIS_VISIT)
-        elif timer and signal.sent > timer[1]:
+        elif _is_too_late(turn.head, signal):
             return None
         elif len(machine.path) >= limits.PATH_LENGTH:
             return wait, None, signal.payload  # The instance gets stuck, and keeps the signal.
@@ -65,8 +65,15 @@ def take(turn: Turn, waits: list[Transition]) -> tuple[Transition, str | None, i
                 discard(turn, signal, f"its payload does not fit '{wait.into}': {error}")
             else:
                 machine.release(signal)
+                turn.time = max(turn.time, min(signal.sent, turn.now))
                 return wait, data, signal.payload
     return None
+
+
+def _is_too_late(head: Head, signal: HeldSignal) -> bool:
+    if head.timer and signal.sent > head.timer[1]:
+        return True
+    return head.deadline is not None and signal.sent >= head.deadline
 
 
 def sweep(turn: Turn, *, expired_too: bool) -> None:

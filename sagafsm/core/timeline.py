@@ -7,11 +7,12 @@ happens, each thing at its own time. `turn.time` is how far the instance has com
 
 import math
 
-from sagafsm.core import forward, operations, outcomes, unwind
+from sagafsm.core import children, forward, operations, outcomes, unwind
+from sagafsm.core.events import Report, Request
 from sagafsm.core.turn import Fault, Turn
 
 
-def advance(turn: Turn, until: float, *, for_request: bool) -> None:
+def advance(turn: Turn, until: float, request: Request | None = None) -> None:
     """Let time pass up to `until`. Every request sent before then must have been applied.
 
     The deadline wins any tie. A request wins a tie with a timer or with a call's timeout.
@@ -21,10 +22,16 @@ def advance(turn: Turn, until: float, *, for_request: bool) -> None:
     while head.deadline is not None or head.timer or machine.alarms:
         call = machine.next_alarm()
         deadline = math.inf if head.deadline is None or head.overdue else head.deadline
+        if (
+            deadline <= until
+            and not isinstance(request, Report)
+            and leaves_deadline_to_children(turn)
+        ):
+            deadline = math.inf
         alarm = call.due if call and call.due is not None else math.inf
         timer = head.timer[1] if head.timer and not machine.is_stuck else math.inf
         due = min(deadline, alarm, timer)
-        if due > until or (for_request and due == until != deadline):
+        if due > until or (request is not None and due == until != deadline):
             break
         turn.time = max(turn.time, due)
         if due == deadline:
@@ -35,6 +42,15 @@ def advance(turn: Turn, until: float, *, for_request: bool) -> None:
             break
         proceed(turn)
     turn.time = max(turn.time, until)
+
+
+def leaves_deadline_to_children(turn: Turn) -> bool:
+    """Whether the deadline lies in the past, and children may have completed before it.
+
+    Each child has the same deadline, and reports in time order, so its next report tells.
+    """
+    deadline = turn.head.deadline
+    return deadline is not None and deadline < turn.now and children.all_judge_the_deadline(turn)
 
 
 def _fire_timer(turn: Turn, name: str, fired_at: dict[str, float], until: float) -> bool:
@@ -79,14 +95,12 @@ def jump_to_now(turn: Turn) -> None:
     """Prepare for an event that comes straight from the runner, past any requests in the store.
 
     An unread request may be older than a timer, so no timer fires. The deadline strikes all the
-    same unless the instance rests in a state: only there could a signal still get ahead of it.
+    same, unless an unread signal or a child's report could still get ahead of it.
     """
     head = turn.head
     turn.time = turn.now
-    if head.deadline is not None and head.deadline <= turn.now and not _rests(turn):
+    if head.deadline is None or head.deadline > turn.now:
+        return
+    rests = not (head.busy or turn.machine.is_stuck) and turn.definition.exits[head.state]
+    if not (rests or leaves_deadline_to_children(turn)):
         operations.apply_deadline(turn)
-
-
-def _rests(turn: Turn) -> bool:
-    head = turn.head
-    return not (head.busy or turn.machine.is_stuck) and bool(turn.definition.exits[head.state])

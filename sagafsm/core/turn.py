@@ -30,6 +30,8 @@ class Letter:
 
     to: str
     request: Request
+    sent: float
+    """The request's own time. For a child's news, that is when it happened."""
 
 
 @attrs.frozen

@@ -124,7 +124,7 @@ def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float)
         if isinstance(each, Spawn):
             stored.spawns.append(row_of(each.definition, each.machine, 0, now, due=now))
         elif isinstance(each, Letter):
-            stored.posts.append(post_of(each.to, each.request, now, keep=False))
+            stored.posts.append(post_of(each.to, each.request, each.sent, keep=False))
         else:
             reason = limits.printable(each.reason)
             stored.dead_letters.append(DeadLetter(now, each.kind, reason, each.body, id, each.name))
