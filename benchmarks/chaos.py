@@ -42,17 +42,18 @@ class Result:
     fewest_live: int
     """The fewest sagas that were under way when a blow fell."""
     retries: int
-    resolved: int
+    stuck: int
+    """How many sagas wait for an operator. Each of them is among the faults too."""
     seconds: float
 
 
 class Shop:
-    """Places the orders, and stands in for the operator."""
+    """Places the orders. There is no operator, so a saga that gets stuck stays stuck."""
 
     def __init__(self, clients: dict[str | None, Client]) -> None:
         """By peer. None is where orders are placed."""
         self.clients, self.client = clients, clients[None]
-        self.placed, self.resolved = 0, set()
+        self.placed = 0
 
     def place(self, orders: list[tuple[str, Order]]) -> None:
         for id, order in orders:
@@ -60,17 +61,13 @@ class Shop:
         self.placed += len(orders)
 
     def live(self) -> int:
-        counts = self.client.store.counts(live=True)
-        if any(status == "stuck" for _, _, status in counts):
-            self._resolve_refused_pivots()
-        return sum(counts.values())
+        return _moving(self.client)
 
-    def _resolve_refused_pivots(self) -> None:
-        """A pivot that is refused after an attempt in doubt waits for a person, by design."""
-        for each in self.client.find(status="stuck"):
-            if each.id not in self.resolved and services.NOT_SHIPPABLE in str(each.stuck):
-                self.clients[each.holder].resolve(each.id, "ship", succeeded=False)
-                self.resolved.add(each.id)
+
+def _moving(client: Client) -> int:
+    """How many sagas in a store can still go on by themselves."""
+    counts = client.store.counts(live=True)
+    return sum(n for (_, _, status), n in counts.items() if status in ("running", "compensating"))
 
 
 @attrs.frozen
@@ -132,9 +129,8 @@ def run(
             def is_at_rest() -> bool:
                 # A call that is still in a queue could yet have an effect.
                 return (
-                    not shop.live()
-                    and havoc.all_work()
-                    and not any(each.store.counts(live=True) for each in shop.clients.values())
+                    havoc.all_work()
+                    and not any(map(_moving, shop.clients.values()))
                     and not asyncio.run(_queued(broker.url, deployment.queues))
                 )
 
@@ -154,10 +150,11 @@ def run(
             for each in client.find()
             if each.status != told.get(each.id)
         ]
+        stuck = len(shop.client.find(status="stuck"))
         events = (event for id in orders for event in shop.client.history(id))
         retries = sum(event.kind == "sent" and event.attempt > 1 for event in events)
     seconds = time.monotonic() - began
-    return Result(judgement, dict(havoc.dealt), fewest_live, retries, len(shop.resolved), seconds)
+    return Result(judgement, dict(havoc.dealt), fewest_live, retries, stuck, seconds)
 
 
 def _maltreat(
@@ -198,7 +195,7 @@ def main(sagas: int, seed: int, choreography: bool) -> None:
         f"{len(verdict.undone):,} wholly undone ({len(verdict.refunded):,} of them refunded)\n"
         f"blows: {', '.join(f'{blow} {count}' for blow, count in sorted(result.blows.items()))}\n"
         f"at least {result.fewest_live:,} sagas were under way at each blow\n"
-        f"{result.retries:,} attempts were retries; {result.resolved:,} pivots were resolved\n"
+        f"{result.retries:,} attempts were retries; {result.stuck:,} sagas need an operator\n"
         f"faults: {len(verdict.faults):,}"
     )
     for fault in verdict.faults[:50]:

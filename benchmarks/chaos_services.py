@@ -29,7 +29,6 @@ TABLES = {
     "CREATE TABLE accounts (name TEXT PRIMARY KEY, balance NUMERIC)",
     "shipping": "CREATE TABLE parcels (id TEXT)",
 }
-NOT_SHIPPABLE = "not_shippable"
 barrier = Barrier()
 
 
@@ -146,7 +145,7 @@ class Shipping(_Service):
 
     async def _hand_over(self, db, id: str, sku: str) -> None:
         if sku == "ACID":
-            raise Rejected(NOT_SHIPPABLE)
+            raise Rejected("not_shippable")
         await db.execute("INSERT INTO parcels VALUES (%s)", [id])
 
 

@@ -15,7 +15,7 @@ from sagafsm.participant import barrier
 def test_a_short_chaos_run(tmp_path, deploy, blows):
     result = chaos.run(240, seed=1, logs=tmp_path, deploy=deploy)
     verdict = result.judgement
-    assert verdict.faults == []
+    assert (verdict.faults, result.stuck) == ([], 0)
     assert len(verdict.complete) + len(verdict.undone) == 240
     assert len(verdict.complete) > len(verdict.undone) > len(verdict.refunded) > 0
     assert len(result.blows) == blows
