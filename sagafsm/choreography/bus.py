@@ -32,7 +32,11 @@ class Line(Protocol):
 
 class Bus(Protocol):
     async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> Line:
-        """A message leaves its mailbox only when `receive` has returned."""
+        """A message leaves its mailbox only when `receive` has returned.
+
+        This returns once the messages that were waiting have been received, so that a peer reads
+        the replies that came while it was down before it looks at its timers.
+        """
 
 
 def bus_for(bus: Bus | str) -> Bus:
@@ -60,6 +64,12 @@ class MemoryBus:
             self._mailboxes[mailbox.name] = mailbox
             self._readers[mailbox.name][line] = line.reader(mailbox)
             self._redeliver(mailbox)
+        try:
+            if line._reading:
+                await asyncio.wait(line._reading)
+        except BaseException:
+            await line.close()
+            raise
         return line
 
     def _redeliver(self, mailbox: Mailbox) -> None:

@@ -6,12 +6,14 @@ from typing import Annotated
 from urllib.parse import quote
 
 import msgspec
+from msgspec.structs import replace
 
 from sagafsm import limits
 from sagafsm.choreography.bus import Mailbox
 from sagafsm.core import keys
 from sagafsm.core.events import Answer
-from sagafsm.core.records import ENDED, Entry, EntryKind, Head, Status
+from sagafsm.core.handover import Route, true_id
+from sagafsm.core.records import ENDED, Entry, EntryKind, Head, Page, Status
 from sagafsm.errors import BadData
 from sagafsm.messages import Cause
 from sagafsm.runtime import rows
@@ -27,7 +29,7 @@ _STATUS_KINDS = (*ENDED, "stuck", "resumed", "unwinding")
 _HEADLINES = {*_STATUS_KINDS, "started", "succeeded", "rejected", "gave_up", "late_success"}
 _PART_CHARACTERS = 1_000_000
 _LONGEST = 500
-"""Of a name. An id that has been retired is longer than any that a user may choose."""
+"""Of a name. An id that has its uid appended is longer than any that a user may choose."""
 
 _Name = Annotated[
     str, msgspec.Meta(min_length=1, max_length=_LONGEST, pattern=r"\A[^\x00-\x1f]*\Z")
@@ -91,13 +93,17 @@ class Progress(msgspec.Struct):
         ]
 
 
-class Baton(msgspec.Struct):
+class Baton(msgspec.Struct, omit_defaults=True):
     """An instance: its row, and the pages of its journal that follow revision `base`."""
 
     sender: _Name
     row: Row
     base: _Count
     pages: list[str]
+    past: list[str] = []
+    """In a repair after the end: the pages up to `base`, as the receiver may have purged them."""
+    route: Route | None = None
+    """Of a start that is on its way to claim its id."""
 
 
 class Part(msgspec.Struct):
@@ -115,6 +121,9 @@ class Forwarded(msgspec.Struct):
 
     id: _Name
     answer: Answer
+    sent: float | None = None
+    """When the first peer stored it. It is judged by that time."""
+    uid: _Uid | None = None
 
 
 def mailbox_of(peer: str, saga: str) -> Mailbox:
@@ -136,7 +145,7 @@ def progress(row: Row, head: Head, holder: str, entries: list[Entry], sequence: 
         for entry in entries
     ]
     return Progress(
-        row.id,
+        true_id(row.id, row.uid),
         row.uid,
         row.saga,
         row.version,
@@ -158,7 +167,7 @@ def announcements(peer: str, row: Row, head: Head, entries: list[Entry]) -> Iter
     for start, end in zip(starts, [*starts[1:], len(entries)], strict=False):
         first, sequence = entries[start], head.told - len(entries) + end
         news = progress(row, head, head.holder or peer, entries[start:end], sequence)
-        body = _wrap(peer, PROGRESS + first.kind, f"{row.uid}.{sequence}", news, head, row.id)
+        body = _wrap(peer, PROGRESS + first.kind, f"{row.uid}.{sequence}", news, head, news.id)
         yield Outgoing(row.saga, first.kind, first.name, body)
 
 
@@ -175,8 +184,14 @@ def repair_notices(peer: str, row: Row, head: Head, entries: list[Entry]) -> Ite
         yield from (notice(peer, to, news) for to in head.seen or () if to != peer)
 
 
+def baton_of_a_start(peer: str, row: Row, route: Route | None) -> Baton:
+    """Nothing has happened to an instance that has not begun, so all its pages are empty."""
+    return Baton(peer, row, 0, [rows.text(Page([], [], []))] * row.revision, route=route)
+
+
 def handover(baton: Baton, to: str, head: Head) -> Iterator[Outgoing]:
-    text, row = rows.text(baton), baton.row
+    row = replace(baton.row, id=true_id(baton.row.id, baton.row.uid))
+    text = rows.text(replace(baton, row=row))
     starts = range(0, len(text), _PART_CHARACTERS)
     for number, start in enumerate(starts):
         part = Part(
@@ -217,13 +232,24 @@ def read_baton(part: Part, text: str) -> tuple[Baton, Head]:
     try:
         baton = msgspec.json.decode(text, type=Baton)
         row, head = baton.row, rows.read_head(baton.row.head)
-        for page in baton.pages:
+        for page in (*baton.past, *baton.pages):
             rows.read_page(page)
         for name in (row.id, row.saga, row.state, row.status):
             limits.checked_name(name, "name", _LONGEST)
         is_whole = (row.uid, row.revision) == (part.uid, baton.base + len(baton.pages))
+        is_whole &= len(baton.past) in (0, baton.base)
+        if route := baton.route:
+            is_whole &= head.phase == "new" and _is_sound(route, row.version)
         if not is_whole or not 0 < row.version < 2**31 or "\0" in row.input + (row.data or ""):
             raise ValueError("it does not add up")
     except (ValueError, RecursionError) as error:
         raise BadData(f"malformed: a handover that cannot be read: {error}") from None
     return baton, head
+
+
+def _is_sound(route: Route, version: int) -> bool:
+    versions = route.known.peers
+    for names in (route.to_ask, *versions.values()):
+        for name in names:
+            limits.checked_name(name, "name", _LONGEST)
+    return route.version == version and version in versions and all(versions.values())

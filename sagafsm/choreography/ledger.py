@@ -1,29 +1,28 @@
-"""What a peer or an observer writes to its store when an event arrives.
+"""What a peer writes to its store when an instance, or an answer for one, arrives.
 
-Each function runs in the transaction that ends before the event is acknowledged.
+`sagafsm.core.handover` decides between instances that have the same id. This carries that out.
 """
 
-import msgspec
 from msgspec.structs import astuple, replace
 
-from sagafsm import codec
-from sagafsm.choreography import events
+from sagafsm.choreography import copies, events, notes
+from sagafsm.choreography.copies import Follower, locked_row
+from sagafsm.choreography.directory import Directory
 from sagafsm.choreography.events import Baton, Forwarded, Part, Progress
-from sagafsm.core import keys
-from sagafsm.core.records import Head, Page
+from sagafsm.core import handover, keys
+from sagafsm.core.handover import Contender
+from sagafsm.core.records import ENDED, Head
 from sagafsm.errors import BadData, StoreError
 from sagafsm.messages import Cause
 from sagafsm.runtime import rows
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import HAS_MAIL, Effects, Row
-from sagafsm.stores.session import ROW, Session
+from sagafsm.stores.session import Session
 from sagafsm.stores.sql import INSERT_ROW, SqlStore
-from sagafsm.views import moment
 
 _LAST_WORD = 2**31 - 1
+"""The sequence of news that no other news may replace."""
 _FORWARDED_TTL = 30 * 86400.0
-_OVERHEARD = "FROM {t}parts WHERE uid = ? AND revision = 0"
-"""No handover has revision 0, so news that waits for a start's verdict is kept there."""
 
 
 def dedicate(store: Store, role: str) -> SqlStore:
@@ -42,37 +41,141 @@ def dedicate(store: Store, role: str) -> SqlStore:
     return store
 
 
-def _row(session: Session, column: str, value: str) -> Row | None:
-    found = session.run(f"SELECT {ROW} FROM {{t}}instances WHERE {column} = ? {{lock}}", value)
-    return Row(*found[0]) if found else None
+class Ledger:
+    """One peer's store, for the transaction that ends before an event is acknowledged."""
 
+    def __init__(self, session: Session, effects: Effects, peer: str, directory: Directory) -> None:
+        self._session, self._effects = session, effects
+        self._peer, self._directory = peer, directory
 
-def take_over(session: Session, effects: Effects, peer: str, part: Part) -> None:
-    """The record of what was received outlasts a purge, so a duplicate never runs again."""
-    (latest,), *_ = session.run(
-        "INSERT INTO {t}received VALUES (?, 0) "
-        "ON CONFLICT (uid) DO UPDATE SET uid = excluded.uid RETURNING revision",
-        part.uid,
-    )
-    if latest >= part.revision or (text := _joined(session, part)) is None:
-        return
-    baton, head = events.read_baton(part, text)
-    head.holder = None
-    row = replace(baton.row, head=rows.text(head), due=HAS_MAIL, owner=None)
-    if baton.base:
-        _continue(session, baton, row)
-    else:
-        # Another process can take the id between the look and the insert: then look again.
-        while is_wanted := _make_way(session, effects, peer, baton, head):
-            if session.run(f"{INSERT_ROW} RETURNING uid", *astuple(row)):
-                break
-        if not is_wanted:
-            baton.pages = []
-    session.many(
-        "INSERT INTO {t}journal VALUES (?, ?, ?)",
-        [(row.uid, number, page) for number, page in enumerate(baton.pages, baton.base + 1)],
-    )
-    session.run("UPDATE {t}received SET revision = ? WHERE uid = ?", row.revision, row.uid)
+    def take_over(self, part: Part) -> None:
+        """The record of what was received outlasts a purge, so a duplicate never runs again."""
+        (latest,), *_ = self._session.run(
+            "INSERT INTO {t}received VALUES (?, 0) "
+            "ON CONFLICT (uid) DO UPDATE SET uid = excluded.uid RETURNING revision",
+            part.uid,
+        )
+        if latest >= part.revision or (text := _joined(self._session, part)) is None:
+            return
+        baton, head = events.read_baton(part, text)
+        head.holder = None
+        row = replace(baton.row, head=rows.text(head), due=HAS_MAIL, owner=None)
+        if baton.route:
+            self._pass_through(baton, row, head)
+        elif not (baton.base and self._continue(baton, row)):
+            if len(baton.past) < baton.base:
+                raise BadData(
+                    f"unmatched: '{row.id}' came back, but this store no longer has its past"
+                )
+            self._admit(row, head, [*baton.past, *baton.pages])
+        update = "UPDATE {t}received SET revision = ? WHERE uid = ?"
+        self._session.run(update, baton.row.revision, row.uid)
+
+    def _continue(self, baton: Baton, row: Row) -> bool:
+        """Bring this peer's copy up to date. False if there is none, as after a purge."""
+        has_copy = self._session.run(
+            "UPDATE {t}instances SET status = ?, state = ?, revision = ?, updated = ?, head = ?, "
+            "data = ?, due = ?, owner = NULL WHERE uid = ? AND revision = ? RETURNING uid",
+            *(row.status, row.state, row.revision, row.updated, row.head, row.data, row.due),
+            *(row.uid, baton.base),
+        )
+        if has_copy:
+            self._add_pages(row.uid, baton.pages, after=baton.base)
+        return bool(has_copy)
+
+    def _pass_through(self, baton: Baton, row: Row, head: Head) -> None:
+        """Take a start through this stop of its route. That needs no definition of its version."""
+        assert baton.route is not None
+        known, seen = self._directory.known(row.saga), head.seen or {}
+        stop = handover.stop_at(self._peer, baton.route, known, seen)
+        self._directory.learn(self._session, row.saga, stop.route or baton.route)
+        row.revision += 1
+        seen = seen | {self._peer: row.revision} if stop.claims else seen
+        leaving = replace(head, holder=stop.goes_to, seen=seen)
+        row.head = rows.text(leaving)
+        pending = "SELECT 1 FROM {t}requests WHERE instance = ? AND verdict = 'pending'"
+        if stop.goes_to and not self._session.run(pending, row.id):
+            # No runner here may have its version, and a copy that stays due cannot be purged.
+            row.due = None
+        onward = events.baton_of_a_start(self._peer, row, stop.route)
+        if stop.claims and not self._admit(row, head, onward.pages):
+            return
+        if stop.goes_to:
+            self._effects.outgoing += events.handover(onward, stop.goes_to, leaving)
+
+    def _admit(self, row: Row, head: Head, pages: list[str]) -> bool:
+        """Store a whole instance, whose `head` is as it arrived. False if it is turned away."""
+        own = locked_row(self._session, "uid", row.uid)
+        if own and rows.read_head(own.head).phase != "new":
+            raise BadData(f"unmatched: '{row.id}' arrived as new, but this store has it")
+        newcomer = Contender(row.saga, row.input, head)
+        while True:
+            other = locked_row(self._session, "id", row.id)
+            if other and other.uid != row.uid:
+                resident = Contender(other.saga, other.input, rows.read_head(other.head))
+                ruling = handover.contest(self._peer, resident, newcomer)
+                if ruling == "turn_away":
+                    self._turn_away(row, newcomer, other, resident)
+                    return False
+                if ruling == "displace":
+                    self._displace(other, resident, row, newcomer)
+                else:
+                    row = replace(row, id=handover.listed_id(row.id, row.uid))
+            if own:
+                self._delete(own)
+            # Another process can take the id between the look and the insert: then look again.
+            if self._session.run(f"{INSERT_ROW} RETURNING uid", *astuple(row)):
+                self._add_pages(row.uid, pages, after=0)
+                return True
+
+    def _turn_away(self, row: Row, loser: Contender, winning: Row, winner: Contender) -> Progress:
+        """Tell the peers that have a copy of a start that it will not run, and return that news."""
+        peers = list(loser.head.seen or ())
+        if handover.is_same_start(loser, winner):
+            holder, told = winner.head.holder or self._peer, winner.head.told
+            news = replace(events.progress(winning, winner.head, holder, [], told), uid=row.uid)
+            if news.status not in ENDED:
+                follower = Follower(row.uid, peers, told)
+                notes.add(self._session, notes.FOLLOWERS, winning.uid, follower)
+        else:
+            lost = Head(row.state, status="abandoned", cause=Cause(None, handover.ID_IN_USE))
+            news = events.progress(row, lost, self._peer, [], _LAST_WORD)
+        self._effects.outgoing += [events.notice(self._peer, to, news) for to in peers]
+        return news
+
+    def _displace(self, row: Row, resident: Contender, winning: Row, winner: Contender) -> None:
+        is_a_start = resident.head.phase == "new"
+        if is_a_start and not resident.head.holder:
+            # It has not set out, so no other peer will judge it. Freeing it stops its runner too.
+            resident.head.seen = (resident.head.seen or {}) | {self._peer: 0}
+            news = self._turn_away(row, resident, winning, winner)
+            copies.save_progress(self._session, row, resident.head, news)
+            free = "UPDATE {t}instances SET owner = NULL, due = NULL WHERE uid = ?"
+            self._session.run(free, row.uid)
+        if is_a_start and handover.is_same_start(resident, winner):
+            self._delete(row)
+        else:
+            copies.give_up_id(self._session, row)
+
+    def _delete(self, start: Row) -> None:
+        self._session.run("DELETE FROM {t}instances WHERE uid = ?", start.uid)
+        self._session.run("DELETE FROM {t}journal WHERE uid = ?", start.uid)
+        notes.forget(self._session, notes.OVERHEARD, start.uid)
+
+    def _add_pages(self, uid: str, pages: list[str], *, after: int) -> None:
+        self._session.many(
+            "INSERT INTO {t}journal VALUES (?, ?, ?)",
+            [(uid, number, page) for number, page in enumerate(pages, after + 1)],
+        )
+
+    def take_answer(self, forwarded: Forwarded, now: float) -> None:
+        """It may be here ahead of its instance, or find that this store lists it by another id."""
+        uid = (keys.split_key(str(forwarded.answer.call)) or (forwarded.uid or "",))[0]
+        found = self._session.run("SELECT id FROM {t}instances WHERE uid = ?", uid)
+        sent = min(now, forwarded.sent or now)
+        id = found[0][0] if found else forwarded.id
+        post = rows.post_of(id, forwarded.answer, sent, keep=False)
+        self._effects.posts.append(replace(post, expires=now + _FORWARDED_TTL))
 
 
 def _joined(session: Session, part: Part) -> str | None:
@@ -85,124 +188,4 @@ def _joined(session: Session, part: Part) -> str | None:
         return None
     return "".join(
         text for _, text in sorted(session.run(f"DELETE {where} RETURNING part, body", *whole))
-    )
-
-
-def _continue(session: Session, baton: Baton, row: Row) -> None:
-    if not session.run(
-        "UPDATE {t}instances SET status = ?, state = ?, revision = ?, updated = ?, head = ?, "
-        "data = ?, due = ?, owner = NULL WHERE uid = ? AND revision = ? RETURNING uid",
-        *(row.status, row.state, row.revision, row.updated, row.head, row.data, row.due),
-        *(row.uid, baton.base),
-    ):
-        raise BadData(f"unmatched: '{row.id}' came back, but this store no longer has its past")
-
-
-def _make_way(session: Session, effects: Effects, peer: str, baton: Baton, head: Head) -> bool:
-    """Deal with another instance under the same id. False if the newcomer is the duplicate."""
-    row = baton.row
-    if _row(session, "uid", row.uid):
-        raise BadData(f"unmatched: '{row.id}' arrived as new, but this store has it")
-    if (other := _row(session, "id", row.id)) is None:
-        return True
-    other_head = rows.read_head(other.head)
-    if head.phase == "new":
-        holder = other_head.holder or peer
-        news = events.progress(replace(other, uid=row.uid), other_head, holder, [], other_head.told)
-        if other.saga != row.saga or not codec.same(other.input, row.input):
-            lost = Head(head.state, status="abandoned", cause=Cause(None, "id_in_use"))
-            news = events.progress(row, lost, peer, [], _LAST_WORD)
-        effects.outgoing.append(events.notice(peer, baton.sender, news))
-        return False
-    if other_head.phase == "new" and other.saga == row.saga and codec.same(other.input, row.input):
-        session.run("DELETE FROM {t}instances WHERE uid = ?", other.uid)
-        session.run("DELETE FROM {t}journal WHERE uid = ?", other.uid)
-    else:
-        _retire_id(session, other)
-    session.run(f"DELETE {_OVERHEARD}", other.uid)
-    return True
-
-
-def _retire_id(session: Session, row: Row) -> None:
-    """The id was purged where instances begin, and used again. The old one keeps its history."""
-    session.run("UPDATE {t}instances SET id = ? WHERE uid = ?", f"{row.id} ({row.uid})", row.uid)
-
-
-def take_answer(session: Session, effects: Effects, forwarded: Forwarded, now: float) -> None:
-    """It may be here ahead of its instance, or find that this store has retired its id."""
-    uid = (keys.split_key(str(forwarded.answer.call)) or ("",))[0]
-    (id,), *_ = session.run("SELECT id FROM {t}instances WHERE uid = ?", uid) or [(forwarded.id,)]
-    post = rows.post_of(id, forwarded.answer, now, keep=False)
-    effects.posts.append(replace(post, expires=now + _FORWARDED_TTL))
-
-
-def mirror(session: Session, news: Progress) -> None:
-    """Keep the status of a peer's copy up to date, so that `wait` and `purge` work on it."""
-    row = _row(session, "uid", news.uid) or _row(session, "id", news.id)
-    if row is None or not (head := rows.read_head(row.head)).holder:
-        return
-    if head.phase == "new":
-        heard = _news_of_a_start(session, row, head, news)
-    else:
-        heard = [news] if news.uid == row.uid else []
-    for each in heard:
-        if each.sequence > head.told:
-            _save_progress(session, row, head, each)
-
-
-def _news_of_a_start(session: Session, row: Row, head: Head, news: Progress) -> list[Progress]:
-    """A start that turns out to be a duplicate follows the instance that had its id.
-
-    Only the first peer can compare their inputs. If they match, its notice gives the start the
-    other's time of creation, by which that one's events are known. They may overtake the notice.
-    """
-    if news.uid == row.uid:
-        if news.created != moment(row.created):
-            update = "UPDATE {t}instances SET created = ? WHERE uid = ?"
-            session.run(update, news.created.timestamp(), row.uid)
-        kept = session.run(f"DELETE {_OVERHEARD} RETURNING body", row.uid)
-        overheard = (msgspec.json.decode(body, type=Progress) for (body,) in kept)
-        return [news, *(each for each in overheard if each.created == news.created)]
-    if news.created == moment(row.created):
-        return [news]
-    if not head.told:
-        session.run(
-            f"INSERT INTO {{t}}parts SELECT ?, 0, count(*), ? {_OVERHEARD}",
-            *(row.uid, rows.text(news), row.uid),
-        )
-    return []
-
-
-def record(session: Session, news: Progress) -> None:
-    """An observer's copy. Its revision is the sequence, so that events may come in any order."""
-    if (row := _row(session, "uid", news.uid)) is None:
-        created = news.created.timestamp()
-        row = Row(
-            news.uid, news.id, news.saga, news.version, "", "", 0, created, created, "", "null"
-        )
-        if other := _row(session, "id", news.id):
-            if other.created <= created:
-                _retire_id(session, other)
-            else:
-                row.id = f"{row.id} ({row.uid})"
-        session.run(INSERT_ROW, *astuple(row))
-    page = rows.text(Page(news.entries(), [], []))
-    session.run(
-        "INSERT INTO {t}journal VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-        row.uid,
-        news.sequence,
-        page,
-    )
-    if news.sequence >= row.revision:
-        _save_progress(
-            session, replace(row, revision=news.sequence), Head(news.state, "forward"), news
-        )
-
-
-def _save_progress(session: Session, row: Row, head: Head, news: Progress) -> None:
-    news.update(head)
-    session.run(
-        "UPDATE {t}instances SET status = ?, state = ?, revision = ?, updated = ?, head = ? "
-        "WHERE uid = ?",
-        *(head.status, head.state, row.revision, news.at.timestamp(), rows.text(head), row.uid),
     )

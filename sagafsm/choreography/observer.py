@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any, Self
 
-from sagafsm.choreography import ledger
+from sagafsm.choreography import copies, ledger
 from sagafsm.choreography.bus import Bus, Mailbox, bus_for
 from sagafsm.choreography.events import Forwarded, Part, Progress
 from sagafsm.choreography.mail import Incoming
@@ -49,4 +49,4 @@ class Observer:
 def _record(session: Session, effects: Effects, event: Progress | Part | Forwarded) -> None:
     if not isinstance(event, Progress):
         raise BadData("unknown: an observer takes only sagafsm.saga.* events")
-    ledger.record(session, event)
+    copies.record(session, event)

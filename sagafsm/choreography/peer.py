@@ -6,8 +6,9 @@ import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sagafsm.choreography import events, ledger
+from sagafsm.choreography import copies, events, ledger
 from sagafsm.choreography.bus import Bus, bus_for
+from sagafsm.choreography.directory import Directory
 from sagafsm.choreography.events import Forwarded, Part, Progress
 from sagafsm.choreography.mail import Incoming, Outbox
 from sagafsm.choreography.relay import PeerBench, PeerPump
@@ -82,11 +83,13 @@ class Peer(Runner):
 
     def _prepare(self, store: Store) -> None:
         self._sql = ledger.dedicate(store, f"peer '{self.name}'")
+        self._directory = Directory(self.name, self._sql, self._definitions)
         super()._prepare(store)
 
     def _new_pump(self, runner: str, store: Store, reporter: Reporter) -> Pump:
         bench = PeerBench(runner, self._transports, store.now, self._telemetry)
         bench.name, bench.reach = self.name, (self.name,)
+        bench.directory, bench.leaving = self._directory, {}
         pump = PeerPump(runner, store, self._lanes, self._lease, reporter, bench)
         self._outbox = Outbox(self._sql)
         pump.published = self._outbox.wake
@@ -108,12 +111,14 @@ class Peer(Runner):
         )
 
     def _take(self, session: Session, effects: Effects, event: Progress | Part | Forwarded) -> None:
+        if isinstance(event, Progress):
+            copies.mirror(session, effects, self.name, event)
+            return
+        own = ledger.Ledger(session, effects, self.name, self._directory)
         if isinstance(event, Part):
-            ledger.take_over(session, effects, self.name, event)
-        elif isinstance(event, Forwarded):
-            ledger.take_answer(session, effects, event, self._sql.now())
+            own.take_over(event)
         else:
-            ledger.mirror(session, event)
+            own.take_answer(event, self._sql.now())
 
     async def _stop_publishing(self, publishing: "asyncio.Task[None]") -> None:
         self._outbox.is_closing = True

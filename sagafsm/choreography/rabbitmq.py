@@ -1,15 +1,20 @@
 """The event bus on RabbitMQ: a topic exchange for all, and a durable queue for each mailbox."""
 
+import asyncio
+import contextlib
 import functools
 import ssl
 from collections.abc import Sequence
 
 from sagafsm.choreography.bus import Line, Mailbox, Receive, Words
 from sagafsm.errors import DefinitionError
-from sagafsm.transports.amqp import Broker, Exchange, Queue, queue_name
+from sagafsm.transports.amqp import Broker, Delivery, Exchange, Queue, queue_name
+from sagafsm.transports.amqp_link import Link
 from sagafsm.transports.rabbitmq import prefixed_queue
 
 _PREFETCH = 256
+_QUIET_SECONDS = 1.0
+"""After this long without a message, the broker is down or another process has read the rest."""
 
 
 class RabbitMQBus:
@@ -20,10 +25,60 @@ class RabbitMQBus:
 
     async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> Line:
         line = _Line(self._url, Broker(self._url, "sagafsm peer", self._tls))
-        for mailbox in mailboxes:
-            line.broker.consume(line.queue(mailbox), lambda got: receive(got.body), _PREFETCH)
+        queues = [line.queue(mailbox) for mailbox in mailboxes]
+        readers = [_Reader(receive, count) for count in await self._count_waiting(queues)]
+        for queue, reader in zip(queues, readers, strict=True):
+            line.broker.consume(queue, reader.handle, _PREFETCH)
         await line.broker.open()
+        try:
+            await asyncio.gather(*(reader.caught_up() for reader in readers))
+        except BaseException:
+            await line.close()
+            raise
         return line
+
+    async def _count_waiting(self, queues: list[Queue]) -> list[int]:
+        """How many messages each queue has ready. A queue that cannot be asked counts as empty."""
+        link, counts = Link(self._url, "sagafsm peer (counting)", self._tls), [0] * len(queues)
+        try:
+            await link.open()
+            # Whatever the trouble is, the connections that follow report it.
+            with contextlib.suppress(Exception):
+                session = await asyncio.wait_for(link.session(), _QUIET_SECONDS)
+                for index, queue in enumerate(queues):
+                    await session.declare(queue)
+                    found = await session.channel.queue_declare(queue.name, passive=True)
+                    counts[index] = found.message_count or 0
+        finally:
+            await link.close()
+        return counts
+
+
+class _Reader:
+    """Hands on one queue's messages, and knows when those that waited at the start are through."""
+
+    def __init__(self, receive: Receive, waiting: int) -> None:
+        self._receive, self._waiting = receive, waiting
+        self._under_way = 0
+        self._moved = asyncio.Event()
+
+    async def handle(self, delivery: Delivery) -> None:
+        self._under_way += 1
+        try:
+            await self._receive(delivery.body)
+        finally:
+            self._under_way -= 1
+            self._waiting -= 1
+            self._moved.set()
+
+    async def caught_up(self) -> None:
+        while self._waiting > 0:
+            self._moved.clear()
+            try:
+                await asyncio.wait_for(self._moved.wait(), _QUIET_SECONDS)
+            except TimeoutError:
+                if not self._under_way:
+                    return
 
 
 class _Line:

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from sagafsm import limits
 from sagafsm.choreography import events
+from sagafsm.choreography.directory import Directory
 from sagafsm.core.events import Answer, Event, Signal, Wake
-from sagafsm.core.handover import next_holder, peers
+from sagafsm.core.handover import Stop, next_holder, plan_route, stop_at, true_id
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import ENDED
 from sagafsm.core.turn import Turn
@@ -19,25 +20,45 @@ from sagafsm.stores.protocol import HAS_MAIL, Change, Claim, DeadLetter, Effects
 from sagafsm.stores.sql import SqlStore
 
 NO_CANCEL = "cancel needs a coordinator; with choreography, give the saga a deadline="
+NO_SIGNAL = "signals need a coordinator; with choreography, use reply on a step that is PENDING"
 
 
 class PeerBench(Workbench):
     name: str
+    directory: Directory
+    leaving: dict[Held, Stop]
+    """The starts that go to another peer with their next commit, without having begun."""
 
     def apply(self, held: Held, event: Event, reach: Container[str] | None) -> Turn | None:
-        if held.machine.head.phase == "new":
-            first = next(iter(peers(held.lane.definition)), self.name)
-            if first != self.name:
-                held.elsewhere = first
-                if not isinstance(event, Wake):  # A request, which the copy will have to judge.
-                    held.due = HAS_MAIL
-                self.touch(held)
-                return None
-        return super().apply(held, event, reach)
+        machine = held.machine
+        if machine.head.phase == "new" and (stop := self.leaving.get(held) or self._way_on(held)):
+            self.leaving[held] = stop
+            if not isinstance(event, Wake):  # A request, which the copy will have to judge.
+                held.due = HAS_MAIL
+            self.touch(held)
+            return None
+        turn = super().apply(held, event, reach)
+        if turn and (id := true_id(machine.id, machine.uid)) != machine.id:
+            for number, command in turn.commands:
+                held.flights[number].command = replace(command, saga_id=id)
+        return turn
+
+    def _way_on(self, held: Held) -> Stop | None:
+        """Where a start has to go before it may begin. None if it begins here and now."""
+        saga, version = held.lane.definition.name, held.lane.definition.version
+        first, seen = self.directory.first_peer(saga, version), held.machine.head.seen or {}
+        if first is None or (first == self.name and seen.get(self.name)):
+            return None
+        if first != self.name:
+            return Stop(None, claims=False, goes_to=first)
+        known = self.directory.known(saga)
+        stop = stop_at(self.name, plan_route(version, known), known, seen)
+        return stop if stop.goes_to else None
 
     def catch_up(self, held: Held, requests: Iterable[Posted], *, is_claimed: bool) -> None:
         others = []
-        for posted in requests:
+        # A reply that another peer has passed on may be older than those stored before it.
+        for posted in sorted(requests, key=lambda each: each.sent):
             if posted.kind == "cancel":
                 self.judged(held, posted, NO_CANCEL, None)
             else:
@@ -47,14 +68,20 @@ class PeerBench(Workbench):
     def _saving(self, held: Held, unsaved: Unsaved, now: float) -> Saving:
         machine, head = held.machine, held.machine.head
         head.told += len(machine.history)
-        if (holder := next_holder(machine, held.elsewhere)) not in (None, self.name):
-            head.holder, held.due = holder, held.due if head.phase == "new" else None
+        if stop := self.leaving.pop(held, None):
+            head.holder = stop.goes_to
+            head.seen = (head.seen or {}) | {self.name: held.revision + 1 if stop.claims else 0}
+        elif (holder := next_holder(machine, held.elsewhere)) not in (None, self.name):
+            head.holder, held.due = holder, None
             head.seen = (head.seen or {}) | {self.name: held.revision + 1}
         saving = _, _, change, history, data = super()._saving(held, unsaved, now)
         change.effects = change.effects or Effects()
         change.effects.outgoing += events.announcements(self.name, change.row, head, history)
         if head.status in ENDED and history:
             change.effects.outgoing += events.repair_notices(self.name, change.row, head, history)
+        if stop and stop.goes_to:
+            baton = events.baton_of_a_start(self.name, change.row, stop.route)
+            change.effects.outgoing += events.handover(baton, stop.goes_to, head)
         if head.holder and head.data:
             change.row.data = data
         return saving
@@ -72,12 +99,16 @@ class PeerPump(Pump):
     def _with_baton(self, change: Change) -> Change:
         """The next peer gets the pages that it lacks, in the commit that lets the instance go."""
         row, head = change.row, rows.read_head(change.row.head)
-        if not head.holder or change.effects is None:
+        if not head.holder or head.phase == "new" or change.effects is None:
             return change
         base = (head.seen or {}).get(head.holder, 0)
-        stored = [] if change.is_new else self._store.load([row.uid], {row.uid: base})
-        pages = [*(stored[0][1] if stored else [])[: row.revision - 1 - base], change.page]
-        baton = events.Baton(self.bench.name, replace(row, input="") if base else row, base, pages)
+        # A copy can be purged once its instance has ended, so a repair takes its whole past along.
+        skipped = 0 if head.phase in ENDED else base
+        stored = [] if change.is_new else self._store.load([row.uid], {row.uid: skipped})
+        pages = [*(stored[0][1] if stored else [])[: row.revision - 1 - skipped], change.page]
+        past, pages = pages[: base - skipped], pages[base - skipped :]
+        sent = replace(row, input="") if skipped else row
+        baton = events.Baton(self.bench.name, sent, base, pages, past)
         outgoing = [*change.effects.outgoing, *events.handover(baton, head.holder, head)]
         return replace(change, effects=replace(change.effects, outgoing=outgoing))
 
@@ -97,14 +128,16 @@ class PeerPump(Pump):
                 letter = DeadLetter(posted.sent, "reply", reason, posted.body, claim.id)
                 effects.dead_letters.append(letter)
             elif isinstance(answer, Answer):
-                forwarded = events.Forwarded(claim.id, replace(answer, hops=answer.hops + 1))
+                id, answer = true_id(claim.id, claim.uid), replace(answer, hops=answer.hops + 1)
+                forwarded = events.Forwarded(id, answer, posted.sent, claim.uid)
                 name, number = self.bench.name, posted.number
                 effects.outgoing.append(
                     events.forwarding(name, claim.saga, holder, number, forwarded)
                 )
                 effects.verdicts.append((number, "accepted", f"It was passed on to '{holder}'."))
             else:
-                reason = f"peer '{holder}' has the instance; use its store"
+                elsewhere = f"peer '{holder}' has the instance; use its store"
+                reason = NO_SIGNAL if isinstance(answer, Signal) else elsewhere
                 effects.verdicts.append((posted.number, "refused", reason))
                 if isinstance(answer, Signal):
                     letter = DeadLetter(
