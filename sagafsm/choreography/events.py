@@ -122,7 +122,7 @@ class Forwarded(msgspec.Struct):
     id: _Name
     answer: Answer
     sent: float | None = None
-    """When the first peer stored it. It is judged by that time."""
+    """When it was first stored, at any peer. It is judged by that time."""
     uid: _Uid | None = None
 
 
