@@ -394,3 +394,8 @@ def test_the_blocking_runner_serves_many_threads(store):
         assert runner.get(runs[3].id).data == Data(3)
     with pytest.raises(SagaError, match="inside `with`"):
         runner.get("x")
+
+
+async def test_serve_outside_its_block_says_so():
+    with pytest.raises(SagaError, match="async with"):
+        await Runner([abc()], {"p": Recorder()}, ":memory:").serve()

@@ -21,8 +21,12 @@ from sagafsm import (
     subsaga,
     wait,
 )
+from sagafsm.core.events import Answer, Stored, Tick, Wake
+from sagafsm.messages import Outcome
 from sagafsm.stores import open_store
+from sagafsm.testing.engine import Engine
 from tests.sagas import Recorder, simulate
+from tests.stepping import Trial
 from tests.support import Events
 
 HOUR = 3600
@@ -269,3 +273,28 @@ async def test_show_gives_a_timer_at_the_end_of_time(zone):
 
     assert name == "expire"
     assert datetime.max.replace(tzinfo=UTC) - due < timedelta(days=1)
+
+
+class Charge(Saga[Data], deadline=HOUR):
+    new, done = State(initial=True), State(final=True)
+
+    charge = step(new.to(done), at="p")
+    refund = compensation(charge)
+
+
+def test_no_step_goes_out_between_the_deadline_and_the_poll_that_judges_it():
+    engine = Engine(Charge.definition, "{}", "x")
+    engine.now += 2 * HOUR
+
+    turn = engine.apply("x", Wake(through=engine.started))
+
+    assert (turn.commands, turn.due) == ([], engine.started + HOUR)
+
+
+def test_an_alarm_does_not_put_the_deadline_ahead_of_an_unread_reply():
+    trial = Trial(Charge)
+    trial.now += 2 * HOUR
+    trial.apply("x", Tick())
+    trial.apply("x", Stored(Answer("charge", None, Outcome.success()), trial.started + 1))
+
+    assert trial.head.status == "completed"

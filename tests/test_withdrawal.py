@@ -5,7 +5,7 @@ import asyncio
 import attrs
 import pytest
 
-from sagafsm import Refused, Rejected, Retry, Runner, Saga, State, compensation, step
+from sagafsm import Refused, Rejected, Retry, Runner, Saga, State, compensation, move, step
 from tests.sagas import Recorder
 from tests.support import Events
 
@@ -117,3 +117,25 @@ async def test_a_pivot_can_be_cancelled_until_it_is_sent():
         assert (await runner.wait("waiting", 60)).status == "compensated"
         assert (await runner.wait("sent", 60)).status == "completed"
     assert participant.names == ["ship"]
+
+
+class Delivery(Saga[Data]):
+    new, paid, done = State(initial=True), State(), State(final=True)
+
+    commit = move(new.to(paid), pivot=True)
+    ship = step(paid.to(done), at="p", each=lambda data: range(data.count))
+
+
+async def test_a_stuck_instance_holds_back_its_unsent_steps_until_a_retry():
+    async def ship(item, call):
+        if (item, call.attempt) == (0, 1):
+            raise Rejected
+
+    participant = Recorder(ship=ship)
+    async with Runner([Delivery], {"p": participant}, ":memory:", concurrency=1) as runner:
+        assert (await runner.run(Delivery, Data(3), "x")).status == "stuck"
+        assert len(participant.names) == 1
+        await runner.retry("x")
+        assert (await runner.wait("x", 60)).status == "completed"
+
+    assert [call.attempt for call in participant.calls["ship"]] == [1, 2, 1, 1]

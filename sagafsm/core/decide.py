@@ -58,7 +58,9 @@ def decide(
         timeline.proceed(turn)
     is_in_order, may_send = type(event) not in _FROM_THE_RUNNER, type(event) is not events.Stored
     if not is_in_order:
-        timeline.jump_to_now(turn)
+        turn.time = now
+        if type(event) in (events.Answer, events.Crashed):
+            timeline.strike_deadline(turn)
     elif type(event) is events.Wake:
         timeline.advance(turn, min(now, event.through or now))
     elif type(event) is events.Stored:
@@ -71,8 +73,11 @@ def decide(
     except Refusal as refusal:
         _refuse(turn, event, str(refusal))
     timeline.proceed(turn)
+    steps_wait = machine.is_stuck or timeline.deadline_awaits_judgement(turn)
+    if steps_wait and machine.sent:
+        outcomes.hold_back_steps(turn)
     if machine.queued and may_send:
-        sending.send_queued(turn)
+        sending.send_queued(turn, steps_too=not steps_wait)
     if machine.held:
         signals.sweep(turn, expired_too=is_in_order)
     _update_status(turn, retried=type(event) is events.TryAgain)

@@ -235,6 +235,14 @@ def halt(turn: Turn) -> None:
             machine.set_state(call, "failed")
 
 
+def hold_back_steps(turn: Turn) -> None:
+    """Put the steps' attempts that have not reached a transport back in the queue."""
+    for call in reversed(turn.machine.open_steps.values()):
+        if call.state == "sent" and turn.is_unsent(call.number):
+            _withdraw(turn, call, "stopped")
+            turn.machine.set_state(call, "queued")
+
+
 def _withdraw(turn: Turn, call: CallRecord, reason: str) -> None:
     """Take back an attempt that never reached its transport. Earlier doubt stands."""
     turn.record_call("withdrawn", call, call.attempt, reason)

@@ -9,12 +9,12 @@ from sagafsm.definition import Compensation, Transition
 from sagafsm.messages import Command, StepOutcome
 
 
-def send_queued(turn: Turn) -> None:
+def send_queued(turn: Turn, *, steps_too: bool) -> None:
+    """Compensations always go on, even while the instance is stuck."""
     machine = turn.machine
     for lane, waiting in list(machine.queued.items()):
         name, undoing = lane
-        # A stuck instance takes no further step, but refunds that are under way go on.
-        if not undoing and machine.is_stuck:
+        if not undoing and (machine.is_stuck or not steps_too):
             continue
         transition = turn.definition.named[name]
         rules = rules_of(transition, undoing=undoing)

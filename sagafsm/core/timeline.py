@@ -91,16 +91,20 @@ def proceed(turn: Turn) -> None:
         head.fault = fault.cause
 
 
-def jump_to_now(turn: Turn) -> None:
-    """Prepare for an event that comes straight from the runner, past any requests in the store.
+def deadline_awaits_judgement(turn: Turn) -> bool:
+    """Whether the deadline has passed, and requests from before it may still be unread."""
+    head = turn.head
+    return head.deadline is not None and head.deadline <= turn.now and not head.overdue
 
-    An unread request may be older than a timer, so no timer fires. The deadline strikes all the
-    same, unless an unread signal or a child's report could still get ahead of it.
+
+def strike_deadline(turn: Turn) -> None:
+    """Apply a deadline that has passed, ahead of an outcome that comes straight from the runner.
+
+    The outcome is later than the deadline, so it must not move the instance on. The deadline
+    still waits where an unread signal, or a child's report, could get ahead of it.
     """
     head = turn.head
-    turn.time = turn.now
-    if head.deadline is None or head.deadline > turn.now:
-        return
-    rests = not (head.busy or turn.machine.is_stuck) and turn.definition.exits[head.state]
-    if not (rests or leaves_deadline_to_children(turn)):
-        operations.apply_deadline(turn)
+    if deadline_awaits_judgement(turn):
+        rests = not (head.busy or turn.machine.is_stuck) and turn.definition.exits[head.state]
+        if not (rests or leaves_deadline_to_children(turn)):
+            operations.apply_deadline(turn)
