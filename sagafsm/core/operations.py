@@ -116,8 +116,11 @@ def resolve(turn: Turn, request: Resolve) -> None:
         outcomes.set_result(turn, call, outcome)
         if turn.head.fault and turn.head.fault.reason == "bad_result":
             turn.head.fault = None
-        if undo := turn.machine.blocked.get(-call.number):
-            turn.machine.set_state(undo, "queued")
+        for undo in list(turn.machine.blocked.values()):
+            # The compensations of an `each` may share a payload, which any one result can spoil.
+            is_sibling = (undo.visit, undo.transition) == (call.visit, call.transition)
+            if undo.number == -call.number or (is_sibling and undo.payload is None):
+                turn.machine.set_state(undo, "queued")
     elif request.succeeded and call.number > 0:
         outcomes.succeed(turn, call, outcomes.BY_AN_OPERATOR, outcome)
     elif request.succeeded:
