@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import typing
+from collections.abc import Collection
 from typing import Any
 
 import attrs
@@ -46,6 +47,12 @@ def decode(text: str, kind: Any = Any) -> Any:
     return plain if kind is Any else structure(plain, kind, strict=False)
 
 
+def decode_result(text: str, kind: Any) -> Any:
+    """As `decode`, but an object with none of its class's fields is `BadData`."""
+    plain = _read(text)
+    return plain if kind is Any else _structure_result(plain, kind)
+
+
 def parse(text: str | bytes, kind: Any = Any, *, strict: bool = True) -> Any:
     """Read JSON from outside: within the limits, with 9.90 exact for a `Decimal`.
 
@@ -71,6 +78,31 @@ def structure(plain: object, kind: Any, *, strict: bool = True) -> Any:
         raise BadData("; ".join(map(_field_first, problems[:10]))) from None
 
 
+def _structure_result(plain: object, kind: Any) -> Any:
+    result = structure(plain, kind, strict=False)
+    _refuse_empty(plain, result)
+    return result
+
+
+def _refuse_empty(plain: object, built: Any) -> None:
+    """If every key was skipped, `built` holds only defaults, and what the result said is lost."""
+    cls = type(built)
+    if converters.is_model(cls) and built.__pydantic_root_model__:
+        _refuse_empty(plain, built.root)
+    elif isinstance(plain, list) and isinstance(built, Collection):
+        for pair in zip(plain, built, strict=False):
+            _refuse_empty(*pair)
+    elif isinstance(plain, dict) and isinstance(built, dict):
+        if plain and not built:
+            raise BadData("it has none of the fields of its TypedDict")
+        for key in plain.keys() & built.keys():
+            _refuse_empty(plain[key], built[key])
+    elif isinstance(plain, dict) and is_record(cls):
+        fields = converters.accepted_keys(cls)
+        if fields and all(keys.isdisjoint(plain) for keys in fields.values()):
+            raise BadData(f"it has none of the fields of {cls.__name__}: {', '.join(fields)}")
+
+
 def is_record(kind: Any) -> bool:
     """Whether `kind` is an attrs class, a dataclass or a pydantic model."""
     return converters.has_fields(kind) or converters.is_model(kind)
@@ -90,9 +122,12 @@ def field_types(kind: Any) -> dict[str, Any]:
 
 
 def with_field(data: str, kind: Any, field: str, value: str, *, strict: bool = False) -> str:
-    """`data` with one field set to `value`, all as JSON text. The type's validators run."""
-    record = parse(data, kind)
-    fitted = parse(value, field_types(kind)[field], strict=strict)
+    """`data` with one field set to `value`, all as JSON text. The type's validators run.
+
+    With `strict`, an unknown field in `value` is an error. Without, `value` is read as a result.
+    """
+    record, wanted = parse(data, kind), field_types(kind)[field]
+    fitted = parse(value, wanted) if strict else _structure_result(parse(value), wanted)
     try:
         if attrs.has(type(record)):
             argument = attrs.fields_dict(type(record))[field].alias or field

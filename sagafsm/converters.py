@@ -200,6 +200,19 @@ def _keys(kind: Any) -> set[str]:
     return set(_known_fields(kind)) if has_fields(kind) else set()
 
 
+def accepted_keys(kind: Any) -> dict[str, set[str]]:
+    """For each field of a record, the JSON keys that it is read from."""
+    if is_model(kind):
+        return {name: _spellings(name, field) for name, field in model_fields(kind).items()}
+    return {name: {name} for name in _known_fields(kind)}
+
+
+def _spellings(name: str, field: Any) -> set[str]:
+    alias = field.validation_alias
+    spellings = [name, field.alias, *getattr(alias, "choices", [alias])]
+    return {each for each in spellings if isinstance(each, str)}
+
+
 def _mapping_reader(kind: Any, converter: cattrs.Converter) -> Hook:
     read_mapping = converter.gen_structure_mapping(kind)
     key_kind = (typing.get_args(kind) or (Any,))[0]
@@ -222,9 +235,7 @@ def _model_reader(model: Any, converter: cattrs.Converter) -> Hook:
         rest, fields = dict(_exactly(dict)(value, dict)), {}
         try:
             for name, field in model_fields(model).items():
-                alias = field.validation_alias
-                spellings = [name, field.alias, *getattr(alias, "choices", [alias])]
-                for key in rest.keys() & {each for each in spellings if isinstance(each, str)}:
+                for key in rest.keys() & _spellings(name, field):
                     if key != (field.alias or name) and key in _keys(model):
                         continue  # It is how another field is written.
                     fields[name] = converter.structure(rest.pop(key), field.annotation)

@@ -40,7 +40,7 @@ def _culprit(
         if call.lost_result:
             return call
         try:
-            codec.decode(f"[{text}]" if transition.each else text, kind)
+            codec.decode_result(f"[{text}]" if transition.each else text, kind)
         except BadData:
             return call
     return None

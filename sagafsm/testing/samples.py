@@ -48,7 +48,7 @@ def sample(kind: Any) -> object:
         return typing.get_args(option)[0]
     if codec.is_record(option):
         fields = codec.field_types(option)
-        return {
-            name: sample(fields[name]) for name in fields if name in shapes.required_fields(option)
-        }
+        if needed := shapes.required_fields(option):
+            return {name: sample(fields[name]) for name in fields if name in needed}
+        return codec.structure({}, option)  # A result must name its fields, even if all default.
     return [] if converters.is_array(option) else _SAMPLES.get(option, {})
