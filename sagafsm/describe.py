@@ -1,4 +1,4 @@
-"""Readable words for a definition's functions and durations."""
+"""Readable words for a definition's functions, types and durations."""
 
 import ast
 import copy
@@ -7,6 +7,7 @@ import inspect
 import linecache
 import operator
 import re
+import sys
 from types import CodeType
 from typing import Any, NoReturn
 
@@ -97,3 +98,13 @@ def _lambdas(source: str) -> dict[int, list[ast.Lambda]]:
 def describe_type(kind: Any) -> str:
     """A type as it is written, without module names."""
     return re.sub(r"[\w.<>]+\.(?=\w)", "", inspect.formatannotation(kind))
+
+
+def signature_of(function: Any, *, follow_wrapped: bool = True) -> inspect.Signature:
+    """A function's signature, even if an annotation names what only a type checker imports."""
+    options: dict[str, Any] = {"follow_wrapped": follow_wrapped}
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        options["annotation_format"] = Format.FORWARDREF
+    return inspect.signature(function, **options)

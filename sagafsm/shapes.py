@@ -34,16 +34,17 @@ def shape_of(kind: Any) -> DataShape:
     if isinstance(kind, DataShape):
         return kind
     parts: dict[str, dict[str, FieldShape]] = {}
-    waiting = list(_field_types(kind).values())
+    waiting = list(known_field_types(kind).values())
     for each in waiting:
         waiting += typing.get_args(each) if typing.get_origin(each) is not typing.Literal else ()
         if codec.is_record(each) and describe_type(each) not in parts:
             parts[describe_type(each)] = _field_shapes(each)
-            waiting += _field_types(each).values()
+            waiting += known_field_types(each).values()
     return DataShape(describe_type(kind), _field_shapes(kind), parts)
 
 
-def _field_types(kind: Any) -> dict[str, Any]:
+def known_field_types(kind: Any) -> dict[str, Any]:
+    """Empty if `kind` is no record, or has an annotation that cannot be found."""
     try:
         return codec.field_types(kind) if codec.is_record(kind) else {}
     except NameError:
@@ -51,7 +52,7 @@ def _field_types(kind: Any) -> dict[str, Any]:
 
 
 def _field_shapes(kind: Any) -> dict[str, FieldShape]:
-    found = _field_types(kind)
+    found = known_field_types(kind)
     needed = required_fields(kind) if found else set()
     return {name: FieldShape(describe_type(each), name in needed) for name, each in found.items()}
 

@@ -53,7 +53,7 @@ class Payments:
 
 
 class Mail:
-    def notify(self, text: str): ...
+    def notify(self, text: str) -> str: ...
 
 
 MANUAL = (ROOT / "docs" / "checks.md").read_text()
@@ -155,6 +155,14 @@ def test_a_field_that_cannot_round_trip_is_an_error(kind):
     data = attrs.make_class("Odd", {"field": attrs.field()})
     data.__annotations__ = {"field": kind}
     assert [each.code for each in check(saga_of(LINE, data))] == ["bad-data-type"]
+
+
+def test_one_payload_for_every_undo_can_be_meant():
+    body = """class Example(Saga[Order], ignore=["same-undo-for-each"]):
+        a, z = State(initial=True), State(final=True)
+        hold = step(a.to(z), at="stock", each=lambda order: order.lines)
+        release = compensation(hold, send=lambda order: order.receipt)"""
+    assert check(saga_of(body)) == []
 
 
 def test_all_findings_come_at_once_with_their_lines_and_a_runner_lists_them():

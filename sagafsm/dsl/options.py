@@ -9,6 +9,7 @@ from typing import Any
 
 from sagafsm import limits
 from sagafsm.definition import Retry, seconds
+from sagafsm.describe import signature_of
 
 _LONGEST = 100 * 365 * 86400.0
 
@@ -31,7 +32,7 @@ def _is_function(value: object) -> bool:
     if not callable(value) or inspect.iscoroutinefunction(value):
         return False
     try:
-        inspect.signature(value).bind(None)
+        signature_of(value).bind(None)
     except TypeError:
         return False
     except ValueError:  # Some built-ins have no signature.
@@ -82,7 +83,7 @@ RULES: dict[str, _Rule] = {
     ),
     "ignore": (
         lambda value: isinstance(value, list | tuple | set) and all(map(is_name, value)),
-        "a list of warning codes",
+        "a list of the codes of findings",
     ),
 }
 

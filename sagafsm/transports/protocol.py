@@ -42,7 +42,7 @@ class Transport(Protocol):
 
 def is_remote(participant: object) -> bool:
     """Whether it is a URL or a transport, and not an object with handlers."""
-    if not (hasattr(participant, "send") and isinstance(participant, Transport)):
+    if not all(hasattr(participant, method) for method in ("send", "open", "close")):
         return isinstance(participant, str)
     # An object that makes up any attribute, as a mock does, only seems to have `send`.
     return hasattr(type(participant), "send") or not hasattr(participant, "no_such_attribute")

@@ -8,7 +8,7 @@ from sagafsm.errors import DefinitionError
 from sagafsm.graph import Paths
 from sagafsm.validation import data, safety, structure
 from sagafsm.validation.choreography import needs_coordinator
-from sagafsm.validation.findings import WARNINGS, Finding, finding
+from sagafsm.validation.findings import SILENCEABLE, Finding, finding
 
 __all__ = ["Finding", "check", "refuse_errors", "runnable"]
 
@@ -55,9 +55,9 @@ def _own(definition: Definition, participants: Mapping[str, object] | None) -> l
 
         flaws += handler_flaws(definition, participants)
     for code in definition.ignore:
-        if code not in WARNINGS:
-            fix = f"only warnings can be silenced: {', '.join(WARNINGS)}"
+        if code not in SILENCEABLE:
+            fix = f"only warnings and one error can be silenced: {', '.join(SILENCEABLE)}"
             flaws.append(Flaw("bad-option", f"it has ignore=['{code}']", fix, 0))
-    kept = (f for f in flaws if f.code not in WARNINGS or f.code not in definition.ignore)
+    kept = (f for f in flaws if f.code not in SILENCEABLE or f.code not in definition.ignore)
     found = dict.fromkeys(finding(definition, flaw) for flaw in kept)
     return sorted(found, key=lambda each: (each.line, each.code))

@@ -1,5 +1,6 @@
 """Rules about the saga's data."""
 
+import difflib
 from collections.abc import Iterator
 
 from sagafsm import codec, shapes
@@ -7,6 +8,7 @@ from sagafsm.definition import Flaw
 from sagafsm.describe import describe_type
 from sagafsm.graph import Paths
 from sagafsm.validation.findings import listed
+from sagafsm.validation.reads import missing_fields
 
 _USE_JSON_TYPES = (
     "use plain values, Decimal, datetime, UUID, enums, bytes or classes of those; "
@@ -47,4 +49,24 @@ def data_fields(paths: Paths) -> Iterator[Flaw]:
             yield Flaw("bad-data-type", message, _USE_JSON_TYPES, 0)
 
 
-RULES = (data_fields,)
+def fields_read(paths: Paths) -> Iterator[Flaw]:
+    definition = paths.definition
+    declarations = [
+        *definition.named.values(),
+        *(t.compensation for t in definition.named.values()),
+    ]
+    for declaration in filter(None, declarations):
+        for option in ("when", "send", "each", "after"):
+            function = getattr(declaration, option, None)
+            for owner, name in missing_fields(function, definition.data_type):
+                fields = list(codec.field_types(owner))
+                close = difflib.get_close_matches(name, fields, n=1)
+                message = (
+                    f"the {option}= of '{declaration.name}' reads '{name}', which is not a field "
+                    f"of {describe_type(owner)}"
+                )
+                fix = f"add it, or use {listed(close or fields)}" if fields else "add it"
+                yield Flaw("unknown-field", message, fix, declaration.line)
+
+
+RULES = (data_fields, fields_read)

@@ -25,6 +25,7 @@ ERRORS = {
     "move-cycle": "Untimed moves form a cycle.",
     "parallel-edges": "The members of a parallel block are declared over different edges.",
     "shared-into": "Two members of a parallel block write the same field.",
+    "same-undo-for-each": "A compensation's send= gives every item of an each the same undo.",
     "bad-into": "An into field is missing, or cannot hold the result.",
     "bad-data-type": "The saga's data cannot be stored as JSON and read back.",
     "duplicate-name": "A name is declared twice.",
@@ -41,7 +42,11 @@ WARNINGS = {
     "timer-never-fires": "A shorter timer always fires first.",
     "unused-compensation": "A compensation can never run.",
     "both-sides-of-pivot": "A state can be reached both before and after the pivot.",
+    "unknown-field": "A when, send, each or after reads a field that the data lacks.",
+    "handler-result": "A handler's result type cannot fit its step's into field.",
 }
+SILENCEABLE = (*WARNINGS, "same-undo-for-each")
+"""The codes that a saga's `ignore=` may list."""
 
 
 @attrs.frozen

@@ -9,6 +9,7 @@ from sagafsm.describe import describe_type
 from sagafsm.errors import DefinitionError
 from sagafsm.participant.handlers import Handler, Handlers
 from sagafsm.transports.protocol import is_remote
+from sagafsm.validation.fitting import may_fit
 
 
 def require_mapping(participants: object) -> None:
@@ -50,12 +51,30 @@ def handler_flaws(
                 message = f"the handler {rules.at}.{rules.command} {misfit}"
                 fix = f"change its annotation, or give '{rules.name}' a send="
                 yield Flaw("handler-payload", message, fix, rules.line)
+            if handler and rules is transition:
+                yield from _result_flaws(definition, transition, handler)
+
+
+def _result_flaws(definition: Definition, step: Transition, handler: Handler) -> Iterator[Flaw]:
+    # A decorator keeps the annotation of the function inside it, and may return something else.
+    if not step.into or handler.convention.is_decorated:
+        return
+    field = shapes.known_field_types(definition.data_type).get(step.into, Any)
+    given = handler.convention.result_type
+    wanted = (shapes.item_type(field) or Any) if step.each else field
+    if not may_fit(given, wanted):
+        message = (
+            f"the handler {step.at}.{step.command} returns {describe_type(given)}, which does not "
+            f"fit {'an item of ' * bool(step.each)}'{step.into}: {describe_type(field)}'"
+        )
+        fix = f"change its annotation, or the type of '{step.into}'"
+        yield Flaw("handler-result", message, fix, step.line)
 
 
 def _misfit(
     definition: Definition, transition: Transition, handler: Handler, default_payload: bool
 ) -> str | None:
-    wanted, sent = handler.payload_type, definition.data_type
+    wanted, sent = handler.convention.payload_type, definition.data_type
     if problem := shapes.round_trip_problem(wanted):
         return f"cannot be given its payload: {problem}"
     gets_the_data = default_payload and not transition.send and not transition.each

@@ -29,6 +29,20 @@ def compensations(paths: Paths) -> Iterator[Flaw]:
                 yield Flaw("unused-compensation", message, "remove it, or move the pivot", line)
 
 
+def undos_of_each(paths: Paths) -> Iterator[Flaw]:
+    for part in paths.definition.named.values():
+        if part.each and (undo := part.compensation) and undo.send:
+            message = (
+                f"'{undo.name}' has send=, so the undo of every item of '{part.name}' gets the "
+                "same payload"
+            )
+            fix = (
+                "remove send=, so that each undo gets its own item, and that item's result as "
+                'call.result; if one payload is meant, give the saga ignore=["same-undo-for-each"]'
+            )
+            yield Flaw("same-undo-for-each", message, fix, undo.line)
+
+
 def pivots(paths: Paths) -> Iterator[Flaw]:
     for whole in paths.definition.transitions:
         for part in (whole, *whole.members):
@@ -97,4 +111,4 @@ def _depth(definition: Definition) -> int:
     return depth
 
 
-RULES = (compensations, pivots, children)
+RULES = (compensations, undos_of_each, pivots, children)

@@ -1,0 +1,88 @@
+"""Whether a value of one type could be read as another, after a trip through JSON."""
+
+import enum
+import types
+import typing
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+from cattrs.cols import is_mapping
+
+from sagafsm import codec, converters, shapes
+
+_DEEPEST = 4
+"""How far inside two types they are compared. It ends the comparison of recursive ones."""
+
+
+def may_fit(given: Any, wanted: Any, depth: int = 0) -> bool:
+    """False only if that is sure: a type that is not known here may fit anything."""
+    return depth > _DEEPEST or any(
+        _member_may_fit(one, other, depth + 1)
+        for one in shapes.members(given)
+        for other in shapes.members(wanted)
+    )
+
+
+def _member_may_fit(given: Any, wanted: Any, depth: int) -> bool:
+    written, read = _json_forms(given), _json_forms(wanted)
+    if given == wanted or not written or not read:
+        return True
+    if wanted in (Decimal, timedelta):
+        read.add("number")
+    if written.isdisjoint(read):
+        return False
+    if codec.is_record(given) and codec.is_record(wanted):
+        return _record_may_fit(given, wanted, depth)
+    if read == {"array"} and _has_one_item_type(given) and _has_one_item_type(wanted):
+        return may_fit(shapes.item_type(given), shapes.item_type(wanted), depth)
+    return True
+
+
+def _has_one_item_type(kind: Any) -> bool:
+    return typing.get_origin(kind) is not tuple or typing.get_args(kind)[-1:] == (...,)
+
+
+def _record_may_fit(given: Any, wanted: Any, depth: int) -> bool:
+    offered, fields = shapes.known_field_types(given), shapes.known_field_types(wanted)
+    # A subclass, or a model that allows extra fields, may bring what the annotation lacks.
+    has_extras = getattr(given, "model_config", {}).get("extra") == "allow"
+    if has_extras or (typing.get_origin(given) or given).__subclasses__():
+        return True
+    if not offered or not fields:
+        return True
+    offered_keys = converters.accepted_keys(given)
+    pairs = [
+        (source, name)
+        for name, keys in converters.accepted_keys(wanted).items()
+        for source in offered
+        if keys & offered_keys[source]
+    ]
+    filled = {name for _, name in pairs}
+    return (
+        bool(filled)
+        and shapes.required_fields(wanted) & fields.keys() <= filled
+        and all(
+            any(may_fit(offered[source], fields[name], depth) for source, to in pairs if to == name)
+            for name in filled
+        )
+    )
+
+
+def _json_forms(kind: Any) -> set[str]:
+    """What the type's values are in JSON. Empty if that is not known."""
+    if isinstance(kind, enum.EnumType) or typing.get_origin(kind) is typing.Literal:
+        values: list[Any] = list(typing.get_args(kind) or kind)
+        forms = [_json_forms(type(getattr(value, "value", value))) for value in values]
+        return set().union(*forms) if all(forms) else set()
+    if kind in (None, types.NoneType):
+        return {"null"}
+    if kind in (bool, int, float):
+        return {"boolean" if kind is bool else "number"}
+    if kind in converters.TEXT_TYPES:
+        return {"string"}
+    if converters.is_array(kind):
+        return {"array"}
+    if getattr(kind, "__pydantic_root_model__", False):
+        return set()
+    return {"object"} if codec.is_record(kind) or is_mapping(kind) else set()
