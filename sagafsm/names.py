@@ -13,7 +13,7 @@ def require_known(
     """A misspelt name would otherwise make a test pass without its fault."""
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
+            close = difflib.get_close_matches(str(name), known, n=1)
             listed = ", ".join(sorted(known)) or "none"
             hint = f"did you mean '{close[0]}'?" if close else f"it has {listed}."
             raise SagaError(f"Saga '{definition.name}' has no {what} '{name}'; {hint}")

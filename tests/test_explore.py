@@ -8,9 +8,10 @@ from collections import Counter
 
 import pytest
 
+import sagafsm
 from definitions import booking, delivery, loan, order, trip
-from sagafsm import PENDING, Rejected, SagaError
-from sagafsm.testing import ScenarioFailed, explore
+from sagafsm import PENDING, Rejected, SagaError, State, move, step, wait
+from sagafsm.testing import Inconclusive, ScenarioFailed, explore
 from tests.sagas import Data, abc
 from tests.support import DEFINITIONS, ROOT, cli, environment
 from tests.test_batches_and_waits import Parent
@@ -158,6 +159,69 @@ def test_a_success_names_what_was_not_reached_and_what_cut_the_search():
     assert "max_scenarios=10" in str(explore(Saga, Data(), Bank, max_scenarios=10))
 
 
+class Polling(sagafsm.Saga[Data]):
+    asked, known, done = State(initial=True), State(), State(final=True)
+    look = step(asked.to(known), at="p", into="n", undo=False)
+    finish = move(known.to(done), when=lambda data: data.n > 0)
+    again = move(known.to(asked), after=60)
+
+
+class Unready:
+    participants = {"p": {"look": lambda data: 0}}
+
+    def check(self, instance):
+        assert instance.status == "compensated"
+
+
+@pytest.mark.parametrize("options", [{}, {"faults": 0}, {"max_scenarios": 3}])
+def test_a_loop_that_the_world_never_leaves_fails_in_its_first_scenario(options):
+    with pytest.raises(ScenarioFailed, match="could not check it.*set max_length=") as raised:
+        explore(Polling, Data(), Unready, **options)
+    assert raised.value.replay == "untroubled" and len(str(raised.value)) < 3000
+
+
+def test_only_what_the_world_checked_counts():
+    with pytest.raises(Inconclusive, match="checked none"):
+        explore(Polling, Data(), Unready, faults=0, max_length=20)
+    report = explore(Polling, Data(), Unready, faults=1, max_length=20)
+    assert report.endings == {"compensated": report.scenarios}
+    assert "more were cut off at max_length=20, unchecked" in str(report)
+
+
+def test_the_default_number_of_scenarios_is_no_pass(monkeypatch):
+    monkeypatch.setattr("sagafsm.testing.exploration.MOST_SCENARIOS", 33)
+    with pytest.raises(Inconclusive, match="set max_scenarios="):
+        explore(Saga, Data(), Bank, faults=1)
+    monkeypatch.setattr("sagafsm.testing.exploration.MOST_SCENARIOS", 34)
+    assert explore(Saga, Data(), Bank, faults=1).scenarios == 34
+
+
+def test_the_command_fails_if_nothing_was_checked(tmp_path):
+    (tmp_path / "app.py").write_text(
+        "from tests.test_explore import Data, Polling, Unready as World\nsample = Data()"
+    )
+
+    def output(*options):
+        return cli("explore", "app.py", *options, cwd=tmp_path, status=1, PYTHONPATH=ROOT).stdout
+
+    assert "--max-length" in output()
+    assert "none" in json.loads(output("--faults=0", "--max-length=9", "--json"))["problem"]
+
+
+def test_no_signal_is_sent_to_a_state_whose_timer_is_overdue():
+    class Auction(sagafsm.Saga[Data]):
+        open, bid_in, closed = State(initial=True), State(), State(final=True)
+        bid = wait(open.to(bid_in))
+        a = step(bid_in.to(open), at="p", undo=False)
+        close = move(open.to(closed), after=30, since=open)
+
+    class Auctioneer(Bank):
+        def check(self, instance):
+            assert instance.status != "stuck"
+
+    assert explore(Auction, Data(), Auctioneer, faults=1).unreached == []
+
+
 @pytest.mark.parametrize(
     ("example", "saga"),
     [
@@ -203,6 +267,8 @@ def test_wrong_use_is_named():
         ({"world": Bank()}, "not an instance"),
         ({"world": object}, "needs a `participants`"),
         ({"world": Bank, "without": ["lots"]}, "did you mean 'lost'"),
+        ({"world": Bank, "results": {"undo_bb": 1}}, "did you mean 'undo_b'"),
+        ({"world": Bank, "max_scenarios": 0}, "above 0"),
         ({"world": Bank, "replay": "z:lost"}, "does not fit"),
     ]:
         with pytest.raises(SagaError, match=words):
@@ -222,12 +288,18 @@ def test_the_command_prints_a_line_that_replays_the_failure(tmp_path):
 def test_the_plugin_makes_a_test_of_each_scenario(tmp_path):
     (tmp_path / "test_bank.py").write_text(
         "import pytest\n"
-        "from tests.test_explore import CannotBlock, Data, Saga\n"
+        "from tests.test_explore import CannotBlock, Data, Polling, Saga, Unready\n"
         "@pytest.mark.explore(Saga, Data(), world=CannotBlock, faults=1)\n"
         "def test_bank(scenario):\n"
         "    scenario.run()\n"
         "@pytest.mark.explore(Saga, Data(), world=CannotBlock, faults=0)\n"
         "def test_forgetful(scenario): ...\n"
+        "@pytest.mark.explore(Polling, Data(), world=Unready)\n"
+        "def test_endless(scenario):\n"
+        "    scenario.run()\n"
+        "@pytest.mark.explore(saga=Polling, data=Data(), world=Unready, faults=0, max_length=9)\n"
+        "def test_none_checked(scenario):\n"
+        "    scenario.run()\n"
     )
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "--strict-markers"],
@@ -236,6 +308,23 @@ def test_the_plugin_makes_a_test_of_each_scenario(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert "1 failed, 34 passed, 1 error" in done.stdout
+    assert "4 failed, 33 passed, 1 skipped" in done.stdout
+    assert "FAILED test_bank.py::test_endless[untroubled]" in done.stdout
+    assert "FAILED test_bank.py::test_none_checked[inconclusive]" in done.stdout
     assert "FAILED test_bank.py::test_bank[b:late_lost]" in done.stdout
     assert "never called scenario.run()" in done.stdout
+
+
+def test_another_projects_tests_are_left_alone(tmp_path):
+    (tmp_path / "test_other.py").write_text(
+        "import pytest, sys\n"
+        "@pytest.mark.explore('caves')\n"
+        "def test_own_marker(request):\n"
+        "    assert 'sagafsm' not in sys.modules\n"
+        "    with pytest.raises(pytest.FixtureLookupError):\n"
+        "        request.getfixturevalue('scenario')\n"
+        "    import sagafsm\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-q"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "1 passed" in done.stdout, done.stdout

@@ -14,6 +14,7 @@ import pydantic
 import pytest
 from typing_extensions import TypeAliasType
 
+from definitions import loan
 from sagafsm import (
     BadData,
     Call,
@@ -283,6 +284,9 @@ def test_unknown_options_are_findings():
     [
         (lambda: simulate(Paying, Card("1"), participants={"payment": {}}), "mean 'payments'"),
         (lambda: simulate(Paying, Card("1"), ["ship"]), "maps names to faults"),
+        (lambda: simulate(Paying, Card("1"), signals=[(1, "ship")]), "no wait 'ship'"),
+        (lambda: simulate(loan.LoanSaga, loan.sample, signals=[(1, "denny")]), "mean 'deny'"),
+        (lambda: explore(loan.LoanSaga, loan.sample, dict, results={"expire": 1}), "no step or"),
         (lambda: check(Paying, [object()]), "give a mapping"),
         (lambda: explore(Paying, Card("1"), world=Card), "world cannot be made"),
         (lambda: codec.parse('"02/01/2020"', date), 'ISO 8601, such as "2030-12-31"'),

@@ -9,7 +9,7 @@ from sagafsm.cli.run import input_of, input_option
 from sagafsm.cli.targets import load_apps
 from sagafsm.errors import SagaError
 from sagafsm.testing.choices import FAULTS
-from sagafsm.testing.exploration import MOST_SCENARIOS, Explorer, Report, ScenarioFailed
+from sagafsm.testing.exploration import Explorer, Inconclusive, Report, ScenarioFailed
 
 
 @click.command("explore")
@@ -26,7 +26,12 @@ from sagafsm.testing.exploration import MOST_SCENARIOS, Explorer, Report, Scenar
 )
 @click.option("--result", "results", multiple=True, metavar="NAME=JSON", help="A signal's payload.")
 @click.option("--choreography", is_flag=True, help="Run as peers would, without a coordinator.")
-@click.option("--max-scenarios", type=click.IntRange(1), default=MOST_SCENARIOS, show_default=True)
+@click.option("--max-scenarios", type=click.IntRange(1), help="Stop after so many, and pass.")
+@click.option(
+    "--max-length",
+    type=click.IntRange(1),
+    help="Leave a scenario unchecked after so many calls and waits.",
+)
 @click.option("--replay", metavar="SCENARIO", help="Run only this one.")
 @json_option
 def explore_command(
@@ -37,7 +42,8 @@ def explore_command(
     without: tuple[str, ...],
     results: tuple[str, ...],
     choreography: bool,
-    max_scenarios: int,
+    max_scenarios: int | None,
+    max_length: int | None,
     replay: str | None,
     as_json: bool,
 ) -> None:
@@ -69,6 +75,7 @@ def explore_command(
             results=given,
             choreography=choreography,
             max_scenarios=max_scenarios,
+            max_length=max_length,
         )
         try:
             reports.append(_explored(explorer, replay))
@@ -77,11 +84,18 @@ def explore_command(
             words += ["--input", source] if source else []
             words += ["--world", world] * (world != "World") + ["--choreography"] * choreography
             words += [word for result in results for word in ("--result", result)]
+            words += ["--max-length", str(max_length)] if max_length else []
             rerun = shlex.join(["sagafsm", "explore", *words, "--replay", failure.replay])
             if as_json:
                 print_json({"saga": saga.definition.name, **vars(failure)})
             else:
                 click.echo(failure.text(rerun))
+            sys.exit(1)
+        except Inconclusive as failure:
+            if as_json:
+                print_json({"saga": saga.definition.name, "problem": str(failure)})
+            else:
+                click.echo(str(failure))
             sys.exit(1)
         if not as_json:
             click.echo(str(reports[-1]))

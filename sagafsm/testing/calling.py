@@ -1,7 +1,9 @@
 """Calls real handlers, sync or async, from blocking test code."""
 
 import asyncio
+import contextvars
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
@@ -29,11 +31,18 @@ class Caller:
             self._aside.shutdown()
 
     def call(self, handlers: Handlers, command: Command) -> Outcome:
-        started = handlers.begin(command)
+        """As in a runner, what one call sets in its context does not reach the next."""
+        context = contextvars.copy_context()
+        started = context.run(handlers.begin, command)
         if isinstance(started, Outcome):
             return started
-        outcome: Outcome = self.resolve(handlers.finish(command, started))
-        return outcome
+
+        def finish() -> Outcome:
+            loop = self._runner.get_loop()
+            task = loop.create_task(handlers.finish(command, started), context=context)
+            return loop.run_until_complete(task)
+
+        return self._outside_any_loop(finish)
 
     def resolve(self, value: Any) -> Any:
         """`value`, awaited if need be."""
@@ -56,8 +65,11 @@ class Caller:
 
 def in_process(participants: Mapping[str, object]) -> dict[str, Handlers]:
     """The participants that are code here, and not a URL or a transport."""
+    # A handler's `pytest.fail` or `pytest.skip`, and a test's time limit, are for the test.
+    pytest = sys.modules.get("pytest")
+    verdicts = (pytest.fail.Exception, pytest.skip.Exception) if pytest else ()
     return {
-        name: Handlers(name, source)
+        name: Handlers(name, source, let_through=verdicts)
         for name, source in participants.items()
         if not is_remote(source)
     }

@@ -12,6 +12,7 @@ from typing import Any, Self
 import attrs
 
 from sagafsm.definition import Definition
+from sagafsm.dsl.options import is_count
 from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.messages import error_text
@@ -28,10 +29,17 @@ from sagafsm.validation import check, refuse_errors, runnable
 from sagafsm.views import Instance
 
 MOST_SCENARIOS = 50_000
+MOST_CALLS_AND_WAITS = 5000
+_BEATS_OF_A_LOOP = 12
+"""How much of a scenario without an end is told."""
+
+
+class Inconclusive(AssertionError):
+    """The search found nothing wrong, but did not check enough to say that all is right."""
 
 
 class ScenarioFailed(AssertionError):
-    """The shortest scenario after which the world was wrong."""
+    """The shortest scenario after which the world was wrong, or which did not end."""
 
     def __init__(self, problem: str, words: str, mermaid: str, replay: str, rerun: str) -> None:
         self.problem, self.words, self.mermaid, self.replay = problem, words, mermaid, replay
@@ -49,17 +57,24 @@ class Report:
     saga: str
     faults: int
     scenarios: int
+    """How many the world checked."""
     endings: dict[str, int]
     unreached: list[str]
     """The transitions and compensations that no scenario reached."""
     bounds: list[str]
     """Whatever cut the search short, apart from the number of faults."""
+    resolved: dict[str, int] = attrs.Factory(dict)
+    """For each step, the scenarios that were stuck until an operator resolved it."""
 
     def __str__(self) -> str:
         endings = ", ".join(f"{count:,} {status}" for status, count in sorted(self.endings.items()))
         scenarios = f"{self.scenarios:,} scenario{'s' * (self.scenarios != 1)}"
         lines = [f"{self.saga}: {scenarios} with up to {self.faults} faults passed ({endings})."]
         lines += [f"Never reached: {', '.join(self.unreached)}."] * bool(self.unreached)
+        lines += [
+            f"Stuck until an operator resolved {step}, which was in doubt: {count:,} of them."
+            for step, count in self.resolved.items()
+        ]
         return "\n".join(lines + [f"Bound: {bound}." for bound in self.bounds])
 
 
@@ -76,7 +91,8 @@ class Explorer:
         without: Iterable[str] = (),
         results: Mapping[str, object] | None = None,
         choreography: bool = False,
-        max_scenarios: int = MOST_SCENARIOS,
+        max_scenarios: int | None = None,
+        max_length: int | None = None,
     ) -> None:
         self.definition = definition = definition_of(saga)
         runnable([definition])
@@ -84,7 +100,10 @@ class Explorer:
         without = [without] if isinstance(without, str) else list(without)
         require_known(without, FAULTS, definition, "fault")
         self._declared = _declarations(definition)
-        require_known(results or {}, self._declared, definition, "step or wait")
+        require_known(results or {}, _with_results(definition), definition, "step or wait")
+        for name, bound in {"max_scenarios": max_scenarios, "max_length": max_length}.items():
+            if bound is not None and not is_count(bound):
+                raise SagaError(f"{name}= must be a whole number above 0.")
         if not isinstance(faults, int) or faults < 0:
             raise SagaError(
                 "faults= is the most faults in one scenario; simulate takes named ones."
@@ -92,19 +111,23 @@ class Explorer:
         if not callable(world):
             raise SagaError("world= must make a fresh world: pass the class, not an instance.")
         self._input, self._world = input_text(definition, data), world
-        self._setting = Setting([each for each in FAULTS if each not in without], results or {})
+        kept = [each for each in FAULTS if each not in without]
+        self._setting = Setting(kept, results or {}, max_length or MOST_CALLS_AND_WAITS)
         self._engine = ChoreographedEngine if choreography else Engine
-        self._faults, self._most = faults, max_scenarios
+        self._faults, self._most = faults, max_scenarios or MOST_SCENARIOS
+        self._may_stop, self._may_cut_off = max_scenarios is not None, max_length is not None
         self._caller, self._is_checked = Caller(), False
         self._saga_name = getattr(saga, "__name__", "saga")
+        options = {"results": results, "choreography": choreography, "max_length": max_length}
         self._rerun_options = "".join(
-            f", {name}={value!r}"
-            for name, value in {"results": results, "choreography": choreography}.items()
-            if value
+            f", {name}={value!r}" for name, value in options.items() if value
         )
         self.endings: Counter[str] = Counter()
         self.bounds: set[str] = set()
+        self.cut_off: set[str] = set()
+        """The lines of the scenarios that did not end, so that the world could not check them."""
         self._reached: set[str] = set()
+        self._resolved: Counter[str] = Counter()
 
     def __enter__(self) -> Self:
         # A handler's exception is in the story, and would otherwise be logged thousands of times.
@@ -118,12 +141,21 @@ class Explorer:
         self._caller.__exit__()
 
     def scenarios(self, *, judge: bool = True) -> Iterator[tuple[str, int]]:
-        """Run them, those with the fewest faults first. Yield each one's line and how many wait."""
+        """Run them, those with the fewest faults first. Yield each one's line and how many wait.
+
+        A bound that the caller did not set is a failure, with or without `judge`.
+        """
         numbers = itertools.count()
         waiting: list[tuple[int, int, int, tuple[Choice, ...]]] = [(0, 0, next(numbers), ())]
         for ran in itertools.count():
             if not waiting:
                 return
+            if ran == self._most and not self._may_stop:
+                raise Inconclusive(
+                    f"Saga '{self.definition.name}' has more than {ran:,} scenarios, and the rest "
+                    "were not tried. Lower faults= or use smaller data. To accept a search that "
+                    "stops early, or to search further, set max_scenarios= (--max-scenarios)."
+                )
             if ran == self._most:
                 self.bounds.add(f"it stopped at max_scenarios={ran:,}, with more to try")
                 return
@@ -151,10 +183,21 @@ class Explorer:
         return self._run(scenario, Chooser(scenario), judge=True)
 
     def report(self) -> Report:
-        unreached = [name for name in self._declared if name not in self._reached]
-        total = sum(self.endings.values())
+        """Raises `Inconclusive` if no scenario came to an end."""
         name, bounds = self.definition.name, sorted(self.bounds)
-        return Report(name, self._faults, total, dict(self.endings), unreached, bounds)
+        bound = f"max_length={self._setting.max_length:,}"
+        if not self.endings:
+            raise Inconclusive(
+                f"No scenario of saga '{name}' ended within {bound}, so the world checked none. "
+                "Raise max_length= (--max-length), or let the world's handlers leave the loop."
+            )
+        if self.cut_off:
+            bounds.append(f"{len(self.cut_off):,} more were cut off at {bound}, unchecked")
+        unreached = [each for each in self._declared if each not in self._reached]
+        endings, resolved = dict(self.endings), dict(self._resolved)
+        return Report(
+            name, self._faults, self.endings.total(), endings, unreached, bounds, resolved
+        )
 
     def _run(self, scenario: Sequence[Choice], chooser: Chooser, *, judge: bool) -> Instance[Any]:
         resolve = self._caller.resolve
@@ -175,16 +218,34 @@ class Explorer:
                     "Either it is misspelt, or the world does not behave the same in every run."
                 )
             instance = engine.instance(engine.root)
-            self.endings[instance.status if has_ended else "cut off"] += 1
             self.bounds |= trial.bounds
+            if not has_ended:
+                self._give_up(instance, trial, line_of(scenario))
+                return instance
+            self.endings[instance.status] += 1
+            self._resolved.update(sorted(trial.resolved))
             self._reached.update(
                 entry.name
                 for _, entry in engine.log
                 if entry.kind in ("sent", "moved") and entry.name
             )
-            if judge and has_ended:
+            if judge:
                 self._judge(world, instance, trial, line_of(scenario))
             return instance
+
+    def _give_up(self, instance: Instance[Any], trial: Trial, line: str) -> None:
+        __tracebackhide__ = True
+        self.cut_off.add(line)
+        if self._may_cut_off:
+            return
+        trial.beats[_BEATS_OF_A_LOOP:] = [story.Beat("note", text="and so on")]
+        problem = (
+            f"Saga '{instance.saga}' is still {instance.status} in '{instance.state}' after "
+            f"{self._setting.max_length:,} calls and waits, so the world could not check it. Let "
+            "the world's handlers, or the signals in results=, leave the loop. To run longer "
+            "scenarios, or to leave endless ones unchecked, set max_length= (--max-length)."
+        )
+        raise self._failure(problem, trial, line)
 
     def _handlers(self, world: Any) -> dict[str, Handlers]:
         if not self._is_checked:
@@ -232,7 +293,8 @@ def explore(
     without: Iterable[str] = (),
     results: Mapping[str, object] | None = None,
     choreography: bool = False,
-    max_scenarios: int = MOST_SCENARIOS,
+    max_scenarios: int | None = None,
+    max_length: int | None = None,
     replay: str | None = None,
 ) -> Report:
     """Run a saga's real handlers through every combination of up to `faults` faults.
@@ -240,6 +302,8 @@ def explore(
     `world()` makes fresh `participants`, and its `check(instance)` asserts on them at the end.
     Raises `AssertionError` with the shortest scenario that fails. `without` names faults to leave
     out, `results` gives signals' payloads and the replies to PENDING, and `replay` runs just one.
+    It also fails at a bound, unless the caller has set that: `max_scenarios`, or `max_length`,
+    which is the most calls and waits in one scenario.
     """
     __tracebackhide__ = True
     with Explorer(
@@ -251,6 +315,7 @@ def explore(
         results=results,
         choreography=choreography,
         max_scenarios=max_scenarios,
+        max_length=max_length,
     ) as explorer:
         if replay is None:
             for _ in explorer.scenarios():
@@ -268,6 +333,13 @@ def _declarations(definition: Definition) -> list[str]:
         for each in (transition, transition.compensation)
         if each
     ]
+
+
+def _with_results(definition: Definition) -> set[str]:
+    """The names that `results` may have: commands, which can be PENDING, and waits."""
+    family = definition.family()
+    waits = {each.name for member in family for each in member.transitions if each.kind == "wait"}
+    return waits | {rules.name for member in family for rules in member.commands()}
 
 
 def _complaint(error: BaseException) -> str:

@@ -121,7 +121,9 @@ def simulate(
         definition, input_text(definition, data), "sim", now.timestamp() if now else EPOCH
     )
     plan = _Plan(engine, faults, results)
+    waits = {name for member in family for name in _waits(member)}
     for when, name, *payload in signals:
+        require_known([name], waits, definition, "wait")
         plan.schedule(when, Signal(name, codec.encode(payload[0] if payload else None), SIGNAL_TTL))
     if cancel is not None:
         plan.schedule(cancel, Cancel())
@@ -153,11 +155,15 @@ def send_signal(engine: Engine, signal: Signal) -> None:
     takers = (
         member
         for member in engine.members.values()
-        if signal.name in member.definition.named
+        if signal.name in _waits(member.definition)
         and (member is engine.root or member.machine.head.phase == "forward")
     )
     id = next(takers, engine.root).machine.id
     engine.apply(id, Signal(signal.name, signal.payload, signal.ttl, engine.now))
+
+
+def _waits(definition: Definition) -> list[str]:
+    return [each.name for each in definition.transitions if each.kind == "wait"]
 
 
 def _failure(fault: str | Rejected) -> Outcome:

@@ -8,6 +8,8 @@ import attrs
 from sagafsm import codec
 from sagafsm.core.events import Cancel, Resolve, Signal, TryAgain
 from sagafsm.core.keys import call_key
+from sagafsm.core.operations import unknown_steps
+from sagafsm.core.records import CallRecord
 from sagafsm.definition import Transition
 from sagafsm.errors import BadData
 from sagafsm.messages import TIMED_OUT, Outcome
@@ -19,13 +21,14 @@ from sagafsm.testing.samples import stub_result
 from sagafsm.testing.simulation import FAILURES, SIGNAL_TTL
 from sagafsm.testing.story import Beat
 
-MOST_MOVES = 5000
 MOST_TURNS = 4
 """How often the ways out of one waiting state are all tried."""
 
 _OUTAGES = ("outage", "outage_after_effect", "late", "late_lost")
 _WITHOUT_THE_HANDLER = ("reject", "error", "outage", "late", "late_lost")
 _TIME = "(time)"
+_ASKS_FOR_THE_OUTCOME = "step_unknown"
+"""The reason with which a barrier rejects an undo until an operator resolves its step."""
 
 
 @attrs.frozen
@@ -35,6 +38,8 @@ class Setting:
     faults: Sequence[str]
     results: Mapping[str, object]
     """The payloads of signals, and the replies to PENDING, by name."""
+    max_length: int
+    """The most calls and waits in one trial."""
 
 
 class Trial:
@@ -48,6 +53,8 @@ class Trial:
     ) -> None:
         self.engine, self.beats = engine, list[Beat]()
         self.bounds: set[str] = set()
+        self.resolved: set[str] = set()
+        """The steps in doubt that the operator had to resolve."""
         self._handlers, self._caller, self._chooser = handlers, caller, chooser
         self._setting = setting
         self._options: dict[tuple[bool, bool], list[str]] = {}
@@ -64,14 +71,13 @@ class Trial:
         """False if it was cut short."""
         engine = self.engine
         engine.start()
-        for _ in range(MOST_MOVES):
+        for _ in range(self._setting.max_length + 1):
             if self._held:
                 self._release(only_compensated=True)
             if engine.flights:
                 self._attempt(self._next_flight())
             elif not (self._rest() or self._release(only_compensated=False) or self._operate()):
                 return True
-        self.bounds.add(f"a run was cut off after {MOST_MOVES:,} calls and waits")
         return False
 
     def _note(self, text: str) -> None:
@@ -174,7 +180,10 @@ class Trial:
 
     def _rest(self) -> bool:
         """With nothing in flight, a signal arrives or time passes. False if neither can."""
-        engine = self.engine
+        engine, alarm = self.engine, self.engine.next_alarm()
+        if alarm and alarm[0] < engine.now:  # What is overdue comes before any signal sent now.
+            self._let_time_pass()
+            return True
         resting = [each for each in engine.members.values() if _is_resting(each)]
         ways: dict[str, tuple[Member, str] | None] = {
             wait.name if member is engine.root else f"{wait.name}({member.machine.uid})": (
@@ -185,7 +194,7 @@ class Trial:
             for wait in member.definition.exits[member.machine.head.state]
             if wait.kind == "wait"
         }
-        if self._silent or engine.next_alarm():
+        if self._silent or alarm:
             ways[_TIME] = None
         if not ways:
             return False
@@ -250,26 +259,53 @@ class Trial:
                 self._note("the saga is stuck, and an operator retries it")
                 engine.apply(id, TryAgain())
                 return True
-            call = next(iter(machine.blocked.values()))
-            refused = self._last_outcome(call_key(machine.uid, call.number)) == "rejected"
-            if call.doubt and refused and member.definition.named[call.transition].pivot:
-                self._note(f"an operator finds that {call.transition} had no effect")
-                engine.apply(id, Resolve(call_key(machine.uid, call.number), succeeded=False))
+            if self._resolve_pivot(member) or self._resolve_for_a_barrier(member):
                 return True
         return False
 
-    def _last_outcome(self, key: str) -> str | None:
-        for beat in reversed(self.beats):
-            if beat.command and beat.command.key == key and beat.outcome:
-                return beat.outcome.kind
-        return None
+    def _resolve_pivot(self, member: Member) -> bool:
+        call = next(iter(member.machine.blocked.values()))
+        is_pivot = member.definition.named[call.transition].pivot
+        if not (is_pivot and call.doubt and self._was_rejected(member, call.number)):
+            return False
+        return self._resolve(member, call, None)
+
+    def _resolve_for_a_barrier(self, member: Member) -> bool:
+        """A barrier rejects the undo of a step that it never saw, until it is told the outcome."""
+        machine = member.machine
+        for step in unknown_steps(machine):
+            failure = machine.calls[-step.number].failure
+            if failure and failure.reason == _ASKS_FOR_THE_OUTCOME:
+                outcomes = self._outcomes(member, step.number)
+                success = next((each for each in outcomes if each.kind == "succeeded"), None)
+                return self._resolve(member, step, success)
+        return False
+
+    def _resolve(self, member: Member, step: CallRecord, success: Outcome | None) -> bool:
+        self._note(
+            f"an operator finds that {step.transition} had {'its' if success else 'no'} effect"
+        )
+        self.resolved.add(step.transition)
+        key = call_key(member.machine.uid, step.number)
+        request = Resolve(key, succeeded=bool(success), result=success.result if success else None)
+        return not self.engine.apply(member.machine.id, request).refusal
+
+    def _outcomes(self, member: Member, number: int) -> list[Outcome]:
+        """What the handler really did each time that it ran this call, heard or not."""
+        key = call_key(member.machine.uid, number)
+        beats = (beat for beat in self.beats if beat.command and beat.command.key == key)
+        return [beat.outcome for beat in beats if beat.outcome]
+
+    def _was_rejected(self, member: Member, number: int) -> bool:
+        outcomes = self._outcomes(member, number)
+        return bool(outcomes) and outcomes[-1].kind == "rejected"
 
     def stuck_on_a_bug(self) -> bool:
         """Stuck, and not because a handler said no."""
         return any(
             member.machine.head.fault
             or any(
-                self._last_outcome(call_key(member.machine.uid, number)) != "rejected"
+                not self._was_rejected(member, number)
                 for number, call in member.machine.blocked.items()
                 if not member.definition.named[call.transition].child
             )
