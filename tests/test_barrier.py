@@ -9,63 +9,14 @@ import pytest
 import sqlalchemy
 from sqlalchemy import orm
 
-from sagafsm import PENDING, Barrier, Call, Rejected, codec
+from sagafsm import PENDING, Barrier, Rejected, codec
 from sagafsm.errors import BadData, SagaError
-from tests import links
+from tests import barrier_calls, links
+from tests.barrier_calls import barrier, book, raising, step, undo, use
 from tests.links import ON_POSTGRES, only
 from tests.support import eventually
 
-barrier, database = Barrier(), links.database
-
-
-def step(key="k", attempt=1):
-    return Call(key, key, "order-1", attempt)
-
-
-def undo(key="k", **options):
-    return Call(f"{key}.undo", key, "order-1", **options)
-
-
-def book(link, call, amount, then=lambda: None):
-    """Add an entry behind the barrier. `then` gives the result, or fails after the write."""
-    sql = f"INSERT INTO ledger VALUES ('{call.step_key}', {amount})"
-
-    def work():
-        link.execute(sql)
-        return then()
-
-    async def async_work():
-        await link.execute(sql)
-        return then()
-
-    if link.is_async:
-        return link.wait(barrier.run_async(link.raw, call, async_work))
-    return barrier.run(link.raw, call, work)
-
-
-def use(link, method, *arguments):
-    return link.wait(getattr(barrier, method + "_async" * link.is_async)(link.raw, *arguments))
-
-
-def raising(error):
-    def fail():
-        raise error
-
-    return fail
-
-
-@pytest.fixture
-def link(database):
-    database.query("CREATE TABLE ledger (key TEXT, amount INTEGER)")
-    with database.link() as link:
-        use(link, "create_table")
-        yield link
-
-
-@pytest.fixture
-def entries(database):
-    query = "SELECT amount FROM ledger WHERE key = '{}' ORDER BY amount DESC"
-    return lambda key="k": [amount for (amount,) in database.query(query.format(key))]
+database, link, entries = links.database, barrier_calls.link, barrier_calls.entries
 
 
 def test_a_step_and_its_compensation_each_happen_once(link, entries):
@@ -118,25 +69,6 @@ def test_rejected_pending_and_standalone_calls_are_undone_rightly(link, entries)
     for call in (undo("no"), undo("slow"), undo("move", standalone=True)) * 2:
         book(link, call, -5)
     assert [entries(key) for key in ("no", "slow", "move")] == [[], [5, -5], [-5]]
-
-
-def test_it_joins_a_transaction_that_is_open(link, entries):
-    for commit in (False, True):
-        with link.transaction(commit=commit):
-            link.wait(link.execute("INSERT INTO ledger VALUES ('own', 1)"))
-            book(link, step(), 5)
-            with pytest.raises(Rejected):
-                book(link, step("no"), 5, raising(Rejected()))
-            assert entries() == []
-        assert (entries(), entries("own"), entries("no")) == ([5] * commit, [1] * commit, [])
-
-
-@only("sqlite-connection", "sqlite-session", "sqlite-async_connection", "sqlite-async_session")
-def test_it_does_not_commit_a_transaction_that_the_driver_has_yet_to_begin(link, entries):
-    with link.transaction(commit=False):
-        link.wait(link.raw.begin())
-        book(link, step(), 5)
-    assert entries() == []
 
 
 @only("sqlite-connection", "sqlite-async_session", "postgres-session", "postgres-async_connection")

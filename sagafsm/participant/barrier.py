@@ -1,101 +1,53 @@
 """Gives a participant what it owes, inside its own database transaction."""
 
+import concurrent.futures
 import contextlib
-import re
+import inspect
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from datetime import timedelta
 from typing import Any, ParamSpec
 
-import attrs
-
-from sagafsm import codec
-from sagafsm.connections import AsyncConnection, Connection
+from sagafsm.connections import async_adapter, blocking_adapter
+from sagafsm.connections.adapter import Adapter, BrokenTransaction, finish
 from sagafsm.definition import Duration, seconds
 from sagafsm.errors import Rejected, SagaError
-from sagafsm.messages import PENDING, Call, Outcome
+from sagafsm.messages import Call
+from sagafsm.participant.barrier_rows import Row, rejection, undoes
+from sagafsm.participant.barrier_table import Table
 
 P = ParamSpec("P")
-# Even CREATE TABLE IF NOT EXISTS fails when two participants start together.
-_ONE_AT_A_TIME = "SELECT 1 FROM pg_advisory_xact_lock(hashtext('sagafsm barrier'))"
+_Work = Callable[[], Awaitable[Any]]
 _in_use: dict[int, object] = {}
-
-
-@attrs.frozen
-class _Memory:
-    """The barrier's row for one step, which its compensation shares."""
-
-    state: str
-    """new, done, pending, rejected or undone. `working` lasts only until the commit."""
-    reply: str | None
-    attempt: int
-
-    def needs_work(self, call: Call) -> bool:
-        if self.state == "working":
-            raise SagaError(
-                f"The work for saga '{call.saga_id}' committed by itself, so the barrier cannot "
-                "tell what was done and will not repeat it. Leave the commit to the barrier."
-            )
-        if _undoes(call):
-            return self.state in ("done", "pending")
-        # Only a later attempt, such as an operator's retry, asks a refused question afresh.
-        return self.state == "new" or (self.state == "rejected" and call.attempt > self.attempt)
-
-    def answer(self, call: Call) -> Any:
-        if _undoes(call):
-            return None
-        if self.state == "undone":
-            raise Rejected("already_compensated")
-        if self.state == "pending":
-            return PENDING
-        reply = codec.decode(self.reply or "null")
-        if self.state == "rejected":
-            raise Rejected(*reply)
-        return reply
 
 
 class Barrier:
     """A step has one effect, a compensation undoes it at most once, and nothing lands after it.
 
-    `run` commits the handler's writes together with its own record. If the connection is in a
-    transaction already, it joins that one, and the commit is yours.
+    `run` commits the handler's writes together with its own record, or joins a transaction that
+    the caller's own `with` block will commit. `join=True` lets it join any open transaction, and
+    promises that the caller commits it.
+
+    A step's rejection is final if the barrier committed its record. `final=False` is for work with
+    effects outside the database, which a failed attempt may have left behind.
     """
 
-    def __init__(self, table: str = "sagafsm_barrier") -> None:
-        if not re.fullmatch(r"([A-Za-z_]\w*\.)?[A-Za-z_]\w*", table, re.ASCII):
-            raise SagaError(f"{table!r} cannot be a barrier's table; use letters, digits and _.")
-        self.schema = (
-            f"CREATE TABLE IF NOT EXISTS {table} (key TEXT PRIMARY KEY, state TEXT NOT NULL, "
-            "reply TEXT, attempt INTEGER NOT NULL, touched DOUBLE PRECISION NOT NULL)"
-        )
+    def __init__(
+        self, table: str = "sagafsm_barrier", *, join: bool = False, final: bool = True
+    ) -> None:
+        self._table, self._join, self._final = Table(table), join, final
+        self.schema = self._table.schema
         """The table's SQL, for your own migrations."""
-        # The update locks the row, so duplicates and the compensation queue up behind the step.
-        self._lock = (
-            f"INSERT INTO {table} VALUES (?, 'new', NULL, 0, ?) ON CONFLICT (key) "
-            "DO UPDATE SET touched = excluded.touched RETURNING state, reply, attempt"
-        )
-        self._save = f"UPDATE {table} SET state = ?, reply = ?, attempt = ? WHERE key = ?"
-        self._mark = f"UPDATE {table} SET state = 'working' WHERE key = ?"
-        self._prune = f"DELETE FROM {table} WHERE touched <= ?"
 
     def run(
         self, connection: object, call: Call, work: Callable[P, Any], *args: P.args, **kw: P.kwargs
     ) -> Any:
         """Call `work` if it is due. Return its result, or for a duplicate the stored one."""
-        database = Connection(connection)
-        with _alone_on(database.raw), database.transaction():
-            memory = _Memory(*database.run(self._lock, _key(call), time.time())[0])
-            ran, value = memory.needs_work(call), None
-            if ran:
-                try:
-                    with database.transaction():
-                        database.run(self._mark, _key(call))
-                        value = _not_awaitable(work(*args, **kw))
-                except Rejected as rejection:
-                    value = rejection
-            if row := _row_to_save(call, value, ran=ran):
-                database.run(self._save, *row)
-        return _result(value) if ran else memory.answer(call)
+
+        async def bound() -> Any:
+            return work(*args, **kw)
+
+        return finish(self._run(blocking_adapter(connection), call, bound))
 
     async def run_async(
         self,
@@ -105,52 +57,78 @@ class Barrier:
         *args: P.args,
         **kw: P.kwargs,
     ) -> Any:
-        database = AsyncConnection(connection)
-        with _alone_on(database.raw):
-            async with database.transaction():
-                memory = _Memory(*(await database.run(self._lock, _key(call), time.time()))[0])
-                ran, value = memory.needs_work(call), None
-                if ran:
-                    try:
-                        async with database.transaction():
-                            await database.run(self._mark, _key(call))
-                            value = await work(*args, **kw)
-                    except Rejected as rejection:
-                        value = rejection
-                if row := _row_to_save(call, value, ran=ran):
-                    await database.run(self._save, *row)
-        return _result(value) if ran else memory.answer(call)
+        return await self._run(async_adapter(connection), call, lambda: work(*args, **kw))
 
     def create_table(self, connection: object) -> None:
-        database = Connection(connection)
-        with database.transaction():
-            if database.dialect == "postgresql":
-                database.run(_ONE_AT_A_TIME)
-            database.run(self.schema)
+        finish(self._create_table(blocking_adapter(connection)))
 
     async def create_table_async(self, connection: object) -> None:
-        database = AsyncConnection(connection)
-        async with database.transaction():
-            if database.dialect == "postgresql":
-                await database.run(_ONE_AT_A_TIME)
-            await database.run(self.schema)
+        await self._create_table(async_adapter(connection))
 
     def prune(self, connection: object, older_than: Duration) -> None:
-        """Forget old calls. A step that is forgotten is never undone, so outlast every saga."""
-        database = Connection(connection)
-        with database.transaction():
-            database.run(self._prune, _cutoff(older_than))
+        """Forget old calls. A saga that needs a forgotten one gets stuck, so outlast every saga."""
+        finish(self._prune(blocking_adapter(connection), older_than))
 
     async def prune_async(self, connection: object, older_than: Duration) -> None:
-        database = AsyncConnection(connection)
-        async with database.transaction():
-            await database.run(self._prune, _cutoff(older_than))
+        await self._prune(async_adapter(connection), older_than)
 
+    async def _create_table(self, database: Adapter) -> None:
+        async with database.transaction(join=self._join):
+            await self._table.create(database)
 
-def _cutoff(older_than: Duration) -> float:
-    if not isinstance(older_than, int | float | timedelta) or not seconds(older_than) >= 0:
-        raise SagaError("older_than must be a timedelta or seconds, and not negative.")
-    return time.time() - seconds(older_than)
+    async def _prune(self, database: Adapter, older_than: Duration) -> None:
+        if not isinstance(older_than, int | float | timedelta) or not seconds(older_than) >= 0:
+            raise SagaError("older_than must be a timedelta or seconds, and not negative.")
+        async with database.transaction(join=self._join):
+            await self._table.prune(database, time.time() - seconds(older_than))
+
+    async def _run(self, database: Adapter, call: Call, work: _Work) -> Any:
+        with _alone_on(database.raw):
+            async with database.transaction(join=self._join) as commits:
+                row = await self._table.lock(database, call)
+                if row.needs_work(call):
+                    value = await self._work(database, call, row, work)
+                    # Work with effects elsewhere may know that there are none, and say so.
+                    is_final = isinstance(value, Rejected) and (self._final or value.final)
+                else:
+                    value = await self._answer(database, call, row)
+                    is_final = isinstance(value, Rejected) and self._final and value.final
+        if isinstance(value, Rejected):
+            # Only the committed record keeps an earlier attempt that is on its way from running.
+            raise _with_final(value, is_final and commits and not undoes(call))
+        return value
+
+    async def _answer(self, database: Adapter, call: Call, row: Row) -> Any:
+        maybe_pruned = await self._table.maybe_pruned(database, call, row)
+        after = row.without_work(call, maybe_pruned=maybe_pruned)
+        if after != row:
+            await self._table.save(database, call, after, replaces=row.state)
+        return after.answer(call)
+
+    async def _work(self, database: Adapter, call: Call, row: Row, work: _Work) -> Any:
+        """Run the work and record how it ended. Gives its result, or the rejection it raised."""
+        maybe_pruned, state = False, "working"
+        try:
+            async with database.savepoint():
+                maybe_pruned = await self._table.begin_work(database, call, row)
+                if maybe_pruned:
+                    raise _refusal_to_guess(call)
+                value = await self._watch(database, call, work)
+        except Rejected as rejected:
+            if maybe_pruned:
+                raise
+            value, state = rejected, row.state  # The mark was rolled back with the work.
+        await self._table.save(database, call, row.after_work(call, value), replaces=state)
+        return value
+
+    async def _watch(self, database: Adapter, call: Call, work: _Work) -> Any:
+        try:
+            return _finished(await work())
+        finally:
+            if database.commits_each_statement():
+                # What the work wrote after its transaction ended stands, so it must not run again.
+                await self._table.mark_as_committed_by_itself(database, call)
+                raise BrokenTransaction
 
 
 @contextlib.contextmanager
@@ -165,36 +143,44 @@ def _alone_on(connection: object) -> Iterator[None]:
         del _in_use[id(connection)]
 
 
-def _undoes(call: Call) -> bool:
-    """A standalone compensation has no step here, so it simply runs once, as a step does."""
-    return call.is_compensation and not call.standalone
+def _refusal_to_guess(call: Call) -> Exception:
+    """For a call whose row may have been pruned. A step's rejection would deny its effect."""
+    if call.is_compensation:
+        return rejection("maybe_pruned")
+    return SagaError(
+        f"The barrier has no row for call {call.key} of saga '{call.saga_id}', and has pruned rows "
+        "as recent as it, so it may have run before and will not run again. Look in the "
+        "participant's own tables, and resolve the saga; prune only what is older than any saga."
+    )
 
 
-def _key(call: Call) -> str:
-    return call.step_key if _undoes(call) else call.key
+def _with_final(rejected: Rejected, final: bool) -> Rejected:
+    """A copy if need be, because the work may raise one object again in other calls."""
+    if rejected.final is final:
+        return rejected
+    copy = Exception.__new__(type(rejected), *rejected.args)  # A subclass has its own __init__.
+    vars(copy).update(vars(rejected), final=final)
+    copy.__cause__ = rejected.__cause__
+    return copy.with_traceback(rejected.__traceback__)
 
 
-def _row_to_save(call: Call, value: object, *, ran: bool) -> tuple[object, ...] | None:
-    if _undoes(call):
-        return None if isinstance(value, Rejected) else ("undone", None, call.attempt, _key(call))
-    if not ran:
-        return None
-    if isinstance(value, Rejected):
-        outcome = Outcome.failure("rejected", value.reason, value.details)
-        return "rejected", codec.encode([outcome.reason, outcome.details]), call.attempt, call.key
-    if value is PENDING:
-        return "pending", None, call.attempt, call.key
-    return "done", codec.encode(value), call.attempt, call.key
-
-
-def _result(value: object) -> Any:
-    if isinstance(value, Rejected):
-        raise value
-    return value
-
-
-def _not_awaitable(value: Any) -> Any:
-    if hasattr(value, "__await__"):
+def _finished(value: Any) -> Any:
+    """The work's result, unless it shows that the work is not done."""
+    if inspect.isawaitable(value):
         getattr(value, "close", lambda: None)()
-        raise SagaError("The barrier's work is async, and would never run; use run_async.")
+        raise SagaError(
+            "The barrier's work returned something to await, which would not be in its "
+            "transaction; use run_async, and await it in the work."
+        )
+    if isinstance(value, BaseException):
+        raise SagaError(f"The barrier's work returned {type(value).__name__}; raise it instead.")
+    if (
+        inspect.isgenerator(value)
+        or inspect.isasyncgen(value)
+        or isinstance(value, concurrent.futures.Future | map | filter)
+    ):
+        raise SagaError(
+            f"The barrier's work returned a {type(value).__name__}, which has not finished; "
+            "finish it in the work, or return PENDING and reply later."
+        )
     return value

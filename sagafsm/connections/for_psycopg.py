@@ -1,0 +1,109 @@
+"""The adapter for psycopg 3, blocking and async."""
+
+import contextlib
+import gc
+from collections.abc import AsyncIterator
+from typing import Any
+
+import psycopg
+from psycopg.pq import TransactionStatus
+from psycopg.rows import tuple_row
+
+from sagafsm.connections.adapter import Adapter, BrokenTransaction, DoomedTransaction, settled
+
+
+def adapt(connection: object) -> Adapter | None:
+    is_ours = isinstance(connection, psycopg.Connection | psycopg.AsyncConnection)
+    return PsycopgAdapter(connection) if is_ours else None
+
+
+class PsycopgAdapter(Adapter):
+    advice = (
+        "Any earlier query opens one: call the barrier first, or put the query and the barrier "
+        "in one `with connection.transaction():`."
+    )
+
+    def __init__(self, connection: Any) -> None:
+        self.raw = connection
+        self.is_async = isinstance(connection, psycopg.AsyncConnection)
+
+    @property
+    def dialect(self) -> str:
+        return "postgresql"
+
+    async def run(self, sql: str, *values: object) -> list[Any]:
+        cursor = self.raw.cursor(row_factory=tuple_row)
+        try:
+            await settled(cursor.execute(sql.replace("?", "%s"), values))
+            return list(await settled(cursor.fetchall())) if cursor.description else []
+        finally:
+            await settled(cursor.close())
+
+    def in_transaction(self) -> bool:
+        status = self.raw.info.transaction_status
+        if status == TransactionStatus.INERROR:
+            raise DoomedTransaction
+        return status in (TransactionStatus.INTRANS, TransactionStatus.ACTIVE)
+
+    async def block_will_commit(self) -> bool:
+        blocks = self._open_blocks()
+        if any(block.force_rollback for block in blocks):
+            raise DoomedTransaction
+        # A block that is entered after a query is only a savepoint, and commits nothing.
+        return any(block._outer_transaction for block in blocks)
+
+    def _open_blocks(self) -> list[Any]:
+        """The connection's `transaction()` blocks that have been entered and not left.
+
+        Only a block knows whether it began the transaction. The connection merely counts its
+        blocks, but each refers to the connection, so the garbage collector can find them.
+        """
+        if not self.raw._num_transactions:
+            return []
+        referrers = gc.get_referrers(self.raw)
+        # Before Python 3.13, an object's attributes may be in a dict, which is then the referrer.
+        if attributes := [each for each in referrers if type(each) is dict and "_conn" in each]:
+            referrers += gc.get_referrers(*attributes)
+        kinds = psycopg.Transaction, psycopg.AsyncTransaction
+        return [each for each in referrers if issubclass(type(each), kinds) and _is_open(each)]
+
+    @contextlib.asynccontextmanager
+    async def own_transaction(self) -> AsyncIterator[None]:
+        raw = self.raw
+        async with contextlib.AsyncExitStack() as stack:
+            if raw.autocommit:
+                # If the work ends the transaction and writes on, those writes must not commit.
+                await settled(raw.set_autocommit(False))
+                stack.push_async_callback(self._restore_autocommit)
+            if self.is_async:
+                await stack.enter_async_context(raw.transaction())
+            else:
+                stack.enter_context(raw.transaction())
+            yield
+            if raw.closed:  # The block would end in silence, with no commit.
+                raise BrokenTransaction
+
+    async def _restore_autocommit(self) -> None:
+        with contextlib.suppress(psycopg.Error):  # The connection may be broken.
+            await settled(self.raw.set_autocommit(True))
+
+    @contextlib.asynccontextmanager
+    async def savepoint(self) -> AsyncIterator[None]:
+        try:
+            async with super().savepoint():
+                yield
+        except psycopg.Rollback as rollback:  # The nearest block would swallow it.
+            raise BrokenTransaction from rollback
+
+    def commits_each_statement(self) -> bool:
+        is_idle = self.raw.info.transaction_status == TransactionStatus.IDLE
+        return bool(is_idle and self.raw.autocommit)
+
+    async def discard_transaction(self) -> None:
+        """The failed rollback has aborted it, and PostgreSQL commits nothing of an aborted one."""
+
+
+def _is_open(block: Any) -> bool:
+    if hasattr(block, "status"):  # It came with psycopg 3.3.
+        return bool(block.status == "active")
+    return bool(block._entered and not block._exited)
