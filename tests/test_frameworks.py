@@ -51,6 +51,7 @@ def place_orders(http):
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(place, ["good"] * 4, [990] * 4)) == [202] * 4
     assert [place("good", 5), place("large", 90_000), place("bad", -1)] == [409, 202, 422]
+    assert [place("huge", 10**12), place("nul%00", 5), place("x" * 300, 5)] == [422] * 3
     assert http.get("bad").status_code == 404
 
 
@@ -61,7 +62,10 @@ def check_outcome(http, url, table):
             "compensated",
         ]
         assert len(client.find()) == 2
-    assert http.get("good").json() == {"status": "completed"}
+        assert http.get("good").json() == {"status": "completed"}
+        client.purge(0)
+        repeats = [http.put("good", params={"cents": cents}).status_code for cents in (990, 5)]
+        assert (repeats, client.find()) == ([202, 409], [])
     with psycopg.connect(url) as db:
         found = db.execute(f"SELECT id, paid, confirmed FROM {table} ORDER BY id").fetchall()
     assert found == [("good", 990, True), ("large", 0, False)]
