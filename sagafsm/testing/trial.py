@@ -62,6 +62,8 @@ class Trial:
         self._held: list[tuple[Flight, str]] = []
         self._out: set[str] = set()
         """The keys of the calls that are in an outage."""
+        self._pending: set[str] = set()
+        """The keys of the calls whose handlers have returned PENDING."""
         self._taken: Counter[tuple[str, str]] = Counter()
         self._rests: Counter[str] = Counter()
         self._retried: set[str] = set()
@@ -111,6 +113,9 @@ class Trial:
             left_out = {"cancel", *(() if is_step else ("late", "late_lost"))}
             left_out |= {"reject_after_effect"} if is_atomic or not is_step else set()
             self._options[kind] = [each for each in self._setting.faults if each not in left_out]
+        if flight.command.key in self._pending:
+            # A rejection would say that the pending work was refused, and here it has succeeded.
+            return [each for each in self._options[kind] if each != "reject"]
         return self._options[kind]
 
     def _attempt(self, flight: Flight) -> None:
@@ -151,6 +156,7 @@ class Trial:
         outcome = self._caller.call(self._handlers[flight.command.participant], flight.command)
         if outcome.kind != "pending":
             return outcome
+        self._pending.add(flight.command.key)
         member = self.engine.members[flight.command.saga_id]
         return Outcome.success(self._result(member, flight.command.declaration))
 
