@@ -296,11 +296,12 @@ def test_unfinished_work_is_not_done(link, entries):
         lambda: map(print, "ab"),
         stream,
         concurrent.futures.Future,
+        lambda: [concurrent.futures.Future()],
         Rejected,
     ]
     for call, amount in ((step(), 5), (undo(), -5)):
         for then in unfinished:
-            with pytest.raises(SagaError, match="work returned"):
+            with pytest.raises(SagaError, match="has not finished"):
                 book(link, call, amount, then)
         book(link, call, amount)
     assert entries() == [5, -5]

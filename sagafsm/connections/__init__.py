@@ -1,7 +1,9 @@
 """One face for the user's own database connection, whichever library it comes from."""
 
+import functools
 import importlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from sagafsm.connections.adapter import Adapter, finish
@@ -13,14 +15,18 @@ _LIBRARIES = ("sqlite3", "psycopg", "sqlalchemy", "django")
 """Each has a module here, whose `adapt` gives an adapter for its connections, or else None."""
 
 
+@functools.cache
+def _adapt_for(library: str) -> Callable[[object], Adapter | None]:
+    module = importlib.import_module(f"{__name__}.for_{library}")
+    adapt: Callable[[object], Adapter | None] = module.adapt
+    return adapt
+
+
 def _adapter(connection: object) -> Adapter | None:
     for library in _LIBRARIES:
         # A library that the user has not imported cannot have made the connection.
-        if library in sys.modules:
-            module = importlib.import_module(f"{__name__}.for_{library}")
-            adapter: Adapter | None = module.adapt(connection)
-            if adapter:
-                return adapter
+        if library in sys.modules and (adapter := _adapt_for(library)(connection)):
+            return adapter
     return None
 
 

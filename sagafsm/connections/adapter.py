@@ -6,7 +6,6 @@ connections. On a blocking connection they never suspend, and `finish` runs them
 
 import abc
 import contextlib
-import inspect
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, TypeVar
 
@@ -148,4 +147,4 @@ def finish(coroutine: Coroutine[Any, Any, T]) -> T:
 
 async def settled(value: Any) -> Any:
     """The result of a method that is async on some of a library's classes and not on others."""
-    return await value if inspect.isawaitable(value) else value
+    return await value if hasattr(value, "__await__") else value

@@ -35,7 +35,8 @@ class PsycopgAdapter(Adapter):
         cursor = self.raw.cursor(row_factory=tuple_row)
         try:
             await settled(cursor.execute(sql.replace("?", "%s"), values))
-            return list(await settled(cursor.fetchall())) if cursor.description else []
+            has_rows = cursor.rownumber is not None
+            return list(await settled(cursor.fetchall())) if has_rows else []
         finally:
             await settled(cursor.close())
 

@@ -1,6 +1,5 @@
 """Gives a participant what it owes, inside its own database transaction."""
 
-import concurrent.futures
 import contextlib
 import inspect
 import time
@@ -15,6 +14,7 @@ from sagafsm.errors import Rejected, SagaError
 from sagafsm.messages import Call
 from sagafsm.participant.barrier_rows import Row, rejection, undoes
 from sagafsm.participant.barrier_table import Table
+from sagafsm.participant.unfinished import refuse_unfinished
 
 P = ParamSpec("P")
 _Work = Callable[[], Awaitable[Any]]
@@ -166,21 +166,9 @@ def _with_final(rejected: Rejected, final: bool) -> Rejected:
 
 def _finished(value: Any) -> Any:
     """The work's result, unless it shows that the work is not done."""
-    if inspect.isawaitable(value):
-        getattr(value, "close", lambda: None)()
-        raise SagaError(
-            "The barrier's work returned something to await, which would not be in its "
-            "transaction; use run_async, and await it in the work."
-        )
-    if isinstance(value, BaseException):
-        raise SagaError(f"The barrier's work returned {type(value).__name__}; raise it instead.")
-    if (
-        inspect.isgenerator(value)
-        or inspect.isasyncgen(value)
-        or isinstance(value, concurrent.futures.Future | map | filter)
-    ):
-        raise SagaError(
-            f"The barrier's work returned a {type(value).__name__}, which has not finished; "
-            "finish it in the work, or return PENDING and reply later."
-        )
+    try:
+        refuse_unfinished(value)
+    except TypeError as error:
+        fix = " If the work is async, use run_async." if inspect.iscoroutine(value) else ""
+        raise SagaError(f"The barrier's work has not finished: {error}.{fix}") from None
     return value
