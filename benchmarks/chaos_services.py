@@ -58,8 +58,8 @@ def create_databases(databases: str) -> None:
         with psycopg.connect(databases, autocommit=True) as db:
             db.execute(f"CREATE DATABASE {url.rpartition('/')[2]}")
         with psycopg.connect(url) as db:
-            db.execute(tables)
             barrier.create_table(db)
+            db.execute(tables)
             if service == "inventory":
                 db.cursor().executemany("INSERT INTO stock VALUES (%s, %s)", STOCK.items())
             if service == "payments":

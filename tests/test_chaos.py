@@ -1,4 +1,5 @@
 import asyncio
+from decimal import Decimal
 
 import psycopg
 import pytest
@@ -7,7 +8,7 @@ from benchmarks import chaos, chaos_services
 from benchmarks.chaos_judge import judge
 from definitions.order import OrderSaga
 from sagafsm import Runner
-from sagafsm.participant import barrier
+from sagafsm.participant import barrier_rows
 
 
 @pytest.mark.timeout(600)
@@ -51,8 +52,29 @@ async def run_orders(url):
         await service.close()
 
 
+async def test_a_pivot_that_is_refused_after_a_lost_reply_needs_no_operator(postgres_url):
+    chaos_services.create_databases(postgres_url)
+    services = chaos_services.handlers_for(postgres_url)
+    orders = {"acid": chaos_services.Order("ACID", 1, Decimal(5))}
+
+    async def ship(order: chaos_services.Order, call):
+        try:
+            await services["shipping"].ship(order, call)
+        finally:
+            if call.attempt == 1:
+                raise ConnectionError
+
+    async with Runner([OrderSaga], services | {"shipping": {"ship": ship}}, ":memory:") as runner:
+        assert (await runner.run(OrderSaga, orders["acid"], "acid")).status == "compensated"
+        assert "doubt" in [event.kind for event in await runner.history("acid")]
+    for service in services.values():
+        await service.close()
+    verdict = judge(postgres_url, orders)
+    assert (verdict.faults, verdict.refunded) == ([], {"acid"})
+
+
 async def test_the_judge_fails_services_whose_barrier_is_broken(postgres_url, monkeypatch):
-    monkeypatch.setattr(barrier._Memory, "needs_work", lambda self, call: True)
+    monkeypatch.setattr(barrier_rows.Row, "needs_work", lambda self, call: True)
     await run_orders(postgres_url)
     verdict = judge(postgres_url, ORDERS)
     assert (verdict.complete, verdict.undone) == (set(), set())
