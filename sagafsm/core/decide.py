@@ -59,8 +59,8 @@ def decide(
     is_in_order, may_send = type(event) not in _FROM_THE_RUNNER, type(event) is not events.Stored
     if not is_in_order:
         turn.time = now
-        if type(event) in (events.Answer, events.Crashed):
-            timeline.strike_deadline(turn)
+        if isinstance(event, events.Answer | events.Crashed):
+            timeline.strike_deadline(turn, event)
     elif type(event) is events.Wake:
         timeline.advance(turn, min(now, event.through or now))
     elif type(event) is events.Stored:

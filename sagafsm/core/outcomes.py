@@ -144,6 +144,7 @@ def succeed(turn: Turn, call: CallRecord, attempt: int, outcome: Outcome) -> Non
     if call.number > 0 and (is_late or not was_done):
         set_result(turn, call, outcome)
     call.doubt = False
+    _note_settled(turn, call)
     machine.set_state(call, "done")
     came_late = (is_late or was_done) and attempt != BY_AN_OPERATOR
     turn.record_call("late_success" if came_late else "succeeded", call, attempt)
@@ -151,6 +152,14 @@ def succeed(turn: Turn, call: CallRecord, attempt: int, outcome: Outcome) -> Non
         unwind.repair(turn, call)
     elif was_blocked and call.number > 0 and not (machine.blocked or _is_halted(turn, call)):
         turn.head.cause = None
+
+
+def _note_settled(turn: Turn, call: CallRecord) -> None:
+    """News is not always read in time order, and a batch ends with its latest news."""
+    machine, head = turn.machine, turn.head
+    is_current = head.busy and call.visit == len(machine.path) - 1
+    if is_current and machine.path[-1].call_count > 1 and call.state not in ("done", "failed"):
+        head.last_settled = max(head.last_settled, turn.time)
 
 
 def set_result(turn: Turn, call: CallRecord, outcome: Outcome) -> None:
@@ -201,6 +210,7 @@ def give_up(turn: Turn, call: CallRecord) -> None:
     """The call has failed for good. Either its transition fails, or the instance is stuck."""
     machine, head, failure = turn.machine, turn.head, call.failure
     assert failure is not None
+    _note_settled(turn, call)
     visit = machine.path[call.visit]
     if call.number < 0:
         machine.set_state(call, "blocked")

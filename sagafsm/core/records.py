@@ -106,6 +106,8 @@ class Head(Record):
     told: int = 0
     """How many entries of its history have been published."""
     tracestate: str | None = None
+    last_settled: float = 0.0
+    """The latest time at which a call of the current batch settled."""
 
 
 class Visit(Record):

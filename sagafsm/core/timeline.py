@@ -8,7 +8,7 @@ happens, each thing at its own time. `turn.time` is how far the instance has com
 import math
 
 from sagafsm.core import children, forward, operations, outcomes, unwind
-from sagafsm.core.events import Report, Request
+from sagafsm.core.events import Answer, Crashed, Report, Request
 from sagafsm.core.turn import Fault, Turn
 
 
@@ -97,14 +97,31 @@ def deadline_awaits_judgement(turn: Turn) -> bool:
     return head.deadline is not None and head.deadline <= turn.now and not head.overdue
 
 
-def strike_deadline(turn: Turn) -> None:
+def strike_deadline(turn: Turn, event: Answer | Crashed) -> None:
     """Apply a deadline that has passed, ahead of an outcome that comes straight from the runner.
 
-    The outcome is later than the deadline, so it must not move the instance on. The deadline
-    still waits where an unread signal, or a child's report, could get ahead of it.
+    The outcome is later than the deadline, so it must not move the instance on. Where it could
+    not anyway, the deadline waits: an unread signal, reply or child's report may be ahead of it.
     """
     head = turn.head
-    if deadline_awaits_judgement(turn):
+    if deadline_awaits_judgement(turn) and _may_move_on(turn, event):
         rests = not (head.busy or turn.machine.is_stuck) and turn.definition.exits[head.state]
         if not (rests or leaves_deadline_to_children(turn)):
             operations.apply_deadline(turn)
+
+
+def _may_move_on(turn: Turn, event: Answer | Crashed) -> bool:
+    """False if the event surely settles no call that the way forward waits for."""
+    if isinstance(event, Crashed):
+        return True
+    machine = turn.machine
+    if isinstance(event.call, int):
+        calls = [machine.calls[event.call]]
+    else:
+        calls = outcomes.matching(
+            turn, event.call, [*machine.open_calls(), *machine.blocked.values()]
+        )
+    return event.outcome.kind != "pending" and any(
+        call.state not in ("done", "failed") and (call.number > 0 or not machine.open_steps)
+        for call in calls
+    )
