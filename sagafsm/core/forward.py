@@ -53,7 +53,7 @@ def conclude(turn: Turn) -> bool:
     machine, head = turn.machine, turn.head
     if machine.open_steps:
         return False
-    turn.time = max(turn.time, head.last_settled)
+    turn.time = max(turn.time, head.last_settled or turn.time)
     visit = machine.path[-1]
     transition = turn.definition.named[visit.transition]
     if head.cancelled:
@@ -190,7 +190,7 @@ def _move(
 def _enter(turn: Turn, state: str) -> None:
     head, at = turn.head, turn.time
     head.state, head.entered, head.timer = state, at, None
-    head.last_settled = 0.0
+    head.last_settled = None
     if state in turn.definition.timer_origins:
         head.first_entered = {state: at} | (head.first_entered or {})
 

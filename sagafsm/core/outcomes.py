@@ -159,7 +159,7 @@ def _note_settled(turn: Turn, call: CallRecord) -> None:
     machine, head = turn.machine, turn.head
     is_current = head.busy and call.visit == len(machine.path) - 1
     if is_current and machine.path[-1].call_count > 1 and call.state not in ("done", "failed"):
-        head.last_settled = max(head.last_settled, turn.time)
+        head.last_settled = max(head.last_settled or turn.time, turn.time)
 
 
 def set_result(turn: Turn, call: CallRecord, outcome: Outcome) -> None:

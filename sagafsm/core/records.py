@@ -106,7 +106,7 @@ class Head(Record):
     told: int = 0
     """How many entries of its history have been published."""
     tracestate: str | None = None
-    last_settled: float = 0.0
+    last_settled: float | None = None
     """The latest time at which a call of the current batch settled."""
 
 
