@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 import attrs
 
 from sagafsm import codec
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.keys import call_key
 from sagafsm.core.records import Entry, EntryKind, Head, Status
 from sagafsm.errors import BadData
@@ -70,6 +71,10 @@ def moment(timestamp: float) -> datetime:
         return (datetime.max if timestamp > 0 else datetime.min).replace(tzinfo=UTC)
 
 
+def shown_cause(cause: StoredCause | None) -> Cause | None:
+    return cause.for_operators() if cause else None
+
+
 def instance_view(
     id: str, saga: str, version: int, head: Head, data: str, kind: Any, times: tuple[float, float]
 ) -> Instance[Any]:
@@ -84,8 +89,8 @@ def instance_view(
         head.status,
         head.state,
         value,
-        head.cause or head.stuck,
-        head.stuck,
+        shown_cause(head.cause or head.stuck),
+        shown_cause(head.stuck),
         head.parent.id if head.parent else None,
         moment(times[0]),
         moment(times[1]),

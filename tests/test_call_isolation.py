@@ -3,10 +3,25 @@
 import asyncio
 import contextvars
 
+import msgspec
 import pytest
 
-from sagafsm import BlockingRunner, Runner
-from tests.sagas import Data, abc
+from sagafsm import (
+    BlockingRunner,
+    Cause,
+    Rejected,
+    Retry,
+    Runner,
+    Saga,
+    State,
+    Unavailable,
+    compensation,
+    step,
+    subsaga,
+)
+from sagafsm.core.causes import StoredCause
+from sagafsm.messages import error_text
+from tests.sagas import Data, Recorder, abc, raising
 
 tenant = contextvars.ContextVar("tenant", default=None)
 
@@ -51,3 +66,67 @@ def test_a_blocking_runners_calls_get_the_context_of_its_with_statement():
 
     contextvars.copy_context().run(main)
     assert found == ["at the start"] * 3
+
+
+SECRET = "https://bank.example/?key=SECRET"
+
+
+class Parcel(Saga[Data]):
+    new, done = State(initial=True), State(final=True)
+
+    c = step(new.to(done), at="p", retry=Retry(1), undo=False)
+
+
+class Sale(Saga[Data]):
+    new, paid, done = State(initial=True), State(), State(final=True)
+
+    a = step(new.to(paid), at="p")
+    deliver = subsaga(paid.to(done), Parcel)
+    undo_a = compensation(a)
+
+
+@pytest.mark.parametrize("saga", [abc(), Sale], ids=["step", "child"])
+@pytest.mark.parametrize(
+    ("error", "details"),
+    [
+        (OSError(SECRET), "OSError"),
+        (ExceptionGroup("several", [OSError(SECRET)]), "ExceptionGroup"),
+        (Unavailable(SECRET), None),
+        (Rejected("no", SECRET), SECRET),
+        (Rejected("error", f"Card: {SECRET}"), f"Card: {SECRET}"),
+    ],
+)
+async def test_of_an_errors_text_another_participant_gets_only_the_type(saga, error, details):
+    participant = Recorder(c=raising(error))
+    async with Runner([saga], {"p": participant}, ":memory:") as runner:
+        cause = (await runner.run(saga, Data())).cause
+
+    assert type(cause) is Cause
+    assert SECRET in cause.details
+    assert [call.cause for call in participant.calls["undo_a"]] == [
+        Cause(cause.step, cause.reason, details)
+    ]
+
+
+def test_an_errors_text_that_the_release_before_stored_is_not_sent_either():
+    stored = b'{"step": "ship", "reason": "error", "details": "OSError: SECRET"}'
+    assert msgspec.json.decode(stored, type=StoredCause).for_participants().details == "OSError"
+
+
+async def test_a_handler_cannot_change_the_cause_that_the_next_one_gets():
+    async def undo_b(payload, call):
+        call.cause.details.clear()
+
+    saga, participant = abc(), Recorder(c=raising(Rejected("no", {"sku": 1})), undo_b=undo_b)
+    async with Runner([saga], {"p": participant}, ":memory:") as runner:
+        await runner.run(saga, Data())
+
+    assert participant.calls["undo_a"][0].cause.details == {"sku": 1}
+
+
+def test_an_exception_groups_text_names_what_is_inside():
+    inner = ExceptionGroup("inner", [Rejected("broke")])
+    text = error_text(ExceptionGroup("outer", [OSError("down"), inner]))
+
+    assert "OSError: down" in text
+    assert "Rejected: broke" in text

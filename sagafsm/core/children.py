@@ -1,11 +1,11 @@
 """A child's part in its parent's call: starting it, recalling it, and its reports."""
 
 from sagafsm.core import keys
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.events import Recall, Report, Request
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord, Head, Parent
 from sagafsm.core.turn import Letter, Spawn, Turn
-from sagafsm.messages import Cause
 
 
 def start(turn: Turn, call: CallRecord) -> None:
@@ -72,7 +72,7 @@ def recall(turn: Turn, call: CallRecord) -> None:
     tell(turn, call, Recall(turn.machine.path[call.visit].failure or turn.head.cause))
 
 
-def mark_stuck(machine: Machine, call: CallRecord, why: Cause | None) -> None:
+def mark_stuck(machine: Machine, call: CallRecord, why: StoredCause | None) -> None:
     call.child_stuck = why
     machine.touch_call(call)
     if why:

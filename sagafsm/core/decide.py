@@ -4,12 +4,12 @@ from collections.abc import Callable, Container
 from typing import Any, cast
 
 from sagafsm.core import children, events, forward, operations, outcomes, sending, signals, timeline
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.events import Event
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Status
 from sagafsm.core.turn import Refusal, Turn, Undeliverable
 from sagafsm.definition import Definition
-from sagafsm.messages import Cause
 
 _RULES: dict[type, Callable[[Turn, Any], None]] = {
     events.Answer: outcomes.answer,
@@ -85,7 +85,7 @@ def decide(
     return turn
 
 
-def _blocker(machine: Machine) -> Cause | None:
+def _blocker(machine: Machine) -> StoredCause | None:
     """Why the instance is stuck."""
     fault = machine.head.fault
     if fault and fault.reason == "late_pivot":

@@ -2,8 +2,9 @@
 
 import msgspec
 
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.records import Status
-from sagafsm.messages import Cause, Outcome
+from sagafsm.messages import Outcome
 
 
 class _Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", tag=str.lower):
@@ -77,7 +78,7 @@ class Abandon(_Event, frozen=True):
 class Recall(_Event, frozen=True):
     """From a parent: unwind, whether you are running or have completed."""
 
-    cause: Cause | None
+    cause: StoredCause | None
 
 
 class Report(_Event, frozen=True):
@@ -87,7 +88,7 @@ class Report(_Event, frozen=True):
     attempt: int
     status: Status
     data: str | None = None
-    cause: Cause | None = None
+    cause: StoredCause | None = None
 
 
 Request = Answer | Signal | Cancel | TryAgain | Resolve | Abandon | Recall | Report

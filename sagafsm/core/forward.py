@@ -5,11 +5,11 @@ from typing import Any
 
 from sagafsm import codec, limits
 from sagafsm.core import results, signals, unwind
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.records import CallRecord, EntryKind, Visit
 from sagafsm.core.turn import Fault, Turn, payload_of
 from sagafsm.definition import Transition, seconds
 from sagafsm.errors import BadData
-from sagafsm.messages import Cause
 
 
 def begin(turn: Turn) -> None:
@@ -74,7 +74,7 @@ def _arrive(turn: Turn) -> bool:
     head = turn.head
     if turn.definition.nodes[head.state].abort:
         head.abort = head.state
-        head.cause = head.cause or Cause(turn.machine.top.transition, "abort", head.state)
+        head.cause = head.cause or StoredCause(turn.machine.top.transition, "abort", head.state)
         unwind.begin(turn)
         return True
     if not turn.machine.open_undos:

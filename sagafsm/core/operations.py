@@ -1,12 +1,13 @@
 """What people and parents ask of an instance: cancel, retry, resolve and abandon."""
 
 from sagafsm.core import children, outcomes, results, unwind
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.events import Abandon, Cancel, Recall, Resolve, TryAgain
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord
 from sagafsm.core.turn import Refusal, Turn
 from sagafsm.errors import BadData
-from sagafsm.messages import Cause, Outcome
+from sagafsm.messages import Outcome
 
 
 def cancel(turn: Turn, request: Cancel) -> None:
@@ -21,12 +22,12 @@ def cancel(turn: Turn, request: Cancel) -> None:
         state = "in doubt" if turn.machine.blocked else "under way"
         raise Refusal(f"its pivot '{turn.machine.top.transition}' is {state}")
     turn.record("cancel", details=request.reason, by=request.by)
-    _stop(turn, Cause(None, "cancelled", request.reason), lifts_fault=True)
+    _stop(turn, StoredCause(None, "cancelled", request.reason), lifts_fault=True)
 
 
 def recall(turn: Turn, request: Recall) -> None:
     head = turn.head
-    cause = request.cause or Cause(None, "cancelled")
+    cause = request.cause or StoredCause(None, "cancelled")
     if head.phase in ("compensated", "abandoned"):
         children.report(turn)
     elif head.phase == "completed":
@@ -45,7 +46,7 @@ def apply_deadline(turn: Turn) -> None:
         turn.record("deadline")
     head.overdue = True
     if not pivot_is_under_way(turn):
-        _stop(turn, Cause(None, "deadline"), lifts_fault=False)
+        _stop(turn, StoredCause(None, "deadline"), lifts_fault=False)
 
 
 def pivot_is_under_way(turn: Turn) -> bool:
@@ -63,7 +64,7 @@ def _has_gone_out(turn: Turn, call: CallRecord) -> bool:
     return call.attempt > (1 if is_waiting else 0)
 
 
-def _stop(turn: Turn, cause: Cause, *, lifts_fault: bool) -> None:
+def _stop(turn: Turn, cause: StoredCause, *, lifts_fault: bool) -> None:
     head = turn.head
     head.deadline = None
     if head.phase != "forward":

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from sagafsm import graph
 from sagafsm.core import children, unwind
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.events import Answer, Interrupted, Report
 from sagafsm.core.keys import call_key, split_key
 from sagafsm.core.machine import OPEN
@@ -13,7 +14,7 @@ from sagafsm.core.records import CallRecord
 from sagafsm.core.sending import rules_of
 from sagafsm.core.turn import Refusal, Turn, call_name
 from sagafsm.definition import Definition, Retry
-from sagafsm.messages import TIMED_OUT, Cause, Outcome
+from sagafsm.messages import TIMED_OUT, Outcome
 
 BY_AN_OPERATOR = 0
 """Stands for the attempt in a success that no attempt reported."""
@@ -168,11 +169,23 @@ def set_result(turn: Turn, call: CallRecord, outcome: Outcome) -> None:
     turn.machine.touch_call(call)
 
 
-def fail(turn: Turn, call: CallRecord, outcome: Outcome, longest_pause: float = 0.0) -> None:
-    """The current attempt did not succeed: pause and retry, or give the call up."""
+def fail(
+    turn: Turn,
+    call: CallRecord,
+    outcome: Outcome,
+    longest_pause: float = 0.0,
+    *,
+    is_private: bool = False,
+) -> None:
+    """The current attempt did not succeed: pause and retry, or give the call up.
+
+    `is_private` marks a rejection whose details are an error's text, as a child's can be.
+    """
     transition, kind = turn.transition(call), outcome.kind
     rules = rules_of(transition, undoing=call.number < 0)
-    call.failure = Cause(rules.name, outcome.reason or kind, outcome.details)
+    call.failure = StoredCause(
+        rules.name, outcome.reason or kind, outcome.details, is_private or kind != "rejected"
+    )
     if kind == "rejected":
         call.last_rejected = call.attempt
     if kind == "rejected" and not transition.atomic:
@@ -304,19 +317,20 @@ def child_reported(turn: Turn, news: Report) -> None:
     if news.attempt != step.attempt or turn.head.phase == "abandoned":
         return
     name = children.id_of(machine, step)
-    stuck = Cause(step.transition, "child_stuck", name) if news.status == "stuck" else None
+    stuck = StoredCause(step.transition, "child_stuck", name) if news.status == "stuck" else None
     children.mark_stuck(machine, step, stuck)
     call = machine.calls.get(-news.call, step)
     if news.status == "abandoned" and call.state == "pending":
         # Nobody knows what the child left behind, and only a person can say.
-        call.doubt, call.failure = True, Cause(step.transition, "child_abandoned", name)
+        call.doubt, call.failure = True, StoredCause(step.transition, "child_abandoned", name)
         machine.set_state(call, "blocked")
     elif news.status == "completed" and call is step and call.state == "pending":
         succeed(turn, call, call.attempt, Outcome("succeeded", news.data))
     elif news.status == "compensated" and call.state == "pending":
-        cause = news.cause or Cause(None, "compensated")
+        cause = news.cause or StoredCause(None, "compensated")
         if call is step:
-            fail(turn, call, Outcome("rejected", None, cause.reason, cause.details))
+            rejection = Outcome("rejected", None, cause.reason, cause.details)
+            fail(turn, call, rejection, is_private=cause.is_private)
         else:
             succeed(turn, call, call.attempt, Outcome("succeeded"))
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from sagafsm.messages import Cause
+from sagafsm.core.causes import StoredCause
 
 Status = Literal["running", "compensating", "completed", "compensated", "stuck", "abandoned"]
 ENDED: tuple[Status, ...] = ("completed", "compensated", "abandoned")
@@ -84,9 +84,9 @@ class Head(Record):
     busy: bool = False
     """The last standing visit has begun and has not moved."""
     pivoted: bool = False
-    cause: Cause | None = None
+    cause: StoredCause | None = None
     cancelled: bool = False
-    fault: Cause | None = None
+    fault: StoredCause | None = None
     """Why the instance is stuck, if no call is to blame."""
     timer: tuple[str, float] | None = None
     """The current state's earliest timer, and when it is due."""
@@ -97,7 +97,7 @@ class Head(Record):
     first_entered: dict[str, float] | None = None
     parent: Parent | None = None
     traceparent: str | None = None
-    stuck: Cause | None = None
+    stuck: StoredCause | None = None
     """What blocks the instance, for readers that do not load its calls."""
     holder: str | None = None
     """In choreography, the peer that has the instance. None where it is."""
@@ -119,7 +119,7 @@ class Visit(Record):
     data: int
     first_call: int
     call_count: int = 0
-    failure: Cause | None = None
+    failure: StoredCause | None = None
     cleaned: bool = False
     """Its compensations have been queued, so a success from now on is late."""
     undo_payloads: dict[str, int] | None = None
@@ -143,12 +143,12 @@ class CallRecord(Record):
     result: int | None = None
     doubt: bool = False
     due: float | None = None
-    failure: Cause | None = None
+    failure: StoredCause | None = None
     floor: int = 0
     """Attempts up to here went out before a late success, so they may have missed it."""
     lost_result: str | None = None
     """Why a success came without its result."""
-    child_stuck: Cause | None = None
+    child_stuck: StoredCause | None = None
     first_sent: float | None = None
     last_rejected: int = 0
     """The latest attempt that was rejected."""

@@ -59,7 +59,8 @@ def _send(
         step_key = call_key(machine.uid, step.number)
         step_outcome = "succeeded" if step.state == "done" else "unknown"
         result = None if step.result is None else machine.values[step.result]
-        cause = machine.path[call.visit].failure or turn.head.cause
+        why = machine.path[call.visit].failure or turn.head.cause
+        cause = why.for_participants() if why else None
         if rules.at == transition.at:
             undoes, first_sent = transition.command, step.first_sent
     call.attempt += 1

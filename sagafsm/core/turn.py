@@ -8,12 +8,13 @@ from typing import Any
 import attrs
 
 from sagafsm import codec, limits
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.events import Request
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord, Entry, EntryKind
 from sagafsm.definition import Definition, Function, Transition
 from sagafsm.errors import BadData
-from sagafsm.messages import Cause, Command, error_text
+from sagafsm.messages import Command, error_text
 
 
 @attrs.frozen
@@ -51,7 +52,7 @@ class Fault(Exception):
     """The definition's own code or data let the instance down, so it is stuck."""
 
     def __init__(self, step: str | None, reason: str, details: str) -> None:
-        self.cause = Cause(step, reason, details)
+        self.cause = StoredCause(step, reason, details)
 
 
 class Refusal(Exception):
@@ -94,7 +95,7 @@ class Turn:
         """The time of what is being decided. After an outage, it lies before `now`."""
         self.withdrawn: list[int] = []
         """The calls whose unsent attempts must not go out after all."""
-        self.payload_faults: dict[tuple[int, str], Cause] = {}
+        self.payload_faults: dict[tuple[int, str], StoredCause] = {}
         """Shared payloads that could not be made, so that each item does not try again."""
         self.head = machine.head
         self.commands: list[tuple[int, Command]] = []

@@ -1,10 +1,10 @@
 """The way back: one visit at a time, last first."""
 
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.keys import call_key
 from sagafsm.core.records import CallRecord, Visit
 from sagafsm.core.turn import Turn
 from sagafsm.definition import Transition
-from sagafsm.messages import Cause
 
 
 def begin(turn: Turn) -> None:
@@ -52,7 +52,7 @@ def repair(turn: Turn, call: CallRecord) -> None:
     if transition.pivot:
         did = "may have succeeded" if call.doubt else "succeeded"
         details = f"call {call_key(machine.uid, call.number)} {did} after it was given up"
-        turn.head.fault = Cause(transition.name, "late_pivot", details)
+        turn.head.fault = StoredCause(transition.name, "late_pivot", details)
     elif undo := machine.calls.get(-call.number):
         undo.floor, undo.used = undo.attempt, 0
         machine.set_state(undo, "queued")

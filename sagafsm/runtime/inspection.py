@@ -14,7 +14,7 @@ from sagafsm.core.records import CallRecord, CallState
 from sagafsm.messages import Cause
 from sagafsm.runtime import rows
 from sagafsm.stores.protocol import Posted, Row, Verdict
-from sagafsm.views import Event, Instance, moment
+from sagafsm.views import Event, Instance, moment, shown_cause
 
 
 @attrs.frozen
@@ -106,7 +106,7 @@ def _open_call(machine: Machine, call: CallRecord, names: dict[str | None, str |
         call.state,
         call.attempt,
         call.doubt,
-        call.failure,
+        shown_cause(call.failure),
         None if call.due is None else moment(call.due),
         children.id_of(machine, call) if has_child else None,
     )
