@@ -155,6 +155,8 @@ class Trail:
             self._open.get(item, set()).discard(event.key)
         if kind == "doubt":
             self._doubts.add(event.key)
+        elif event.final:
+            self._doubts.discard(event.key)
         if kind in ("rejected", "gave_up"):
             self._failed.add(item)
             self._change.verdicts[item] = IN_DOUBT if event.key in self._doubts else FAILED

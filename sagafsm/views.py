@@ -57,6 +57,8 @@ class Event:
     details: Any = attrs.field(default=None, repr=False)
     """An error's text or an operator's note. It can quote a payload, so it is never logged."""
     by: str | None = None
+    final: bool = False
+    """A final rejection, which cleared any doubt about the call."""
 
     @property
     def is_compensation(self) -> bool:
@@ -112,4 +114,5 @@ def event_view(id: str, uid: str, saga: str, version: int, entry: Entry) -> Even
         entry.reason,
         entry.details,
         entry.by,
+        entry.final,
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sagafsm import PENDING, Rejected, Retry, Runner, Saga, State, compensation, step
+from sagafsm import PENDING, Rejected, Retry, Runner, Saga, State, compensation, render, step
 from sagafsm.messages import TIMED_OUT, Outcome
 from tests.sagas import Data, Recorder, abc, raising, simulate
 from tests.stepping import Trial
@@ -112,3 +112,9 @@ async def test_a_retry_tells_the_handler_which_attempt_was_refused():
     sent = {call.first_sent for call in [*participant.calls["b"], *participant.calls["undo_b"]]}
     assert len(sent) == 1
     assert None not in sent
+
+
+@pytest.mark.parametrize(("rejection", "mark"), [(FINAL, "✗ failed"), (Rejected(), "? in doubt")])
+def test_a_picture_shows_whether_a_rejection_left_doubt(rejection, mark):
+    run = simulate(saga := abc(), Data(), {"c": ["timeout", rejection]})
+    assert mark in render(saga, "dot", "flow", history=run.history)

@@ -195,6 +195,7 @@ def fail(
     elif kind == "doubt" or outcome.uncertain:
         call.doubt = True
     turn.record_call(kind, call, call.attempt, call.failure.reason, outcome.details)
+    turn.machine.history[-1].final = outcome.final and not call.doubt
     patient = call.number < 0 or transition.pivot or children.is_patient(turn)
     out_of_attempts = call.used >= rules.retry.allowed(patient=patient)
     if kind == "rejected" or out_of_attempts or _is_halted(turn, call):

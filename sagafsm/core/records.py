@@ -179,6 +179,8 @@ class Entry(Record):
     reason: str | None = None
     details: Any = None
     by: str | None = None
+    final: bool = False
+    """A rejection that cleared the call's doubt."""
 
 
 class Page(Record):
