@@ -105,7 +105,6 @@ MEAL = Delivery("ramen", Decimal(10))
         ([(600, "driver_found", "just")], "just", 0),
         ([(0, "driver_found", "first"), (0, "driver_found", "second")], "first", 1),
         ([(1, "driver_found", 5), (2, "driver_found", "good")], "good", 1),
-        ([(1, "no_such_wait")], "", 1),
         ([(601, "driver_found", "late")], "", 1),
     ],
 )

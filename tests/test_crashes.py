@@ -39,12 +39,8 @@ async def test_no_effect_is_lost_or_doubled_at_any_boundary(tmp_path, n, boundar
                 assert (await runner.find(), ledger.effects()) == ([], [])
                 return
             instance = await runner.wait("x")
-        # A crash around the pivot's rejection leaves doubt, which only a person can clear.
-        if n and fatal in (9, 10, 11, 12):
-            assert (instance.status, ledger.effects()) == ("stuck", ["a", "b"]), fatal
-        else:
-            assert instance.status == ("compensated" if n else "completed"), fatal
-            assert ledger.effects() == effects.split(), fatal
+        assert instance.status == ("compensated" if n else "completed"), fatal
+        assert ledger.effects() == effects.split(), fatal
 
     await asyncio.gather(*map(crash_and_recover, range(boundaries)))
 

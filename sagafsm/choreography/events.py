@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from sagafsm import limits
 from sagafsm.choreography.bus import Mailbox
 from sagafsm.core import keys
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.events import Answer
 from sagafsm.core.handover import Route, true_id
 from sagafsm.core.records import ENDED, Entry, EntryKind, Head, Page, Status
 from sagafsm.errors import BadData
-from sagafsm.messages import Cause
 from sagafsm.runtime import rows
 from sagafsm.stores.protocol import Outgoing, Row
 from sagafsm.transports import cloudevents
@@ -74,7 +74,7 @@ class Progress(msgspec.Struct):
     def update(self, head: Head) -> None:
         head.status, head.state, head.holder = self.status, self.state, self.holder
         head.cause, head.stuck = (
-            Cause(f.step, f.reason) if f else None for f in (self.cause, self.stuck)
+            StoredCause(f.step, f.reason) if f else None for f in (self.cause, self.stuck)
         )
         head.told, head.timer, head.deadline = self.sequence, None, None
 

@@ -10,10 +10,10 @@ from sagafsm.choreography.copies import Follower, locked_row
 from sagafsm.choreography.directory import Directory
 from sagafsm.choreography.events import Baton, Forwarded, Part, Progress
 from sagafsm.core import handover, keys
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.handover import Contender
 from sagafsm.core.records import ENDED, Head
 from sagafsm.errors import BadData, StoreError
-from sagafsm.messages import Cause
 from sagafsm.runtime import rows
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import HAS_MAIL, Effects, Row
@@ -138,7 +138,7 @@ class Ledger:
                 follower = Follower(row.uid, peers, told)
                 notes.add(self._session, notes.FOLLOWERS, winning.uid, follower)
         else:
-            lost = Head(row.state, status="abandoned", cause=Cause(None, handover.ID_IN_USE))
+            lost = Head(row.state, status="abandoned", cause=StoredCause(None, handover.ID_IN_USE))
             news = events.progress(row, lost, self._peer, [], _LAST_WORD)
         self._effects.outgoing += [events.notice(self._peer, to, news) for to in peers]
         return news

@@ -56,17 +56,24 @@ class PsycopgAdapter(Adapter):
     def _open_blocks(self) -> list[Any]:
         """The connection's `transaction()` blocks that have been entered and not left.
 
-        Only a block knows whether it began the transaction. The connection merely counts its
-        blocks, but each refers to the connection, so the garbage collector can find them.
+        Only a block knows whether it began the transaction, and the connection merely counts its
+        blocks. So they are looked for among the garbage collector's objects. They are nearly
+        always in its youngest generation, which stays small however large the program is.
         """
-        if not self.raw._num_transactions:
-            return []
-        referrers = gc.get_referrers(self.raw)
-        # Before Python 3.13, an object's attributes may be in a dict, which is then the referrer.
-        if attributes := [each for each in referrers if type(each) is dict and "_conn" in each]:
-            referrers += gc.get_referrers(*attributes)
         kinds = psycopg.Transaction, psycopg.AsyncTransaction
-        return [each for each in referrers if issubclass(type(each), kinds) and _is_open(each)]
+        blocks: dict[int, Any] = {}
+        for generation in (0, 1, 2):
+            if len(blocks) == self.raw._num_transactions:
+                break
+            # Another thread's collection can move an object on, so one may be seen twice.
+            blocks.update(
+                (id(each), each)
+                for each in gc.get_objects(generation)
+                if type(each) in kinds
+                and getattr(each, "connection", None) is self.raw
+                and _is_open(each)
+            )
+        return list(blocks.values())
 
     @contextlib.asynccontextmanager
     async def own_transaction(self) -> AsyncIterator[None]:
