@@ -3,8 +3,10 @@
 Nothing here records a payload, a result or an exception's message.
 """
 
+import functools
 import sys
 from collections.abc import Iterable
+from types import ModuleType
 from typing import Any
 
 import msgspec
@@ -24,50 +26,65 @@ _watched: list[Store] = []
 """One gauge serves every runner of the process, as an instrument's name can be taken only once."""
 
 
-def _has_provider(module: str, getter: str) -> bool:
-    api = sys.modules.get(f"opentelemetry.{module}")
-    name = type(getattr(api, getter)()).__name__ if api else "NoOp"
-    return "Proxy" not in name and "NoOp" not in name
+def _is_set_up(provider: object, api: ModuleType) -> bool:
+    """Whether a provider records anything. The API's own do not: they stand in until one is set.
+
+    Those are told by their package, because the one for metrics has no public class.
+    """
+    return not type(provider).__module__.startswith(api.__name__)
 
 
 def is_tracing() -> bool:
-    return _has_provider("trace", "get_tracer_provider")
+    # A program that has not imported the API has no provider, and need not pay for the import.
+    api = sys.modules.get("opentelemetry.trace")
+    return api is not None and _is_set_up(api.get_tracer_provider(), api)
+
+
+def _is_measuring() -> bool:
+    api = sys.modules.get("opentelemetry.metrics")
+    return api is not None and _is_set_up(api.get_meter_provider(), api)
 
 
 def for_runner(store: Store) -> "Telemetry | None":
-    return (
-        Telemetry(store) if is_tracing() or _has_provider("metrics", "get_meter_provider") else None
-    )
+    return Telemetry(store) if is_tracing() or _is_measuring() else None
 
 
-def begin_saga(definition: Definition, machine: Machine) -> None:
+def begin_saga(definition: Definition, machine: Machine, parent: Any = None) -> None:
     """The saga's root span, under the caller's. It is short: the saga may outlive any process."""
     if not is_tracing():
         return
     from opentelemetry import trace
 
-    facts = {
+    facts: dict[str, str | int] = {
         "sagafsm.saga": definition.name,
         "sagafsm.version": definition.version,
         "sagafsm.id": machine.id,
     }
-    span = trace.get_tracer(_SCOPE).start_span(f"saga {definition.name}", attributes=facts)  # type: ignore[arg-type]
+    span = trace.get_tracer(_SCOPE).start_span(f"saga {definition.name}", parent, attributes=facts)
     span.end()
-    machine.head.traceparent = _traceparent(span)
+    headers, head = _headers_of(trace.set_span_in_context(span)), machine.head
+    head.traceparent, head.tracestate = headers.get("traceparent"), headers.get("tracestate")
 
 
-def context_of(traceparent: str | None) -> Any:
-    """An invalid header gives an empty context."""
+@functools.cache
+def _propagator() -> Any:
+    """The wire format has W3C trace context, whichever propagators the program has chosen."""
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-    return TraceContextTextMapPropagator().extract({"traceparent": traceparent or ""})
+    return TraceContextTextMapPropagator()
 
 
-def _traceparent(span: Any) -> str | None:
-    ids = span.get_span_context()
-    return (
-        f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}" if ids.is_valid else None
-    )
+def context_of(command: Command) -> Any:
+    """The trace context that a command carries. It is empty if that is missing or invalid."""
+    headers = {"traceparent": command.traceparent, "tracestate": command.tracestate}
+    return _propagator().extract({name: value for name, value in headers.items() if value})
+
+
+def _headers_of(context: Any) -> dict[str, str]:
+    """`traceparent` and `tracestate`, as far as the context has them."""
+    headers: dict[str, str] = {}
+    _propagator().inject(headers, context)
+    return headers
 
 
 def _stuck(_: object) -> Iterable[Any]:
@@ -111,11 +128,13 @@ class Telemetry:
     def close(self) -> None:
         _watched.remove(self._store)
 
+    def adopt(self, definition: Definition, machine: Machine) -> None:
+        """Give a trace to a saga that was started without one, if the sampler wants it."""
+        if machine.head.traceparent is None:
+            begin_saga(definition, machine, self._context.Context())
+
     def begin_attempt(self, command: Command) -> tuple[Any, Command]:
         """Called in the attempt's own task, where the span stays current for the handler."""
-        # A saga that was started without tracing still gets one trace, named after its root.
-        root = command.key[:32]
-        parent = context_of(command.traceparent or f"00-{root}-{root[16:]}-01")
         facts: dict[str, str | int] = {
             "sagafsm.saga": command.saga,
             "sagafsm.id": command.saga_id,
@@ -125,10 +144,15 @@ class Telemetry:
             "sagafsm.compensation": command.key != command.step_key,
         }
         span = self._tracer.start_span(
-            command.declaration, parent, self._trace.SpanKind.CLIENT, facts
+            command.declaration, context_of(command), self._trace.SpanKind.CLIENT, facts
         )
-        self._context.attach(self._trace.set_span_in_context(span))
-        return span, msgspec.structs.replace(command, traceparent=_traceparent(span))
+        context = self._trace.set_span_in_context(span)
+        self._context.attach(context)
+        if headers := _headers_of(context):
+            command = msgspec.structs.replace(
+                command, traceparent=headers["traceparent"], tracestate=headers.get("tracestate")
+            )
+        return span, command
 
     def end_attempt(
         self, span: Any, command: Command, outcome: Outcome | None, took: float

@@ -1,14 +1,15 @@
 """Traces and metrics, with the real OpenTelemetry SDK."""
 
 import pytest
-from opentelemetry import metrics, trace
+from opentelemetry import metrics, propagate, trace
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import TracerProvider, sampling
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from sagafsm import PENDING, Client, Rejected, Runner
+from sagafsm import PENDING, Client, Rejected, Runner, telemetry
+from sagafsm.messages import Outcome
 from tests.sagas import Data, Recorder, abc, raising
 from tests.support import Events
 from tests.test_batches_and_waits import Parent
@@ -83,3 +84,62 @@ async def test_metrics_count_outcomes_durations_and_stuck_sagas(points):
         assert SECRET not in repr(found)
         await runner.abandon("x", "test")
         assert [point.value for point in points()["sagafsm.saga.stuck"]] == [0]
+
+
+class Commands(list):
+    """A transport that keeps what it is sent."""
+
+    async def open(self, inbox): ...
+
+    async def close(self): ...
+
+    async def send(self, command):
+        self.append(command)
+        return Outcome("succeeded")
+
+
+async def commands_of_a_run():
+    saga, sent = abc(), Commands()
+    async with Runner([saga], {"p": sent}, ":memory:") as runner:
+        await runner.run(saga, Data())
+    assert len(sent) == 3
+    return sent
+
+
+async def test_a_provider_counts_whatever_its_class_is_called(monkeypatch):
+    class ProxyTracerProvider(TracerProvider):
+        """Logfire's has this name."""
+
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", ProxyTracerProvider())
+    assert all(command.traceparent for command in await commands_of_a_run())
+
+
+@pytest.mark.parametrize("provider", [None, trace.NoOpTracerProvider()])
+def test_without_a_provider_a_runner_has_no_telemetry(monkeypatch, provider):
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)
+    assert telemetry.for_runner(None) is None
+
+
+async def test_metrics_alone_make_up_no_trace(points):
+    assert not any(command.traceparent for command in await commands_of_a_run())
+
+
+async def test_the_callers_tracestate_goes_with_every_call(spans):
+    caller = propagate.extract({"traceparent": f"00-{'1' * 32}-{'2' * 16}-01", "tracestate": "a=b"})
+    with trace.get_tracer("user").start_as_current_span("request", caller):
+        sent = await commands_of_a_run()
+    assert {(each.traceparent[3:35], each.tracestate) for each in sent} == {("1" * 32, "a=b")}
+
+
+@pytest.mark.parametrize("is_sampled", [False, True])
+async def test_the_sampler_decides_about_a_saga_that_began_untraced(
+    tmp_path, monkeypatch, is_sampled
+):
+    saga, sent = abc(), Commands()
+    with Client(tmp_path / "sagas.db") as client:
+        client.start(saga, Data(), id="x")
+    sampler = sampling.ParentBased(sampling.ALWAYS_ON if is_sampled else sampling.ALWAYS_OFF)
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", TracerProvider(sampler))
+    async with Runner([saga], {"p": sent}, tmp_path / "sagas.db") as runner:
+        await runner.wait("x")
+    assert [int(command.traceparent[-2:], 16) & 1 for command in sent] == [is_sampled] * 3

@@ -84,7 +84,7 @@ class RabbitMQParticipant:
             return
         if refusal := self.service.refusal(command):
             await self._broker.dead_letter(self._queue, delivery, refusal)
-        outcome = await self.service.handle(command, redelivered=delivery.redelivered or is_copy)
+        outcome = await self.service.run(command, redelivered=delivery.redelivered or is_copy)
         try:
             await self._reply(command, outcome, delivery.reply_to)
         except Unconfirmed as error:

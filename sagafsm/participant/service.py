@@ -55,6 +55,11 @@ class Service:
         return None
 
     async def handle(self, command: Command, *, redelivered: bool = False) -> Outcome:
+        """Run a command in a copy of the caller's context, so that it leaves nothing there."""
+        return await asyncio.create_task(self.run(command, redelivered=redelivered))
+
+    async def run(self, command: Command, *, redelivered: bool = False) -> Outcome:
+        """`handle`, for a caller that has made a task for this command alone."""
         if refusal := self.refusal(command):
             # Retried, because a newer process of this participant may have it.
             outcome = Outcome.failure("unavailable", "no_handler", refusal)
@@ -72,7 +77,7 @@ class Service:
 
         with trace.get_tracer("sagafsm").start_as_current_span(
             f"{self.name}.{command.name}",
-            telemetry.context_of(command.traceparent),
+            telemetry.context_of(command),
             trace.SpanKind.SERVER,
             {
                 "sagafsm.saga": command.saga,
