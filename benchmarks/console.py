@@ -91,13 +91,14 @@ def measure(store: str, count: int) -> None:
         try:
             assert console.stdout
             url = next(word for word in console.stdout.readline().split() if "://" in word)
+            url, _, token = url.partition("?")
             with httpx.Client(base_url=url, timeout=60, trust_env=False) as browser:
-                browser.get("dead-letters")
+                browser.get(f"dead-letters?{token}")
                 for name, page in pages.items():
-                    times = []
+                    address, times = f"{page}{'&' if '?' in page else '?'}{token}", []
                     for _ in range(21):
                         began = time.perf_counter()
-                        assert not browser.get(page).is_error
+                        assert not browser.get(address).is_error
                         times.append((time.perf_counter() - began) * 1000)
                     again = statistics.median(times[1:])
                     print(f"{name:40} first {times[0]:5.0f} ms, again {again:4.0f} ms")

@@ -1,5 +1,6 @@
 """Sagas as explicit state machines: checked in CI, drawn for docs, run durably."""
 
+from sagafsm.authorization import ANYONE
 from sagafsm.choreography.bus import MemoryBus
 from sagafsm.choreography.observer import Observer
 from sagafsm.choreography.peer import Peer
@@ -31,6 +32,7 @@ from sagafsm.validation import Finding, check
 from sagafsm.views import Event, Instance
 
 __all__ = [
+    "ANYONE",
     "PENDING",
     "Abort",
     "AsyncClient",

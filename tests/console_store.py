@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -22,7 +23,7 @@ from sagafsm import (
     step,
     subsaga,
 )
-from tests.support import Events, eventually
+from tests.support import Events, eventually, read_until
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b> &amp; \"double\" 'single' {{ 7*7 }}"
 AWKWARD_IDS = [MARKUP, "a/b/../c?d=e&f#g%2F+h", "..", " two  spaces ", "注文 ñ 🧾", "$(exit 3); x"]
@@ -174,3 +175,8 @@ def served(app, port=0):
     finally:
         server.should_exit = True
         thread.join()
+
+
+def console_address(process):
+    """The address that `sagafsm ui` prints, with its token."""
+    return re.search(r"http://127\.0\.0\.1:\d+/\?token=\S+", read_until(process, "http://"))[0]

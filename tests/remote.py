@@ -32,15 +32,16 @@ def new_name():
     return f"pay-{uuid.uuid4().hex[:12]}"
 
 
-def pay_saga(at, **options):
+def pay_saga(at, undo_retry=None, **options):
     """`charge` and `refund` go to `at`. `ship` goes to `shipping`."""
     options.setdefault("retry", Retry(delay=0.01))
+    undoing = {"retry": undo_retry} if undo_retry else {}
 
     class Pay(Saga[Payment], name="pay"):
         new, paid, done = State(initial=True), State(), State(final=True)
         charge = step(new.to(paid), at=at, into="receipt", **options)
         ship = step(paid.to(done), at="shipping", pivot=True)
-        refund = compensation(charge)
+        refund = compensation(charge, **undoing)
 
     return Pay
 

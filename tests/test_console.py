@@ -17,7 +17,7 @@ import httpx
 import pytest
 
 from definitions import loan, order
-from sagafsm import Client, render
+from sagafsm import ANYONE, BlockingRunner, Client, Rejected, Saga, State, move, render, step
 from sagafsm.console import Console, reading
 from sagafsm.console.wording import link, relative
 from sagafsm.definition_json import from_json
@@ -28,12 +28,13 @@ from tests.console_store import (
     MARKUP,
     Payroll,
     PayrollSaga,
+    console_address,
     fill,
     run_transfers,
     runner_on,
     served,
 )
-from tests.support import background, cli, environment, read_until
+from tests.support import background, cli, environment
 
 STUCK = [MARKUP, CHILD, "payroll-12", "transfer-7", "order-1043"]
 EVERY_PAGE = [
@@ -49,7 +50,7 @@ EVERY_PAGE = [
 @contextlib.contextmanager
 def visiting(store, **options):
     with (
-        contextlib.closing(Console(store, **options)) as console,
+        contextlib.closing(Console(store, authorize=ANYONE, **options)) as console,
         served(console) as url,
         httpx.Client(base_url=url, follow_redirects=True, trust_env=False, timeout=60) as client,
     ):
@@ -247,7 +248,9 @@ def test_a_long_timeline_is_paged_and_many_children_are_a_link_away(tmp_path):
         assert 'href="instances?q=big%23">All children' in page.text
 
 
-@pytest.mark.parametrize("id", ["loan-89", "-x", MARKUP + "2", "$(exit 3) `exit 4`; y"])
+@pytest.mark.parametrize(
+    "id", ["loan-89", "-x", MARKUP + "2", "$(exit 3) `exit 4`; y", "a\u202e'b"]
+)
 @pytest.mark.parametrize("verb", ["signal", "cancel"])
 def test_a_shell_runs_the_commands_as_they_are_shown(web, store, id, verb):
     async def start():
@@ -304,7 +307,7 @@ def test_without_graphviz_the_page_says_what_to_install(web, monkeypatch):
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     monkeypatch.setenv("PATH", "")
     page = web.get("/instance?id=order-1043")
-    assert "install sagafsm[images]" in section(page, "diagram")
+    assert "needs the 'images' extra" in words(section(page, "diagram"))
     assert "refund_card was rejected" in section(page, "timeline")
 
 
@@ -427,14 +430,83 @@ def test_times_are_told_from_now(seconds, text):
 def test_the_command_serves_on_loopback_without_the_apps_code(store, stop):
     arguments = "ui", "--port", 0, "--allow-host", "ops.example"
     with background(*arguments, cwd=store.parent, SAGAFSM_STORE=store) as process:
-        url = re.search(r"http://127\.0\.0\.1:\d+/", read_until(process, "http://"))[0]
+        url, token = console_address(process).split("?")
         with httpx.Client(base_url=url, trust_env=False, timeout=60) as web:
-            assert "<img" in section(web.get("instance?id=order-1043"), "diagram")
-            assert web.get("", headers={"Host": "ops.example"}).status_code == 200
-            assert web.get("", headers={"Host": "other.example"}).status_code == 400
+            assert "<img" in section(web.get(f"instance?id=order-1043&{token}"), "diagram")
+            assert web.get(f"?{token}", headers={"Host": "ops.example"}).status_code == 200
+            assert web.get(f"?{token}", headers={"Host": "other.example"}).status_code == 400
             process.send_signal(stop)
             assert process.wait(60) in (0, -signal.SIGTERM)
         assert "Traceback" not in process.stdout.read()
+
+
+def test_the_command_answers_only_to_the_token_of_this_start(store):
+    arguments = "ui", "--port", 0, "--store", store
+    with (
+        background(*arguments, cwd=store.parent) as process,
+        background(*arguments, cwd=store.parent) as other,
+    ):
+        url, token = console_address(process).split("?token=")
+        stale = console_address(other).split("?token=")[1]
+        with httpx.Client(base_url=url, trust_env=False, timeout=60) as web:
+            for page in [*EVERY_PAGE, "/console.js", "/nowhere"]:
+                start = f"{page}{'&' if '?' in page else '?'}token="
+                assert web.get(start + token).status_code != 403
+                for address in (page, start, start + stale, start + token[:-1], f"{start}é%ff"):
+                    refused = web.get(address)
+                    assert refused.status_code == 403 and "sagafsm ui" in refused.text
+        process.terminate()
+        assert token not in process.stdout.read()
+
+
+def test_every_link_passes_the_token_on(web, store):
+    run_transfers(store, {f"t-{n}": "ok" for n in range(60)})
+    with Client(store) as client:
+        letters = [DeadLetter(1e9, "message", "why", "body")] * 60
+        client.store.commit("nobody", [], Effects(dead_letters=letters))
+    starts = ["/?", "/instances?", "/dead-letters?", "/search?q=payroll-12&", "/a/b?", "/instance?"]
+    for start in starts:
+        for page in pages_of(web, f"{start}token=a%26b"):
+            links = re.findall(r'(?:href|src)="([^#].*?)"', page.text)
+            assert links and [each for each in links if "token=a%26b" not in each] == []
+            assert page.text.count('name="token" value="a&amp;b"') == page.text.count("<form")
+            assert page.headers["Referrer-Policy"] == "no-referrer"
+
+
+def test_control_characters_are_spelt_out_wherever_they_come_from(web, store):
+    odd, id = "a\x85b\x9bd", "t1"
+
+    def credit(_):
+        raise Rejected(odd, {"why": odd})
+
+    class Odd(Saga[Payroll]):
+        new, done = State(initial=True), State(final=True)
+        pay = step(new.to(done), at="bank", pivot=True)
+
+    with BlockingRunner([Odd], {"bank": {"pay": credit}}, store) as runner:
+        runner.run(Odd, Payroll((odd,)), id)
+    with Client(store) as client:
+        client.store.commit("nobody", [], Effects(dead_letters=[DeadLetter(1e9, "x", odd, odd)]))
+    for page in (
+        "/instances",
+        "/dead-letters",
+        link("/instance", id=id),
+    ):
+        text = web.get(page).text
+        assert "\\x9b" in text and not re.search("[\x85\x9b]", text), page
+
+
+def test_a_timer_at_the_end_of_time_is_shown(tmp_path):
+    class Patient(Saga[Payroll]):
+        open, lapsed = State(initial=True), State(final=True)
+        lapse = move(open.to(lapsed), after=lambda _: datetime.max.replace(tzinfo=UTC))
+
+    with BlockingRunner([Patient], {}, tmp_path / "s.db") as runner:
+        runner.start(Patient, Payroll(()), "x")
+    with visiting(tmp_path / "s.db") as web:
+        assert "lapse at 9999-12-31 23:59:59" in words(
+            section(web.get("/instance?id=x"), "waiting")
+        )
 
 
 def test_the_command_names_what_is_wrong(store, tmp_path):
@@ -451,4 +523,4 @@ def test_the_command_names_what_is_wrong(store, tmp_path):
 def test_the_command_names_its_extra(store, tmp_path, library):
     (tmp_path / f"{library}.py").write_text("raise ImportError")
     done = cli("ui", "--store", store, cwd=tmp_path, status=2, PYTHONPATH=tmp_path)
-    assert "install sagafsm[ui]" in done.stderr
+    assert "needs the 'ui' extra" in done.stderr

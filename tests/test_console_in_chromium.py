@@ -4,13 +4,14 @@ import contextlib
 import re
 import shlex
 import sqlite3
+from urllib.parse import urlsplit
 
 import pytest
 from fastapi import FastAPI
 from starlette.requests import Request
 from starlette.responses import RedirectResponse
 
-from sagafsm import Client
+from sagafsm import ANYONE, Client
 from sagafsm.console import Console
 from sagafsm.console.wording import link
 from tests.browser import browser  # noqa: F401
@@ -18,12 +19,14 @@ from tests.console_store import (
     AWKWARD_IDS,
     CHILD,
     MARKUP,
+    console_address,
     fill,
     run_aside,
     run_transfers,
     runner_on,
     served,
 )
+from tests.support import background
 
 expect = pytest.importorskip("playwright.sync_api", reason="pip install playwright").expect
 expect.set_options(timeout=30_000)
@@ -57,7 +60,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def console(store):
-    with contextlib.closing(Console(store)) as app:
+    with contextlib.closing(Console(store, authorize=ANYONE)) as app:
         yield app
 
 
@@ -316,6 +319,33 @@ def test_it_mounts_under_any_path_behind_a_login(page, console):
         page.context.clear_cookies()
         page.clock.fast_forward(2000)
         expect(page.get_by_role("status")).to_contain_text("you may need to log in")
+
+
+def test_the_commands_token_lasts_through_links_forms_updates_and_reloads(page, store):
+    arguments, requests = ("ui", "--store", store, "--port"), []
+    page.on("response", lambda response: requests.append((response.request, response.status)))
+    with background(*arguments, 0, cwd=store.parent) as process:
+        url = console_address(process)
+        page.goto(url)
+        page.get_by_role("link", name="Instances", exact=True).click()
+        page.get_by_label("Status").select_option("compensated")
+        page.get_by_role("button", name="Filter").click()
+        expect(page.locator("tbody th")).to_have_count(2)
+        page.get_by_role("searchbox").fill("order-1043")
+        page.keyboard.press("Enter")
+        page.get_by_role("link", name="States").click()
+        page.wait_for_url("**#diagram")
+        page.reload()
+        assert has_loaded(page.locator("#diagram img"))
+        expect(page.locator("body")).to_have_css("background-color", "rgb(244, 245, 247)")
+        update(page)
+        for request, status in requests:
+            assert status < 400 and not request.all_headers().get("referer"), request.url
+        assert page.context.cookies() == []
+    with background(*arguments, urlsplit(url).port, cwd=store.parent) as process:
+        console_address(process)
+        page.clock.fast_forward(2000)
+        expect(page.get_by_role("status")).to_contain_text("the console's new address")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

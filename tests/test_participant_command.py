@@ -30,7 +30,8 @@ def hold(_):
 
 def traced(_):
     span = trace.get_current_span()
-    return [f"{span.parent.trace_id:032x}", f"{span.parent.span_id:016x}", span.name]
+    state = span.get_span_context().trace_state.to_header()
+    return [f"{span.parent.trace_id:032x}", f"{span.parent.span_id:016x}", span.name, state]
 
 handlers = {sys.argv[3]: {"hold": hold, "traced": traced, "hidden": print}}
 """
@@ -103,8 +104,9 @@ async def test_it_continues_the_trace_and_drains_on_sigterm(url, service, tmp_pa
     with service(name, "--drain", "1m", SAGAFSM_TRANSPORT=url) as process:
         await hear(process, "Ready")
         async with connected(url) as line:
-            traced = await ask(line, command_for(name, "traced", traceparent=TRACE))
-            assert json.loads(traced.result) == [*TRACE.split("-")[1:3], f"{name}.traced"]
+            command = command_for(name, "traced", traceparent=TRACE, tracestate="a=b")
+            traced = await ask(line, command)
+            assert json.loads(traced.result) == [*TRACE.split("-")[1:3], f"{name}.traced", "a=b"]
             assert (await ask(line, command_for(name, "hidden"))).reason == "no_handler"
             asking = asyncio.ensure_future(ask(line, command_for(name, "hold")))
             await hear(process, "holding")
@@ -152,6 +154,15 @@ async def test_https_asks_for_the_password_and_refuses_browsers(service, tmp_pat
                 assert (await ask(line, command)).reason == reason
 
 
+async def test_no_auth_serves_without_a_password(service):
+    url = f"http://127.0.0.1:{free_port()}"
+    with service("p", "--transport", url, "--no-auth") as process:
+        await hear(process, "Ready")
+        async with connected(url) as line:
+            outcome = await ask(line, command_for("p", "traced", traceparent=TRACE))
+    assert outcome.kind == "succeeded"
+
+
 def test_wrong_use_is_explained(tmp_path):
     order = DEFINITIONS / "order.py"
     (tmp_path / "urls.py").write_text("participants = {'payments': 'amqp://127.0.0.1:1/'}")
@@ -165,7 +176,8 @@ def test_wrong_use_is_explained(tmp_path):
             (("urls.py", "payments", here, "--command", "a"), 'handlers = {"payments": ...}'),
             ((order, "payments", here.replace("http", "kafka")), "start it with amqp://"),
             ((order, "payments", here), "already in use"),
-            ((order, "payments", f"http://0.0.0.0:{port}"), "--no-auth"),
+            ((order, "payments", f"http://127.0.0.1:{port}"), "--no-auth"),
+            ((order, "payments", f"http://me@127.0.0.1:{port}"), "--no-auth"),
             ((order, "payments", secure), "--certfile"),
             ((order, "payments", secure, "--certfile", "bad.pem"), "matching PEM pair"),
         ]:
@@ -182,4 +194,4 @@ def test_a_missing_extra_is_named(driver, scheme, extra):
     arguments = DEFINITIONS / "order.py", "payments", "--transport", f"{scheme}://127.0.0.1:1"
     command = [sys.executable, "-c", code, "participant", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert done.returncode == 2 and f"install sagafsm[{extra}]" in done.stderr
+    assert done.returncode == 2 and f"needs the '{extra}' extra" in done.stderr

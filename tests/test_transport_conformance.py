@@ -5,6 +5,7 @@ import sys
 import msgspec
 import pytest
 
+from sagafsm import ANYONE
 from sagafsm.messages import Outcome
 from sagafsm.participant.asgi import HTTPParticipant
 from sagafsm.participant.handlers import Handlers
@@ -24,7 +25,8 @@ class TestLocal(TransportConformance):
 class TestHTTP(TransportConformance):
     @contextlib.asynccontextmanager
     async def connect(self, name, handlers):
-        async with hosted(HTTPParticipant(name, handlers, commands=handlers)) as url:
+        app = HTTPParticipant(name, handlers, authorize=ANYONE, commands=handlers)
+        async with hosted(app) as url:
             yield HTTPTransport(url)
 
 

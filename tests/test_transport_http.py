@@ -9,7 +9,7 @@ import msgspec
 import pytest
 from fastapi import FastAPI, Request, Response
 
-from sagafsm import DefinitionError, Retry, Runner, SagaError
+from sagafsm import ANYONE, DefinitionError, Retry, Runner, SagaError
 from sagafsm.messages import Outcome
 from sagafsm.participant import asgi
 from sagafsm.participant.asgi import HTTPParticipant
@@ -29,14 +29,15 @@ from tests.remote import (
     reply_event,
 )
 from tests.servers import free_port
+from tests.support import Events
 
 Pay = pay_saga("payments")
 COMMAND = command_for("payments")
 JSON = "application/json"
 
 
-def app_of(bank, **options):
-    return HTTPParticipant("payments", bank, sagas=[Pay], **options)
+def app_of(bank, authorize=ANYONE, **options):
+    return HTTPParticipant("payments", bank, authorize=authorize, sagas=[Pay], **options)
 
 
 async def ask(url, command=COMMAND, **options):
@@ -82,6 +83,9 @@ async def test_what_an_answer_means():
         ((200, b'{"id": 9.90}', JSON), Outcome("succeeded", '{"id": 9.90}')),
         ((201, b'\xef\xbb\xbf"\xc3\xa9"', f"{JSON}; charset=utf-8"), Outcome("succeeded", '"é"')),
         ((200, b"null", JSON), Outcome("succeeded")),
+        ((200, b'{"outcome": "won"}', JSON), Outcome("succeeded", '{"outcome": "won"}')),
+        ((200, b'{"outcome": [1]}', JSON), Outcome("succeeded", '{"outcome": [1]}')),
+        ((200, b'{"outcome": "pending"}', JSON), Outcome("pending")),
         ((204,), Outcome("succeeded")),
         ((202, b"Accepted", "text/plain"), Outcome("pending")),
         ((422, refusal, "application/problem+json"), Outcome("rejected", None, "no_funds", [1])),
@@ -129,7 +133,11 @@ async def test_what_is_not_recognised_is_doubt():
         (500, event("succeeded"), CONTENT_TYPE),
         (422, b'{"detail": "Idempotency-Key is already used"}', "application/problem+json"),
         (422, b'{"reason": {"a": 1}}', JSON),
-        (409, b'{"reason": "still running"}', JSON),
+        (200, b'{"outcome": "rejected"}', JSON),
+        (200, b'{"outcome": "REJECTED", "details": 1e999}', JSON),
+        (201, b'{"outcome": "unavailable", "reason": "closed"}', JSON),
+        (202, b'{"outcome": "doubt"}', "text/plain"),
+        (200, event("rejected").replace(b"specversion", b"version"), JSON),
         (307, b"", None, {"Location": "/elsewhere"}),
     ]
     async with fixed_answers() as outcome_of:
@@ -145,18 +153,25 @@ async def test_no_bare_status_is_a_rejection():
 
     async with answering(respond) as url, opened(HTTPTransport(url)) as (transport, _):
         for status in range(200, 600):
-            outcome = await transport.send(command_for("payments", str(status)))
+            timeout = 0.2 if status == 409 else 30  # A 409 is asked again until then.
+            outcome = await transport.send(command_for("payments", str(status), timeout=timeout))
             kinds.setdefault(outcome.kind, []).append(status)
     del kinds["doubt"]
     assert kinds == {
         "succeeded": [200, 201, 204],
         "pending": [202],
-        "unavailable": [401, 403, 404, 405, 407, 413, 415, 429],
+        "unavailable": [401, 403, 404, 405, 407, 408, 413, 415, 421, 425, 429],
     }
 
 
 async def test_statuses_can_be_given_a_meaning():
-    statuses = {200: "succeeded", 402: "rejected", 404: "doubt", 503: "unavailable"}
+    statuses = {
+        200: "succeeded",
+        402: "rejected",
+        404: "doubt",
+        409: "rejected",
+        503: "unavailable",
+    }
     async with fixed_answers() as outcome_of:
         for status, kind in statuses.items():
             assert (await outcome_of(status, b"text", statuses=statuses)).kind == kind
@@ -184,6 +199,125 @@ async def test_every_attempt_has_the_same_key_and_body():
     assert [each["Idempotency-Key"] for each in headers] == [f'"{key}"'] * 2 + [f'"{key}.undo"']
     assert [each["Saga-Attempt"] for each in headers] == ["1", "2", "1"]
     assert bodies[0] == bodies[1]
+
+
+async def test_a_charge_that_is_still_running_is_waited_for_within_one_attempt():
+    attempts = []
+
+    async def respond(request):
+        """The first request broke off, and its work takes as long as three more requests."""
+        attempts.append(request.headers["Saga-Attempt"])
+        status = {1: 502, 5: 200}.get(len(attempts), 409)
+        return Response(b'"receipt"', status, media_type=JSON)
+
+    saga = pay_saga("payments", retry=Retry(2, 0))
+    async with (
+        answering(respond) as url,
+        Runner([saga], behind("payments", url), ":memory:") as runner,
+    ):
+        instance = await runner.run(saga, SMALL)
+    assert (instance.status, instance.data.receipt) == ("completed", "receipt")
+    assert attempts == ["1"] + ["2"] * 4
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "uncertain"),
+    [
+        (429, b"", True),
+        (422, b'{"reason": "no"}', True),
+        (422, b'{"reason": "no", "final": true}', False),
+    ],
+)
+async def test_a_refusal_after_a_409_does_not_prove_that_nothing_happened(status, body, uncertain):
+    responses = [Response(body, status, media_type=JSON), Response(status_code=409)]
+
+    async def respond(_):
+        return responses.pop()
+
+    async with answering(respond) as url:
+        outcome = await ask(url)
+    assert outcome.kind in ("unavailable", "rejected") and outcome.uncertain == uncertain
+
+
+async def test_a_409_that_never_ends_is_doubt_and_names_the_setting():
+    async def respond(_):
+        return Response(status_code=409)
+
+    async with answering(respond) as url:
+        outcome = await ask(url, command_for("payments", timeout=0.2))
+    assert (outcome.kind, outcome.reason) == ("doubt", "http_409")
+    assert "statuses=" in outcome.details
+
+
+@pytest.mark.parametrize("cookies", [None, {}, {"own": "1"}], ids=["built-in", "own", "own cookie"])
+async def test_a_cookie_that_an_answer_sets_reaches_no_other_call(cookies):
+    seen, overlap = [], asyncio.Barrier(1)
+
+    async def respond(request):
+        seen.append(request.cookies)
+        await overlap.wait()
+        return Response(status_code=204, headers={"Set-Cookie": "session=first"})
+
+    async with (
+        answering(respond) as url,
+        httpx.AsyncClient(cookies=cookies, trust_env=False) as own,
+    ):
+        client = None if cookies is None else own
+        async with opened(HTTPTransport(url, client=client)) as (transport, _):
+            await transport.send(COMMAND)
+            await transport.send(COMMAND)
+            overlap = asyncio.Barrier(3)
+            await asyncio.gather(*(transport.send(COMMAND) for _ in range(3)))
+        assert dict(own.cookies) == (cookies or {})
+    assert seen == [cookies or {}] * 5
+
+
+async def test_a_cached_refund_from_before_a_late_charge_does_not_count_for_it():
+    bank, events = Bank(), Events()
+    bank.open.clear()
+    saga, app, cache = (
+        pay_saga("payments", Retry(2, 0), timeout=0.5, retry=Retry(1)),
+        app_of(bank),
+        {},
+    )
+
+    async def caching(request):
+        """Middleware for idempotency keys. The bank's refund does not block its charge."""
+        if (key := request.headers["Idempotency-Key"]) not in cache:
+            options = {"headers": request.headers, "content": await request.body()}
+            cache[key] = await behind_it.post(str(request.url), **options)
+        return Response(cache[key].content, cache[key].status_code, media_type=CONTENT_TYPE)
+
+    async with (
+        httpx.AsyncClient(transport=httpx.ASGITransport(app)) as behind_it,
+        answering(caching) as url,
+        Runner([saga], behind("payments", url), ":memory:", events) as runner,
+    ):
+        assert (await runner.run(saga, SMALL, "x")).status == "compensated"
+        bank.open.set()
+        await events.until("stuck")
+        assert bank.ledger and (await runner.get("x")).stuck.reason == "replayed"
+
+
+async def test_a_cached_refund_counts_if_its_first_answer_was_only_lost():
+    refunds = []
+
+    async def respond(request):
+        if request.url.path == "/charge":
+            return Response(status_code=204)
+        refunds.append(key := json.loads(await request.body())["data"]["key"])
+        if len(refunds) == 1:
+            return Response(status_code=502)
+        return Response(reply_event(key, attempt=1), media_type=CONTENT_TYPE)
+
+    saga = pay_saga("payments", Retry(2, 0))
+    async with (
+        answering(respond) as url,
+        Runner([saga], behind("payments", url), ":memory:") as runner,
+    ):
+        assert (await runner.run(saga, UNSHIPPABLE, "x")).status == "compensated"
+        assert [each.kind for each in await runner.history("x")].count("doubt") == 1
+    assert len(refunds) == 2
 
 
 async def test_no_connection_is_unavailable_and_a_broken_one_is_doubt(caplog):
@@ -316,4 +450,4 @@ async def test_concurrency_and_the_wait_for_it_are_bounded(monkeypatch):
 )
 def test_a_participant_that_could_not_work_does_not_start(name, handlers, options, message):
     with pytest.raises(SagaError, match=message):
-        HTTPParticipant(name, handlers, **options)
+        HTTPParticipant(name, handlers, authorize=ANYONE, **options)

@@ -1,5 +1,6 @@
 import click
 
+from sagafsm.authorization import ANYONE
 from sagafsm.cli import serving, targets
 from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.participant.service import CONCURRENCY, Service
@@ -36,7 +37,7 @@ _FILE = click.Path(exists=True, dir_okay=False)
 @serving.drain_option
 @click.option("--certfile", type=_FILE, help="For https://: the certificate chain, as PEM.")
 @click.option("--keyfile", type=_FILE, help="For https://: its key, if that is in another file.")
-@click.option("--no-auth", is_flag=True, help="Listen beyond loopback without a password.")
+@click.option("--no-auth", is_flag=True, help="Over HTTP, take commands without a password.")
 @serving.log_level_option
 def participant_command(
     app: str,
@@ -75,7 +76,12 @@ def participant_command(
         from sagafsm.participant.http_server import serve_http
 
         served = HTTPParticipant(
-            name, handlers, sagas=sagas, commands=commands, concurrency=concurrency
+            name,
+            handlers,
+            authorize=ANYONE,  # `serve_http` asks for the password.
+            sagas=sagas,
+            commands=commands,
+            concurrency=concurrency,
         )
         await serve_http(
             served,

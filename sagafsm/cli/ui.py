@@ -1,12 +1,19 @@
 import contextlib
+import hmac
 import os
+import secrets
 import socket
+from typing import TYPE_CHECKING
 
 import click
 
+from sagafsm.authorization import Authorize
 from sagafsm.cli.common import say, store_option
 from sagafsm.errors import MissingExtra, SagaError
 from sagafsm.stores import open_store
+
+if TYPE_CHECKING:
+    from starlette.requests import Request
 
 
 @click.command("ui")
@@ -23,28 +30,46 @@ from sagafsm.stores import open_store
     "hosts",
     multiple=True,
     metavar="NAME",
-    help="Answer to this Host too, for a proxy on this machine that has a login.",
+    help="Answer to this Host too, for a proxy on this machine.",
 )
 def ui_command(store: str, port: int, hosts: tuple[str, ...]) -> None:
-    """Serve a read-only web console over a store, on loopback."""
+    """Serve a read-only web console over a store, on loopback.
+
+    Its address has a token that is new at each start. Nobody gets in without it.
+    """
     try:
         import uvicorn
     except ImportError:
         raise MissingExtra("The console", "ui") from None
     from sagafsm.console import Console
 
+    token = secrets.token_urlsafe(24)
     with (
         contextlib.closing(open_store(store, read_only=True)) as opened,
         _listening(port) as listener,
     ):
-        # No access log: it would hold every id, and a line for each refresh.
+        # No access log: it would hold the token, every id, and a line for each refresh.
         config = uvicorn.Config(
-            Console(opened, hosts=hosts), log_level="warning", timeout_graceful_shutdown=2
+            Console(opened, authorize=_holder_of(token), hosts=hosts),
+            access_log=False,
+            ws="none",  # A refused WebSocket is logged with its address.
+            log_level="warning",
+            timeout_graceful_shutdown=2,
         )
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
         with contextlib.suppress(KeyboardInterrupt):
             say(f"The console is at {url} (Ctrl-C stops it).")
             uvicorn.Server(config).run([listener])
+
+
+def _holder_of(token: str) -> Authorize:
+    """The token stays in the query, because a browser sends a cookie to every port of a host."""
+
+    async def authorize(request: "Request") -> str | None:
+        given = request.query_params.get("token", "")
+        return "token holder" if hmac.compare_digest(given.encode(), token.encode()) else None
+
+    return authorize
 
 
 def _listening(port: int) -> socket.socket:

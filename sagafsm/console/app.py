@@ -8,6 +8,7 @@ from importlib import resources
 
 import jinja2
 
+from sagafsm.authorization import Authorize, Authorizer
 from sagafsm.console import wording
 from sagafsm.console.pages import Asked, Context, Pages
 from sagafsm.console.reading import STATUSES
@@ -16,7 +17,6 @@ from sagafsm.stores import Store, StoreAddress, open_store
 
 try:
     from starlette.applications import Starlette
-    from starlette.datastructures import Headers
     from starlette.requests import Request
     from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
     from starlette.routing import Route
@@ -28,7 +28,7 @@ LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Referrer-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",  # An address may hold a token.
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -46,26 +46,42 @@ _PROBLEMS = {
     SagaError: (503, "That cannot be shown"),
 }
 
+_FORBIDDEN = (
+    "You may not see this console. Log in, or open the whole address that `sagafsm ui` printed: "
+    "its token is new at each start."
+)
+
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("sagafsm.console"),
     autoescape=True,
+    finalize=wording.visible,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
 _templates.filters.update(wording.FILTERS)
-_templates.globals.update(link=wording.link, statuses=STATUSES, root="")
+_templates.globals.update(statuses=STATUSES, root="")
 
 
 class Console:
-    """A read-only ASGI app. It has no login: mount it, under any path, behind your own.
+    """A read-only ASGI app, which can be mounted under any path.
+
+    `authorize` is required. It takes the request, and returns the caller's name or None for a 403.
+    `ANYONE` leaves that to the app around this one.
 
     It answers to loopback's names and to those in `hosts` ("*" for any), so that a web page
     cannot reach it by pointing a name of its own at this machine. An address is opened by the
     first request, so your app starts also while the store is down or has yet to be created.
     """
 
-    def __init__(self, store: StoreAddress | Store, *, hosts: str | Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        store: StoreAddress | Store,
+        *,
+        authorize: Authorize | None = None,
+        hosts: str | Iterable[str] = (),
+    ) -> None:
+        self._authorizer = Authorizer("Console", authorize)
         self._source, self._lock = store, threading.Lock()
         self._pages: Pages | None = None
         self._hosts = {*LOOPBACK, *map(_host_name, [hosts] if isinstance(hosts, str) else hosts)}
@@ -87,16 +103,20 @@ class Console:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            host = _host_name(Headers(scope=scope).get("host", ""))
-            if not self._hosts & {host, "*"}:
-                message = (
-                    f"This console does not answer to the host {host!r}. If that name is yours, "
-                    "give it to `sagafsm ui --allow-host`, or to Console(store, hosts=[...])."
-                )
-                await PlainTextResponse(message, 400, _HEADERS)(scope, receive, send)
-                return
-        await self._app(scope, receive, send)
+        refusal = await self._refusal(Request(scope, receive)) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send)
+
+    async def _refusal(self, request: Request) -> Response | None:
+        host = _host_name(request.headers.get("host", ""))
+        if not self._hosts & {host, "*"}:
+            message = (
+                f"This console does not answer to the host {host!r}. If that name is yours, "
+                "give it to `sagafsm ui --allow-host`, or to Console(store, hosts=[...])."
+            )
+            return PlainTextResponse(message, 400, _HEADERS)
+        if await self._authorizer.caller_of(request) is None:
+            return PlainTextResponse(_FORBIDDEN, 403, _HEADERS)
+        return None
 
     def close(self) -> None:
         """Close the store, if the console opened it."""
@@ -117,7 +137,7 @@ class Console:
 
     def _page(self, read: Callable[[Pages, Asked], Context], request: Request) -> Response:
         pages = self._opened()
-        return _html(read.__name__, read(pages, request.query_params) | pages.frame())
+        return _html(request, read.__name__, read(pages, request.query_params) | pages.frame())
 
     def _search(self, request: Request) -> Response:
         return RedirectResponse(self._opened().search(request.query_params), 303, _HEADERS)
@@ -131,8 +151,9 @@ def _host_name(host: str) -> str:
     return re.sub(r":\d*$", "", host).lower()
 
 
-def _html(page: str, context: Context, status: int = 200) -> Response:
-    text = _templates.get_template(f"{page}.html").render(context, page=page)
+def _html(request: Request, page: str, context: Context, status: int = 200) -> Response:
+    asked, template = request.query_params, _templates.get_template(f"{page}.html")
+    text = template.render(context, page=page, link=wording.linker(asked), token=asked.get("token"))
     return HTMLResponse(text, status, _HEADERS)
 
 
@@ -141,12 +162,13 @@ def _asset(name: str, _: Request) -> Response:
     return Response(content, 200, _HEADERS, _ASSETS[name])
 
 
-def _problem(_: Request, error: Exception) -> Response:
+def _problem(request: Request, error: Exception) -> Response:
     status, title = next(said for kind, said in _PROBLEMS.items() if isinstance(error, kind))
-    return _html("problem", {"title": title, "message": str(error)}, status)
+    return _html(request, "problem", {"title": title, "message": str(error)}, status)
 
 
 def _no_such_page(request: Request) -> Response:
     root = "../" * request.path_params["path"].count("/")
     message = "The console has no page at this address."
-    return _html("problem", {"title": "No such page", "message": message, "root": root}, 404)
+    context = {"title": "No such page", "message": message, "root": root}
+    return _html(request, "problem", context, 404)

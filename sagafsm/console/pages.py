@@ -10,7 +10,7 @@ from typing import Any
 from sagafsm import limits
 from sagafsm.console.instances import MOST_CHILDREN, VIEWS, Instances
 from sagafsm.console.reading import STATUSES, Counts, exact_match, stuck_first
-from sagafsm.console.wording import link
+from sagafsm.console.wording import linker
 from sagafsm.errors import BadData, SagaError, UnknownInstance
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import Query
@@ -57,6 +57,7 @@ class Pages:
         text = _name(asked, "q") or ""
         # An id may have spaces round it, but those of a pasted one are mostly an accident.
         found = exact_match(self.store, text) or exact_match(self.store, text.strip())
+        link = linker(asked)
         return link("instance", id=found) if found else link("instances", q=text.strip())
 
     def instances(self, asked: Asked) -> Context:
@@ -70,7 +71,7 @@ class Pages:
         query = Query([status] if status else (), saga, version, None, prefix, after)
         found = stuck_first(self.store, query, PAGE_SIZE + 1, past_stuck="rest" in asked)
         filters = {"q": prefix, "saga": saga, "version": version, "status": status}
-        following = None
+        link, following = linker(asked), None
         if len(found) > PAGE_SIZE:
             last = found[PAGE_SIZE - 1]
             rest = None if last.status == "stuck" else 1
@@ -117,10 +118,10 @@ class Pages:
     def dead_letters(self, asked: Asked) -> Context:
         before = _number(asked, "before")
         found = self.store.dead_letters(PAGE_SIZE + 1, before)
-        page = found[:PAGE_SIZE]
+        link, page = linker(asked), found[:PAGE_SIZE]
         return {
             "letters": page,
-            "first": before and "dead-letters",
+            "first": before and link("dead-letters"),
             "following": found[PAGE_SIZE:] and link("dead-letters", before=page[-1].number),
         }
 

@@ -1,5 +1,8 @@
 """The filters of the console's templates."""
 
+import functools
+import os
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from urllib.parse import quote, urlencode
 
@@ -31,6 +34,36 @@ def link(page: str, **query: object) -> str:
     return f"{page}?{urlencode(given, quote_via=quote)}" if given else page
 
 
+def linker(asked: Mapping[str, str]) -> Callable[..., str]:
+    """`link`, for the page with this query. It passes on the token that `sagafsm ui` asks for."""
+    return functools.partial(link, token=asked.get("token"))
+
+
+def visible(value: object) -> object:
+    """Whatever a template prints, with its control characters spelt out and its lines kept.
+
+    A bidirectional override in an id or a reason would otherwise reorder the words round it.
+    """
+    if not isinstance(value, str) or hasattr(value, "__html__") or value.isprintable():
+        return value
+    return "\n".join(map(limits.printable, value.split("\n")))
+
+
+def shell_text(command: str) -> str:
+    """A command whose control characters are spelt out in a way that a shell reads back.
+
+    Such a character is always inside single quotes, so those are closed round a `$'...'`.
+    """
+
+    def spelt(character: str) -> str:
+        if limits.printable(character) == character:
+            return character
+        codes = "".join(f"\\x{byte:02x}" for byte in os.fsencode(character))
+        return f"'$'{codes}''"
+
+    return "".join(map(spelt, command))
+
+
 def relative(at: datetime, now: float) -> str:
     ahead = at.timestamp() - now
     # Up to 119 minutes, 47 hours and so on, so that little is rounded away.
@@ -40,9 +73,9 @@ def relative(at: datetime, now: float) -> str:
 
 
 def outside_text(value: object, most: int = MOST_CHARACTERS) -> str:
-    """An error's details or a body: its lines kept, and its control characters made visible."""
+    """An error's details or a body, cut if it is long."""
     text = value if isinstance(value, str) else codec.encode(value)
-    shown = "\n".join(map(limits.printable, text[:most].replace("\r\n", "\n").split("\n")))
+    shown = text[:most].replace("\r\n", "\n")
     return shown + f"… ({len(text) - most:,} more characters)" * (len(text) > most)
 
 
@@ -75,5 +108,6 @@ FILTERS = {
     "number": "{:,}".format,
     "outside_text": outside_text,
     "relative": relative,
+    "shell_text": shell_text,
     "tone": tone,
 }

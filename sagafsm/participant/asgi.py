@@ -1,8 +1,10 @@
 """Serves a participant's handlers over HTTP, as an ASGI app."""
 
+import asyncio
 import logging
 from collections.abc import Iterable
 
+from sagafsm.authorization import Authorize, Authorizer
 from sagafsm.errors import BadData, MissingExtra
 from sagafsm.participant.service import CONCURRENCY, Service
 from sagafsm.transports import wire
@@ -25,7 +27,8 @@ _STATUSES = {"succeeded": 200, "pending": 202, "rejected": 422, "doubt": 500, "u
 class HTTPParticipant:
     """An ASGI app that serves the commands that `sagas` send to `name`, or `commands`.
 
-    It lets anyone in: mount it behind your own authentication.
+    `authorize` is required. It takes the request, and returns the caller's name or None for a 403.
+    `ANYONE` leaves that to the app around this one.
     """
 
     def __init__(
@@ -33,10 +36,12 @@ class HTTPParticipant:
         name: str,
         handlers: object,
         *,
+        authorize: Authorize | None = None,
         sagas: Iterable[object] = (),
         commands: Iterable[str] = (),
         concurrency: int = CONCURRENCY,
     ) -> None:
+        self._authorizer = Authorizer("HTTPParticipant", authorize)
         self.service = Service(name, handlers, sagas, commands, concurrency)
         self._requests = 0
 
@@ -44,21 +49,26 @@ class HTTPParticipant:
         if scope["type"] != "http":
             return
         self._requests += 1
+        has_room = self._requests <= self.service.concurrency + MOST_WAITING
         try:
-            response = await self._answer(Request(scope, receive))
+            # A task has its own copy of the context. A server may pass its own context on to the
+            # connection's next request, with whatever `authorize` or the handler has set there.
+            response = await asyncio.create_task(self._answer(Request(scope, receive), has_room))
         except ClientDisconnect:
             return
         finally:
             self._requests -= 1
         await response(scope, receive, send)
 
-    async def _answer(self, request: Request) -> Response:
+    async def _answer(self, request: Request, has_room: bool) -> Response:
+        if await self._authorizer.caller_of(request) is None:
+            return problem(403, "This caller may not send commands.")
         if request.method != "POST":
             return problem(405, "POST a command here.", Allow="POST")
         # This also keeps out forms on web pages, which cannot send that type.
         if media_type(request.headers.get("Content-Type")) != CONTENT_TYPE:
             return problem(415, f"Send a command as {CONTENT_TYPE}.")
-        if self._requests > self.service.concurrency + MOST_WAITING:
+        if not has_room:
             return problem(429, "Too many commands are waiting.")
         body = bytearray()
         async for chunk in request.stream():
@@ -75,7 +85,7 @@ class HTTPParticipant:
             return self._refuse(404, f"unmatched: the path must end with /{command.name}")
         if refusal := self.service.refusal(command):
             log.warning("%s refused a command: %s.", self.service.name, refusal)
-        outcome = await self.service.handle(command, redelivered=is_copy)
+        outcome = await self.service.run(command, redelivered=is_copy)
         reply = wire.encode_reply(command, outcome)
         return Response(reply, _STATUSES[outcome.kind], media_type=CONTENT_TYPE)
 

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import contextlib
 import hmac
-import ipaddress
 import socket
 from collections.abc import Callable, Iterator
 from urllib.parse import unquote_to_bytes
@@ -43,6 +42,12 @@ async def serve_http(
     if (parts.scheme == "https") != bool(certfile):
         raise SagaError("An https:// URL and --certfile go together; give both or neither.")
     login = unquote_to_bytes(f"{parts.username}:{parts.password}") if parts.password else None
+    if not (login or no_auth):
+        raise SagaError(
+            f"Anyone who reaches {shown} could run its commands, and every user of this machine "
+            "reaches loopback. Put user:password@ in the URL, here and for the runner, or pass "
+            "--no-auth if something else keeps strangers out."
+        )
     config = uvicorn.Config(
         _guarded(app, login),
         interface="asgi3",
@@ -60,11 +65,6 @@ async def serve_http(
     try:
         port = parts.port or (443 if certfile else 80)
         family, *_, address = socket.getaddrinfo(parts.hostname, port, type=socket.SOCK_STREAM)[0]
-        if not (login or no_auth or ipaddress.ip_address(address[0]).is_loopback):
-            raise SagaError(
-                f"Anyone who reaches {shown} could run its commands. Put user:password@ in the "
-                "URL, or pass --no-auth if a proxy in front of it checks callers."
-            )
         listener = socket.create_server(address, family=family, backlog=config.backlog)
     except OSError as error:
         raise SagaError(f"Cannot listen at {shown}: {error.strerror}.") from None

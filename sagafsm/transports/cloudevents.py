@@ -79,5 +79,5 @@ def _decode(text: bytes | msgspec.Raw, kind: type[T], problem: str) -> T:
         return msgspec.json.decode(text, type=kind)
     except RecursionError:
         raise BadData("malformed: it nests too deeply") from None
-    except ValueError as error:
+    except (msgspec.DecodeError, ValueError) as error:
         raise BadData(f"malformed: {problem}: {limits.printable(str(error)[:200])}") from None

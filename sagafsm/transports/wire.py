@@ -180,11 +180,11 @@ def decode_reply(body: bytes) -> Reply:
     if data.outcome == "pending":
         outcome = Outcome("pending")
     elif data.outcome != "succeeded":
-        reason, details = data.reason or data.outcome, _details(data.details)
+        reason, details = data.reason or data.outcome, details_of(data.details)
         uncertain, final = bool(data.uncertain), bool(data.final)
         outcome = Outcome.failure(data.outcome, reason, details, uncertain=uncertain, final=final)
     elif data.reason == "bad_result":
-        outcome = lost_result(_details(data.details))
+        outcome = lost_result(details_of(data.details))
     else:
         outcome = success(data.result)
     return Reply(data.key, data.attempt, outcome)
@@ -208,7 +208,8 @@ def json_text(raw: bytes | Raw) -> str | None:
     return None if not text or codec.parse(text) is None else text.decode()
 
 
-def _details(raw: Raw) -> object:
+def details_of(raw: Raw) -> object:
+    """A failure's details from outside, or a note of why they cannot be kept."""
     try:
         return codec.decode(json_text(raw) or "null")
     except (BadData, ValueError) as error:

@@ -21,7 +21,10 @@ const handlers = new Map(Object.entries({
     }
     return { outcome: "succeeded", result: charges.get(key) };
   },
-  refund({ step_key, payload, cause }) {
+  refund({ step_key, step_outcome, payload, cause }) {
+    if (step_outcome === "succeeded" && !charges.has(step_key) && !blocked.has(step_key)) {
+      return { outcome: "rejected", reason: "no_record" };
+    }
     blocked.add(step_key);
     if (charges.delete(step_key)) console.log(`refunded ${payload.amount}: ${cause.reason}`);
     return { outcome: "succeeded" };

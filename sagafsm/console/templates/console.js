@@ -6,6 +6,7 @@ const REFRESH_MS = 2000;
 const HIDDEN_REFRESH_MS = 30000; // Only for the count of stuck instances in the tab's title.
 const PATIENCE_MS = 20000;
 const REGIONS = ["pages", "main", "footer"];
+const FORBIDDEN = "Access was refused: you may need to log in, or to open the console's new address.";
 
 const byId = (id) => document.getElementById(id);
 const root = document.documentElement;
@@ -90,6 +91,7 @@ async function fetchPage() {
   const response = await fetch(location.href, options).catch(() => {
     throw new Error("The console does not answer.");
   });
+  if (response.status === 403) throw new Error(FORBIDDEN);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!REGIONS.every((id) => page.getElementById(id))) {
     throw new Error("Something else answered for the console. Reload: you may need to log in.");
