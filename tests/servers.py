@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and RabbitMQ servers on free loopback ports, from Debian's packages."""
+"""Throwaway PostgreSQL, PgBouncer and RabbitMQ on free loopback ports, from Debian's packages."""
 
 import contextlib
 import glob
@@ -53,6 +53,10 @@ class Server:
                 **self.as_user,
                 **options,
             )
+
+    def is_ready(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def start(self):
         self.process = self.launch()
@@ -123,6 +127,28 @@ class Postgres(Server):
         return self.url(name)
 
 
+class PgBouncer(Server):
+    """Pools transactions on one session for each database, so all of its clients share that."""
+
+    account = "postgres"
+
+    def __init__(self, postgres):
+        self.program = program("pgbouncer", "pgbouncer", "/usr/sbin")
+        super().__init__()
+        self.behind = postgres.port
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+
+    def launch(self):
+        return self.spawn([self.program, "pgbouncer.ini"])
+
+    def in_front_of(self, url):
+        return url.replace(f":{self.behind}/", f":{self.port}/")
+
+
 class RabbitMQ(Server):
     """`stop` is a kill -9. It has a port mapper of its own, so nothing outlives it."""
 
@@ -156,10 +182,6 @@ class RabbitMQ(Server):
 
     def launch(self):
         return self.spawn([self.script], env=self.environment)
-
-    def is_ready(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def __exit__(self, *_):
         super().__exit__()

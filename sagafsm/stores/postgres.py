@@ -19,11 +19,11 @@ from sagafsm.stores.sql import SqlStore
 
 try:
     import psycopg
-    from psycopg.conninfo import conninfo_to_dict
+    from psycopg.conninfo import conninfo_to_dict, make_conninfo
 except ImportError:
     raise MissingExtra("A PostgreSQL store", "postgres") from None
 
-from sagafsm.stores.postgres_commits import PostgresShortcut, statement_for
+from sagafsm.stores.postgres_commits import DURABLE, PostgresShortcut, statement_for
 
 T = TypeVar("T")
 _WORDS = {
@@ -34,7 +34,6 @@ _WORDS = {
     "clock": "extract(epoch FROM clock_timestamp())::float8",
 }
 _CONNECTION_DEFAULTS: dict[str, Any] = {
-    "application_name": "sagafsm",
     "connect_timeout": 5,
     # Without these, a host that vanishes holds a statement for a quarter of an hour.
     "keepalives_idle": 5,
@@ -44,26 +43,39 @@ _CONNECTION_DEFAULTS: dict[str, Any] = {
 # A runner that is paused inside a transaction must not keep its locks beyond its lease.
 _BEGIN = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '8s'; "
-    "SET LOCAL lock_timeout = '5s'"
+    f"SET LOCAL lock_timeout = '5s'; SELECT {DURABLE}"
 )
 # Plans are kept, and one made while a table was small would read all of it once it is large.
 _BY_INDEX = (
     "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off"
 )
-_TOLERATED_SKEW = 0.02
-# Commit, then send: that holds only if a commit is on disk, whatever the default.
-_DURABLE = (
-    "SELECT set_config('synchronous_commit', 'on', false) "
-    "WHERE current_setting('synchronous_commit') = 'off'"
+# The name is not sent on connecting, because PgBouncer would leave it to clients that have none.
+_OWN_SESSION = (
+    f"{_BY_INDEX}; SELECT set_config('application_name', 'sagafsm', false) "
+    "WHERE current_setting('application_name') = ''"
 )
+_TOLERATED_SKEW = 0.02
 _STATEMENT_CHARACTERS = 32_000_000
 """The server takes no message over 1 GB, so a large batch goes in several."""
 
 
+def _connection_options(url: str) -> dict[str, Any]:
+    """Our defaults yield to the URL, the PG* variables and a service file."""
+    # Only libpq knows all three. It reads them, and this sslmode stops it before it connects.
+    probe = psycopg.pq.PGconn.connect_start(make_conninfo(url, sslmode="none of them").encode())
+    chosen = {each.keyword.decode(): each.val for each in probe.info}
+    probe.finish()
+    settings = {
+        name: value.decode(errors="replace") if (value := chosen.get(name)) else default
+        for name, default in _CONNECTION_DEFAULTS.items()
+    }
+    # No other encoding can carry every payload.
+    return settings | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
+
+
 def _set_up(connection: psycopg.Connection[Any]) -> None:
-    connection.execute(_DURABLE)
     if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
-        connection.execute(_BY_INDEX)
+        connection.execute(_OWN_SESSION)
     else:  # Behind a pooler the session is other people's too, so leave nothing in it.
         connection.prepare_threshold = None
 
@@ -158,7 +170,7 @@ class PostgresStore(SqlStore):
         url, self._schema = split_schema(url)
         self._types = types_for(self._schema)
         try:
-            options = _CONNECTION_DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
+            options = _connection_options(url)
         except psycopg.Error as error:
             raise StoreError(f"The URL {self.name} is not valid: {self._said(error)}.") from None
         except UnicodeError:
@@ -286,10 +298,10 @@ class PostgresStore(SqlStore):
         unwritten = {change.row.uid for change in changes}
         for batch in _batches(changes, _size):
             sql, values = statement_for(runner, batch)
-            unwritten.difference_update(uid for (uid,) in session.run(sql, *values))
+            unwritten.difference_update(uid for uid, _ in session.run(sql, *values))
         return unwritten
 
     def shortcut(self) -> Shortcut | None:
         if self._is_pooled:
             return None
-        return PostgresShortcut(self._options, f"{_DURABLE}; {_BY_INDEX}", self._writer.statement)
+        return PostgresShortcut(self._options, _OWN_SESSION, self._writer.statement)

@@ -12,6 +12,13 @@ from sagafsm.stores.session import ROW
 
 _PAUSE_SECONDS = 5.0
 
+# Commit, then send: that holds only if a commit is on disk, whatever the server's default. This
+# expression sees to it for one transaction, because behind a pooler the session is not ours.
+DURABLE = (
+    "CASE current_setting('synchronous_commit') "
+    "WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
+)
+
 # It holds no lock between two round trips, so a paused runner blocks nobody.
 # IS TRUE leaves the planner only one way to the rows: by their keys.
 _WRITE_CHANGES = f"""
@@ -32,21 +39,21 @@ WITH change AS MATERIALIZED (
     RETURNING old.uid
 )
 INSERT INTO {{t}}journal SELECT uid, revision, page FROM change
-WHERE uid IN (SELECT uid FROM inserted UNION ALL SELECT uid FROM updated) RETURNING uid
+WHERE uid IN (SELECT uid FROM inserted UNION ALL SELECT uid FROM updated) RETURNING uid, {DURABLE}
 """
 # The same for one instance that is not new. It is the usual commit of a quiet runner.
-_WRITE_ONE = """
+_WRITE_ONE = f"""
 WITH updated AS (
-    UPDATE {t}instances SET status = ?, state = ?, revision = revision + 1, updated = ?, head = ?,
+    UPDATE {{t}}instances SET status = ?, state = ?, revision = revision + 1, updated = ?, head = ?,
         data = coalesce(?, data), due = ?, owner = ?
     WHERE uid = ? AND (owner = ? AND revision = ?::int) IS TRUE RETURNING uid, revision
 )
-INSERT INTO {t}journal SELECT uid, revision, ? FROM updated RETURNING uid
+INSERT INTO {{t}}journal SELECT uid, revision, ? FROM updated RETURNING uid, {DURABLE}
 """
 
 
 def statement_for(runner: str, changes: Sequence[Change]) -> tuple[str, tuple[object, ...]]:
-    """SQL and its values. It returns the uids of the changes that it wrote."""
+    """SQL and its values. It returns a row for each change that it wrote, with the uid first."""
     if len(changes) == 1 and not changes[0].is_new:
         row = changes[0].row
         values = row.status, row.state, row.updated, row.head, row.data, row.due, row.owner
