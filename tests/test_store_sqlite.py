@@ -1,12 +1,15 @@
 import asyncio
 import contextlib
 import os
+import re
 import resource
 import shutil
 import sqlite3
+import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import PureWindowsPath
 
 import pytest
 
@@ -50,6 +53,42 @@ def test_a_file_has_the_name_it_was_given(tmp_path, name):
         with contextlib.closing(open_store(address)) as store:
             identities.add(store.identity)
     assert (len(identities), os.listdir(tmp_path)) == (1, [name])
+
+
+@pytest.mark.parametrize("made", ["by us", "through a link", "before"])
+def test_a_new_store_is_its_owners_alone_and_an_old_one_keeps_its_mode(path, tmp_path, made):
+    address, umask = path, os.umask(0)
+    if made == "through a link":
+        (address := tmp_path / "link").symlink_to(path)
+    elif made == "before":
+        path.touch(0o660)
+    try:
+        with Client(address) as client:
+            client.start(Abc, Data())
+            modes = [stat.S_IMODE(os.stat(f"{path}{end}").st_mode) for end in ("", "-wal", "-shm")]
+    finally:
+        os.umask(umask)
+    assert modes == [0o660 if made == "before" else 0o600] * 3
+
+
+@pytest.mark.parametrize("name", [r"\\server\share\s.db", r"\\?\C:\s.db", r"C:\my 100%\s.db"])
+def test_a_windows_path_reaches_sqlite_as_it_is(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)  # Here the whole path is one file's name.
+    sqlite3.connect(sqlite._uri(PureWindowsPath(name)), uri=True).close()
+    assert os.listdir() == [name]
+
+
+def test_an_old_sqlite_is_named_before_anything_is_made(path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(StoreError, match=r"needs SQLite 3\.35 or later.* has 3\.34\.1"):
+        open_store(path)
+    assert not path.exists()
+
+
+def test_no_statement_numbers_its_parameters():
+    """Python 3.12.0 to 3.12.3 warn of `?1` with a tuple, and CI runs none of them."""
+    sources = (ROOT / "sagafsm").rglob("*.py")
+    assert [file.name for file in sources if re.search(r"[ (]\?\d", file.read_text())] == []
 
 
 def test_opening_migrates_and_keeps_the_sagas(path, monkeypatch):

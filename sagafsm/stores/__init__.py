@@ -16,6 +16,8 @@ POSTGRES_SCHEMES = (
 )
 # A mistyped URL must neither become a file nor show its password as that file's name.
 _MEANT_FOR_A_SERVER = re.compile(r"://|^[\w+.-]{2,}:.*@|(^|[\s?&;])(host|dbname|password)\s*=")
+# As in a container's command, where no shell runs. A file of that name would vanish with it.
+_UNEXPANDED = re.compile(r"\$\w+|\$\{.+\}|\$\(.+\)|%\w+%")
 
 
 def open_store(
@@ -37,6 +39,8 @@ def open_store(
     if _MEANT_FOR_A_SERVER.search(text):
         shown = urls.public(text) if "://" in text else "that connection string"
         raise StoreError(f"No store fits {shown}; use a path, sqlite:///path or postgresql://...")
+    if _UNEXPANDED.fullmatch(text) and not os.path.exists(text):
+        raise StoreError(f"The store {text} is a variable that no shell expanded; give its value.")
     from sagafsm.stores.sqlite import SqliteStore
 
     return SqliteStore(text, create=create, share=share, read_only=read_only)

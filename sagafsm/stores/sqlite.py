@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 from msgspec.structs import astuple
@@ -38,6 +39,8 @@ _WORDS = {
     "clock": "((julianday('now') - 2440587.5) * 86400.0)",
 }
 _MEMORY = "file::memory:"
+_OLDEST_SQLITE = (3, 35)
+"""The first with RETURNING."""
 _BUSY_SECONDS = 5.0
 _PASSING = {"BUSY", "LOCKED", "FULL", "IOERR", "NOMEM", "PROTOCOL"}
 
@@ -133,6 +136,19 @@ class _Forks:
 _forks = _Forks()
 
 
+def _uri(file: os.PathLike[str]) -> str:
+    """Separators are escaped too, or SQLite would refuse a UNC path's server as a URI's host."""
+    return "file:" + quote(os.fsencode(file), safe="")
+
+
+def _create_private(file: Path) -> None:
+    """Create the file, unless it exists, for its owner alone. Its -wal and -shm get its mode."""
+    # Closing a file drops all of this process's locks on it, so no other thread may open it yet.
+    # If it cannot be created, SQLite fails as well, and that failure is the one reported.
+    with _forks.lock, contextlib.suppress(OSError):
+        os.close(os.open(os.path.realpath(file), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
 class SqliteStore(SqlStore):
     """`path` may be ":memory:". The tables start with `sagafsm_`, so the file can be shared.
 
@@ -149,17 +165,26 @@ class SqliteStore(SqlStore):
         read_only: bool = False,
     ) -> None:
         self.name, self.read_only, create = os.fspath(path), read_only, create and not read_only
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            found = ".".join(map(str, sqlite3.sqlite_version_info))
+            raise StoreError(
+                f"A SQLite store needs SQLite 3.35 or later, and this Python has {found}. "
+                "Use a Python with a newer SQLite, or a PostgreSQL store."
+            )
         if self.name == ":memory:":
             self._writer = self._reader = _Session(_MEMORY)
         else:
             file = Path(path).expanduser().absolute()
             if not create and not file.exists():
                 raise StoreError(f"There is no store at {self.name}; name yours with --store.")
-            if os.path.exists(f"{file.resolve()}-wal") and file.exists():
+            has_a_log = os.path.exists(f"{os.path.realpath(file)}-wal") and file.exists()
+            if create:
+                _create_private(file)
+            if has_a_log:
                 # Closing an ordinary connection would fold the log into a file that we refuse.
-                with contextlib.closing(_Session(f"{file.as_uri()}?mode=ro")) as look:
+                with contextlib.closing(_Session(f"{_uri(file)}?mode=ro")) as look:
                     self._accepted_version(look, create=create, share=share)
-            self._writer, self._reader = _Session(file.as_uri()), _Session(file.as_uri())
+            self._writer, self._reader = _Session(_uri(file)), _Session(_uri(file))
         try:
             self._open(create=create, share=share)
         except BaseException:
@@ -260,11 +285,11 @@ class SqliteStore(SqlStore):
                 written = execute(_INSERT, astuple(row)).rowcount
             else:
                 ours = row.uid, runner, row.revision - 1
-                values = row.state, row.updated, row.head, row.data, *ours, row.status
+                values = row.state, row.updated, row.head, row.data
+                goes_on = row.owner == runner and row.due is None
                 written = (
-                    row.owner == runner and row.due is None and execute(_GO_ON, values).rowcount
-                )
-                written = written or execute(_UPDATE, (*values, row.due, row.owner)).rowcount
+                    goes_on and execute(_GO_ON, (*values, *ours, row.status)).rowcount
+                ) or execute(_UPDATE, (*values, row.status, row.due, row.owner, *ours)).rowcount
             if written:
                 pages.append((row.uid, row.revision, change.page))
             else:
@@ -274,11 +299,12 @@ class SqliteStore(SqlStore):
 
 
 _INSERT = INSERT_ROW.format(**_WORDS)
+# No parameter is numbered, because Python 3.12.0 to 3.12.3 take that for a name and warn.
 _SET = (
-    "UPDATE sagafsm_instances SET state = ?1, updated = ?2, head = ?3, data = coalesce(?4, data), "
+    "UPDATE sagafsm_instances SET state = ?, updated = ?, head = ?, data = coalesce(?, data), "
     "revision = revision + 1"
 )
-_OURS = "WHERE uid = ?5 AND owner = ?6 AND revision = ?7"
-_UPDATE = f"{_SET}, status = ?8, due = ?9, owner = ?10 {_OURS}"
+_OURS = "WHERE uid = ? AND owner = ? AND revision = ?"
+_UPDATE = f"{_SET}, status = ?, due = ?, owner = ? {_OURS}"
 # SQLite rewrites the index of every column that is set, even to the value that it has.
-_GO_ON = f"{_SET} {_OURS} AND status = ?8 AND due IS NULL"
+_GO_ON = f"{_SET} {_OURS} AND status = ? AND due IS NULL"
