@@ -1,5 +1,6 @@
 """A definition as a python-statemachine `StateChart`. It shares no code with the core."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,20 +11,40 @@ from sagafsm.definition import Definition
 from sagafsm.graph import Arc, Paths
 from sagafsm.views import Event
 
-_TAKEN = {*dir(StateChart), "prepare", "model", "states", "name", "id", "listeners", "trail"}
+_TAKEN = {
+    *dir(StateChart),
+    *("prepare", "model", "states", "name", "id", "listeners", "trail"),
+    *("history_values", "state_field", "states_map", "initial_state", "final_states"),
+}
 _SPECIAL = ("error_", "done_", "on_", "before_", "after_", "_")
+# The library writes a state's id and name into Mermaid and DOT as they are, with no escapes.
+_KEYWORD = re.compile(
+    "state|statediagram|note|class|classdef|style|scale|click|href|default|as|acctitle|accdescr"
+    "|root|root_start|root_end|node|edge|graph|digraph|subgraph|strict",
+    re.IGNORECASE,
+)
+_SYNTAX = re.compile(r'["<>&\\`*]|#\w+;|%%|\$\$|\[\[|direction\s', re.IGNORECASE)
 
 
 class _Trail:
-    """The path that one chart instance took, so that it can only go back the way it came."""
+    """The path that one chart instance took, so that it can only go back the way it came.
 
-    def __init__(self) -> None:
-        self.arcs: list[Arc] = []
+    It holds only names, so that a copy of the instance goes the same ways.
+    """
+
+    def __init__(self, *, is_whole: bool) -> None:
+        self.arcs: list[tuple[str, str]] = []
+        """The name and the source of each transition."""
+        self.is_whole = is_whole
+        """False if the instance began further on, by `start_value=` or by its model's state."""
         self.unwinding = self.pivoted = False
 
 
 def _trail(machine: Any) -> _Trail:
-    trail: _Trail = machine.__dict__.setdefault("trail", _Trail())
+    """Every transition has a guard that asks for it, so it is made before the first move."""
+    if "trail" not in vars(machine):
+        machine.trail = _Trail(is_whole=any(state.initial for state in machine.configuration))
+    trail: _Trail = machine.trail
     return trail
 
 
@@ -32,22 +53,24 @@ def _forward(arc: Arc) -> dict[str, Any]:
         return not _trail(machine).unwinding and to in (None, arc.target)
 
     def remember(machine: Any) -> None:
-        _trail(machine).arcs.append(arc)
+        _trail(machine).arcs.append((arc.transition.name, arc.source))
         _trail(machine).pivoted |= arc.transition.pivot and not arc.failed
 
     return {"cond": may_go_forward, "on": remember}
 
 
 def _back(arc: Arc) -> dict[str, Any]:
-    def came_this_way(machine: Any) -> bool:
+    def came_this_way(machine: Any, to: str | None = None) -> bool:
         trail = _trail(machine)
-        if trail.pivoted or not trail.arcs:
+        if trail.pivoted:
             return False
-        last = trail.arcs[-1]
-        return last.transition is arc.transition and last.source == arc.source
+        if trail.arcs:
+            return trail.arcs[-1] == (arc.transition.name, arc.source)
+        # Before the state in which it began, it may have come by any way that the saga has.
+        return not trail.is_whole and to in (None, arc.source)
 
     def forget(machine: Any) -> None:
-        _trail(machine).arcs.pop()
+        del _trail(machine).arcs[-1:]
         _trail(machine).unwinding = True
 
     return {"cond": came_this_way, "on": forget}
@@ -61,8 +84,14 @@ def _not_unwinding(machine: Any) -> bool:
     return not _trail(machine).unwinding
 
 
+def _is_plain(label: str) -> bool:
+    return label.isprintable() and not _SYNTAX.search(label)
+
+
 def build_chart(definition: Definition) -> "type[StateChart[Any]]":
-    """Names are the saga's own, unless the library reserves them.
+    """Names are the saga's own, unless the library or its diagrams reserve them.
+
+    A state whose name only a diagram reserves keeps it as its value, for `start_value=`.
 
     A transition `t` with no compensation is passed back by `undo_t`, and its `otherwise` is
     `t_otherwise`. The event `end` leads to the chart's own `completed` or `compensated`.
@@ -74,14 +103,19 @@ def build_chart(definition: Definition) -> "type[StateChart[Any]]":
         if (role, own) not in names:
             name = wanted or own
             name = f"saga_{name}" if name.startswith(_SPECIAL) else name
-            while name in taken:
+            while name in taken or (role == "state" and _KEYWORD.fullmatch(name)):
                 name += "_"
             taken.add(name)
             names[role, own] = name
         return names[role, own]
 
     states: dict[str, Any] = {
-        chart_name("state", node.name): {"name": node.label, "initial": node.initial, "on": {}}
+        chart_name("state", node.name): {
+            "name": node.label if _is_plain(node.label) else node.name,
+            "value": node.name if _KEYWORD.fullmatch(node.name) else names["state", node.name],
+            "initial": node.initial,
+            "on": {},
+        }
         for node in definition.states
     }
     for transition in definition.transitions:
