@@ -39,7 +39,12 @@ class MissingExtra(SagaError, ImportError):
     """A feature needs a library that is not installed."""
 
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(f"{feature} needs the '{extra}' extra: install sagafsm[{extra}].")
+        # The name alone would fetch whatever a package index has under it, which is not ours.
+        super().__init__(
+            f"{feature} needs the '{extra}' extra. Install it from a clone of sagafsm, with "
+            f'`pip install ".[{extra}]"`, or from its git URL, with '
+            f'`pip install "sagafsm[{extra}] @ git+URL"`.'
+        )
 
 
 class Rejected(Exception):

@@ -1,6 +1,7 @@
 """Bounds on input, each set well above real use."""
 
 import re
+from collections.abc import Callable
 
 from sagafsm.errors import BadData
 
@@ -18,17 +19,28 @@ CHILD_DEPTH = 8
 HELD_SIGNALS = 100_000
 HOPS = 10_000
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROLS = r"\x00-\x1f\x7f-\x9f\ud800-\udfff"
+# Unicode's format characters and line separators, which hide text, reorder it or break its line.
+# They are listed so that a text is escaped alike on every version of Python.
+_FORMATS = (
+    r"\xad\u0600-\u0605\u061c\u06dd\u070f\u0890\u0891\u08e2\u180e\u200b\u200e\u200f\u2028-\u202e"
+    r"\u2060-\u206f\ufeff\ufff9-\ufffb\U000110bd\U000110cd\U00013430-\U0001343f"
+    r"\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0001\U000e0020-\U000e007f"
+)
+# Persian, Indic scripts and emoji are spelt with the two joiners. After ASCII, one only hides.
+_STRAY_JOINERS = r"(?<![^\x00-\x7f])[\u200c\u200d]+"
+_UNSTORABLE = re.compile(f"[{_CONTROLS}]")
+_UNPRINTABLE = re.compile(f"[{_CONTROLS}{_FORMATS}]|{_STRAY_JOINERS}")
 _CHILD_SUFFIX = re.compile(r"#\w+\.\d+(r\d+)?$")
 
 
 def checked_name(text: object, what: str, limit: int = ID_LENGTH) -> str:
-    """Return `text` if every store and terminal can hold it as an identifier."""
+    """Return `text` if every store can hold it as an identifier."""
     if not isinstance(text, str):
         raise BadData(f"The {what} must be a string, not {type(text).__name__}: use str().")
     if not 0 < len(text) <= limit:
         raise BadData(f"The {what} has {len(text):,} characters; use 1 to {limit}.")
-    if _UNPRINTABLE.search(text):
+    if _UNSTORABLE.search(text):
         raise BadData(f"The {what} {text!r} holds a control character; remove it.")
     return text
 
@@ -41,6 +53,16 @@ def checked_new_id(text: object) -> str:
     return id
 
 
-def printable(text: str) -> str:
-    """Outside text, made safe for a log line or a terminal."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+def storable(text: str) -> str:
+    """Outside text that every store can hold. It leaves each valid id as it is."""
+    return _UNSTORABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def printable(text: str, quoted: Callable[[str], str] = ascii) -> str:
+    """Outside text, made safe for a log line or a terminal.
+
+    `quoted` spells a character as a string literal: Python's by default, or JSON's.
+    """
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda match: quoted(match[0])[1:-1], text)

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 # Greedy up to the last @, because a password may hold an unescaped /, ? or @.
 _USER = re.compile(r"(?<=://)(.*)@", re.DOTALL)
 _IN_QUERY = re.compile(r"(?i)(?:password|token|key|secret)=(.+?)(?=&\w+=|$)", re.DOTALL)
+_PLACE = re.compile(r"(?<=[?&])(?:host|hostaddr|port|dbname|service|schema)=[^&]*")
 
 
 def public(url: str) -> str:
@@ -14,6 +15,11 @@ def public(url: str) -> str:
     if user and re.search(r"[?#]|password=", user[1]):  # That @ may be inside a secret.
         return url[: user.start()] + "..."
     return re.split(r"[?#;\s]", _USER.sub("", url).strip())[0]
+
+
+def locating(url: str) -> str:
+    """A valid PostgreSQL URL made `public`, with the parameters that say which store it is."""
+    return "?".join(filter(None, [public(url), "&".join(_PLACE.findall(url))]))
 
 
 def scrubbed(message: str, url: str) -> str:

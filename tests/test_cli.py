@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import sqlite3
@@ -16,6 +17,7 @@ from tests.support import DEFINITIONS, background, cli, eventually, read_until
 
 ORDER = DEFINITIONS / "order.py"
 INPUT = '{"sku": "A1", "quantity": 1, "amount": 9.90}'
+NO_BUS = "nowhere"
 
 
 def test_help_and_version(tmp_path):
@@ -93,7 +95,11 @@ FILES = {
         (["run", DEFINITIONS], 2, "several apps"),
         (["run", "lonely.py"], 2, "no `participants`"),
         (["run", "lacking.py"], 1, "'payments' has no handler for 'refund_card'"),
-        (["worker", "lacking.py"], 1, "'payments' has no handler for 'refund_card'"),
+        (
+            ["worker", "lacking.py", "--store", "s.db"],
+            1,
+            "'payments' has no handler for 'refund_card'",
+        ),
         (["run", ORDER, "--input", INPUT.replace("sku", "skuu")], 2, "did you mean 'sku'"),
         (["run", ORDER, "--input", INPUT.replace("1,", '"one",')], 2, "field 'quantity'"),
         (["run", ORDER, "--input", INPUT.replace("1,", "0,")], 2, "'quantity' must be > 0"),
@@ -105,6 +111,13 @@ FILES = {
         (["run", ORDER, "--fail", "shipp"], 2, "did you mean 'ship'"),
         (["run", ORDER, "--store", "notes.txt"], 2, "not a sagafsm store"),
         (["run", ORDER, "--store", "no/folder.db"], 2, "cannot be opened"),
+        (["run", ORDER, "--store", "${DATABASE_URL}"], 2, "a variable that no shell expanded"),
+        (["worker", ORDER], 2, "add --store sagafsm.db"),
+        (["worker", ORDER, "--store", ""], 2, "--store or SAGAFSM_STORE"),
+        (["peer", ORDER, "payments", "--bus", NO_BUS], 2, "--store or SAGAFSM_STORE"),
+        (["observe", ORDER, "--bus", NO_BUS], 2, "--store or SAGAFSM_STORE"),
+        (["signal", "a", "b", "--ttl", "30"], 2, "such as 90s"),
+        (["cancel", "a", "--wait", "soon"], 2, "such as 90s"),
         (["list"], 2, "no store at sagafsm.db"),
         (["purge", "--older-than", "30"], 2, "such as 90s"),
     ],
@@ -134,7 +147,7 @@ def test_operating_a_store_beside_a_live_worker(tmp_path):
 
     for id in "abc":
         sagafsm("run", ORDER, "--id", id, "--fail", "ship", "--fail", "refund_card", status=1)
-    assert "no runner has judged it yet" in sagafsm("cancel", "a")
+    assert "no runner has judged it yet" in sagafsm("cancel", "a", "--wait", "0.1")
     shown = sagafsm("show", "a")
     for fact in ("is stuck", "refund_card has failed", ".3.undo", "last error", "sagafsm retry a"):
         assert fact in shown
@@ -145,7 +158,7 @@ def test_operating_a_store_beside_a_live_worker(tmp_path):
     assert sagafsm("list", "--after", "b").splitlines()[1].startswith("a ")
     assert "No instances" in sagafsm("list", "--older-than", "1h", "--saga", "order")
 
-    with background("worker", ORDER, cwd=tmp_path) as worker:
+    with background("worker", ORDER, cwd=tmp_path, SAGAFSM_STORE="sagafsm.db") as worker:
         read_until(worker, "Ready")
         assert "accepted" in sagafsm("abandon", "a", "--note", "refunded by phone")
         assert "accepted" in sagafsm("resolve", "b", "refund_card", "--succeeded")
@@ -168,6 +181,57 @@ def test_the_commands_that_show_advises_run_as_printed(tmp_path):
         assert f"{id}: " in cli(*shlex.split(command)[1:], cwd=tmp_path).stdout
 
 
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_a_suggested_command_leads_to_the_same_store(tmp_path, kind, request):
+    store = "sagafsm.db"
+    if kind == "postgres":
+        store = request.getfixturevalue("postgres_url") + "?password=hush&schema=shop"
+    options = {"cwd": tmp_path, "SAGAFSM_STORE": "another.db", "PGUSER": "postgres"}
+    failing = ["--id=-x", "--fail", "complete_order", "--store", store]
+    ran = cli("run", ORDER, *failing, status=1, **options).stdout
+    shown = cli(*shlex.split(ran.split("`")[1])[1:], **options).stdout
+    retry = re.search(r"sagafsm (retry .*?) +#", shown)[1]
+    assert "retry is stored; no runner" in cli(*shlex.split(retry), **options).stdout
+    assert "hush" not in ran + shown and "sagafsm worker APP --store" in shown
+
+
+def test_run_sends_each_signal_once_and_takes_none_for_another(tmp_path):
+    (tmp_path / "app.py").write_text(
+        textwrap.dedent("""
+            from sagafsm import Saga, State, step, wait
+            from tests.sagas import Data
+            class Gate(Saga[Data]):
+                a, b, done = State(initial=True), State(), State(final=True)
+                approve = wait(a.to(b), into="n")
+                pay = step(b.to(done), at="p", pivot=True)
+            sample, participants = Data(), {"p": {"pay": lambda data: print("paid")}}
+        """)
+    )
+    for payload in (1, 1, 2):
+        arguments = "run", "app.py", "--id", "x", "--json", "--signal", f"approve={payload}"
+        done = cli(*arguments, cwd=tmp_path, PYTHONPATH=DEFINITIONS.parent)
+        assert json.loads(done.stdout)["data"]["n"] == 1
+    with Client(tmp_path / "sagafsm.db") as client:
+        assert len(client.show("x").requests) == 2
+
+
+@pytest.mark.parametrize("form", ["github", "sarif"])
+@pytest.mark.parametrize(
+    ("repositories", "workspace"),
+    [(["repo"], None), ([], "repo"), (["repo"], "."), (["repo", "repo/billing"], "repo")],
+    ids=["a clone", "an archive", "a checkout in a folder", "a submodule"],
+)
+def test_annotations_have_paths_from_the_repositorys_root(tmp_path, form, repositories, workspace):
+    folder = tmp_path / "repo" / "billing"
+    folder.mkdir(parents=True)
+    for each in repositories:
+        (tmp_path / each / ".git").mkdir()
+    (folder / "app.py").write_bytes(FILES["lacking.py"])
+    workspace = tmp_path / workspace if workspace else ""
+    done = cli("check", "app.py", "-f", form, cwd=folder, status=1, GITHUB_WORKSPACE=workspace)
+    assert set(re.findall(r"[\w/]*app\.py", done.stdout)) == {"billing/app.py"}
+
+
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_a_worker_drains_when_it_is_told_to_stop(tmp_path, stop):
     (tmp_path / "app.py").write_text(
@@ -184,7 +248,14 @@ def test_a_worker_drains_when_it_is_told_to_stop(tmp_path, stop):
     with (
         Client(tmp_path / "sagafsm.db") as client,
         background(
-            "worker", "app", "--drain", "60s", cwd=tmp_path, PYTHONPATH=DEFINITIONS.parent
+            "worker",
+            "app",
+            "--drain",
+            "60",
+            "--store",
+            "sagafsm.db",
+            cwd=tmp_path,
+            PYTHONPATH=DEFINITIONS.parent,
         ) as worker,
     ):
         client.start(abc(), Data(), id="x")
@@ -207,7 +278,7 @@ def test_a_loan_survives_a_killed_worker_and_is_paid_out_once(tmp_path):
             participants["bank"] = {"pay_out": pay_out}
         """)
     )
-    options = {"cwd": tmp_path, "PYTHONPATH": DEFINITIONS.parent}
+    options = {"cwd": tmp_path, "PYTHONPATH": DEFINITIONS.parent, "SAGAFSM_STORE": "sagafsm.db"}
     with Client(tmp_path / "sagafsm.db") as client:
         with background("worker", "app.py", **options):
             client.start(loan.LoanSaga, loan.sample, id="loan-1")

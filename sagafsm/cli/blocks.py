@@ -50,7 +50,7 @@ def _refreshed(path: Path, parse: Parse) -> list[File]:
         try:
             if opening is None or stray or not end:
                 raise SagaError(f"This marker has no partner; a block lies between {_USAGE}.")
-            content, files = _content(path.parent, parse(shlex.split(opening[2])))
+            content, files = _content(path.parent, parse(_words(opening[2])))
         except (SagaError, click.UsageError, ValueError) as error:
             why = error.format_message() if isinstance(error, click.UsageError) else error
             raise SagaError(f"{path}, line {start + 1}: {why}") from None
@@ -87,11 +87,21 @@ def _markers(lines: list[str]) -> Iterator[tuple[int, re.Match[str] | None]]:
             yield number, opening
 
 
+def _words(arguments: str) -> list[str]:
+    """As a shell splits them, but a backslash escapes only a space in the middle of a name."""
+    return shlex.split(re.sub(r"\\(?! +[^-\s])", r"\\\\", arguments))
+
+
+def _portable(path: str) -> str:
+    """A page that was written on Windows must mean the same files everywhere."""
+    return path.replace("\\", "/")
+
+
 def _content(folder: Path, options: dict[str, Any]) -> tuple[str, list[File]]:
     """Paths in a marker start from the Markdown file, like its links."""
-    targets = [_from(folder, target) for target in options.pop("targets")]
-    output = (given := options.pop("output")) and os.path.join(folder, given)
-    options["templates"] = options["templates"] and folder / options["templates"]
+    targets = [_from(folder, _portable(target)) for target in options.pop("targets")]
+    output = (given := options.pop("output")) and os.path.join(folder, _portable(given))
+    options["templates"] = options["templates"] and folder / _portable(options["templates"])
     del options["check"]
     job = Job(format_for(options.pop("format"), output), options)
     definitions = [saga.definition for saga in load_sagas(targets)]

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sagafsm.cli import reports
-from sagafsm.cli.targets import load_apps
+from sagafsm.cli.targets import expanded, load_apps
 from sagafsm.definition import Definition
 from sagafsm.definition_json import all_from_json
 from sagafsm.errors import BadData
@@ -54,7 +54,7 @@ def check_command(
     """
     findings: list[Finding] = []
     definitions: dict[SagaKey, Definition] = {}
-    for app in (app for target in targets for app in load_apps(target)):
+    for app in (app for target in expanded(targets) for app in load_apps(target)):
         for saga in app.sagas:
             findings += check(saga, app.participants, choreography=choreography)
             definitions |= {(each.name, each.version): each for each in saga.definition.family()}

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,15 +14,36 @@ from typing import Any
 import click
 import msgspec
 
-from sagafsm import codec, limits
+from sagafsm import codec, limits, urls
+from sagafsm.cli import terminal
 from sagafsm.errors import BadData
 from sagafsm.runtime.client import Client
-from sagafsm.stores import Store, open_store
+from sagafsm.stores import POSTGRES_SCHEMES, Store, open_store
 
+_DEFAULT_STORE = "sagafsm.db"
+
+
+def _named_store(context: click.Context, _: click.Parameter, address: str | None) -> str:
+    if not address and not context.resilient_parsing:
+        raise click.UsageError(
+            "Name the store with --store or SAGAFSM_STORE: a postgresql:// URL, or a file on a "
+            "disk that outlives this process and its container. To go on with a "
+            f"{_DEFAULT_STORE} in this folder, add --store {_DEFAULT_STORE}."
+        )
+    return address or ""
+
+
+required_store_option = click.option(
+    "--store",
+    envvar="SAGAFSM_STORE",
+    callback=_named_store,
+    metavar="PATH_OR_URL",
+    help="The store. Required, unless $SAGAFSM_STORE names it.",
+)
 store_option = click.option(
     "--store",
     envvar="SAGAFSM_STORE",
-    default="sagafsm.db",
+    default=_DEFAULT_STORE,
     metavar="PATH_OR_URL",
     help="The store. Default: $SAGAFSM_STORE, then sagafsm.db.",
 )
@@ -40,6 +62,31 @@ def duration(text: str | float) -> float:
     return float(match[1]) * _UNITS[match[2]]
 
 
+def waiting_time(text: str | float) -> float:
+    """An option's type: a `duration`, or a bare number of seconds."""
+    return duration(f"{text}s" if re.fullmatch(r"\d{1,9}(\.\d+)?", str(text)) else text)
+
+
+def store_words(address: str, *, required: bool = False) -> str:
+    """The --store that leads a suggested command to this store, if it needs one."""
+    if address == (os.environ.get("SAGAFSM_STORE") or (None if required else _DEFAULT_STORE)):
+        return ""
+    shown = urls.locating(address) if address.startswith(POSTGRES_SCHEMES) else address
+    return f"--store {shlex.quote(shown)}"
+
+
+def worker_line(address: str) -> str:
+    return f"sagafsm worker APP {store_words(address, required=True)}".rstrip()
+
+
+def stored_id(store: Store, typed: str) -> str:
+    """The id that is meant: one that was printed with escapes can be given as it was printed."""
+    meant = terminal.unescaped(typed)
+    if meant == typed or meant != limits.storable(meant):
+        return typed
+    return meant if [row.id for row in store.rows([typed, meant])] == [meant] else typed
+
+
 def own_store(address: str) -> contextlib.closing[Store]:
     """Created if need be, but never inside a database that was named by mistake."""
     return contextlib.closing(open_store(address, share=False))
@@ -53,9 +100,9 @@ def client_of(address: str, *, read_only: bool = False) -> Iterator[Client]:
 
 def json_text(source: str, what: str) -> str:
     """The text of FILE_OR_JSON: a file, `-` for standard input, or the JSON itself."""
-    if source == "-" or os.path.exists(source):
+    if source == "-" or os.path.exists(os.path.expanduser(source)):
         try:
-            with click.open_file(source, "rb") as file:
+            with click.open_file(os.path.expanduser(source), "rb") as file:
                 return file.read(limits.PAYLOAD_BYTES + 4).decode("utf-8-sig")  # type: ignore[no-any-return]
         except UnicodeDecodeError:
             raise BadData(f"{what} {source} is not UTF-8 text; save it as UTF-8.") from None
@@ -108,15 +155,13 @@ def _no_number(word: str) -> None:
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
+    text = msgspec.json.format(msgspec.json.encode(value)).decode()
+    click.echo(terminal.printable_json(text, sys.stdout.encoding))
 
 
 def say(text: str = "", **style: Any) -> None:
     """Print a line that may hold outside text, which must not steer the terminal."""
-    encoding = sys.stdout.encoding or "utf-8"
-    click.secho(
-        limits.printable(text).encode(encoding, "backslashreplace").decode(encoding), **style
-    )
+    click.secho(limits.printable(text), **style)
 
 
 def table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
@@ -127,4 +172,5 @@ def table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
 
 
 def time_text(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S}Z"
+    """Always in UTC: a timer at the first or the last `datetime` has no time in other zones."""
+    return moment.replace(tzinfo=None).isoformat(" ", "seconds") + "Z"

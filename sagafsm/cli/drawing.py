@@ -15,6 +15,7 @@ from typing import Any
 import attrs
 import click
 
+from sagafsm.cli.common import say
 from sagafsm.definition import Definition
 from sagafsm.errors import SagaError
 from sagafsm.rendering import DiagramWarning, formats, render, renderer_for
@@ -68,7 +69,7 @@ class Job:
             warnings.simplefilter("always", DiagramWarning)
             drawn: str | bytes = render(definition, self.format, **self.options)
         for warning in caught:
-            click.echo(f"Warning: {warning.message}", err=True)
+            say(f"Warning: {warning.message}", err=True)
         return drawn.encode() if isinstance(drawn, str) else drawn
 
     def subjects(self, definitions: Sequence[Definition]) -> Sequence[Definition]:

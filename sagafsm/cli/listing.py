@@ -10,6 +10,7 @@ from sagafsm.cli.common import (
     print_json,
     say,
     store_option,
+    stored_id,
     table,
     time_text,
 )
@@ -45,6 +46,7 @@ def list_command(
                 raise click.UsageError("--dead-letters takes no --status, --saga or --older-than.")
             _list_dead_letters(client, limit, after, as_json)
             return
+        after = after and stored_id(client.store, after)
         found = client.find(
             status=statuses, saga=saga, older_than=older_than, limit=limit + 1, after=after
         )
@@ -69,7 +71,7 @@ def list_command(
     else:
         say("No instances.")
     if len(found) > limit:
-        click.echo(f"There are more: add --after {shlex.quote(page[-1].id)}", err=True)
+        say(f"There are more: add --after {shlex.quote(page[-1].id)}", err=True)
 
 
 def _why(instance: Instance[object]) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from sagafsm.cli import terminal
 from sagafsm.errors import DefinitionError, Refused, SagaError, StoreUnavailable
 
 # Each command is imported when it is used, so that `check` does not pay for the runner.
@@ -25,6 +26,12 @@ _COMMANDS = {
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        terminal.escape_what_cannot_be_encoded()
+        # On Windows, click would expand $, %, ~ and * in every argument, even in JSON and ids.
+        options["windows_expand_args"] = False
+        return super().main(*arguments, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -39,7 +46,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except SagaError as error:
-            click.echo(f"Error: {error}", err=True)
+            click.echo(terminal.printable_lines(f"Error: {error}"), err=True)
             ctx.exit(1 if isinstance(error, DefinitionError | Refused | StoreUnavailable) else 2)
 
 

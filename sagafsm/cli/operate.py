@@ -16,6 +16,8 @@ from sagafsm.cli.common import (
     print_json,
     say,
     store_option,
+    stored_id,
+    waiting_time,
 )
 from sagafsm.runtime.client import Client, Receipt
 
@@ -25,7 +27,7 @@ _PATIENCE = 5.0
 def _request_options(command: Callable[..., Any]) -> Callable[..., Any]:
     wait = click.option(
         "--wait",
-        type=duration,
+        type=waiting_time,
         metavar="TIME",
         help="How long to wait for a runner's verdict. Default: 5s if one is running.",
     )
@@ -74,7 +76,8 @@ def retry_command(ids: tuple[str, ...], everything: bool, saga: str | None, **op
     if bool(ids) == everything or (saga and not everything):
         raise click.UsageError("Name the instances, or give --all (and perhaps --saga).")
     with _requests("retry", **options) as (client, receipts):
-        receipts += client.retry_many(ids or None, saga=saga, by=_operator())
+        named = [stored_id(client.store, id) for id in ids]
+        receipts += client.retry_many(named or None, saga=saga, by=_operator())
 
 
 @click.command("resolve")
@@ -95,6 +98,7 @@ def resolve_command(
         raise click.UsageError("Give --succeeded (and perhaps --result), or --no-effect.")
     value = None if result is None else json_value(result, "The result")
     with _requests("resolve", **options) as (client, receipts):
+        id = stored_id(client.store, id)
         receipts.append(client.resolve(id, step, succeeded, value, note, by=_operator()))
 
 
@@ -105,6 +109,7 @@ def resolve_command(
 def abandon_command(id: str, note: str, **options: Any) -> None:
     """End a stuck instance as it stands, with nothing more undone."""
     with _requests("abandon", **options) as (client, receipts):
+        id = stored_id(client.store, id)
         receipts.append(client.abandon(id, note, by=_operator()))
 
 
@@ -115,6 +120,7 @@ def abandon_command(id: str, note: str, **options: Any) -> None:
 def cancel_command(id: str, reason: str | None, **options: Any) -> None:
     """Unwind an instance that has not reached its pivot."""
     with _requests("cancel", **options) as (client, receipts):
+        id = stored_id(client.store, id)
         receipts.append(client.cancel(id, reason, by=_operator()))
 
 
@@ -131,6 +137,7 @@ def signal_command(
     """Send a signal to an instance."""
     value = None if payload is None else json_value(payload, "The payload")
     with _requests(f"signal {name}", **options) as (client, receipts):
+        id = stored_id(client.store, id)
         receipts.append(client.signal(id, name, value, signal_id, ttl=ttl))
 
 

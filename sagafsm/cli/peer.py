@@ -5,8 +5,8 @@ import click
 from sagafsm.choreography.observer import Observer
 from sagafsm.choreography.peer import Peer
 from sagafsm.cli import serving
-from sagafsm.cli.common import own_store, store_option
-from sagafsm.cli.targets import load_app, load_sagas
+from sagafsm.cli.common import own_store, required_store_option
+from sagafsm.cli.targets import expanded, load_app, load_sagas
 from sagafsm.core.handover import peers
 
 bus_option = click.option(
@@ -18,7 +18,7 @@ bus_option = click.option(
 @click.argument("app")
 @click.argument("name")
 @bus_option
-@store_option
+@required_store_option
 @serving.concurrency_option
 @serving.drain_option
 @serving.log_level_option
@@ -32,7 +32,9 @@ def peer_command(
     loaded = load_app(app)
     serving.set_up_logging(log_level)
     handlers = loaded.handlers_of(name)
-    sagas = [saga for saga in loaded.sagas if name in peers(saga.definition)] or loaded.sagas
+    # All versions of each saga, also those without a step here: they decide where ids are claimed.
+    names = {saga.definition.name for saga in loaded.sagas if name in peers(saga.definition)}
+    sagas = [saga for saga in loaded.sagas if saga.definition.name in names] or loaded.sagas
     listener = getattr(loaded.module, "on_event", None)
 
     async def work() -> None:
@@ -50,11 +52,11 @@ def peer_command(
 @click.command("observe")
 @click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
 @bus_option
-@store_option
+@required_store_option
 @serving.log_level_option
 def observe_command(targets: tuple[str, ...], bus: str, store: str, log_level: str) -> None:
     """Record the peers' events in a store, for list, show and ui."""
-    sagas = load_sagas(targets)
+    sagas = load_sagas(expanded(targets))
     serving.set_up_logging(log_level)
 
     async def work() -> None:

@@ -1,3 +1,4 @@
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -5,9 +6,10 @@ from typing import Any
 
 import click
 
-from sagafsm.cli import blocks
+from sagafsm.cli import blocks, terminal
+from sagafsm.cli.common import say
 from sagafsm.cli.drawing import File, Job, format_for, print_drawn
-from sagafsm.cli.targets import load_sagas
+from sagafsm.cli.targets import expanded, load_sagas
 from sagafsm.errors import SagaError
 from sagafsm.rendering import VIEWS
 
@@ -45,6 +47,7 @@ def render_command(
         <!-- sagafsm render order.py --view flow -->
         <!-- /sagafsm -->
     """
+    targets, output = tuple(expanded(targets)), output and os.path.expanduser(output)
     pages = [Path(target) for target in targets if target.lower().endswith(blocks.SUFFIXES)]
     if pages:
         if len(pages) < len(targets) or format or output or any(options.values()):
@@ -59,10 +62,11 @@ def render_command(
         raise SagaError(f"-o would replace all of {path}; to rewrite its blocks, run `{again}`.")
     job = Job(format_for(format, output), options)
     definitions = [saga.definition for saga in load_sagas(targets)]
-    if not output:
-        print_drawn(job.draw_together(definitions, to_file=False))
-    else:
+    if output:
         _deliver(job.files(definitions, output), check)
+        return
+    drawn = job.draw_together(definitions, to_file=False)
+    print_drawn(terminal.printable_json(drawn.decode()).encode() if job.format == "json" else drawn)
 
 
 def _parse(arguments: list[str]) -> dict[str, Any]:
@@ -79,7 +83,7 @@ def _deliver(files: list[File], check: bool) -> None:
     for file in stale:
         if not check:
             file.write()
-        click.echo(f"{'Stale:' if check else 'Wrote'} {click.format_filename(file.path)}")
+        say(f"{'Stale:' if check else 'Wrote'} {click.format_filename(file.path)}")
     if not stale:
         click.echo("Everything is up to date.")
     elif check:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Callable
 from importlib import metadata
@@ -14,11 +15,23 @@ from sagafsm import limits
 from sagafsm.validation.findings import ERRORS, WARNINGS, Finding
 
 
-def _relative(finding: Finding) -> Finding:
-    """From the working directory, which in CI is the repository's root."""
-    file, here = Path(finding.file).resolve(), Path.cwd().resolve()
-    shown = file.relative_to(here) if file.is_relative_to(here) else file
+def _relative(finding: Finding, start: Path | None = None) -> Finding:
+    """With its path from `start`, or from the working directory."""
+    file, start = Path(finding.file).resolve(), (start or Path.cwd()).resolve()
+    shown = file.relative_to(start) if file.is_relative_to(start) else file
     return attrs.evolve(finding, file=shown.as_posix(), line=max(finding.line, 1))
+
+
+def _in_repository(finding: Finding) -> Finding:
+    """GitHub finds a file by its path from the repository's root, wherever the command ran."""
+    file = Path(finding.file).resolve()
+    folders = [file, *file.parents]
+    roots = [folder for folder in folders if os.path.exists(folder / ".git")]
+    # The workspace is the root even above a submodule, and in a checkout that has no .git.
+    workspace = os.environ.get("GITHUB_WORKSPACE")
+    if workspace and Path(workspace).resolve() in (roots or folders):
+        return _relative(finding, Path(workspace))
+    return _relative(finding, roots[0] if roots else None)
 
 
 def _summary(findings: list[Finding], sagas: int) -> str:
@@ -43,9 +56,9 @@ def _github(findings: list[Finding], sagas: int) -> str:
     lines = [
         f"::{each.severity} file={escaped(each.file, ':,')},line={each.line},title={each.code}"
         f"::{escaped(each.message, '')}"
-        for each in map(_relative, findings)
+        for each in map(_in_repository, findings)
     ]
-    return "\n".join([*lines, _summary(findings, sagas)])
+    return "\n".join([*map(limits.printable, lines), _summary(findings, sagas)])
 
 
 def _sarif(findings: list[Finding], sagas: int) -> str:
@@ -76,7 +89,7 @@ def _sarif(findings: list[Finding], sagas: int) -> str:
                 "sagafsm/v1": hashlib.sha256(each.message.encode()).hexdigest()
             },
         }
-        for each in map(_relative, findings)
+        for each in map(_in_repository, findings)
     ]
     driver = {"name": "sagafsm", "version": metadata.version("sagafsm"), "rules": rules}
     document = {

@@ -1,16 +1,29 @@
+import contextlib
+import hashlib
 import logging
 import shlex
 import sys
 import uuid
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
 import click
 
-from sagafsm import codec, limits, urls
-from sagafsm.cli import serving
-from sagafsm.cli.common import json_option, json_value, own_store, print_json, say, store_option
+from sagafsm import codec, limits
+from sagafsm.cli import serving, terminal
+from sagafsm.cli.common import (
+    json_option,
+    json_value,
+    own_store,
+    print_json,
+    say,
+    store_option,
+    store_words,
+    stored_id,
+    worker_line,
+)
 from sagafsm.cli.targets import App, load_app
 from sagafsm.definition import Definition
 from sagafsm.messages import Command, Outcome
@@ -83,33 +96,45 @@ def run_command(
     payloads = [
         (name, json_value(text, "The payload") if text else None) for name, _, text in pairs
     ]
-    if fail:
-        participants = _failing(transports_for(participants), fail, instance_id)
+    transports = transports_for(participants) if fail else {}
 
-    logging.basicConfig(format="          %(message)s", level=logging.WARNING)
+    terminal.log_to_stderr("          %(message)s")
     logging.getLogger(loaded.module.__name__).setLevel(logging.INFO)
     logging.getLogger("sagafsm.saga").setLevel(logging.CRITICAL)
-    show = _Progress(family, instance_id, store)
-    listeners = [getattr(loaded.module, "on_event", None), None if as_json else show]
 
     async def work() -> Instance[Any]:
         async with runner:
             await runner.start(saga, data, instance_id)
-            for number, (name, payload) in enumerate(payloads):
-                await runner.signal(instance_id, name, payload, f"run-{number}")
+            for (name, payload), signal_id in zip(payloads, _signal_ids(payloads), strict=True):
+                await runner.signal(instance_id, name, payload, signal_id)
             return await runner.wait(instance_id)
 
-    with own_store(store) as opened:
+    # What a handler prints must not end up in the JSON.
+    printing = contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout)
+    with own_store(store) as opened, printing:
+        instance_id = stored_id(opened, instance_id)
+        participants = _failing(transports, fail, instance_id) if fail else participants
+        show = _Progress(family, instance_id, store)
+        listeners = [getattr(loaded.module, "on_event", None), None if as_json else show]
         runner = Runner([saga], participants, opened, list(filter(None, listeners)))
         instance = serving.until_stopped(work())
     if instance is None:
         again = f"the same command with --id {shlex.quote(instance_id)}"
-        click.echo(f"Stopped. The saga goes on with `sagafsm worker`, or {again}.", err=True)
+        say(f"Stopped. The saga goes on with `{worker_line(store)}`, or {again}.", err=True)
     elif as_json:
         print_json(attrs.evolve(instance, data=codec.decode(codec.encode(instance.data))))
     else:
         show.finish(instance)
     sys.exit(0 if instance and instance.status == "completed" else 1)
+
+
+def _signal_ids(signals: list[tuple[str, str | None]]) -> Iterator[str]:
+    """The same command sends nothing twice, and one with another signal is not taken for it."""
+    seen: Counter[str] = Counter()
+    for name, payload in signals:
+        digest = hashlib.sha256(f"{name}={(payload or '').strip()}".encode()).hexdigest()[:32]
+        seen[digest] += 1
+        yield f"run-{digest}-{seen[digest]}"
 
 
 def _is_in_family(id: str, root: str) -> bool:
@@ -134,7 +159,7 @@ class _Progress:
         exits = self.family[event.saga, event.version].exits[event.state]
         waits = [each.name for each in exits if each.kind == "wait"]
         if waits and event.kind in ("started", "moved", "otherwise"):
-            command = command_line("signal", event.id, waits[0], options=self._store_option())
+            command = command_line("signal", event.id, waits[0], options=store_words(self.store))
             say(f"          {event.state} waits for {' or '.join(waits)}: {command}", dim=True)
 
     def _follows_a_call(self, event: Event) -> bool:
@@ -142,14 +167,10 @@ class _Progress:
         transition = self.family[event.saga, event.version].named[event.name or ""]
         return event.kind == "moved_back" or transition.kind == "step"
 
-    def _store_option(self) -> str:
-        shown = urls.public(self.store) if "://" in self.store else self.store
-        return "" if shown == "sagafsm.db" else f"--store {shlex.quote(shown)}"
-
     def finish(self, instance: Instance[Any]) -> None:
         why = ""
         if instance.stuck:
-            show = command_line("show", self.id, options=self._store_option())
+            show = command_line("show", self.id, options=store_words(self.store))
             why = f": {blocker_words(instance.stuck)}. See `{show}`"
         elif cause := instance.cause:
             why = f" ({cause.step}: {cause.reason})" if cause.step else f" ({cause.reason})"

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
-from sagafsm.cli.common import duration
+from sagafsm.cli import terminal
+from sagafsm.cli.common import waiting_time
 
 T = TypeVar("T")
 log = logging.getLogger("sagafsm.cli")
@@ -28,7 +29,7 @@ concurrency_option = click.option(
 )
 drain_option = click.option(
     "--drain",
-    type=duration,
+    type=waiting_time,
     default="5s",
     show_default=True,
     help="How long calls in flight get to finish on SIGTERM or Ctrl-C.",
@@ -37,7 +38,7 @@ drain_option = click.option(
 
 def set_up_logging(level: str) -> None:
     """The level is sagafsm's alone: at debug, drivers would log payloads and passwords."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    terminal.log_to_stderr("%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("sagafsm").setLevel(level.upper())
 
 

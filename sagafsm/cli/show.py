@@ -1,3 +1,5 @@
+import os
+import shlex
 from pathlib import Path
 
 import click
@@ -9,8 +11,11 @@ from sagafsm.cli.common import (
     print_json,
     say,
     store_option,
+    store_words,
+    stored_id,
     table,
     time_text,
+    worker_line,
 )
 from sagafsm.cli.drawing import File, Job, format_for, print_drawn
 from sagafsm.definition_json import from_json
@@ -44,31 +49,31 @@ def show_command(
         _draw(id, store, job, output)
         return
     with client_of(store, read_only=True) as client:
-        found, runners = client.show(id), client.store.runners()
+        found, runners = client.show(stored_id(client.store, id)), client.store.runners()
     if as_json:
         print_json(found)
     else:
-        _print(found, runners)
+        _print(found, runners, store)
 
 
 def _draw(id: str, store: str, job: Job, output: str | None) -> None:
     with client_of(store, read_only=True) as client:
-        found = client.show(id)
+        found = client.show(stored_id(client.store, id))
         saga, version = found.instance.saga, found.instance.version
         stored = client.store.definitions().get((saga, version))
     if stored is None:
         raise SagaError(
             f"The store has no definition of saga '{saga}' v{version} yet; "
-            "start a runner for it with `sagafsm worker APP`."
+            f"start a runner for it with `{worker_line(store)}`."
         )
     content = Job(job.format, {**job.options, "history": found.history}).draw(from_json(stored))
     if output:
-        File(Path(output), content).write()
+        File(Path(os.path.expanduser(output)), content).write()
     else:
         print_drawn(content)
 
 
-def _print(found: Inspection, runners: int) -> None:
+def _print(found: Inspection, runners: int, store: str) -> None:
     instance = found.instance
     say(f"{instance.id}: {instance.saga} v{instance.version} is {instance.status}", bold=True)
     facts = {
@@ -98,10 +103,20 @@ def _print(found: Inspection, runners: int) -> None:
         verdict = f"refused: {request.reason}" if request.reason else "not yet judged by a runner"
         say(f"  {time_text(request.sent)}  {request.kind} {verdict}")
     _heading("What can be done", len(found.advice), _MOST_CALLS, "first")
-    table([(command, f"# {meaning}") for command, meaning in found.advice], "  ")
+    table([(_on_store(command, store), f"# {meaning}") for command, meaning in found.advice], "  ")
     if not runners and instance.status in ("running", "compensating", "stuck"):
         say()
-        say("No runner is working on this store; start one with `sagafsm worker APP`.", fg="yellow")
+        hint = f"No runner is working on this store; start one with `{worker_line(store)}`."
+        say(hint, fg="yellow")
+
+
+def _on_store(command: str, store: str) -> str:
+    """Without its store, the command would act on whichever instance has that id in another."""
+    words = shlex.split(command)
+    end_of_options = words.index("--") if "--" in words else len(words)
+    if "--store" not in words[:end_of_options]:
+        words[end_of_options:end_of_options] = shlex.split(store_words(store))
+    return shlex.join(words)
 
 
 def _heading(title: str, count: int, most: int, which: str) -> None:

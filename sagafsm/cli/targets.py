@@ -1,5 +1,6 @@
 """Finds sagas and apps: a file, a folder or a module, each with an optional `:ClassName`."""
 
+import glob
 import importlib
 import importlib.machinery
 import importlib.util
@@ -69,6 +70,15 @@ class App:
         return max(roots, key=lambda saga: saga.definition.version)
 
 
+def expanded(targets: Iterable[str]) -> list[str]:
+    """With `~` and patterns such as `docs/*.md` filled in, which Windows' shells leave as typed."""
+    found: list[str] = []
+    for target in map(os.path.expanduser, targets):
+        matches = [] if os.path.exists(target) else sorted(glob.glob(target, recursive=True))
+        found += matches or [target]
+    return found
+
+
 def load_apps(target: str) -> list[App]:
     """One for each module of the target that holds a saga. There is at least one."""
     place, colon, wanted = target.rpartition(":")
@@ -112,7 +122,7 @@ def _sagas_in(module: ModuleType) -> list[SagaClass]:
 
 
 def modules_of(place: str) -> Iterator[ModuleType]:
-    path = Path(place)
+    path = Path(place := os.path.expanduser(place))
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     if os.path.isdir(place):

@@ -1,7 +1,7 @@
 import click
 
 from sagafsm.cli import serving
-from sagafsm.cli.common import own_store, store_option
+from sagafsm.cli.common import own_store, required_store_option
 from sagafsm.cli.targets import load_app
 from sagafsm.runtime.runner import Runner
 from sagafsm.validation import runnable
@@ -9,7 +9,7 @@ from sagafsm.validation import runnable
 
 @click.command("worker")
 @click.argument("app")
-@store_option
+@required_store_option
 @serving.concurrency_option
 @serving.drain_option
 @serving.log_level_option
