@@ -1,8 +1,64 @@
 import os
+from fnmatch import fnmatch
 
 import pytest
 
 from tests.servers import postgres, postgres_url, rabbitmq, rabbitmq_url  # noqa: F401
+from tests.support import ROOT
+
+# What `--quick` runs: about a minute of tests that between them use every dependency. Each file is
+# named without its folder, with a pattern for the tests to take from it.
+QUICK = {
+    "test_barrier.py": "*",
+    "test_chart.py": "test_[!m]*",
+    "test_check.py": "*",
+    "test_cli.py": "*",
+    "test_codec.py": "*",
+    "test_console.py": "*",
+    "test_packaging.py": "*",
+    "test_render_command.py": "*",
+    "test_render_pictures.py": "test_images_*",
+    "test_runner.py": "*",
+    "test_store_conformance.py": "*",
+    "test_store_connection.py": "*",
+    "test_store_settings.py": "*",
+    "test_store_shortcut.py": "*",
+    "test_telemetry.py": "*",
+    "test_terminal.py": "*",
+    "test_transport_conformance.py": "*",
+    "test_transport_http.py": "*",
+    "test_participant_command.py": "*",
+    "test_wire_format.py": "*",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Run a part that uses every dependency.")
+
+
+def pytest_configure(config):
+    if not config.getoption("--quick"):
+        return
+    if missing := QUICK.keys() - {file.name for file in (ROOT / "tests").rglob("test_*.py")}:
+        raise pytest.UsageError(f"QUICK in conftest.py names files that are gone: {missing}")
+    # The commands that tests start must fail on a deprecation too. This variable takes no patterns.
+    files = [*ROOT.glob("sagafsm/**/*.py"), *ROOT.glob("renderers/**/*.py")]
+    paths = (".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files)
+    modules = (path.removeprefix("sagafsm.").removesuffix("__init__") for path in paths)
+    filters = (f"error::DeprecationWarning:sagafsm.{name}".rstrip(".") for name in modules)
+    os.environ["PYTHONWARNINGS"] = ",".join(filters)
+
+
+def pytest_ignore_collect(collection_path, config):
+    name = collection_path.name
+    if config.getoption("--quick") and fnmatch(name, "test_*.py") and name not in QUICK:
+        return True
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        items[:] = [each for each in items if fnmatch(each.name, QUICK.get(each.path.name, "*"))]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,9 +1,9 @@
 """What is installed, what an import costs, and whether the manual names all of it."""
 
+import re
 import shutil
 import subprocess
 import sys
-import tomllib
 import typing
 import zipfile
 
@@ -11,19 +11,33 @@ import sagafsm
 from sagafsm import limits, testing
 from sagafsm.cli.main import main
 from sagafsm.core.records import EntryKind
+from sagafsm.errors import MissingExtra
 from sagafsm.runtime.async_client import AsyncMethods
+from tests import oldest
 from tests.support import ROOT
 
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PROJECT = oldest.PYPROJECT["project"]
 
 
-def test_the_all_extra_names_every_other():
+def test_the_all_extra_holds_every_other():
     others = dict(PROJECT["optional-dependencies"])
-    (named,) = others.pop("all")
-    assert set(named.removeprefix("sagafsm[").removesuffix("]").split(",")) == set(others)
+    everything = others.pop("all")
+    assert everything == sorted({each for extra in others.values() for each in extra})
 
 
-def test_the_wheel_has_every_file_and_installs_nothing_but_sagafsm(tmp_path):
+def test_every_requirement_has_a_lower_bound_to_test():
+    assert oldest.pin("psycopg[binary]>=3.2,<4") == "psycopg==3.2"
+    assert [each for each in oldest.users_requirements() if not oldest.pin(each)] == []
+
+
+def test_nothing_installs_by_our_name_which_is_not_ours_on_any_index():
+    assert not [each for each in oldest.users_requirements() if each.startswith("sagafsm")]
+    message = str(MissingExtra("The console", "ui"))
+    assert "needs the 'ui' extra" in message and "clone" in message and "git URL" in message
+    assert not re.search(r"sagafsm\[\w+\](?! @)", message)
+
+
+def test_the_wheel_has_every_file_and_installs_nothing_else(tmp_path):
     for folder in ("sagafsm", "renderers"):
         shutil.copytree(
             ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__")
@@ -33,11 +47,12 @@ def test_the_wheel_has_every_file_and_installs_nothing_but_sagafsm(tmp_path):
         for file in tmp_path.rglob("*")
         if file.is_file()
     }
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "pytest_sagafsm.py"):
         shutil.copy(ROOT / name, tmp_path)
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation"]
+    expected.add("pytest_sagafsm.py")
+    build = [sys.executable, "-m", "build", "--no-isolation"]  # The wheel is built from the sdist.
     subprocess.run(build, cwd=tmp_path, check=True, capture_output=True)
-    (wheel,) = (tmp_path / "dist").iterdir()
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
     assert "sagafsm/py.typed" in expected
