@@ -151,6 +151,8 @@ async def test_no_message_of_an_exception_and_no_data_is_public(tmp_path):
     public = b"".join(body for mailbox, body in bus.seen if mailbox.name[0] == "anyone")
     assert b"saga.gave_up" in public and b"saga.stuck" in public
     assert SECRET.encode() not in public
+    for undo in ("undo_b", "undo_a"):
+        assert seen.calls[undo][0].cause.details == "OSError"
 
 
 async def test_no_context_passes_from_one_call_to_another(tmp_path):

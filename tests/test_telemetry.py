@@ -143,3 +143,22 @@ async def test_the_sampler_decides_about_a_saga_that_began_untraced(
     async with Runner([saga], {"p": sent}, tmp_path / "sagas.db") as runner:
         await runner.wait("x")
     assert [int(command.traceparent[-2:], 16) & 1 for command in sent] == [is_sampled] * 3
+
+
+async def test_a_saga_that_began_untraced_is_one_trace_across_restarts(
+    tmp_path, spans, monkeypatch
+):
+    async def pending(data, call):
+        return PENDING
+
+    store, events = tmp_path / "sagas.db", Events()
+    with monkeypatch.context() as untraced, Client(store) as client:
+        untraced.setattr(trace, "_TRACER_PROVIDER", None)
+        client.start(Parent, Data(items=(1,)), id="x")
+    async with Runner([Parent], {"p": Recorder(begin=pending)}, store, events):
+        await events.until("pending")
+    async with Runner([Parent], {"p": Recorder()}, store) as runner:
+        await runner.reply("x", "begin")
+        await runner.wait("x")
+    assert [span.name for span in spans() if not span.parent] == ["saga Parent"]
+    assert len({span.context.trace_id for span in spans()}) == 1 < len(spans())

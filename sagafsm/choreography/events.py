@@ -210,9 +210,10 @@ def forwarding(peer: str, saga: str, to: str, number: int, answer: Forwarded) ->
 
 
 def _wrap(peer: str, type: str, id: str, data: object, head: Head | None, subject: str) -> str:
-    source, traceparent = f"/sagafsm/peers/{quote(peer, safe='')}", head and head.traceparent
+    source = f"/sagafsm/peers/{quote(peer, safe='')}"
+    traceparent, tracestate = (head.traceparent, head.tracestate) if head else (None, None)
     return cloudevents.wrap(
-        type, id, source, data, subject=subject, traceparent=traceparent or None
+        type, id, source, data, subject=subject, traceparent=traceparent, tracestate=tracestate
     ).decode()
 
 

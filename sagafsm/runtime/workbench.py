@@ -45,7 +45,7 @@ class Workbench:
         now: Callable[[], float],
         telemetry: "Telemetry | None",
     ) -> None:
-        self._runner, self._now = runner, now
+        self._runner, self._now, self._telemetry = runner, now, telemetry
         self.has_work = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self.dispatcher = Dispatcher(transports, self._answered, telemetry)
@@ -68,6 +68,8 @@ class Workbench:
     def hold(self, held: Held) -> None:
         self.held[held.machine.uid] = held
         held.lane.held += 1
+        if self._telemetry:
+            self._telemetry.adopt(held.lane.definition, held.machine)
 
     def touch(self, held: Held) -> Unsaved:
         if held.unsaved is None:
