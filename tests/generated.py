@@ -152,6 +152,11 @@ def random_plan(seed, length, *, simple=False, bugs=True):
     return _Author(dice, simple, bugs).checked("root", length, depth=0, may_pivot=True)
 
 
+def timed_plan(seed, *, with_steps):
+    """A plan that is mostly waits and timers, in loops that `since` bounds, with a deadline."""
+    return _Clockmaker(random.Random(seed), with_steps).checked("root", 1 + seed % 3, 0, True)
+
+
 def saga_of(plan):
     def body(names):
         states = {
@@ -164,6 +169,8 @@ def saga_of(plan):
             _declare(way, states, names)
 
     settings = {"name": plan.name, "deadline": plan.deadline}
+    if any(part.each and part.compensation and part.compensation.send for part in plan.parts()):
+        settings["ignore"] = ["same-undo-for-each"]
     return types.new_class(plan.name.title(), (Saga[Data],), settings, body)
 
 
@@ -338,7 +345,8 @@ class _Author:
     def undo(self, way):
         name = f"undo_{way.name}"
         at = way.at if way.at and self.chance(0.9) else self.dice.choice(PARTICIPANTS)
-        send = self.pure("a note", lambda data: _note(data, name)) if self.chance(0.2) else None
+        has_send = self.chance(0.5 if way.each else 0.2)
+        send = self.pure("a note", lambda data: _note(data, name)) if has_send else None
         return Undo(name, at, send, self.dice.choice([1, 2, 2, None]))
 
     def plain(self, kind, edges, **options):
@@ -378,7 +386,52 @@ class _Author:
         return self.dice.choice([2.0, 7.0, 25.0])
 
 
+class _Clockmaker(_Author):
+    """Each stage is like an auction: bids go round a loop until a timer or a signal ends it."""
+
+    def __init__(self, dice, with_steps):
+        super().__init__(dice, simple=False, bugs=False)
+        self.with_steps = with_steps
+
+    def draft(self, name, length, depth, may_pivot):
+        dice, ways, length = self.dice, [], 1 if depth else length
+        spine = [*(f"s{i}" for i in range(length)), "done"]
+        states = spine[:-1]
+        for i, here in enumerate(spine[:-1]):
+            busy, over = f"busy{i}", f"over{i}"
+            states += [busy, over]
+            ways += [self.wait({here: busy}, False), self.passage({busy: here}, depth)]
+            since = dice.choice([here, here, spine[0], None])
+            ways.append(self.plain("move", {here: over}, after=self.pause(), since=since))
+            if self.chance(0.5):
+                ways.append(self.wait({here: dice.choice([over, over, "done", "aborted"])}, False))
+            is_pivot = may_pivot and i == length - 1 and self.chance(0.6)
+            ways.append(self.passage({over: spine[i + 1]}, depth, is_pivot))
+        states += ["done"] + ["aborted"] * any("aborted" in way.edges.values() for way in ways)
+        if self.with_steps and not depth and self.chance(0.35):
+            # A child that needs only time can complete while its parent's runner is away.
+            child = _Clockmaker(dice, with_steps=False)
+            first = Way(self.name("subsaga"), "subsaga", {"opening": "gate"})
+            first.child = child.checked(self.name("kid"), 1, depth + 1, may_pivot=False)
+            ways = [first, self.wait({"gate": spine[0]}, False), *ways]
+            return Plan(name, ["opening", "gate", *states], ways, dice.choice([25, 40]), self.bug)
+        return Plan(name, states, ways, dice.choice([None, 7, 12, 25, 40]), self.bug)
+
+    def passage(self, edges, depth, pivot=False):
+        """Something that keeps the instance from its waits, for a moment or for a while."""
+        if self.with_steps and self.chance(0.4 if depth else 0.8):
+            kind = "subsaga" if not depth and self.chance(0.3) else "step"
+            place = {"depth": depth, "past": False}
+            way = self.work(kind, edges, place, pivot, self.dice.choice("abc"), alone=True)
+            self.cover(way, lapses=0)
+            return way
+        return self.plain("move", edges, after=self.dice.choice([None, 2.0, 5.0]), pivot=pivot)
+
+    def undo(self, way):
+        return super().undo(way) if self.with_steps else None
+
+
 def _note(data, tag):
     """A payload that shows what it was made from. It is also a valid input for a child."""
-    kept = {field: data[field] for field in "abc"}
+    kept = {field: data[field] for field in ("a", "b", "c", "many")}
     return attrs.asdict(Data(f"{data['tag']}/{tag}@{data['turns']}", **kept))

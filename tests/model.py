@@ -5,12 +5,11 @@ does (commands, children, moves, its status), and asserts that each deed was all
 guarantees leave a choice, it accepts either.
 """
 
-from tests.generated import LONGEST_PAUSE, TIMEOUT
-from tests.model_records import Held, Visit
-from tests.model_rules import Rules
+from tests.generated import LONGEST_PAUSE
+from tests.model_records import Answer, Held, Horizon, Visit
+from tests.model_rules import ROUNDING, Rules, is_on_a_cycle
 
 ENDED = ("completed", "compensated", "abandoned")
-ROUNDING = 1e-3
 
 
 class Life(Rules):
@@ -18,35 +17,88 @@ class Life(Rules):
 
     # What reaches the instance.
 
-    def advance(self, now):
-        self.now = now
-        if self.overdue and not (self._pivot_holds or self.fate or self.unwinding):
-            self._cancel()
+    def looks(self, now, horizon):
+        """A runner is about to decide something."""
+        self.now, self.horizon = now, horizon
 
-    def answered(self, key, attempt, kind, result=None, reason=None, uncertain=False):
+    def takes_request(self, sent, *, is_report):
+        """Whatever fell due before this request must have been judged by now."""
+        self._check_caught_up()
+        self._reach(sent, is_report=is_report)
+
+    def answered_directly(self, key, answer):
+        """An answer comes from a transport, while earlier requests may wait in the store."""
         job, tries = self.keys[key]
+        is_awaited = tries.open and not tries.succeeded and answer.attempt in (None, tries.latest)
+        self._set_moment(self.now)
+        if is_awaited and answer.kind != "pending" and job.visit is self.visit:
+            self._note_news(job)
+            self._reach(self.now)
+        self.answered(key, answer)
+
+    def interrupted(self, key, answer):
+        """A shutdown leads to no step, so the deadline can wait for the next runner."""
+        self._set_moment(self.now)
+        self.answered(key, answer)
+
+    def answered(self, key, answer):
+        job, tries = self.keys[key]
+        attempt, kind = answer.attempt, answer.kind
         if self.fate == "abandoned":
             return
+        if kind == "rejected":
+            tries.rejections.add(attempt or tries.latest)
         if kind == "succeeded":
             # A `reply` may be the answer to an attempt from before the step landed.
             if attempt or not tries.floor or (tries.open and tries.pending):
-                self._succeeded(job, tries, attempt or tries.latest, result)
+                self._succeeded(job, tries, attempt or tries.latest, answer.result)
         elif tries is job.undo:
-            tries.fail(attempt, kind, reason, uncertain, self.now)
-        elif kind == "doubt" and uncertain and not (tries.open and attempt == tries.latest):
-            if not job.may_have_happened:  # A second delivery of an attempt that had said no.
+            tries.fail(answer, self.now)
+        elif kind == "doubt" and answer.uncertain and not (tries.open and attempt == tries.latest):
+            # A second delivery of an attempt that had said no.
+            if not job.may_have_happened and (
+                attempt > tries.harmless_through or not job.part.atomic
+            ):
                 tries.doubt, job.late = True, self._given_up(job) and job.visit.settled
                 self.late_pivot |= job.late and job.part.pivot
-        elif not job.failed and (tries.open or not self._given_up(job)):
-            tries.fail(attempt, kind, reason, uncertain, self.now)
-            tries.doubt |= job.failed and kind == "rejected" and not job.part.atomic
-            if job.failed:
-                self._blame(job, tries.failure)
+                if job.undo:  # An operator had it skipped, on what was known then.
+                    job.undo.start_over()
+        elif not tries.open and self._given_up(job):
+            job.excused |= tries.is_settled_by(answer) and job.part.atomic
+        elif not job.failed or tries.is_last_word(answer):
+            self._step_failed(job, answer)
+
+    def _step_failed(self, job, answer):
+        tries = job.tries
+        if answer.final and not tries.succeeded and (tries.doubt or answer.uncertain):
+            self.notes.append(f"final rejection: {_kind_of_final(job, answer)}")
+        tries.fail(answer, self.now)
+        tries.doubt |= job.failed and answer.kind == "rejected" and not job.part.atomic
+        if job.failed:
+            self._blame(job, tries.failure)
 
     def timed_out(self, key):
-        tries = self.keys[key][1]
-        assert tries.pending and self.now > tries.since + TIMEOUT - ROUNDING, "timed out early"
-        self.answered(key, tries.latest, "doubt", reason="timeout")
+        timeouts = self._timeouts()
+        assert key in timeouts and self.now > timeouts[key] - ROUNDING, "timed out early"
+        assert self.horizon.covers(timeouts[key] - ROUNDING), "timed out before replies were read"
+        assert timeouts[key] < min(timeouts.values()) + ROUNDING, "timed out in the wrong order"
+        self._reach(timeouts[key])
+        self.answered(key, Answer(self.keys[key][1].latest, "doubt", reason="timeout"))
+
+    def deadline_passed(self, unread):
+        """`unread` has the time of each request in the store, and the job that it answers."""
+        assert self.overdue, "the deadline passed early"
+        if not self._heeds_deadline:
+            return
+        assert not self._leaves_deadline_to_children, "it did not wait for its children's reports"
+        earlier = [job for sent, job in unread if sent < self.deadline]
+        # A runner that is just on time need not wait for a child that is late with its report.
+        if earlier and not self.deadline == self.now == self.horizon.time:
+            jobs = self.visit.jobs if self.visit else []
+            is_beyond_help = any(not job.succeeded and job not in earlier for job in jobs)
+            assert is_beyond_help, "the deadline beat a request that was sent before it"
+        self._check_nothing_is_due(Horizon(self.deadline, is_request=True))
+        self._reach(self.deadline)
 
     def heard(self, child, status, data, reason):
         job = child.owner
@@ -55,13 +107,14 @@ class Life(Rules):
         job.child_stuck = status == "stuck"
         if job.report is None and status in ENDED:
             job.report, job.result = status, data
+            self._note_news(job)
             if status == "compensated":
                 self._blame(job, reason)
         elif job.report == "completed" and job.recalled and status in ("compensated", "abandoned"):
             job.report = status
 
-    def signalled(self, name, payload, ttl):
-        self.held.append(Held(name, payload, self.now + ttl, len(self.path)))
+    def signalled(self, name, payload, sent, ttl):
+        self.held.append(Held(name, payload, sent, sent + ttl, len(self.path)))
 
     def asked_to_cancel(self, accepted):
         if self.parent or self._pivot_holds or self.fate:
@@ -104,6 +157,8 @@ class Life(Rules):
             elif job.report == "abandoned":
                 job.report = "compensated"
                 self._blame(job, "child_abandoned")
+        elif job.undo and not undoing:
+            self._resolved_behind_its_undo(job, succeeded, result)
         elif succeeded:
             tries = job.undo if undoing else job.tries
             tries.successes.add(tries.latest - 0.5)  # An operator's word is no attempt's.
@@ -114,18 +169,44 @@ class Life(Rules):
             job.tries.doubt = False
             self._blame(job, job.tries.failure)
 
+    def _resolved_behind_its_undo(self, job, succeeded, result):
+        """The step's compensation is blocked: it runs again, or is not needed."""
+        self.notes.append(f"a blocked compensation was {'sent again' if succeeded else 'skipped'}")
+        if succeeded:
+            job.tries.successes.add(job.tries.latest - 0.5)
+            job.result = result
+            job.results.append(result)
+            job.undo.start_over()
+        else:
+            job.tries.doubt = False
+            job.undo.successes.add(job.undo.latest - 0.5)
+
     # What the instance does.
+
+    def withdrew(self, keys):
+        assert self.to_withdraw <= keys, "an attempt went out that had to be withdrawn"
+        for key in keys:
+            job, tries = self.keys[key]
+            assert tries is job.tries, "a compensation was withdrawn"
+            assert tries.unsent, "withdrew an attempt that had gone out"
+            is_needless = not job.in_flight or self.fate == "abandoned"
+            if not is_needless:  # It is held back, and may go out later.
+                assert self.troubles() or self.overdue, "withdrew an attempt for no reason"
+                tries.fail(Answer(tries.latest, "withdrawn"), self.now)
+            tries.unsent = False
+        self.to_withdraw.clear()
 
     def discarded(self, name, payload):
         signal = next(each for each in self.held if (each.name, each.payload) == (name, payload))
         self.held.remove(signal)
         wait = next(way for way in self.plan.ways if way.name == name)
         missed = not wait.early and (
-            signal.visit != len(self.path) or self.state not in wait.edges or self._choice()
+            not self._came_in_this_visit(signal) or self.state not in wait.edges or self._choice()
         )
         unfit = wait.into and not isinstance(payload, int)
         over = self.fate or self.unwinding or self.cancelled or self.aborted or self._failed
-        assert missed or unfit or over or signal.expires <= self.now, "threw a good signal away"
+        expired = signal.expires <= max(self.horizon.time, self.moment)
+        assert missed or unfit or over or expired, "threw a good signal away"
 
     def sent(self, command, payload, result):
         assert self.fate != "abandoned", "an abandoned instance sent a command"
@@ -159,10 +240,16 @@ class Life(Rules):
         assert all(job.succeeded for job in visit.jobs), "moved on before every call succeeded"
         assert not any(job.undo or job.unfit for job in visit.jobs), "moved on with a bad call"
         assert state == way.edges[self.state], "moved to the wrong state"
+        is_in_time = max(self.moment, visit.last_news) < self.deadline
+        assert is_in_time or self._pivot_holds, "moved on after the deadline"
         self.data = visit.joined()
         self.path.append(visit)
         self.pivoted |= way.pivot
         self._enter(state)
+        if self._heeds_deadline and any(
+            each.sent >= self.deadline and each.name in self.waits() for each in self.held
+        ):
+            self.notes.append("a child was in time, and its parent's signal was not")
 
     def fell_back(self, name, state):
         visit = self.visit
@@ -204,6 +291,9 @@ class Life(Rules):
             # These three are only found out when the instance gets to them.
             hidden = {"function raised", "result does not fit", self.cancelled and "no way on"}
             assert set(troubles) <= hidden, f"ignores {troubles}"
+        if self.visit and (status == "stuck" or (self.overdue and not self._pivot_holds)):
+            waiting = [job for job in self.visit.jobs if job.tries and job.tries.unsent]
+            assert not any(job.in_flight for job in waiting), "a step is still let go out"
         assert not self.to_recall, "a running child was not cancelled"
         if status in ENDED:
             assert status == self.fate, f"shows {status}, but its path says {self.fate}"
@@ -222,12 +312,10 @@ class Life(Rules):
     # What must hold when nothing is due and no letter is on its way.
 
     def check_nothing_is_late(self, now):
-        self.now = now
+        self.looks(now, Horizon(now))
         if self.fate == "abandoned":
             return
-        for _, tries in self.keys.values():
-            if tries.pending and tries.open and not tries.succeeded and tries.latest > tries.floor:
-                assert now < tries.since + TIMEOUT + ROUNDING, "PENDING outlived its timeout"
+        self._check_caught_up()
         for job in self.jobs:
             undo = job.undo
             if undo and not (undo.open or undo.spent or undo.succeeded or job.part.each):
@@ -238,11 +326,27 @@ class Life(Rules):
             self._check_busy(self.visit)
         for job in self.jobs:
             assert not (job.child and job.child.status == "stuck"), "a stuck child does not show"
-        if not (self.fate or self.unwinding or self.cancelled or self._stopping):
-            assert self._pivot_holds or not self.overdue, "the deadline passed unnoticed"
-            if not self._current():
-                assert not self._takeable(), "a signal was left lying"
-                assert all(due > now for due in self._timers().values()), "a timer did not fire"
+
+    def _check_caught_up(self):
+        self._check_nothing_is_due(self.horizon)
+        is_past = self.deadline <= self.horizon.time and self.status != "stuck"
+        is_past = is_past and not self._leaves_deadline_to_children
+        assert not (is_past and self._heeds_deadline and not (self._stopping or self.aborted)), (
+            "missed the deadline"
+        )
+
+    def _check_nothing_is_due(self, horizon):
+        if self.fate == "abandoned":
+            return
+        for due in self._timeouts().values():
+            assert not horizon.covers(due + ROUNDING), "PENDING outlived its timeout"
+        is_going = not (self.fate or self.unwinding or self._stopping or self.status == "stuck")
+        if is_going and not (self.raised or self.aborted or self._current()):
+            assert all(each.expires <= self.moment for each in self._takeable()), (
+                "a signal was left lying"
+            )
+            for due in self._timers().values():
+                assert not horizon.covers(max(due, self.entered)), "a timer did not fire"
 
     def check_nothing_is_in_flight(self):
         """After a crash, only a call that is PENDING can still be waited for."""
@@ -260,12 +364,37 @@ class Life(Rules):
                 calls.append((job, job.recalled))
             elif job.undo and job.undo.spent and not job.undo.succeeded:
                 calls.append((job, True))
+                if job.tries and not job.succeeded:
+                    calls.append((job, False))
             elif job.unfit and (job.visit is self.visit or (job.owes_undo and not job.undo)):
                 calls.append((job, False))
         return calls
+
+    def known_steps_of_blocked_undos(self):
+        blocked = [job for job, undoing in self.to_resolve() if undoing]
+        return [job for job in blocked if job.tries and job.succeeded]
+
+    def may_be_named(self, job):
+        """Whether a `reply` can name this call by its step, and needs no key."""
+        is_alone = sum(other.part is job.part for other in job.visit.jobs) == 1
+        return is_alone and not is_on_a_cycle(self.plan, job.visit.way)
 
     def waits(self):
         """The signals that it rests for."""
         if self.status != "running" or self.fate or self._choice():
             return []
         return [way.name for way in self._exits() if way.kind == "wait"]
+
+
+def _kind_of_final(job, answer):
+    if not job.tries.is_settled_by(answer):
+        return "from a stale attempt" if answer.attempt else "by reply, after several attempts"
+    if not job.part.atomic:
+        return "with atomic=False"
+    if job.part.pivot:
+        return "of a pivot in doubt"
+    if answer.attempt is None:
+        return "by reply"
+    if answer.uncertain:
+        return "of a redelivered command"
+    return "of the current attempt" if job.tries.open else "after its timeout"

@@ -5,6 +5,18 @@ import attrs
 from tests.generated import Way
 
 
+@attrs.frozen
+class Answer:
+    """How an attempt ended. With no `attempt` it is a `reply`, which speaks for the whole call."""
+
+    attempt: int | None
+    kind: str
+    result: object = None
+    reason: str | None = None
+    uncertain: bool = False
+    final: bool = False
+
+
 @attrs.define(eq=False)
 class Tries:
     """The attempts of one key."""
@@ -26,6 +38,15 @@ class Tries:
     successes: set = attrs.Factory(set)
     floor: int = 0
     """Attempts up to this one may have run before their step landed, so they prove nothing."""
+    unsent: bool = False
+    """The latest attempt still waits in the runner."""
+    first_sent: list = attrs.Factory(list)
+    """When attempt 1 was issued. It is issued again if a shutdown withdrew it."""
+    harmless_through: int = 0
+    """A final rejection has promised that no attempt up to this one has an effect."""
+    last_rejected: int = 0
+    rejections: set = attrs.Factory(set)
+    """Also those that came too late to count, which the saga may or may not remember."""
 
     @property
     def succeeded(self):
@@ -37,13 +58,26 @@ class Tries:
         assert not self.succeeded, "sent again after it succeeded"
         assert not self.open or self.latest <= self.floor, "sent again while in flight"
         assert not self.spent, "sent again after it failed for good"
+        newer = {attempt for attempt in self.rejections if attempt > self.last_rejected}
+        assert command.last_rejected in {self.last_rejected, *newer}, "the wrong last_rejected"
+        self.first_sent += [now] * (command.attempt == 1)
         self.latest, self.used, self.since = command.attempt, self.used + 1, now
         self.open, self.pending = True, False
 
-    def fail(self, attempt, kind, reason, uncertain, now):
-        """With no `attempt` it is a `reply`, which speaks for the whole call."""
-        is_current = attempt == self.latest and self.open
-        if self.succeeded or self.spent or not (is_current or attempt is None):
+    def is_settled_by(self, answer):
+        """Whether this is a final rejection that speaks for every attempt that was sent."""
+        is_retried = self.last_rejected == self.latest and not self.spent
+        return answer.final and (answer.attempt or 1) == self.latest and not is_retried
+
+    def is_last_word(self, answer):
+        """Whether this still counts once the call is out of attempts: a first "no" by `reply`."""
+        is_rejection = answer.kind == "rejected" and self.last_rejected < self.latest
+        return self.is_settled_by(answer) or (answer.attempt is None and is_rejection)
+
+    def fail(self, answer, now):
+        kind, attempt = answer.kind, answer.attempt
+        counts = attempt is None or (attempt == self.latest and self.open)
+        if self.succeeded or not (self.is_last_word(answer) or (counts and not self.spent)):
             return
         if self.latest <= self.floor:
             return
@@ -51,16 +85,25 @@ class Tries:
             self.pending = True
             return
         self.open, self.since = False, now
-        self.doubt |= uncertain or kind in ("doubt", "shutdown")
+        self.doubt |= answer.uncertain or kind in ("doubt", "shutdown")
+        if self.is_settled_by(answer):
+            self.doubt, self.harmless_through = False, self.latest
+        if kind == "rejected":
+            self.last_rejected = self.latest
         if kind in ("shutdown", "withdrawn"):
             self.used -= 1
             self.latest -= kind == "withdrawn"
         else:
-            self.failure = reason
+            self.failure = answer.reason
             self.spent = kind == "rejected" or self.used >= self.allowed
 
     def refresh(self):
         self.used, self.spent = 0, False
+
+    def start_over(self):
+        """Its step may have landed since, so none of this compensation's attempts counts."""
+        self.floor = self.latest
+        self.refresh()
 
 
 @attrs.define(eq=False)
@@ -84,10 +127,16 @@ class Job:
     results: list = attrs.Factory(list)
     late: bool = False
     """It succeeded after it was given up, or after its compensation went out."""
+    excused: bool = False
+    """A final rejection came after it was given up, so its compensation may be left out."""
 
     @property
     def started(self):
         return bool(self.tries or self.child)
+
+    @property
+    def was_sent(self):
+        return bool(self.child or (self.tries and self.tries.latest > self.tries.unsent))
 
     @property
     def succeeded(self):
@@ -121,7 +170,7 @@ class Job:
     def owes_undo(self):
         if self.child:
             return self.part.undo and self.report != "compensated"
-        undone = self.undo and self.undo.succeeded
+        undone = self.undo.succeeded if self.undo else self.excused and not self.succeeded
         return bool(self.part.compensation) and self.may_have_happened and not undone
 
 
@@ -137,6 +186,8 @@ class Visit:
     """The step and reason of the call that made it fail."""
     closed: bool = False
     """It is no longer part of the path, so none of its effects may stay."""
+    last_news: float = 0.0
+    """The latest own time of an outcome of its calls. The next state is entered no earlier."""
 
     @property
     def settled(self):
@@ -168,8 +219,25 @@ class Held:
 
     name: str
     payload: object
+    sent: float
     expires: float
     visit: int
+
+
+@attrs.frozen
+class Horizon:
+    """The time up to which the runner knows of every request."""
+
+    time: float
+    is_request: bool = False
+    """A request was stored at that very time, and it wins a tie with a timer."""
+
+    def covers(self, due):
+        return due < self.time if self.is_request else due <= self.time
+
+
+BLIND = Horizon(float("-inf"))
+"""The runner has not looked for requests, so any may be waiting."""
 
 
 def passes(way, data):

@@ -1,7 +1,11 @@
 """Where the model thinks an instance stands, and what may happen from there."""
 
-from tests.generated import LONGEST_PAUSE, Plan, Pure
-from tests.model_records import Held, Job, Tries, Visit, passes
+from itertools import product
+
+from tests.generated import LONGEST_PAUSE, TIMEOUT, Plan, Pure
+from tests.model_records import BLIND, Answer, Held, Job, Tries, Visit, passes
+
+ROUNDING = 1e-3
 
 
 def check_beyond_the_pivot(plan):
@@ -16,16 +20,33 @@ def check_beyond_the_pivot(plan):
                     assert part.atomic and not way.otherwise, "check let a clean-up be missing"
 
 
+def is_on_a_cycle(plan, way):
+    states = [*way.edges.values(), *way.otherwise.values()]
+    for state in states:
+        for other in (other for other in plan.ways if state in other.edges):
+            states += sorted({other.edges[state], *other.otherwise.values()} - set(states))
+    return any(state in way.edges for state in states)
+
+
 class Rules:
     def __init__(self, plan: Plan, data, now, owner: Job | None = None, parent=None):
         self.plan, self.data, self.born, self.now = plan, data, now, now
+        self.deadline = now + (plan.deadline or float("inf"))
+        if parent and not (owner.part.pivot or parent.pivoted):
+            self.deadline = min(self.deadline, parent.deadline)
+        self.moment = now
+        """The own time of what is being judged. After an outage it lags `now`."""
+        self.horizon = BLIND
         self.owner, self.parent = owner, parent
         self.path: list[Visit] = []
         self.visit: Visit | None = None
         self.jobs: list[Job] = []
         self.keys: dict[str, tuple[Job, Tries]] = {}
         self.to_recall: list[Job] = []
+        self.to_withdraw: set[str] = set()
         self.held: list[Held] = []
+        self.notes: list[str] = []
+        """The rare situations that it has been in, for the test to count."""
         self.first_entered: dict[str, float] = {}
         self.pivoted = self.cancelled = self.unwinding = self.aborted = False
         self.raised = self.late_pivot = False
@@ -61,12 +82,46 @@ class Rules:
 
     @property
     def overdue(self):
-        return self.plan.deadline is not None and self.now >= self.born + self.plan.deadline
+        return self.now >= self.deadline
 
     @property
     def _pivot_holds(self):
         visit = self.visit
-        return self.pivoted or bool(visit and visit.way.pivot and not visit.failure)
+        is_trying = visit and visit.way.pivot and not visit.failure
+        return self.pivoted or bool(is_trying and any(job.was_sent for job in visit.jobs))
+
+    @property
+    def _heeds_deadline(self):
+        return not (self._pivot_holds or self.fate or self.unwinding or self.cancelled)
+
+    @property
+    def _leaves_deadline_to_children(self):
+        """It is late for its deadline, and waits only for children that have the same one."""
+        unfinished = [job for job in self.visit.jobs if not job.succeeded] if self.visit else []
+        running = [job for job in unfinished if job.in_flight or not self._stopping]
+        only_children = running and all(job.child and job.in_flight for job in running)
+        return self.deadline < self.now and self.status != "stuck" and only_children
+
+    def _set_moment(self, moment):
+        self.moment = max(self.entered, moment)
+
+    def _reach(self, moment, *, is_report=False):
+        """Something is judged whose own time this is. The deadline goes first, also in a tie."""
+        self._set_moment(moment)
+        if not self._heeds_deadline:
+            return
+        if self._leaves_deadline_to_children and not is_report:
+            self.notes.append("a late parent left the deadline to its children")
+        elif self.moment >= self.deadline:
+            self._cancel()
+
+    def _timeouts(self):
+        """When each PENDING attempt runs out."""
+        return {
+            key: tries.since + TIMEOUT
+            for key, (_, tries) in self.keys.items()
+            if tries.pending and tries.open and not tries.succeeded and tries.latest > tries.floor
+        }
 
     @property
     def _patient(self):
@@ -96,14 +151,18 @@ class Rules:
         if tries is job.tries:
             visit = job.visit
             if not job.succeeded:
+                self._note_news(job)
                 job.result = result
                 job.late = self._given_up(job) and visit.settled
             self.late_pivot |= job.late and job.part.pivot
             job.results.append(result)
             if job.undo:
-                job.late, job.undo.floor = True, job.undo.latest
-                job.undo.refresh()
+                job.late = True
+                job.undo.start_over()
         tries.successes.add(attempt)
+
+    def _note_news(self, job):
+        job.visit.last_news = max(job.visit.last_news, self.moment)
 
     def _exits(self):
         return [way for way in self.plan.ways if self.state in way.edges]
@@ -122,18 +181,27 @@ class Rules:
 
     def _takeable(self):
         waits = {way.name: way for way in self._exits() if way.kind == "wait"}
+        first_timer = min(self._timers().values(), default=float("inf"))
         return [
             signal
             for signal in self.held
             if (wait := waits.get(signal.name))
-            and (wait.early or signal.visit == len(self.path))
+            and (wait.early or self._came_in_this_visit(signal))
             and (not wait.into or isinstance(signal.payload, int))
-            and signal.expires >= self.now
+            and signal.expires >= self.moment
+            and signal.sent <= first_timer
+            and (signal.sent < self.deadline or self.pivoted)
         ]
 
+    def _came_in_this_visit(self, signal):
+        return signal.visit == len(self.path) and signal.sent >= self.entered
+
     def _enter(self, state):
-        self.state, self.visit, self.entered = state, None, self.now
-        self.first_entered.setdefault(state, self.now)
+        if self.visit and self.visit.last_news > self.moment:
+            self.notes.append("a batch's outcomes were read out of order")
+            self.moment = self.visit.last_news
+        self.state, self.visit, self.entered = state, None, self.moment
+        self.first_entered.setdefault(state, self.moment)
         self.aborted = state == "aborted"
 
     def _current(self):
@@ -156,11 +224,20 @@ class Rules:
             assert signals and signals[0].name == way.name, "not the oldest signal that it may take"
             job.result = signals[0].payload
             self.held.remove(signals[0])
+            own_time = max(self.moment, signals[0].sent)
         else:
             timers = self._timers()
             assert way in timers and timers[way] <= self.now, "a timer fired early"
             assert timers[way] == min(timers.values()), "a later timer fired first"
-            assert not signals, "a timer beat a signal"
+            assert self.horizon.covers(timers[way]), "a timer fired before requests were read"
+            assert all(each.expires <= self.moment for each in signals), "beat a signal"
+            own_time = timers[way]
+            if any(each.name in self.waits() and each.sent > own_time for each in self.held):
+                self.notes.append("a signal lost to a timer that fell due while it was busy")
+        self._reach(own_time)
+        self._may_go_on()
+        if self.overdue and not self.pivoted:
+            self.notes.append(f"a {way.kind} was taken after the deadline, by its own time")
         return visit
 
     def _may_go_on(self):
@@ -170,6 +247,7 @@ class Rules:
         self._may_go_on()
         visit = self._current()
         assert visit and not self._stopping, f"{name} started when nothing may"
+        assert self._pivot_holds or not self.overdue, f"{name} started after the deadline"
         waiting = [job for job in visit.jobs if job.part.name == name and not job.started]
         assert waiting, f"{name} is not what the guards call for, or it started twice"
         job = next((job for job in waiting if job.payload == payload), None)
@@ -188,8 +266,11 @@ class Rules:
         job, tries = self.keys[command.key]
         self._may_go_on()
         assert job.visit is self.visit and not self._stopping, "a retry after the batch failed"
+        assert self._pivot_holds or not self.overdue, "a retry after the deadline"
         assert (command.name, command.participant) == (job.part.name, job.part.at)
         tries.send(command, payload, self.now)
+        assert command.first_sent in tries.first_sent, "the wrong first_sent"
+        assert command.step_outcome is None, "a step was told a step_outcome"
         self._check_limit(job, lambda other: other.in_flight)
 
     def _sent_undo(self, command, payload, result):
@@ -209,6 +290,14 @@ class Rules:
             assert command.step_key == job.tries.key, "the wrong step_key"
             assert result in (job.results or [None]), "call.result is not what the step returned"
         tries.send(command, payload, self.now)
+        outcome = "succeeded" if job.succeeded else "unknown"
+        assert command.step_outcome == outcome, "the wrong step_outcome"
+        first = job.tries if job.tries and undo.at == job.part.at else tries
+        assert command.first_sent in first.first_sent, "the wrong first_sent"
+        whose = "the compensation's own" if first is tries else "the step's"
+        self.notes.append(f"first_sent: {whose}")
+        self.notes.append(f"step_outcome: {outcome}")
+        self.notes += ["a compensation was told of its last rejection"] * (tries.last_rejected > 0)
         if not (job.visit.closed or job.late):
             self._check_cause(command.cause and (command.cause.step, command.cause.reason))
             self._check_limit(job, _is_being_undone)
@@ -221,12 +310,24 @@ class Rules:
 
     def _undo_payloads(self, job):
         part, visit = job.part, job.visit
-        options = []
-        if not (part.into and job.succeeded) or job.late:
-            options.append(visit.data)
-        if part.into:
-            for result in job.results or [job.result]:
-                options.append(visit.data | {part.into: [result] if part.each else result})
+        siblings = [other for other in visit.jobs if other.part is part]
+        if shared := [other.undo for other in siblings if other.undo and part.compensation.send]:
+            self.notes.append("the items of an each shared a compensation's send")
+            return [shared[0].payload]
+        options = [] if part.into else [visit.data]
+        if part.into and not (job.succeeded and not job.late and not part.each):
+            first_turn = next(other.visit for other in self.jobs if other.part is part)
+            before = first_turn.data[part.into]
+            if not any(other.succeeded and not other.late for other in siblings):
+                options.append(visit.data | {part.into: before})
+                if before != visit.data[part.into]:
+                    self.notes.append("an earlier turn's result was kept from a compensation")
+        if part.into and part.each:
+            known = [other.results or [other.result] for other in siblings if other.succeeded]
+            if known:
+                options += [visit.data | {part.into: list(each)} for each in product(*known)]
+        elif part.into and job.succeeded:
+            options += [visit.data | {part.into: each} for each in job.results or [job.result]]
         if part.compensation.send:
             return [part.compensation.send.of(data) for data in options]
         return [job.payload] if part.send or part.each else options
@@ -264,7 +365,19 @@ class Rules:
         if self.visit and not (self.cancelled or self._failed):
             self.to_recall += [job for job in self.visit.jobs if job.child and job.in_flight]
 
+    def _withdraw(self):
+        """Take back the attempts of its steps that still wait in the runner."""
+        for job in self.visit.jobs if self.visit else ():
+            if job.tries and job.tries.unsent and job.in_flight:
+                job.tries.fail(Answer(job.tries.latest, "withdrawn"), self.now)
+                self.to_withdraw.add(job.tries.key)
+                self.notes.append(
+                    "a pivot was withdrawn" if job.part.pivot else "a step was withdrawn"
+                )
+                self.notes += ["doubt outlived a withdrawal"] * job.tries.doubt
+
     def _cancel(self):
+        self._withdraw()
         self._halt()
         self.cancelled = True
         if not (self.unwinding or (self._failed and not self.visit.fallback)):
@@ -274,11 +387,12 @@ class Rules:
         visit = job.visit
         if self._given_up(job) or (visit.way.pivot and visit.in_doubt):
             return
+        self._withdraw()
         if visit.route(reason) or not self.pivoted:
             self._halt()
             visit.failure = job.part.name, reason
             self.causes = {visit.failure}
-            self.advance(self.now)
+            self._reach(self.moment)
 
     def _check_cause(self, cause):
         assert cause, "unwinds without a cause"

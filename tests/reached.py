@@ -1,7 +1,8 @@
 """What the generated cases must really get to, for their passing to mean anything."""
 
 from tests.model_records import passes
-from tests.world import CALL_FAULTS, UPSETS
+from tests.world import UPSETS
+from tests.world_participants import CALL_FAULTS, HOLD_UPS
 
 WORK = (
     *("", " with when", " with send", " with each", " over its limit", " with into"),
@@ -14,7 +15,7 @@ MUST_BE_REACHED = {
     *("step with atomic=False", "move with when", "move with after", "move with since"),
     *("wait with into", "wait with early=False", "parallel", "skipped member", "empty each"),
     *("merge", "loop", "Abort", "deadline", "grandchild", "child with a pivot"),
-    *(f"fault: {kind}" for kind in CALL_FAULTS + UPSETS),
+    *(f"fault: {kind}" for kind in CALL_FAULTS + UPSETS + HOLD_UPS),
     *(f"event: {kind}" for kind in ("otherwise", "retry", "resumed", "withdrawn", "dead_letter")),
     *("cancel accepted", "cancel refused", "resolved as succeeded", "resolved as no effect"),
     *(f"child recalled when {status}" for status in ("running", "completed", "stuck")),
@@ -29,6 +30,32 @@ MUST_BE_REACHED = {
     "a blocked key refused its step",
     "a step landed late, and was undone",
     "a step landed late, and its reply was lost",
+    *(
+        f"final rejection: {how}"
+        for how in (
+            *("of the current attempt", "after its timeout", "from a stale attempt", "by reply"),
+            *("by reply, after several attempts", "of a redelivered command"),
+            *("with atomic=False", "of a pivot in doubt"),
+        )
+    ),
+    *("a step was withdrawn", "a pivot was withdrawn", "doubt outlived a withdrawal"),
+    *("a request waited in the store", "a runner acted on an old look at the store"),
+    *("a short outage", "a long outage"),
+    *(f"a {request} was sent to an absent runner" for request in ("signal", "reply", "cancel")),
+    *(f"a {kind} was taken after the deadline, by its own time" for kind in ("wait", "move")),
+    "a late parent left the deadline to its children",
+    "a batch's outcomes were read out of order",
+    "a child was in time, and its parent's signal was not",
+    "a signal lost to a timer that fell due while it was busy",
+    *("step_outcome: succeeded", "step_outcome: unknown"),
+    *("first_sent: the step's", "first_sent: the compensation's own"),
+    "a compensation was told of its last rejection",
+    *("a blocked compensation was sent again", "a blocked compensation was skipped"),
+    "an operator could not skip the undo of a known success",
+    *("a reply by name", "a reply by name was refused on a cycle"),
+    "a reply by name was refused for an item",
+    "an earlier turn's result was kept from a compensation",
+    "the items of an each shared a compensation's send",
 }
 
 

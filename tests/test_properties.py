@@ -13,10 +13,11 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from tests.generated import plans
+from tests.generated import plans, timed_plan
 from tests.model_rules import check_beyond_the_pivot
 from tests.reached import MUST_BE_REACHED, constructs
-from tests.world import CALL_FAULTS, UPSETS, Schedule, World
+from tests.world import UPSETS, Schedule, World
+from tests.world_participants import CALL_FAULTS, HOLD_UPS
 
 EXAMPLES = int(os.environ.get("SAGAFSM_EXAMPLES", 400))
 SEED = int(os.environ.get("SAGAFSM_SEED", 1))
@@ -36,6 +37,7 @@ def schedules(start, most_faults):
         kinds = dice.sample(CALL_FAULTS, dice.randint(1, 4)) + dice.sample(
             UPSETS, dice.randrange(4)
         )
+        kinds += HOLD_UPS * (dice.random() < 0.3) + ("downtime",) * (dice.random() < 0.2)
         yield Schedule(dice.getrandbits(32), dice.randint(0, most_faults), tuple(kinds))
 
 
@@ -43,9 +45,6 @@ def schedules(start, most_faults):
 def test_whatever_passes_check_ends_all_kept_all_undone_or_rightly_stuck():
     seen = Counter()
 
-    @seed(SEED)
-    @examples(EXAMPLES)
-    @given(plans(), st.integers(0, 2**32), st.sampled_from([3, 8, 12, 20]))
     def holds(plan, start, most_faults):
         for each in plan.family():
             check_beyond_the_pivot(each)
@@ -53,7 +52,11 @@ def test_whatever_passes_check_ends_all_kept_all_undone_or_rightly_stuck():
             for member in World(plan, schedule, seen).run().members.values():
                 seen.update(constructs(member.life))
 
-    holds()
+    numbers = st.integers(0, 2**32)
+    timed_plans = st.builds(timed_plan, numbers, with_steps=st.just(True))
+    for some_plans, count in ((plans(), EXAMPLES * 3 // 4), (timed_plans, EXAMPLES // 4)):
+        cases = given(some_plans, numbers, st.sampled_from([3, 8, 12, 20]))
+        seed(SEED)(examples(count)(cases(holds)))()
     print(*(f"{count:9,} {name}" for name, count in sorted(seen.items())), sep="\n")
     assert not {name: seen[name] for name in MUST_BE_REACHED if seen[name] < 5}
 

@@ -5,7 +5,6 @@ model in `tests.model` judges each decision, and the participants' ledger judges
 """
 
 import json
-import random
 from collections import Counter
 from functools import partial
 from weakref import WeakKeyDictionary
@@ -15,17 +14,14 @@ import attrs
 from sagafsm.core import events
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head
-from sagafsm.messages import TIMED_OUT, Outcome
 from sagafsm.testing import replay
-from tests.generated import PARTICIPANTS, REASONS, Data, result_of
+from tests.generated import Data, result_of
 from tests.model import ENDED, Life
-from tests.world_bench import NOBODY, Bench, Member
+from tests.model_records import Answer
+from tests.world_bench import NOBODY, Member
+from tests.world_participants import CALL_FAULTS, HOLD_UPS, Participants
 
-CALL_FAULTS = (
-    *("reject", "unavailable", "outage", "error_before", "error_after", "lost", "slow_command"),
-    *("slow_reply", "duplicate_reply", "redelivery", "second_delivery", "pending", "bad_result"),
-)
-UPSETS = ("crash", "shutdown", "cancel", "signal", "meddling", "downtime")
+UPSETS = ("crash", "shutdown", "cancel", "signal", "meddling", "stall", "downtime")
 LONG = 1e6
 
 
@@ -34,37 +30,14 @@ class Schedule:
     seed: int
     faults: int
     """How many things go wrong, at most."""
-    kinds: tuple[str, ...] = CALL_FAULTS + UPSETS
+    kinds: tuple[str, ...] = CALL_FAULTS + UPSETS + HOLD_UPS
 
 
-@attrs.define
-class Effect:
-    """What the participants know of one step key."""
-
-    landed: bool = False
-    undone: bool = False
-    blocked: bool = False
-    denied: bool = False
-    """A compensation or an operator has found nothing there."""
-    unseen: bool = False
-    """It landed after that, so only its own reply can tell the runner."""
-    result: object = None
-
-    @property
-    def stands(self):
-        return self.landed and not self.undone
-
-
-class World(Bench):
+class World(Participants):
     def __init__(self, plan, schedule, seen=None):
-        super().__init__(plan, random.Random(schedule.seed), Counter() if seen is None else seen)
-        self.faults, self.kinds = schedule.faults, schedule.kinds
-        self.blocking = {name for name in PARTICIPANTS if self.chance(0.4)}
-        self.odds = self.dice.choice([0.15, 0.3, 0.6])
+        super().__init__(plan, schedule, Counter() if seen is None else seen)
         self.haste = self.dice.choice([0.01, 0.05, 0.3]), self.dice.choice([0.01, 0.05, 0.3])
         """How soon stragglers arrive, and how soon an operator comes."""
-        self.ledger, self.outages = {}, {}
-        self.soon, self.slow = [], []
         self.repairs, self.signals = 8, 0
         plan.bug.live = True
         data = attrs.asdict(Data(a=self.dice.randrange(4), b=self.dice.randrange(4)))
@@ -89,8 +62,8 @@ class World(Bench):
     def next(self):
         """Let one thing happen. False if nothing can."""
         members = self.members.values()
-        ready = [partial(self.read_mail, m) for m in members if m.mail]
-        ready += [partial(self.wake, m) for m in members if m.due is not None and m.due <= self.now]
+        is_due = {m: m.due is not None and m.due <= self.now for m in members}
+        ready = [partial(self.wake, m) for m in members if m.mail or is_due[m]]
         if not ready:
             for member in members:
                 member.life.check_nothing_is_late(self.now)
@@ -98,12 +71,22 @@ class World(Bench):
         stuck = [m for m in members if m.life.status == "stuck"] if self.repairs else []
         resting = [m for m in members if m.life.waits()]
         busy = ready or self.soon
-        if self.chance(self.odds / 5) and (upset := self.fault(UPSETS)):
+        if (
+            not busy
+            and self.is_left_to_children()
+            and self.chance(0.5)
+            and self.fault(["downtime"])
+        ):
+            self.downtime(shortest=30)
+        elif self.chance(self.odds / 5) and (upset := self.fault(UPSETS)):
             getattr(self, upset)()
         elif self.slow and self.chance(self.haste[0]):
             self.slow.pop(self.dice.randrange(len(self.slow)))()
         elif stuck and self.chance(self.haste[1]):
             self.repair(self.dice.choice(stuck))
+        elif self.unpolled and self.soon:
+            self.unpolled -= 1
+            self.soon.pop(0)()
         elif busy and not (alarms and min(alarms) < self.now + 5 and self.chance(0.1)):
             turn = self.dice.randrange(len(ready) + len(self.soon))
             (ready[turn] if turn < len(ready) else self.soon.pop(turn - len(ready)))()
@@ -120,146 +103,118 @@ class World(Bench):
             return False
         return True
 
-    def fault(self, among):
-        kinds = [kind for kind in self.kinds if kind in among]
-        if not (self.faults and kinds):
-            return None
-        self.faults -= 1
-        self.seen[f"fault: {(kind := self.dice.choice(kinds))}"] += 1
-        return kind
+    def is_left_to_children(self):
+        """A child rests, and may complete before a deadline that its parent has yet to meet."""
+        is_ahead = self.plan.deadline and not self.root.life.overdue
+        return is_ahead and any(m.life.parent and m.life.waits() for m in self.members.values())
 
-    # Participants, and the network in between.
-
-    def dispatch(self, member, number, command):
-        member.flights[number] = command
-        self.soon.append(partial(self.deliver, member, number, command))
-
-    def deliver(self, member, number, command):
-        def reply(outcome, queue=self.soon, **how):
-            queue.append(partial(self.answer, member, number, command, outcome, **how))
-
-        def straggle(redelivered):
-            job = member.life.keys[command.key][0]
-            effect = self.effect(command.step_key)
-            effect.denied |= redelivered and not job.may_have_happened
-            outcome = self.handle(command)
-            outcome = _ERROR if self.chance(0.25) else outcome
-            if self.chance(0.8):
-                reply(_uncertain(outcome) if redelivered else outcome)
-
-        if self.outages.get(command.key):
-            self.outages[command.key] -= 1
-            reply(self.dice.choice([_UNAVAILABLE, _UNAVAILABLE, _ERROR]))
-            return
-        part = member.life.keys[command.key][0].part
-        fault = self.fault(CALL_FAULTS) if self.chance(self.odds + 0.3 * part.pivot) else None
-        self.trace.append(f"  {command.key} attempt {command.attempt} meets {fault}")
-        is_step = command.key == command.step_key
-        rejection = Outcome.failure("rejected", self.dice.choice(REASONS))
-        if fault == "reject":
-            if is_step and not part.atomic and self.chance(0.7):
-                self.handle(command)
-            reply(rejection)
-        elif fault in ("unavailable", "outage"):
-            self.outages[command.key] = 20 * (fault == "outage")
-            reply(_UNAVAILABLE)
-        elif fault in ("error_before", "lost"):
-            reply(TIMED_OUT if fault == "lost" else _ERROR)
-        elif fault == "error_after":
-            self.handle(command)
-            reply(_ERROR)
-        elif fault == "slow_command":
-            reply(TIMED_OUT)
-            self.slow.append(partial(straggle, False))
-        elif fault == "slow_reply":
-            reply(TIMED_OUT)
-            reply(self.handle(command), self.slow)
-        elif fault == "duplicate_reply":
-            outcome = self.handle(command) if self.chance(0.6) else self.dice.choice(_FAILURES)
-            reply(outcome)
-            reply(outcome, self.slow)
-        elif fault == "redelivery":
-            no = self.dice.choice([rejection, rejection, _UNAVAILABLE])
-            reply(self.handle(command) if self.chance(0.3) else no)
-            self.slow.append(partial(straggle, True))
-        elif fault == "second_delivery":
-            self.handle(command)
-            reply(_uncertain(rejection))
-        elif fault == "pending":
-            reply(Outcome("pending"))
-            outcome = rejection if is_step and self.chance(0.3) else self.handle(command)
-            if self.chance(0.8):
-                reply(outcome, self.dice.choice([self.soon, self.slow]), by_reply=True)
+    def wake(self, member):
+        if member.due is not None and member.due <= self.now and self.chance(0.3):
+            self.apply(member, events.Tick())
         else:
-            reply(self.handle(command, garbled=fault == "bad_result"))
+            self.read_mail(member)
 
-    def effect(self, key):
-        return self.ledger.setdefault(key, Effect())
-
-    def handle(self, command, *, garbled=False):
-        """A participant that keeps its side: one effect for a key, and one reversal."""
-        effect = self.effect(command.step_key)
-        self.trace.append(f"  {command.key} attempt {command.attempt} is handled: {effect}")
-        if command.key != command.step_key:
-            self.reverse(effect, blocks=command.participant in self.blocking)
-            return Outcome("succeeded")
-        if effect.blocked and not effect.landed:
-            self.seen["a blocked key refused its step"] += 1
-            return Outcome.failure("rejected", "compensated")
-        result = result_of(command.declaration, json.loads(command.payload), command.key)
-        return Outcome.success(self.land(effect, "garbled" if garbled else result))
-
-    def land(self, effect, result):
-        if not effect.landed:
-            effect.landed, effect.unseen, effect.result = True, effect.denied, result
-        return effect.result
-
-    def reverse(self, effect, *, blocks):
-        effect.undone = effect.landed
-        effect.blocked |= blocks
-        effect.denied = True
+    def meanwhile(self, member):
+        """Time can pass between a runner's look at the store and its decision."""
+        if "stall" in self.kinds and self.chance(0.1):
+            self.now += self.dice.choice([0.5, 2])
+            self.signal(member)
+            self.now += self.dice.choice([0.5, 2, 8])
+            self.seen["a runner acted on an old look at the store"] += 1
 
     # Runners and people.
 
     def crash(self):
+        self.die()
+        self.restart()
+
+    def die(self):
         """Commands that were sent may still be carried out, and their replies may be lost."""
         self.soon[:] = [each for each in self.soon if not self.is_awaited(each) or self.chance(0.3)]
+        for member in self.members.values():
+            member.flights.clear()
+            member.unsent.clear()
+            for _, tries in member.life.keys.values():
+                tries.unsent = False  # The next runner cannot know that it never went out.
+
+    def restart(self):
         for member in list(self.members.values()):
             self.reload(member)
-            member.flights.clear()
-            self.apply(member, events.Crashed(), reach=NOBODY)
-            member.life.check_nothing_is_in_flight()
+            self.read_mail(member, after_crash=True)
 
     def is_awaited(self, happening):
+        if happening.func == self.cancel or happening.keywords.get("by_reply"):
+            return False
         member, number, command = happening.args[:3]
-        return member.flights.get(number) is command and not happening.keywords
+        return member.flights.get(number) is command
 
     def shutdown(self):
         for member in list(self.members.values()):
             for number, command in list(member.flights.items()):
-                unsent = [e for e in self.soon if e.func == self.deliver and e.args[2] is command]
-                withdrawn = bool(unsent) and self.chance(0.5)
-                if withdrawn or self.chance(0.7):
-                    self.soon[:] = [e for e in self.soon if e.args[2] is not command]
-                del member.flights[number]
-                facts = command.key, command.attempt, "withdrawn" if withdrawn else "shutdown"
-                event = events.Interrupted(number, command.attempt, not withdrawn)
-                self.apply(member, event, lambda _, m=member, f=facts: m.life.answered(*f), NOBODY)
+                withdrawn = member.unsent.pop(number, None) is command
+                member.life.keys[command.key][1].unsent = False
+                if self.chance(0.7):
+                    self.soon[:] = [e for e in self.soon if command not in e.args]
+                if member.flights.pop(number, None):
+                    self.interrupt(member, number, command, withdrawn)
 
-    def downtime(self):
-        self.now += self.dice.choice([1, 8, 30])
+    def interrupt(self, member, number, command, withdrawn):
+        told = Answer(command.attempt, "withdrawn" if withdrawn else "shutdown")
+        event = events.Interrupted(number, command.attempt, not withdrawn)
+        self.apply(member, event, lambda _: member.life.interrupted(command.key, told), NOBODY)
+
+    def stall(self):
+        """The runner lives, but gets nothing done for a while."""
+        self.idle(self.dice.choice([1, 8, 30]))
+
+    def downtime(self, shortest=0):
+        """There is no runner, for a moment or until every timer and deadline is long past."""
+        if self.chance(0.5):
+            self.shutdown()
+        self.die()
+        length = shortest + self.dice.choice([0.5, 4, 11, 30, 100, 10_000])
+        self.seen[f"a {'long' if length >= 100 else 'short'} outage"] += 1
+        self.idle(length)
+        self.restart()
+
+    def idle(self, length):
+        """Time passes, and people and participants put requests in the store."""
+        start = self.now
+        offsets = [self.dice.choice([0, 1, 2, 3, 5, 7, 10, 12, 20, 25, 50]) for _ in range(4)]
+        for offset in sorted(each for each in offsets if each <= length):
+            self.now, choice = start + offset, self.dice.random()
+            replies = [(q, e) for q in (self.soon, self.slow) for e in q if e.func == self.answer]
+            if choice < 0.1:
+                self.seen["a cancel was sent to an absent runner"] += 1
+                self.cancel()
+            elif choice < 0.6 and replies:
+                self.seen["a reply was sent to an absent runner"] += 1
+                queue, reply = self.dice.choice(replies)
+                queue.remove(reply)
+                reply(by_store=True)
+            else:
+                before = self.signals
+                self.signal()
+                self.seen["a signal was sent to an absent runner"] += self.signals > before
+        self.now = start + length
+        if self.chance(0.8):
+            self.signal(self.root)
 
     def cancel(self, member=None):
         member = member or (self.root if self.chance(0.9) else self.anyone())
-        turn = self.apply(member, events.Cancel(), member.life.asked_to_cancel)
-        self.seen["cancel refused" if turn.refusal else "cancel accepted"] += 1
+
+        def tell(accepted):
+            member.life.asked_to_cancel(accepted)
+            self.seen["cancel accepted" if accepted else "cancel refused"] += 1
+
+        self.post(member, events.Cancel(), tell)
 
     def anyone(self):
         return self.dice.choice(list(self.members.values()))
 
-    def signal(self):
+    def signal(self, member=None):
         """One that nobody asked for: early, late, short-lived or garbled."""
-        member = self.anyone()
+        member = member or self.anyone()
         for way in member.life.plan.ways * 2:
             if way.kind == "wait" and self.chance(0.6):
                 ttl = self.dice.choice([3, LONG, LONG])
@@ -268,31 +223,42 @@ class World(Bench):
     def send_signal(self, member, name, ttl, *, garbled=False):
         self.signals += 1
         payload = f"garbled {self.signals}" if garbled else self.signals
-        signal = events.Signal(name, json.dumps(payload), ttl, self.now)
-        self.apply(member, signal, lambda _: member.life.signalled(name, payload, ttl))
+        tell = partial(member.life.signalled, name, payload, self.now, ttl)
+        self.post(member, events.Signal(name, json.dumps(payload), ttl), lambda _: tell())
 
     def meddling(self):
         """Repairs are for stuck instances only."""
         member = self.anyone()
-        if member.life.status != "stuck":
+        self.read_mail(member)
+        if member.life.status != "stuck" and self.is_idle(member):
             key = self.dice.choice([*member.life.keys, "nothing"])
             requests = events.TryAgain(), events.Abandon("tired"), events.Resolve(key, True, "1")
-            assert self.apply(member, self.dice.choice(requests)).refusal, "meddling was accepted"
+            assert self.ask(member, self.dice.choice(requests)).refusal, "meddling was accepted"
+
+    def is_idle(self, member):
+        return not member.mail and (member.due is None or member.due > self.now)
 
     def repair(self, member):
+        if not self.is_idle(member):
+            self.read_mail(member)  # An operator acts on what is true now.
+            return
         self.repairs -= 1
         life, choice = member.life, self.dice.random()
         if choice < 0.07:
             self.repairs = 0
         elif choice < 0.17:
-            assert not self.apply(member, events.Abandon("hopeless")).refusal
+            assert not self.ask(member, events.Abandon("hopeless")).refusal
         elif choice < 0.27:
             self.cancel(member)
+        elif choice < 0.33 and (steps := life.known_steps_of_blocked_undos()):
+            request = events.Resolve(self.dice.choice(steps).tries.key, succeeded=False)
+            assert self.ask(member, request).refusal, "the undo of a known success was skipped"
+            self.seen["an operator could not skip the undo of a known success"] += 1
         elif choice < 0.65 and (calls := life.to_resolve()):
             self.resolve(member, *self.dice.choice(calls))
         else:
             self.plan.bug.live &= self.chance(0.3)
-            self.apply(member, events.TryAgain(), life.asked_to_retry)
+            self.ask(member, events.TryAgain(), life.asked_to_retry)
 
     def resolve(self, member, job, undoing):
         """An operator tells the truth, and may first make it true by hand."""
@@ -319,7 +285,7 @@ class World(Bench):
             if accepted:
                 member.life.resolved(job, undoing, succeeded, result)
 
-        self.apply(member, request, tell)
+        self.ask(member, request, tell)
         self.seen[f"resolved as {'succeeded' if succeeded else 'no effect'}"] += 1
 
     # The end.
@@ -363,12 +329,3 @@ class World(Bench):
 
 _REPLAYED = WeakKeyDictionary()
 _MOVES = "moved", "otherwise", "unwinding", "moved_back", *ENDED
-_UNAVAILABLE = Outcome.failure("unavailable", "unavailable")
-_ERROR = Outcome.failure("doubt", "error")
-_FAILURES = _UNAVAILABLE, _ERROR, Outcome.failure("rejected", REASONS[0])
-
-
-def _uncertain(outcome):
-    if outcome.kind == "succeeded":
-        return outcome
-    return Outcome.failure(outcome.kind, outcome.reason, uncertain=True)
