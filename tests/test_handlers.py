@@ -1,6 +1,7 @@
 """How handlers are called, and what counts as their success."""
 
 import asyncio
+import collections
 import concurrent.futures
 import contextvars
 import dataclasses
@@ -123,6 +124,71 @@ def test_finished_work_is_a_success():
     for handler in (lambda data: asyncio.sleep(0), returning(circular), returning([job, iter([])])):
         assert run(handler).status == "completed"
     assert run(returning(PENDING)).history[2].kind == "pending"
+
+
+class Row:
+    """It is awaitable in the way that Tortoise ORM's rows are."""
+
+    def __await__(self):
+        async def itself():
+            return self
+
+        return itself().__await__()
+
+
+@dataclasses.dataclass
+class GeneratorRow:
+    id: int = 1
+
+    def __await__(self):
+        yield from ()
+        return self
+
+
+class SleepingRow:
+    def __await__(self):
+        return asyncio.sleep(0, self).__await__()
+
+
+@both_styles
+@pytest.mark.parametrize("row", [Row(), GeneratorRow(), SleepingRow(), [Row()], Receipt(Row())])
+def test_a_finished_row_is_a_success_though_it_can_be_awaited(row, is_async):
+    assert run(returning(row, is_async=is_async)).status == "completed"
+
+
+@dataclasses.dataclass
+class Query:
+    async def execute(self):
+        pytest.fail("It must not be run.")
+
+    def __await__(self):
+        return self.execute().__await__()
+
+
+class CallableQuery:
+    __call__ = Query.execute
+
+    def __await__(self):
+        return self().__await__()
+
+
+class ForeignFuture:
+    def __await__(self):
+        return (yield self)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        Query(),
+        CallableQuery(),
+        ForeignFuture(),
+        collections.deque([ended_future()]),
+        {"a": ended_future()}.values(),
+    ],
+)
+def test_an_awaitable_with_work_left_is_doubt_and_is_not_run(work):
+    assert "unfinished work" in run(returning(work, is_async=True)).cause.details
 
 
 class Jammed(BaseException):

@@ -1,8 +1,11 @@
 """Tells a handler's result from a sign that its work is not done."""
 
+import dis
 import functools
+import itertools
 import types
-from collections.abc import Awaitable, Iterable, Mapping
+from collections import deque
+from collections.abc import Awaitable, Iterable, Mapping, ValuesView
 from typing import Any
 
 from sagafsm import converters
@@ -28,6 +31,8 @@ _BACKGROUND_WORK = {
 
 _SCALARS = frozenset({types.NoneType, str, int, float, bool, Pending})
 _LAZY = types.GeneratorType, types.AsyncGeneratorType, map, filter
+_IDLE_NAMES = frozenset({"__await__", "asyncio", "iter", "sleep"})
+"""All that an `__await__` needs to name in order to give back its own object."""
 
 
 def refuse_unfinished(result: object) -> None:
@@ -68,7 +73,7 @@ def _problem_with(cls: Any) -> str | None:
         return f"{cls.__name__}; raise it instead"
     if issubclass(cls, _LAZY):
         return f"a lazy {cls.__name__}, which has not run; return a list"
-    if is_background_work(cls) or issubclass(cls, Awaitable):
+    if is_background_work(cls) or (issubclass(cls, Awaitable) and not _awaits_nothing(cls)):
         return (
             f"unfinished work ({cls.__name__}); wait for it and return its result, or return "
             "PENDING and have the work answer through `reply`"
@@ -76,9 +81,29 @@ def _problem_with(cls: Any) -> str | None:
     return None
 
 
+def _awaits_nothing(cls: Any) -> bool:
+    """Whether awaiting its objects surely does no work, as with the rows of Tortoise ORM.
+
+    A query that has not run is awaitable too, and to try one would run it. So the code is read:
+    an `__await__` that uses no attribute, and no variable from outside, has nothing to run.
+    """
+    method = cls.__await__
+    if not isinstance(method, types.FunctionType) or method.__closure__:
+        return False
+    if any(name in dir(cls) for name in ("__call__", "__aenter__", "__aiter__")):
+        return False  # These are run without being named.
+    codes = [method.__code__]
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, types.CodeType)]
+    return all(_IDLE_NAMES.issuperset(code.co_names) for code in codes) and not any(
+        step.opname == "YIELD_VALUE" and before.opname.startswith("LOAD_FAST")
+        for before, step in itertools.pairwise(dis.get_instructions(method))
+    )  # `yield self` hands a future of some other library to its event loop.
+
+
 def _parts(value: Any) -> Iterable[object]:
     cls = type(value)
-    if issubclass(cls, list | tuple | set | frozenset):
+    if issubclass(cls, list | tuple | set | frozenset | deque | ValuesView):
         return list(value)
     if issubclass(cls, Mapping):
         return [*value, *value.values()]
