@@ -181,6 +181,28 @@ async def test_statuses_can_be_given_a_meaning():
             HTTPTransport("http://127.0.0.1", statuses=wrong)
 
 
+@pytest.mark.parametrize(
+    ("status", "body", "statuses"),
+    [
+        (200, '{"outcome": "rejected", "reason": "refusé"}'.encode("latin-1"), None),
+        (200, b'{"outcome": "rejected", "type": 1e999}', None),
+        pytest.param(200, b'{"outcome": "doubt", "reason": %s}' % (b"9" * 5000), None, id="digits"),
+        (200, b'{"outcome": "rejected"}', {200: "succeeded"}),
+        (202, b'{"outcome": "unavailable"}', {202: "succeeded"}),
+        (200, b'{"outcome": "doubt"}', {200: "pending"}),
+    ],
+)
+async def test_nothing_hides_a_failure_in_the_body_of_a_success(status, body, statuses):
+    async def respond(_):
+        return Response(body, status, media_type=JSON)
+
+    async with (
+        answering(respond) as url,
+        opened(HTTPTransport(url, statuses=statuses)) as (transport, _),
+    ):
+        assert (await transport.send(COMMAND)).kind == "doubt"
+
+
 async def test_every_attempt_has_the_same_key_and_body():
     seen = []
 

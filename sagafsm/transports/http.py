@@ -207,6 +207,7 @@ class HTTPTransport:
         status, media = response.status_code, media_type(response.headers.get("Content-Type"))
         is_json = media == "application/json" or media.endswith("+json")
         hints = _hints(body)
+        word = hints.outcome.lower() if isinstance(hints.outcome, str) else None
         if "ce-specversion" in response.headers:
             raise BadData("malformed: a CloudEvent in binary mode; answer in structured mode")
         # An event under the wrong media type must not pass for a plain success.
@@ -222,7 +223,9 @@ class HTTPTransport:
         if (kind := self._statuses.get(status)) is None:
             if status == 409:  # From middleware for idempotency keys, it means "ask again".
                 return _STILL_RUNNING
-            kind = _usual_kind(status, is_json or not body, reason, hints.outcome)
+            kind = _usual_kind(status, is_json or not body, reason, word)
+        if kind in ("succeeded", "pending") and word in _FAILURES:
+            kind = "doubt"  # The status and the body contradict each other.
         if kind == "succeeded":
             return wire.success(body if is_json else b"")
         if kind == "pending":
@@ -234,11 +237,10 @@ class HTTPTransport:
         return Outcome.failure(kind, f"http_{status}", body[:1000].decode(errors="replace") or None)
 
 
-def _usual_kind(status: int, is_readable: bool, reason: str | None, outcome: object) -> OutcomeKind:
-    """`reason` and `outcome` are the body's fields of those names, if it has them."""
-    word = outcome.lower() if isinstance(outcome, str) else None
-    if status < 300 and word in _FAILURES:  # The status and the body contradict each other.
-        return "doubt"
+def _usual_kind(
+    status: int, is_readable: bool, reason: str | None, word: str | None
+) -> OutcomeKind:
+    """`reason` and `word` are the body's `reason` and `outcome`, if it has them."""
     if status in _SUCCESSES and is_readable:  # A proxy's login page is a 200 too.
         return "pending" if word == "pending" else "succeeded"
     if status == 202:
@@ -280,8 +282,13 @@ async def _body_of(response: httpx.Response) -> bytes:
 
 
 def _hints(body: bytes) -> _Hints:
+    """A stray byte or a huge number in one field must not make a failure pass for a success."""
     try:
-        return msgspec.json.decode(body, type=_Hints)
+        return msgspec.json.decode(body.decode(errors="replace"), type=_Hints)
+    except msgspec.ValidationError as error:
+        if body.lstrip().startswith(b"{"):
+            raise BadData(f"malformed: {error}") from None
+        return _Hints()
     except (msgspec.DecodeError, ValueError, RecursionError):
         return _Hints()
 
