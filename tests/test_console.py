@@ -474,7 +474,7 @@ def test_every_link_passes_the_token_on(web, store):
 
 
 def test_control_characters_are_spelt_out_wherever_they_come_from(web, store):
-    odd, id = "a\x85b\x9bd", "t1"
+    odd, id = "a\u202eb\u2066c\x9bd", "t\u202e1"
 
     def credit(_):
         raise Rejected(odd, {"why": odd})
@@ -491,9 +491,10 @@ def test_control_characters_are_spelt_out_wherever_they_come_from(web, store):
         "/instances",
         "/dead-letters",
         link("/instance", id=id),
+        link("/instance", id=id * 2),
     ):
         text = web.get(page).text
-        assert "\\x9b" in text and not re.search("[\x85\x9b]", text), page
+        assert "\\u202e" in text and not re.search("[\u202e\u2066\x9b]", text), page
 
 
 def test_a_timer_at_the_end_of_time_is_shown(tmp_path):
