@@ -57,6 +57,9 @@ class Rejected(Exception):
     clears the doubt which an earlier timeout or crash left.
     """
 
+    # A subclass with an `__init__` of its own, such as a dataclass, may not set this.
+    final: bool = False
+
     def __init__(
         self, reason: str = "rejected", details: Any = None, *, final: bool = False
     ) -> None:

@@ -177,6 +177,7 @@ class Life(Rules):
             job.result = result
             job.results.append(result)
             job.undo.start_over()
+            job.undo.gets_new_payload |= result is not None
         else:
             job.tries.doubt = False
             job.undo.successes.add(job.undo.latest - 0.5)

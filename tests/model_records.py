@@ -44,6 +44,8 @@ class Tries:
     """When attempt 1 was issued. It is issued again if a shutdown withdrew it."""
     harmless_through: int = 0
     """A final rejection has promised that no attempt up to this one has an effect."""
+    gets_new_payload: bool = False
+    """An operator has given the step's result, so its compensation's payload is made again."""
     last_rejected: int = 0
     rejections: set = attrs.Factory(set)
     """Also those that came too late to count, which the saga may or may not remember."""

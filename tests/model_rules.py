@@ -284,6 +284,9 @@ class Rules:
             job.undo = Tries(command.key, payload, job.part.compensation.attempts or 20)
             self.keys[command.key] = job, job.undo
         job, tries = self.keys[command.key]
+        if tries.gets_new_payload:
+            assert payload in self._undo_payloads(job), "a compensation got the wrong payload"
+            tries.payload, tries.gets_new_payload = payload, False
         undo = job.part.compensation
         assert (command.name, command.participant) == (undo.name, undo.at)
         if job.tries:
@@ -311,12 +314,19 @@ class Rules:
     def _undo_payloads(self, job):
         part, visit = job.part, job.visit
         siblings = [other for other in visit.jobs if other.part is part]
-        if shared := [other.undo for other in siblings if other.undo and part.compensation.send]:
+        shared = [other.undo for other in siblings if other.undo]
+        if shared and part.each and part.compensation.send:
             self.notes.append("the items of an each shared a compensation's send")
             return [shared[0].payload]
         options = [] if part.into else [visit.data]
         if part.into and not (job.succeeded and not job.late and not part.each):
-            first_turn = next(other.visit for other in self.jobs if other.part is part)
+            first_turn = next(
+                other.visit
+                for other in self.jobs
+                if other.part.into == part.into
+                and other.part.kind == "step"
+                and other.part.compensation
+            )
             before = first_turn.data[part.into]
             if not any(other.succeeded and not other.late for other in siblings):
                 options.append(visit.data | {part.into: before})

@@ -53,6 +53,18 @@ async def test_each_call_gets_the_context_that_the_runner_started_in(is_async):
     assert found == ["at the start"] * 5 * 18
 
 
+async def test_a_sagas_own_functions_do_not_see_what_a_handler_has_set():
+    async def b(payload, call):
+        tenant.set("the handler's")
+
+    async def c(payload, call):
+        raise Rejected(payload)
+
+    saga = abc(send=lambda data: tenant.get() or "unset")
+    async with Runner([saga], {"p": Recorder(b=b, c=c)}, ":memory:") as runner:
+        assert (await runner.run(saga, Data())).cause.reason == "unset"
+
+
 def test_a_blocking_runners_calls_get_the_context_of_its_with_statement():
     saga, found = abc(), []
     names = ["a", "b", "c", "undo_a", "undo_b", "undo_c"]

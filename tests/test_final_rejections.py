@@ -1,5 +1,7 @@
 """A final rejection clears doubt, and an operator can say what became of a step in doubt."""
 
+import dataclasses
+
 import pytest
 
 from sagafsm import PENDING, Rejected, Retry, Runner, Saga, State, compensation, render, step
@@ -118,3 +120,29 @@ async def test_a_retry_tells_the_handler_which_attempt_was_refused():
 def test_a_picture_shows_whether_a_rejection_left_doubt(rejection, mark):
     run = simulate(saga := abc(), Data(), {"c": ["timeout", rejection]})
     assert mark in render(saga, "dot", "flow", history=run.history)
+
+
+async def test_a_result_that_an_operator_gives_reaches_the_compensations_payload():
+    payloads = []
+
+    async def refund(payload, call):
+        payloads.append(payload["n"])
+        if call.step_outcome == "unknown":
+            raise Rejected("cannot_tell")
+
+    participant = Recorder(charge=raising(OSError()), refund=refund)
+    async with Runner([Checkout], {"p": participant}, ":memory:") as runner:
+        await runner.run(Checkout, Data(), "x")
+        await runner.resolve("x", "charge", result=7)
+        await runner.wait("x", 60)
+
+    assert payloads == [0, 7]
+
+
+def test_a_subclass_of_rejected_may_have_its_own_init():
+    @dataclasses.dataclass
+    class Declined(Rejected):
+        reason: str = "declined"
+        details: object = None
+
+    assert simulate(Checkout, Data(), {"charge": Declined()}).cause.reason == "declined"

@@ -131,3 +131,19 @@ def test_the_one_payload_of_an_eachs_compensations_is_made_and_stored_once():
     assert trial.head.status == "compensated"
     assert [plan.receipts for plan in made] == [tuple(item + 100 for item in items)]
     assert len({call.payload for call in trial.root.machine.calls.values() if call.number < 0}) == 1
+
+
+def test_the_undo_of_a_step_in_doubt_does_not_see_another_steps_result_in_their_field():
+    class TwoHalves(Saga[Plan]):
+        new, half, done = State(initial=True), State(), State(final=True)
+
+        deposit = step(new.to(half), at="p", into="payment")
+        balance = step(half.to(done), at="p", into="payment", retry=Retry(1))
+        refund_deposit, refund_balance = compensation(deposit), compensation(balance)
+
+    run = simulate(TwoHalves, Plan(), {"balance": "timeout"}, results={"deposit": "first"})
+
+    assert [json.loads(each.payload)["payment"] for each in run.commands[2:]] == [
+        "none yet",
+        "first",
+    ]

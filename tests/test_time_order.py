@@ -1,6 +1,5 @@
 """Requests, timers and the deadline are judged by their own times, whenever a runner is up."""
 
-import asyncio
 import contextlib
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -17,13 +16,14 @@ from sagafsm import (
     State,
     compensation,
     move,
+    parallel,
     step,
     subsaga,
     wait,
 )
 from sagafsm.core.events import Answer, Stored, Tick, Wake
 from sagafsm.messages import Outcome
-from sagafsm.stores import open_store
+from sagafsm.stores import claiming, open_store
 from sagafsm.testing.engine import Engine
 from tests.sagas import Recorder, simulate
 from tests.stepping import Trial
@@ -144,6 +144,73 @@ async def test_a_childs_signal_is_judged_against_its_parents_deadline(
     assert ("void" in outage.participant.names) == (status == "compensated")
 
 
+class FirstChoice(Saga[Data]):
+    new, asked, yes, lapsed = State(initial=True), State(), State(final=True), Abort()
+
+    ask = move(new.to(asked))
+    take = wait(asked.to(yes))
+    lapse = move(asked.to(lapsed), after=HOUR)
+
+
+class SecondChoice(Saga[Data]):
+    new, offered, done = State(initial=True), State(), State(final=True)
+    accepted, lapsed = State(final=True), Abort()
+
+    first = subsaga(new.to(done), FirstChoice, otherwise=offered)
+    accept = wait(offered.to(accepted), early=False)
+    expire = move(offered.to(lapsed), after=HOUR)
+
+
+@pytest.mark.parametrize(("hours", "state"), [(0.5, "lapsed"), (1.5, "accepted"), (5, "lapsed")])
+async def test_a_parent_goes_on_from_the_time_at_which_its_child_ended(outage, hours, state):
+    await outage.start(SecondChoice, "moved", "ask")
+    outage.passes(hours * HOUR)
+    await outage.client.signal("x", "accept")
+    outage.passes(24 * HOUR)
+
+    assert (await outage.finish(SecondChoice)).state == state
+
+
+class Parent(Saga[Data]):
+    new, done = State(initial=True), State(final=True)
+
+    payment = subsaga(new.to(done), Payment)
+
+
+class Grandparent(Saga[Data]):
+    new, done = State(initial=True), State(final=True)
+
+    order = subsaga(new.to(done), Parent)
+
+
+async def test_a_cancel_comes_too_late_if_a_grandchild_had_completed_the_saga(outage):
+    await outage.start(Grandparent, "moved", "invoice")
+    await outage.client.signal("x#order.1#payment.1", "pay")
+    outage.passes(HOUR)
+    cancel = await outage.client.cancel("x")
+    outage.passes(HOUR)
+
+    assert (await outage.finish(Grandparent)).status == "completed"
+    assert (await outage.client.verdict(cancel)).status == "refused"
+
+
+async def test_a_cancel_from_another_process_stops_a_pivot_that_is_yet_to_be_sent(outage):
+    async def hold(payload, call):
+        outage.client.client.cancel("x")
+        outage.passes(1)
+
+    class Shipping(Saga[Data]):
+        new, held, done = State(initial=True), State(), State(final=True)
+
+        hold = step(new.to(held), at="p", undo=False)
+        ship = step(held.to(done), at="p", pivot=True)
+
+    outage.participant.behaviours["hold"] = hold
+    async with outage.runner(Shipping) as runner:
+        assert (await runner.run(Shipping, Data(), "x")).status == "compensated"
+    assert outage.participant.names == ["hold"]
+
+
 class Transfer(Saga[Data]):
     new, sent, expired = State(initial=True), State(final=True), State(final=True)
 
@@ -204,28 +271,26 @@ async def test_a_cancel_and_a_timer_keep_their_order_through_an_outage(outage, s
     assert (await outage.finish(Sale)).status == status
 
 
-async def test_a_timeout_in_memory_waits_for_the_requests_that_were_stored_before_it(outage):
+async def test_a_timeout_in_memory_waits_for_a_reply_that_is_behind_a_backlog(outage, monkeypatch):
     class Pair(Saga[Data]):
         new, done = State(initial=True), State(final=True)
 
-        ask = step(new.to(done), at="p", each=lambda data: [1, 2], retry=Retry(1), timeout=HOUR)
-        undo = compensation(ask)
+        slow = step(new.to(done), at="p", undo=False, timeout=HOUR)
+        ask = step(new.to(done), at="p", undo=False, timeout=0.5, retry=Retry(1))
+        both = parallel(slow, ask)
 
-    gate, keys = asyncio.Event(), []
+    async def slow(payload, call):
+        await outage.events.until("succeeded", "ask")
 
-    async def ask(item, call):
-        if item == 1:
-            keys.append(call.key)
-            return PENDING
-        return await gate.wait()
+    async def ask(payload, call):
+        return PENDING
 
-    outage.participant.behaviours["ask"] = ask
+    monkeypatch.setattr(claiming, "_ROUTED_AT_ONCE", 0)  # The backlog never ends.
+    outage.participant.behaviours |= {"slow": slow, "ask": ask}
     async with outage.runner(Pair) as runner:
         await runner.start(Pair, Data(), "x")
         await outage.events.until("pending")
-        outage.client.client.reply(keys[0])  # This blocks the loop, so no poll can see it.
-        outage.passes(2 * HOUR)
-        gate.set()
+        outage.client.client.reply("x", "ask")
         assert (await runner.wait("x", 60)).status == "completed"
 
 

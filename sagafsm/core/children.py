@@ -6,6 +6,7 @@ from sagafsm.core.events import Recall, Report, Request
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord, Head, Parent
 from sagafsm.core.turn import Letter, Spawn, Turn
+from sagafsm.definition import Transition
 
 
 def start(turn: Turn, call: CallRecord) -> None:
@@ -25,7 +26,7 @@ def start(turn: Turn, call: CallRecord) -> None:
         call.number,
         call.attempt,
         patient=transition.pivot or is_patient(turn),
-        deadline=turn.head.deadline if _inherits_deadline(turn, call) else None,
+        deadline=turn.head.deadline if _inherits_deadline(transition) else None,
     )
     head = Head(
         transition.child.initial,
@@ -47,15 +48,16 @@ def all_judge_the_deadline(turn: Turn) -> bool:
     machine = turn.machine
     if machine.is_stuck or not machine.open_steps:
         return False
-    # Release 0.1.0 gave children no deadline, and their calls no `first_sent`.
-    return all(
-        call.state == "pending" and call.first_sent is not None and _inherits_deadline(turn, call)
-        for call in machine.open_steps.values()
+    parts = turn.definition.named[machine.top.transition].parts
+    running = sum(
+        machine.slots.get((part.name, False), 0) for part in parts if _inherits_deadline(part)
     )
+    # Release 0.1.0 gave children no deadline, and their calls no `first_sent`.
+    oldest = next(iter(machine.open_steps.values()))
+    return running == len(machine.open_steps) and oldest.first_sent is not None
 
 
-def _inherits_deadline(turn: Turn, call: CallRecord) -> bool:
-    transition = turn.transition(call)
+def _inherits_deadline(transition: Transition) -> bool:
     return transition.child is not None and not transition.pivot
 
 
@@ -87,5 +89,5 @@ def report(turn: Turn) -> None:
     if parent := head.parent:
         data = turn.machine.data if head.status == "completed" else None
         news = Report(parent.call, parent.attempt, head.status, data, head.cause)
-        happened = head.entered if head.status == "completed" else turn.time
+        happened = head.entered if head.status in ("completed", "compensated") else turn.time
         turn.effects.append(Letter(parent.id, news, happened))

@@ -19,6 +19,17 @@ def child_uid(uid: str, number: int, attempt: int) -> str:
     return f"{uid}-{_child_number(number, attempt)}"
 
 
+def depth(uid: str) -> int:
+    """How many ancestors the instance has."""
+    return uid.count("-")
+
+
+def ancestors(uid: str) -> list[str]:
+    """The uids of the instance's root, and so on down to its parent."""
+    parts = uid.split("-")
+    return ["-".join(parts[:length]) for length in range(1, len(parts))]
+
+
 def child_id(id: str, transition: str, number: int, attempt: int) -> str:
     return f"{id}#{transition}.{_child_number(number, attempt)}"
 

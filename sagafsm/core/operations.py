@@ -123,6 +123,8 @@ def resolve(turn: Turn, request: Resolve) -> None:
             if undo.number == -call.number or (is_sibling and undo.payload is None):
                 turn.machine.set_state(undo, "queued")
     elif request.succeeded and call.number > 0:
+        if request.result is not None and (own := turn.machine.calls.get(-call.number)):
+            own.payload = None  # It was made without the result, so it is made again.
         outcomes.succeed(turn, call, outcomes.BY_AN_OPERATOR, outcome)
     elif request.succeeded:
         turn.machine.set_state(call, "done")

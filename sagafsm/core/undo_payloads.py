@@ -58,12 +58,19 @@ def _payload_from_data(
 
 
 def _without_earlier_results(turn: Turn, visit: Visit, field: str, name: str) -> str:
-    """The visit's data, with the field as it was before the transition's first turn.
+    """The visit's data, with the field as it was before any step that is undone wrote it.
 
-    In a loop the field holds the result of the turn before, which has a compensation of its own.
+    The field may hold the result of the turn before in a loop, or that of another step. Those have
+    compensations of their own, so this one must not undo them again.
     """
     machine = turn.machine
-    data, first = machine.values[visit.data], machine.first_data[visit.transition]
+    data = machine.values[visit.data]
+    first = min(
+        machine.first_data.get(whole.name, visit.data)
+        for whole in turn.definition.transitions
+        for part in whole.parts
+        if part.into == field and part.kind == "step" and part.compensation
+    )
     if first == visit.data:
         return data
     fields, original = codec.decode(data), codec.decode(machine.values[first])

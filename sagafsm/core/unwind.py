@@ -20,6 +20,7 @@ def step_back(turn: Turn) -> bool:
         return False
     if not head.standing:
         head.phase, head.state = "compensated", head.abort or head.state
+        head.entered = turn.time
         turn.record("compensated")
         return False
     visit = machine.top

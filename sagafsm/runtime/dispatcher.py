@@ -115,10 +115,14 @@ class Dispatcher:
                 self._overdue_counts -= Counter([handler])
                 self._note_if_idle()
         if outcome:
-            self._answered(flight, outcome)
+            self._report(flight, outcome)
 
     def _time_out(self, flight: Flight) -> None:
-        self._answered(flight, TIMED_OUT)
+        self._report(flight, TIMED_OUT)
+
+    def _report(self, flight: Flight, outcome: Outcome) -> None:
+        """The saga's own functions run next, and must not see what the handler has set."""
+        self._context.copy().run(self._answered, flight, outcome)
 
     def _cancel(self, flight: Flight) -> None:
         if flight.task:

@@ -15,7 +15,8 @@ from sagafsm.core.machine import Machine
 from sagafsm.errors import SagaError, UnknownInstance
 from sagafsm.messages import frames_of
 from sagafsm.runtime import rows
-from sagafsm.runtime.holding import Held, Lane, Unsaved
+from sagafsm.runtime.families import FamilyNews, in_time_order
+from sagafsm.runtime.holding import Flight, Held, Lane, Unsaved
 from sagafsm.runtime.persistence import Persistence
 from sagafsm.runtime.reporting import Reporter
 from sagafsm.runtime.waiters import SETTLED, Waiters, fail_all, settled_rows
@@ -69,6 +70,10 @@ class Pump:
         self._persist = self._persistence.run
         self._poll_pause = _QUICKEST_POLL
         self._warned: set[object] = set()
+        self._pivots: list[Flight] = []
+        """Committed attempts that go out after the next poll."""
+        self._has_put_off = False
+        """Instances were claimed and not taken up, and are to be claimed again at once."""
 
     def wake(self) -> None:
         self._work.set()
@@ -157,7 +162,11 @@ class Pump:
         held, unsaved, change, history, data = saving
         row, lane = change.row, held.lane
         for flight in unsaved.flights:
-            self.bench.dispatcher.submit(flight)
+            if self._needs_a_poll_first(flight):
+                self._pivots.append(flight)
+                self._poll_at = 0.0
+            else:
+                self.bench.dispatcher.submit(flight)
         self._reporter.committed(row, history)
         for _, future in unsaved.answers:
             if future and not future.done():
@@ -177,6 +186,14 @@ class Pump:
                     self._poll_at = 0.0
             elif row.due is not None:
                 self._poll_at = min(self._poll_at, self._loop.time() + row.due - self._store.now())
+
+    def _needs_a_poll_first(self, flight: Flight) -> bool:
+        """Whether this is a pivot's first attempt, which a cancel in the store could still stop."""
+        command = flight.command
+        step = flight.lane.definition.named.get(command.declaration)
+        if step is None or not step.pivot or command.attempt > 1:
+            return False
+        return self._store.now() - self.bench.polled > _QUICKEST_POLL
 
     def _refused(self, saving: Saving) -> None:
         held, unsaved, change, *_ = saving
@@ -245,6 +262,8 @@ class Pump:
         dropped, bench.has_dropped = bench.has_dropped, False
         asked = self.waiters.to_ask_about({held.machine.id for held in bench.held.values()})
         due, bench.due = bench.due, set()
+        due_ids = {held.machine.id for held in due}
+        put_off, self._has_put_off = self._has_put_off, False
         tries = 0
 
         def read() -> tuple[list[Claim], list[Posted], list[tuple[Row, list[str]]], list[Row]]:
@@ -252,8 +271,13 @@ class Pump:
             tries += 1
             if dropped or tries > 1:  # A claim that seemed to fail may have gone through.
                 store.release(runner, owned, store.now() + _SET_ASIDE_SECONDS * (tries == 1))
+            elif put_off:
+                store.release(runner, owned, HAS_MAIL)
             bench.polled = store.now()
             claims, requests = store.claim(runner, rooms)
+            # Behind a backlog of requests, `claim` may not have got to theirs yet.
+            for id in due_ids - {posted.instance for posted in requests}:
+                requests += [each for each in store.requests(id) if each.verdict == "pending"]
             known = {c.uid: kept[0] for c in claims if (kept := bench.resting.get(c.uid))}
             missing = [c.uid for c in claims if known.get(c.uid) != c.revision]
             loaded = store.load(missing, known) if missing else []
@@ -265,6 +289,9 @@ class Pump:
                 if not future.done():
                     future.set_result(row)
         self._take_up(claims, requests, loaded, due)
+        pivots, self._pivots = self._pivots, []
+        for flight in pivots:
+            bench.dispatcher.submit(flight)
         for room in rooms:
             taken = sum((claim.saga, claim.version) == room.saga for claim in claims)
             self.lanes[room.saga].has_backlog = taken == room.count or room.until == HAS_MAIL
@@ -281,8 +308,8 @@ class Pump:
     ) -> None:
         bench = self.bench
         mail: dict[str, list[Posted]] = {}
-        for posted in requests:
-            mail.setdefault(posted.instance, []).append(posted)
+        for request in requests:
+            mail.setdefault(request.instance, []).append(request)
         stored = {row.uid: (row, pages) for row, pages in loaded}
         claimed = set()
         for claim in claims:
@@ -301,10 +328,23 @@ class Pump:
                 bench.drop(stale, Unsaved())
             bench.hold(Held(lane, machine, claim.revision))
             claimed.add(claim.uid)
-        for held in list(bench.held.values()) if claims or mail or due else ():
-            is_claimed = held.machine.uid in claimed
-            if is_claimed or held in due or (held.machine.id in mail and held.revision):
-                bench.catch_up(held, mail.get(held.machine.id, ()), is_claimed=is_claimed)
+        ready = [
+            held
+            for held in (bench.held.values() if claims or mail or due else ())
+            if held.machine.uid in claimed
+            or held in due
+            or (held.machine.id in mail and held.revision)
+        ]
+        news = FamilyNews()
+        for held in sorted(ready, key=lambda held: -keys.depth(held.machine.uid)):
+            is_claimed, posted = held.machine.uid in claimed, mail.get(held.machine.id, [])
+            if is_claimed and news.should_wait(held.machine, posted, bench.polled):
+                bench.drop(held, Unsaved())
+                self._has_put_off, self._poll_at = True, 0.0
+                continue
+            bench.catch_up(held, in_time_order(posted), is_claimed=is_claimed)
+            if held.machine.head.parent and held.unsaved and held.unsaved.effects:
+                news.add(held.machine, held.unsaved.effects.posts)
 
     def _machine(self, lane: Lane, claim: Claim, stored: tuple[Row, list[str]] | None) -> Machine:
         """From the store or, if it rested here, from what has been added since."""

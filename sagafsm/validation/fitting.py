@@ -74,7 +74,9 @@ def _json_forms(kind: Any) -> set[str]:
     if isinstance(kind, enum.EnumType) or typing.get_origin(kind) is typing.Literal:
         values: list[Any] = list(typing.get_args(kind) or kind)
         forms = [_json_forms(type(getattr(value, "value", value))) for value in values]
-        return set().union(*forms) if all(forms) else set()
+        known: set[str] = set().union(*forms) if all(forms) else set()
+        # An enum finds its member by equality, and True equals 1.
+        return known | {"boolean"} if "number" in known else known
     if kind in (None, types.NoneType):
         return {"null"}
     if kind in (bool, int, float):
