@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
+NEWEST_PYTHON ?= $(PYTHON)
 
-.PHONY: demo test lint bench docs clean
+.PHONY: demo test test-oldest test-newest lint bench docs clean
 
 demo: .venv/demo
 	rm -rf $(DEMO)
@@ -25,6 +26,23 @@ demo: .venv/demo
 
 test: .venv/dev node-modules
 	$(BIN)/pytest -q -rs -n 2 --dist loadfile
+
+# The quick tests, on the oldest version of each package that pyproject.toml allows.
+test-oldest: .venv/pyvenv.cfg
+	mkdir -p build
+	$(BIN)/python -m tests.oldest > build/oldest.txt
+	$(call quick-tests,build/oldest,$(PYTHON),-c build/oldest.txt)
+
+# The same on the newest versions, and on NEWEST_PYTHON.
+test-newest: .venv/pyvenv.cfg
+	$(call quick-tests,build/newest,$(NEWEST_PYTHON))
+
+# Takes a folder for a fresh environment, its Python, and further options for pip.
+define quick-tests
+	$(2) -m venv --clear --without-pip $(1)
+	$(BIN)/python -m pip --python $(1) install -q --no-compile -e ".[all]" --group test $(3)
+	$(1)/bin/python -m pytest -rs -n 2 --dist loadfile --quick
+endef
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import os
+import re
 from fnmatch import fnmatch
 
 import pytest
@@ -7,27 +8,26 @@ from tests.servers import postgres, postgres_url, rabbitmq, rabbitmq_url  # noqa
 from tests.support import ROOT
 
 # What `--quick` runs: about a minute of tests that between them use every dependency. Each file is
-# named without its folder, with a pattern for the tests to take from it.
+# named without its folder, with patterns for the tests to take from it.
 QUICK = {
-    "test_barrier.py": "*",
-    "test_chart.py": "test_[!m]*",
-    "test_check.py": "*",
-    "test_cli.py": "*",
+    "test_barrier_transactions.py": "*",
+    "test_chart.py": "test_a_* test_graphviz_*",
+    "test_check_functions.py": "*",
+    "test_cli.py": "test_help_* test_operating_*",
     "test_codec.py": "*",
-    "test_console.py": "*",
-    "test_packaging.py": "*",
-    "test_render_command.py": "*",
+    "test_console.py": "test_the_*",
+    "test_handlers.py": "*",
+    "test_participant_command.py": "test_the_order_example_*",
+    "test_render_command.py": "test_a_*",
     "test_render_pictures.py": "test_images_*",
     "test_runner.py": "*",
     "test_store_conformance.py": "*",
     "test_store_connection.py": "*",
     "test_store_settings.py": "*",
-    "test_store_shortcut.py": "*",
     "test_telemetry.py": "*",
-    "test_terminal.py": "*",
+    "test_terminal.py": "test_every_* test_on_windows_*",
     "test_transport_conformance.py": "*",
     "test_transport_http.py": "*",
-    "test_participant_command.py": "*",
     "test_wire_format.py": "*",
 }
 
@@ -39,8 +39,11 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if not config.getoption("--quick"):
         return
-    if missing := QUICK.keys() - {file.name for file in (ROOT / "tests").rglob("test_*.py")}:
-        raise pytest.UsageError(f"QUICK in conftest.py names files that are gone: {missing}")
+    sources = {file.name: file.read_text() for file in (ROOT / "tests").rglob("test_*.py")}
+    for name, patterns in QUICK.items():
+        tests = re.findall(r"def (test_\w+)", sources.get(name, ""))
+        if not all(any(fnmatch(test, each) for test in tests) for each in patterns.split()):
+            raise pytest.UsageError(f"QUICK in conftest.py names tests that are gone from {name}.")
     # The commands that tests start must fail on a deprecation too. This variable takes no patterns.
     files = [*ROOT.glob("sagafsm/**/*.py"), *ROOT.glob("renderers/**/*.py")]
     paths = (".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files)
@@ -58,7 +61,11 @@ def pytest_ignore_collect(collection_path, config):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
-        items[:] = [each for each in items if fnmatch(each.name, QUICK.get(each.path.name, "*"))]
+        items[:] = filter(_is_quick, items)
+
+
+def _is_quick(test):
+    return any(fnmatch(test.name, pattern) for pattern in QUICK.get(test.path.name, "").split())
 
 
 @pytest.hookimpl(wrapper=True)

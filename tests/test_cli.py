@@ -158,7 +158,16 @@ def test_operating_a_store_beside_a_live_worker(tmp_path):
     assert sagafsm("list", "--after", "b").splitlines()[1].startswith("a ")
     assert "No instances" in sagafsm("list", "--older-than", "1h", "--saga", "order")
 
-    with background("worker", ORDER, cwd=tmp_path, SAGAFSM_STORE="sagafsm.db") as worker:
+    # The example's own services are in memory, so a new process would know of no charge to refund.
+    (tmp_path / "app.py").write_text(
+        textwrap.dedent("""
+            from definitions.order import OrderSaga, participants
+            handlers = {each.name: lambda order: None for each in OrderSaga.definition.commands()}
+            participants = dict.fromkeys(participants, handlers)
+        """)
+    )
+    options = {"cwd": tmp_path, "PYTHONPATH": DEFINITIONS.parent, "SAGAFSM_STORE": "sagafsm.db"}
+    with background("worker", "app.py", **options) as worker:
         read_until(worker, "Ready")
         assert "accepted" in sagafsm("abandon", "a", "--note", "refunded by phone")
         assert "accepted" in sagafsm("resolve", "b", "refund_card", "--succeeded")
