@@ -58,7 +58,18 @@ class Service:
 
     def once(self, call: Call, work: Callable[..., Any], *arguments: object) -> Any:
         with self._lock:  # Sync handlers run in threads, and these share one connection.
+            if self._undoes_an_earlier_run(call):
+                return None
             return self._barrier.run(self.db, call, work, *arguments)
+
+    def _undoes_an_earlier_run(self, call: Call) -> bool:
+        """Whether the step's effect went with another process's memory, leaving nothing to undo.
+
+        A service that keeps its database has no need of this.
+        """
+        query = "SELECT 1 FROM sagafsm_barrier WHERE key = ?"
+        is_known = self.db.execute(query, [call.step_key]).fetchone() is not None
+        return call.step_outcome == "succeeded" and not is_known
 
     def column(self, query: str) -> list[Any]:
         return [value for (value,) in self.db.execute(query)]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jinja2
 
+from sagafsm import limits
 from sagafsm.errors import SagaError
 from sagafsm.escaping import mermaid_text
 
@@ -14,7 +15,7 @@ _OURS = Path(__file__).parent / "templates"
 
 def markdown_text(text: object) -> str:
     """Plain text inside a paragraph, a heading or a table cell."""
-    line = " ".join(str(text).split())
+    line = limits.printable(" ".join(str(text).split()))
     return re.sub(
         r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )", r"\\\g<0>", line
     )

@@ -123,7 +123,7 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     ) -> "Outcome":
         """A failure, with its reason and details cut down to what any store can keep."""
         code = str(reason.value if isinstance(reason, enum.Enum) else reason)
-        code = limits.printable(code[: limits.REASON_LENGTH])
+        code = limits.storable(code[: limits.REASON_LENGTH])
         return cls(
             kind, None, code, storable_details(details), uncertain, final and kind == "rejected"
         )

@@ -201,6 +201,12 @@ class Link(contextlib.ExitStack):
             ways["invalidate()"] = raw.invalidate
         if self.bound_to:  # Its connection would stay invalid until the caller's own rollback.
             del ways["invalidate()"]
+        elif (
+            self.kind == "async_connection"
+            and not self.is_postgres
+            and sqlalchemy.__version__ < "2.1"
+        ):
+            del ways["invalidate()"]  # There it leaves the file locked.
         return ways
 
 

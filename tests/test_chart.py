@@ -1,6 +1,7 @@
 """`S.chart` under python-statemachine's own tools."""
 
 import copy
+import pickle
 import types
 
 import pytest
@@ -29,10 +30,11 @@ def after(chart, events):
     return chart.current_state_value
 
 
-def test_a_copy_unwinds_on_its_own():
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda chart: pickle.loads(pickle.dumps(chart))])
+def test_a_copy_unwinds_on_its_own(copied):
     chart = Order.chart()
     after(chart, "hold pay")
-    assert after(copy.deepcopy(chart), "refund release end") == "compensated"
+    assert after(copied(chart), "refund release end") == "compensated"
     assert after(chart, "ship close end") == "completed"
 
 

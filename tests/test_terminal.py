@@ -12,9 +12,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sagafsm import limits
+from sagafsm import Client, limits
 from sagafsm.cli import terminal
 from sagafsm.cli.common import time_text
+from tests.sagas import Data, abc
 from tests.support import DEFINITIONS, SAGAFSM, cli, environment
 
 CONTROLS = "\x1b\x7f\x9b\x85\xad\u061c\u200b\u200e\u2028\u2029\u202e\u2066\ufeff\U000e0041"
@@ -55,7 +56,9 @@ def test_writing_is_left_alone(text):
 
 
 def test_an_id_may_hold_what_is_printed_as_an_escape():
-    assert limits.checked_new_id(ID) == limits.storable(ID) == ID
+    with Client(":memory:") as client:
+        client.start(abc(), Data(), ID)
+        assert [each.id for each in client.find(id_prefix=ID[:-1])] == [ID]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -79,7 +82,7 @@ def test_no_command_prints_a_control_or_fails_on_a_letter(tmp_path, encoding):
     assert ("Łódź" in shown) == (encoding == "utf-8")
     drawn = json.loads(sagafsm("render", "app.py", "-f", "json"))
     assert drawn["states"][0]["label"] == ID + CONTROLS
-    sagafsm("render", "app.py")
+    sagafsm("render", "app.py", "-f", "markdown")
     sagafsm("show", f"{ID}?", status=2)
 
     # An id is taken as it was printed.

@@ -7,6 +7,7 @@ import click
 from sagafsm.cli.common import json_option, json_value, print_json
 from sagafsm.cli.run import input_of, input_option
 from sagafsm.cli.targets import load_apps
+from sagafsm.cli.terminal import printable_lines
 from sagafsm.errors import SagaError
 from sagafsm.testing.choices import FAULTS
 from sagafsm.testing.exploration import Explorer, Inconclusive, Report, ScenarioFailed
@@ -89,16 +90,16 @@ def explore_command(
             if as_json:
                 print_json({"saga": saga.definition.name, **vars(failure)})
             else:
-                click.echo(failure.text(rerun))
+                click.echo(printable_lines(failure.text(rerun)))
             sys.exit(1)
         except Inconclusive as failure:
             if as_json:
                 print_json({"saga": saga.definition.name, "problem": str(failure)})
             else:
-                click.echo(str(failure))
+                click.echo(printable_lines(str(failure)))
             sys.exit(1)
         if not as_json:
-            click.echo(str(reports[-1]))
+            click.echo(printable_lines(str(reports[-1])))
     if as_json:
         print_json(reports)
 

@@ -80,7 +80,9 @@ class SagaType(type):
         from sagafsm.dsl.chart import build_chart
 
         if "__chart__" not in cls.__dict__:
-            cls.__chart__ = build_chart(definition_of(cls))
+            cls.__chart__ = chart = build_chart(definition_of(cls))
+            # By this name pickle finds the class again.
+            chart.__module__, chart.__qualname__ = cls.__module__, f"{cls.__qualname__}.chart"
         return cls.__chart__
 
     def _repr_mimebundle_(cls, **_: object) -> dict[str, str]:

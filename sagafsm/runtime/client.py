@@ -130,7 +130,7 @@ class Client:
         if after is not None:
             self.row(after)
         before = None if older_than is None else self.store.now() - seconds(older_than)
-        prefix = limits.printable(id_prefix) if id_prefix else None
+        prefix = limits.storable(id_prefix) if id_prefix else None
         query = Query(statuses, _saga_name(saga), None, before, prefix, after, limit)
         return [self.view(row) for row in self.store.find(query)]
 
@@ -350,4 +350,4 @@ def _json(what: str, value: object) -> str:
 def _note(text: str | None) -> str | None:
     if text is not None and len(str(text)) > limits.DETAILS_BYTES:
         raise BadData(f"A note has at most {limits.DETAILS_BYTES:,} characters; shorten it.")
-    return None if text is None else limits.printable(str(text))
+    return None if text is None else limits.storable(str(text))

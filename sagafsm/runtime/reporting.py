@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from sagafsm import limits
 from sagafsm.core.records import Entry
 from sagafsm.messages import frames_of
 from sagafsm.narration import narrate
@@ -53,10 +54,9 @@ class Reporter:
     def _tell(self, event: Event, level: int) -> None:
         if log.isEnabledFor(level):
             advice = " See `sagafsm show`." if event.kind == "stuck" else ""
+            what = limits.printable(narrate(event))
             facts = {"saga": event.saga, "saga_id": event.id, "saga_event": event.kind}
-            log.log(
-                level, "%s %r: %s.%s", event.saga, event.id, narrate(event), advice, extra=facts
-            )
+            log.log(level, "%s %r: %s.%s", event.saga, event.id, what, advice, extra=facts)
         for listener in self._listeners:
             try:
                 result = listener(event)

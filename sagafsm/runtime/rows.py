@@ -132,4 +132,4 @@ def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float)
 
 def undecodable(reason: str, body: bytes, now: float) -> DeadLetter:
     start = body[: limits.DEAD_LETTER_BYTES].decode(errors="backslashreplace")
-    return DeadLetter(now, "message", limits.printable(reason), limits.printable(start))
+    return DeadLetter(now, "message", limits.printable(reason), limits.storable(start))

@@ -49,12 +49,3 @@ def require_run(item: pytest.Item) -> None:
     given = getattr(item, "funcargs", {}).get("scenario")
     if not (isinstance(given, Scenario) and given.has_run):
         pytest.fail("The test never called scenario.run(), so it proved nothing.")
-
-
-def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "explore(saga, data, world, ...): a test for each scenario")
-
-
-def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if mark := metafunc.definition.get_closest_marker("explore"):
-        parametrize(metafunc, mark)
