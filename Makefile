@@ -30,7 +30,7 @@ test: .venv/dev node-modules
 # The quick tests, on the oldest version of each package that pyproject.toml allows.
 test-oldest: .venv/pyvenv.cfg
 	mkdir -p build
-	$(BIN)/python -m tests.oldest > build/oldest.txt
+	$(BIN)/python -m tests.support.oldest > build/oldest.txt
 	$(call quick-tests,build/oldest,$(PYTHON),-c build/oldest.txt)
 
 # The same on the newest versions, and on NEWEST_PYTHON.

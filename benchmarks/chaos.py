@@ -26,7 +26,7 @@ from definitions.order import Order, OrderSaga
 from sagafsm import Client
 from sagafsm.choreography.events import mailbox_of
 from sagafsm.transports.rabbitmq import command_queue, prefixed_queue
-from tests.servers import Postgres, RabbitMQ
+from tests.support.servers import Postgres, RabbitMQ
 
 APP = "benchmarks.chaos_services"
 SAGAS_PER_ROUND = 500

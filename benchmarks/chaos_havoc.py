@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from tests.servers import Server
-from tests.support import ROOT, SAGAFSM, environment
+from tests.support.helpers import ROOT, SAGAFSM, environment
+from tests.support.servers import Server
 
 
 class Process:

@@ -24,7 +24,7 @@ from benchmarks.workload import (
 )
 from sagafsm import Runner
 from sagafsm.participant.rabbitmq import RabbitMQParticipant
-from tests.servers import Postgres, RabbitMQ
+from tests.support.servers import Postgres, RabbitMQ
 
 IN_FLIGHT = 200
 

@@ -10,7 +10,7 @@ import click
 from benchmarks.harness import alone, hardware, sqlite_file
 from benchmarks.rivals import on_bare_loop, on_dbos
 from benchmarks.workload import on_sagafsm
-from tests.servers import Postgres
+from tests.support.servers import Postgres
 
 TARGETS = {("SQLite", 200): 25, ("SQLite", 1): 3, ("PostgreSQL", 200): 12, ("PostgreSQL", 1): 2}
 # How many sagas each runs, one at a time and with 200 in flight: a few seconds' worth.

@@ -1,7 +1,7 @@
 """The `flow` view: steps run down the page, and their compensations run back up beside them."""
 
 from sagafsm.definition import Definition, Transition
-from sagafsm.graph import Arc, always_taken
+from sagafsm.definition.graph import Arc, always_taken
 
 from . import words
 from .ladder import grid

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import attrs
 
 from sagafsm.definition import Definition, Transition
-from sagafsm.graph import Arc, Paths, always_taken, arcs_from
+from sagafsm.definition.graph import Arc, Paths, always_taken, arcs_from
 
 
 class Routes:

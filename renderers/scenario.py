@@ -9,14 +9,14 @@ from collections.abc import Iterable, Mapping
 
 import attrs
 
-from sagafsm.core.events import Cancel, Event, Signal
-from sagafsm.core.turn import Turn
+from sagafsm.core.decision import Decision
+from sagafsm.core.events import Cancel, Signal, Trigger
 from sagafsm.definition import Definition, Transition
+from sagafsm.definition.graph import Arc
+from sagafsm.definition.names import require_known
 from sagafsm.errors import DefinitionError, SagaError
-from sagafsm.graph import Arc
 from sagafsm.messages import TIMED_OUT, Outcome
-from sagafsm.names import require_known
-from sagafsm.testing.engine import Engine, Flight, Member
+from sagafsm.simulation.engine import Engine, Flight, Member
 from sagafsm.validation.findings import finding
 from sagafsm.validation.structure import move_cycles, start_and_finish
 from sagafsm.views import Event as HistoryEvent
@@ -207,7 +207,7 @@ class _Stage(Engine):
             "which is the limit for drawing; take a way out of its loop with --take."
         )
 
-    def decided(self, member: Member, event: Event) -> Turn:
+    def decided(self, member: Member, event: Trigger) -> Decision:
         self._deciding = member
         return super().decided(member, event)
 
@@ -232,7 +232,7 @@ class _Stage(Engine):
         member = self.members[command.saga_id]
         while flight.number > 0:
             arc, machine = self._next_arc(member), member.machine
-            if arc and arc.failed and arc.transition.name == machine.top.transition:
+            if arc and arc.failed and arc.transition.name == machine.current_visit.transition:
                 return Outcome("rejected", reason=arc.reason or "rejected")
             if machine.head.parent is None or machine.head.pivoted:
                 break
@@ -242,7 +242,9 @@ class _Stage(Engine):
     def _send_signal(self) -> bool:
         for member in self.members.values():
             machine = member.machine
-            rests = machine.head.phase == "forward" and not (machine.head.busy or machine.is_stuck)
+            rests = machine.head.phase == "forward" and not (
+                machine.head.in_transition or machine.is_stuck
+            )
             if rests and (arc := self._next_arc(member)) and arc.transition.kind == "wait":
                 self.apply(machine.id, Signal(arc.transition.name, "null", _MUCH_LATER, self.now))
                 return True

@@ -11,8 +11,8 @@ import attrs
 
 from sagafsm.core.handover import peers
 from sagafsm.definition import Compensation, Definition, Transition
-from sagafsm.narration import narrate
 from sagafsm.views import Event
+from sagafsm.views.narration import narrate
 
 from . import words
 

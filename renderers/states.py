@@ -1,7 +1,7 @@
 """The `states` view: states are boxes, and steps and compensations are arrows."""
 
 from sagafsm.definition import Definition, Node, Transition
-from sagafsm.graph import Arc
+from sagafsm.definition.graph import Arc
 
 from . import words
 from .model import Arrow, ArrowRole, Box, BoxRole, Diagram, Key

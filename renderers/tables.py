@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from sagafsm.definition import Compensation, Definition, Transition
-from sagafsm.describe import describe_duration
-from sagafsm.graph import Paths
+from sagafsm.definition.describe import describe_duration
+from sagafsm.definition.graph import Paths
 
 from . import words
 

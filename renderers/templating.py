@@ -8,7 +8,7 @@ import jinja2
 
 from sagafsm import limits
 from sagafsm.errors import SagaError
-from sagafsm.escaping import mermaid_text
+from sagafsm.support.escaping import mermaid_text
 
 _OURS = Path(__file__).parent / "templates"
 

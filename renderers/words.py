@@ -5,8 +5,8 @@ import textwrap
 
 from sagafsm import limits
 from sagafsm.definition import Definition, Transition
-from sagafsm.describe import describe_duration, describe_function
-from sagafsm.graph import Arc
+from sagafsm.definition.describe import describe_duration, describe_function
+from sagafsm.definition.graph import Arc
 
 LONGEST_TEXT = 300
 WIDTH = 34

@@ -1,9 +1,10 @@
 """Sagas as explicit state machines: checked in CI, drawn for docs, run durably."""
 
-from sagafsm.authorization import ANYONE
 from sagafsm.choreography.bus import MemoryBus
 from sagafsm.choreography.observer import Observer
 from sagafsm.choreography.peer import Peer
+from sagafsm.client.asynchronous import AsyncClient
+from sagafsm.client.blocking import Client, Receipt
 from sagafsm.core.records import Status
 from sagafsm.definition import Definition, Retry
 from sagafsm.dsl.declarations import compensation, move, parallel, step, subsaga, wait
@@ -22,11 +23,10 @@ from sagafsm.errors import (
     UnknownInstance,
 )
 from sagafsm.messages import PENDING, Call, Cause, Pending
+from sagafsm.participant.authorization import ANYONE
 from sagafsm.participant.barrier import Barrier
 from sagafsm.rendering import render
-from sagafsm.runtime.async_client import AsyncClient
 from sagafsm.runtime.blocking import BlockingRunner
-from sagafsm.runtime.client import Client, Receipt
 from sagafsm.runtime.runner import Runner
 from sagafsm.validation import Finding, check
 from sagafsm.views import Event, Instance

@@ -10,9 +10,9 @@ from typing import Literal, overload
 import attrs
 
 from sagafsm.definition import Definition
+from sagafsm.definition.graph import Paths
 from sagafsm.dsl.saga import SagaType, definition_of
 from sagafsm.errors import MissingExtra, SagaError
-from sagafsm.graph import Paths
 from sagafsm.validation import refuse_errors
 from sagafsm.validation.choreography import needs_coordinator
 from sagafsm.validation.findings import finding

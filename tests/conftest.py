@@ -4,8 +4,8 @@ from fnmatch import fnmatch
 
 import pytest
 
-from tests.servers import postgres, postgres_url, rabbitmq, rabbitmq_url  # noqa: F401
-from tests.support import ROOT
+from tests.support.helpers import ROOT
+from tests.support.servers import postgres, postgres_url, rabbitmq, rabbitmq_url  # noqa: F401
 
 # What `--quick` runs: about a minute of tests that between them use every dependency. Each file is
 # named without its folder, with patterns for the tests to take from it.
@@ -19,15 +19,15 @@ QUICK = {
     "test_handlers.py": "*",
     "test_participant_command.py": "test_the_order_example_*",
     "test_render_command.py": "test_a_*",
-    "test_render_pictures.py": "test_images_*",
+    "test_pictures.py": "test_images_*",
     "test_runner.py": "*",
     "test_store_conformance.py": "*",
-    "test_store_connection.py": "*",
-    "test_store_settings.py": "*",
+    "test_connection.py": "*",
+    "test_settings.py": "*",
     "test_telemetry.py": "*",
     "test_terminal.py": "test_every_* test_on_windows_*",
     "test_transport_conformance.py": "*",
-    "test_transport_http.py": "*",
+    "test_http.py": "*",
     "test_wire_format.py": "*",
 }
 

@@ -5,8 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from sagafsm import urls
 from sagafsm.errors import DefinitionError
+from sagafsm.support import urls
 
 Words = tuple[str, ...]
 Receive = Callable[[bytes], Awaitable[None]]

@@ -10,10 +10,10 @@ from sagafsm.choreography import events, notes
 from sagafsm.choreography.events import Progress
 from sagafsm.core import handover
 from sagafsm.core.records import ENDED, Head, Page
-from sagafsm.runtime import rows
+from sagafsm.storage import rows
 from sagafsm.stores.protocol import Effects, Row
-from sagafsm.stores.session import ROW, Session
-from sagafsm.stores.sql import INSERT_ROW
+from sagafsm.stores.sql.session import ROW, Session
+from sagafsm.stores.sql.store import INSERT_ROW
 from sagafsm.views import moment
 
 
@@ -50,7 +50,7 @@ def mirror(session: Session, effects: Effects, peer: str, news: Progress) -> Non
     else:
         heard = [news] if news.uid == row.uid else []
     for each in heard:
-        if each.sequence > head.told:
+        if each.sequence > head.published_count:
             save_progress(session, row, head, each)
             if handover.has_lost_its_id(head):
                 _return_id(session, row)
@@ -78,7 +78,7 @@ def _news_of_a_start(session: Session, row: Row, head: Head, news: Progress) -> 
     notice.
     """
     if news.uid == row.uid:
-        if news.sequence >= head.told and news.created != moment(row.created):
+        if news.sequence >= head.published_count and news.created != moment(row.created):
             update = "UPDATE {t}instances SET created = ? WHERE uid = ?"
             session.run(update, news.created.timestamp(), row.uid)
         overheard = notes.read(session, notes.OVERHEARD, row.uid, Progress)
@@ -86,7 +86,7 @@ def _news_of_a_start(session: Session, row: Row, head: Head, news: Progress) -> 
         return [news, *(each for each in overheard if each.created == news.created)]
     if news.created == moment(row.created):
         return [news]
-    if not head.told:
+    if not head.published_count:
         notes.add(session, notes.OVERHEARD, row.uid, news)
     return []
 

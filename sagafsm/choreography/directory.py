@@ -12,11 +12,11 @@ from sagafsm.choreography import notes
 from sagafsm.core import handover
 from sagafsm.core.handover import Route, Versions
 from sagafsm.definition import Definition
-from sagafsm.definition_json import from_json
+from sagafsm.definition.serialization import from_json
 from sagafsm.errors import DefinitionError
 from sagafsm.stores.protocol import Query, SagaKey
-from sagafsm.stores.session import Session
-from sagafsm.stores.sql import SqlStore
+from sagafsm.stores.sql.session import Session
+from sagafsm.stores.sql.store import SqlStore
 
 
 class Directory:

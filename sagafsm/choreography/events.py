@@ -16,7 +16,7 @@ from sagafsm.core.events import Answer
 from sagafsm.core.handover import Route, true_id
 from sagafsm.core.records import ENDED, Entry, EntryKind, Head, Page, Status
 from sagafsm.errors import BadData
-from sagafsm.runtime import rows
+from sagafsm.storage import rows
 from sagafsm.stores.protocol import Outgoing, Row
 from sagafsm.transports import cloudevents
 from sagafsm.views import moment
@@ -76,7 +76,7 @@ class Progress(msgspec.Struct):
         head.cause, head.stuck = (
             StoredCause(f.step, f.reason) if f else None for f in (self.cause, self.stuck)
         )
-        head.told, head.timer, head.deadline = self.sequence, None, None
+        head.published_count, head.timer, head.deadline = self.sequence, None, None
 
     def entries(self) -> list[Entry]:
         return [
@@ -165,7 +165,7 @@ def announcements(peer: str, row: Row, head: Head, entries: list[Entry]) -> Iter
     """One event for each entry worth subscribing to. The lesser ones that follow ride along."""
     starts = [at for at, entry in enumerate(entries) if at == 0 or entry.kind in _HEADLINES]
     for start, end in zip(starts, [*starts[1:], len(entries)], strict=False):
-        first, sequence = entries[start], head.told - len(entries) + end
+        first, sequence = entries[start], head.published_count - len(entries) + end
         news = progress(row, head, head.holder or peer, entries[start:end], sequence)
         body = _wrap(peer, PROGRESS + first.kind, f"{row.uid}.{sequence}", news, head, news.id)
         yield Outgoing(row.saga, first.kind, first.name, body)
@@ -180,8 +180,8 @@ def notice(peer: str, to: str, news: Progress) -> Outgoing:
 def repair_notices(peer: str, row: Row, head: Head, entries: list[Entry]) -> Iterator[Outgoing]:
     """A repair after the end can stop being stuck with no entry that the copies subscribe to."""
     if not any(entry.kind in _STATUS_KINDS for entry in entries):
-        news = progress(row, head, head.holder or peer, [], head.told)
-        yield from (notice(peer, to, news) for to in head.seen or () if to != peer)
+        news = progress(row, head, head.holder or peer, [], head.published_count)
+        yield from (notice(peer, to, news) for to in head.peer_revisions or () if to != peer)
 
 
 def baton_of_a_start(peer: str, row: Row, route: Route | None) -> Baton:

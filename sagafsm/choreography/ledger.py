@@ -14,11 +14,11 @@ from sagafsm.core.causes import StoredCause
 from sagafsm.core.handover import Contender
 from sagafsm.core.records import ENDED, Head
 from sagafsm.errors import BadData, StoreError
-from sagafsm.runtime import rows
+from sagafsm.storage import rows
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import HAS_MAIL, Effects, Row
-from sagafsm.stores.session import Session
-from sagafsm.stores.sql import INSERT_ROW, SqlStore
+from sagafsm.stores.sql.session import Session
+from sagafsm.stores.sql.store import INSERT_ROW, SqlStore
 
 _LAST_WORD = 2**31 - 1
 """The sequence of news that no other news may replace."""
@@ -86,7 +86,7 @@ class Ledger:
     def _pass_through(self, baton: Baton, row: Row, head: Head) -> None:
         """Take a start through this stop of its route. That needs no definition of its version."""
         assert baton.route is not None
-        known, seen = self._directory.known(row.saga), head.seen or {}
+        known, seen = self._directory.known(row.saga), head.peer_revisions or {}
         stop = handover.stop_at(self._peer, baton.route, known, seen)
         self._directory.learn(self._session, row.saga, stop.route or baton.route)
         row.revision += 1
@@ -130,9 +130,9 @@ class Ledger:
 
     def _turn_away(self, row: Row, loser: Contender, winning: Row, winner: Contender) -> Progress:
         """Tell the peers that have a copy of a start that it will not run, and return that news."""
-        peers = list(loser.head.seen or ())
+        peers = list(loser.head.peer_revisions or ())
         if handover.is_same_start(loser, winner):
-            holder, told = winner.head.holder or self._peer, winner.head.told
+            holder, told = winner.head.holder or self._peer, winner.head.published_count
             news = replace(events.progress(winning, winner.head, holder, [], told), uid=row.uid)
             if news.status not in ENDED:
                 follower = Follower(row.uid, peers, told)
@@ -147,7 +147,7 @@ class Ledger:
         is_a_start = resident.head.phase == "new"
         if is_a_start and not resident.head.holder:
             # It has not set out, so no other peer will judge it. Freeing it stops its runner too.
-            resident.head.seen = (resident.head.seen or {}) | {self._peer: 0}
+            resident.head.peer_revisions = (resident.head.peer_revisions or {}) | {self._peer: 0}
             news = self._turn_away(row, resident, winning, winner)
             copies.save_progress(self._session, row, resident.head, news)
             free = "UPDATE {t}instances SET owner = NULL, due = NULL WHERE uid = ?"

@@ -11,10 +11,10 @@ from sagafsm.choreography.bus import Line
 from sagafsm.choreography.events import Forwarded, Part, Progress
 from sagafsm.errors import BadData, SagaError
 from sagafsm.runtime.persistence import Persistence
-from sagafsm.runtime.rows import undecodable
+from sagafsm.storage.rows import undecodable
 from sagafsm.stores.protocol import Effects
-from sagafsm.stores.session import Session
-from sagafsm.stores.sql import SqlStore
+from sagafsm.stores.sql.session import Session
+from sagafsm.stores.sql.store import SqlStore
 
 log = logging.getLogger("sagafsm.peer")
 

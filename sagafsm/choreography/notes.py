@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import msgspec
 
-from sagafsm.runtime import rows
-from sagafsm.stores.session import Session
+from sagafsm.storage import rows
+from sagafsm.stores.sql.session import Session
 
 OVERHEARD = 0
 """By a start's uid: news of other instances with its id, kept until the start has its verdict."""

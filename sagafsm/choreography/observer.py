@@ -8,14 +8,14 @@ from sagafsm.choreography import copies, ledger
 from sagafsm.choreography.bus import Bus, Mailbox, bus_for
 from sagafsm.choreography.events import Forwarded, Part, Progress
 from sagafsm.choreography.mail import Incoming
-from sagafsm.definition_json import to_json
+from sagafsm.client.blocking import Client
+from sagafsm.definition.serialization import to_json
 from sagafsm.dsl.saga import Saga
 from sagafsm.errors import BadData
-from sagafsm.runtime.client import Client
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.protocol import Effects
-from sagafsm.stores.session import Session
-from sagafsm.threads import in_thread
+from sagafsm.stores.sql.session import Session
+from sagafsm.support.threads import in_thread
 from sagafsm.validation import runnable
 
 

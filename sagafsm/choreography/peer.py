@@ -21,7 +21,7 @@ from sagafsm.runtime.reporting import Listener, Reporter
 from sagafsm.runtime.runner import Runner
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.protocol import Effects, SagaKey
-from sagafsm.stores.session import Session
+from sagafsm.stores.sql.session import Session
 from sagafsm.validation import check, refuse_errors, runnable
 from sagafsm.validation.findings import finding, listed
 from sagafsm.validation.handlers import handler_flaws

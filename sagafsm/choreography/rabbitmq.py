@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from sagafsm.choreography.bus import Line, Mailbox, Receive, Words
 from sagafsm.errors import DefinitionError
-from sagafsm.transports.amqp import Broker, Delivery, Exchange, Queue, queue_name
-from sagafsm.transports.amqp_link import Link
 from sagafsm.transports.rabbitmq import prefixed_queue
+from sagafsm.transports.rabbitmq.broker import Broker, Delivery, Exchange, Queue, queue_name
+from sagafsm.transports.rabbitmq.link import Link
 
 _PREFETCH = 256
 _QUIET_SECONDS = 1.0

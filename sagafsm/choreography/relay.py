@@ -7,17 +7,17 @@ from msgspec.structs import replace
 from sagafsm import limits
 from sagafsm.choreography import events
 from sagafsm.choreography.directory import Directory
-from sagafsm.core.events import Answer, Event, Signal, Wake
+from sagafsm.core.decision import Decision
+from sagafsm.core.events import Answer, Signal, Trigger, Wake
 from sagafsm.core.handover import Stop, next_holder, plan_route, stop_at, true_id
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import ENDED
-from sagafsm.core.turn import Turn
-from sagafsm.runtime import rows
 from sagafsm.runtime.holding import Held, Unsaved
 from sagafsm.runtime.pump import Pump
 from sagafsm.runtime.workbench import Saving, Workbench
+from sagafsm.storage import rows
 from sagafsm.stores.protocol import HAS_MAIL, Change, Claim, DeadLetter, Effects, Posted
-from sagafsm.stores.sql import SqlStore
+from sagafsm.stores.sql.store import SqlStore
 
 NO_CANCEL = "cancel needs a coordinator; with choreography, give the saga a deadline="
 NO_SIGNAL = "signals need a coordinator; with choreography, use reply on a step that is PENDING"
@@ -29,7 +29,7 @@ class PeerBench(Workbench):
     leaving: dict[Held, Stop]
     """The starts that go to another peer with their next commit, without having begun."""
 
-    def apply(self, held: Held, event: Event, reach: Container[str] | None) -> Turn | None:
+    def apply(self, held: Held, event: Trigger, reach: Container[str] | None) -> Decision | None:
         machine = held.machine
         if machine.head.phase == "new" and (stop := self.leaving.get(held) or self._way_on(held)):
             self.leaving[held] = stop
@@ -37,16 +37,19 @@ class PeerBench(Workbench):
                 held.due = HAS_MAIL
             self.touch(held)
             return None
-        turn = super().apply(held, event, reach)
-        if turn and (id := true_id(machine.id, machine.uid)) != machine.id:
-            for number, command in turn.commands:
+        decision = super().apply(held, event, reach)
+        if decision and (id := true_id(machine.id, machine.uid)) != machine.id:
+            for number, command in decision.commands:
                 held.flights[number].command = replace(command, saga_id=id)
-        return turn
+        return decision
 
     def _way_on(self, held: Held) -> Stop | None:
         """Where a start has to go before it may begin. None if it begins here and now."""
         saga, version = held.lane.definition.name, held.lane.definition.version
-        first, seen = self.directory.first_peer(saga, version), held.machine.head.seen or {}
+        first, seen = (
+            self.directory.first_peer(saga, version),
+            held.machine.head.peer_revisions or {},
+        )
         if first is None or (first == self.name and seen.get(self.name)):
             return None
         if first != self.name:
@@ -67,13 +70,15 @@ class PeerBench(Workbench):
 
     def _saving(self, held: Held, unsaved: Unsaved, now: float) -> Saving:
         machine, head = held.machine, held.machine.head
-        head.told += len(machine.history)
+        head.published_count += len(machine.unsaved_history)
         if stop := self.leaving.pop(held, None):
             head.holder = stop.goes_to
-            head.seen = (head.seen or {}) | {self.name: held.revision + 1 if stop.claims else 0}
+            head.peer_revisions = (head.peer_revisions or {}) | {
+                self.name: held.revision + 1 if stop.claims else 0
+            }
         elif (holder := next_holder(machine, held.elsewhere)) not in (None, self.name):
             head.holder, held.due = holder, None
-            head.seen = (head.seen or {}) | {self.name: held.revision + 1}
+            head.peer_revisions = (head.peer_revisions or {}) | {self.name: held.revision + 1}
         saving = _, _, change, history, data = super()._saving(held, unsaved, now)
         change.effects = change.effects or Effects()
         change.effects.outgoing += events.announcements(self.name, change.row, head, history)
@@ -101,7 +106,7 @@ class PeerPump(Pump):
         row, head = change.row, rows.read_head(change.row.head)
         if not head.holder or head.phase == "new" or change.effects is None:
             return change
-        base = (head.seen or {}).get(head.holder, 0)
+        base = (head.peer_revisions or {}).get(head.holder, 0)
         # A copy can be purged once its instance has ended, so a repair takes its whole past along.
         skipped = 0 if head.phase in ENDED else base
         stored = [] if change.is_new else self._store.load([row.uid], {row.uid: skipped})

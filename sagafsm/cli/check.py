@@ -8,7 +8,7 @@ import click
 from sagafsm.cli import reports
 from sagafsm.cli.targets import expanded, load_apps
 from sagafsm.definition import Definition
-from sagafsm.definition_json import all_from_json
+from sagafsm.definition.serialization import all_from_json
 from sagafsm.errors import BadData
 from sagafsm.runtime.versions import stranded
 from sagafsm.stores import open_store

@@ -14,11 +14,12 @@ from typing import Any
 import click
 import msgspec
 
-from sagafsm import codec, limits, urls
+from sagafsm import codec, limits
 from sagafsm.cli import terminal
+from sagafsm.client.blocking import Client
 from sagafsm.errors import BadData
-from sagafsm.runtime.client import Client
 from sagafsm.stores import POSTGRES_SCHEMES, Store, open_store
+from sagafsm.support import urls
 
 _DEFAULT_STORE = "sagafsm.db"
 

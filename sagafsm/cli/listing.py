@@ -14,10 +14,10 @@ from sagafsm.cli.common import (
     table,
     time_text,
 )
+from sagafsm.client.blocking import Client
 from sagafsm.core.records import Status
-from sagafsm.narration import blocker_words
-from sagafsm.runtime.client import Client
 from sagafsm.views import Instance, moment
+from sagafsm.views.narration import blocker_words
 
 
 @click.command("list")

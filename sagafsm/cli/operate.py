@@ -19,7 +19,7 @@ from sagafsm.cli.common import (
     stored_id,
     waiting_time,
 )
-from sagafsm.runtime.client import Client, Receipt
+from sagafsm.client.blocking import Client, Receipt
 
 _PATIENCE = 5.0
 

@@ -1,8 +1,8 @@
 import click
 
-from sagafsm.authorization import ANYONE
 from sagafsm.cli import serving, targets
 from sagafsm.errors import DefinitionError, SagaError
+from sagafsm.participant.authorization import ANYONE
 from sagafsm.participant.service import CONCURRENCY, Service
 from sagafsm.transports.drivers import split_url
 

@@ -25,16 +25,16 @@ from sagafsm.cli.common import (
     worker_line,
 )
 from sagafsm.cli.targets import App, load_app
+from sagafsm.client.advice import command_line
 from sagafsm.definition import Definition
+from sagafsm.definition.inputs import input_text
+from sagafsm.definition.names import require_known
 from sagafsm.messages import Command, Outcome
-from sagafsm.names import require_known
-from sagafsm.narration import blocker_words, narrate
-from sagafsm.runtime.inspection import command_line
 from sagafsm.runtime.runner import Runner
-from sagafsm.starting import input_text
 from sagafsm.transports import Inbox, Transport, transports_for
 from sagafsm.validation import runnable
 from sagafsm.views import Event, Instance
+from sagafsm.views.narration import blocker_words, narrate
 
 _COLOURS = {
     **dict.fromkeys(("succeeded", "completed"), "green"),

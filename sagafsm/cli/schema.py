@@ -1,7 +1,9 @@
 import click
 
 from sagafsm.cli.common import say, store_option
-from sagafsm.stores import POSTGRES_SCHEMES, open_store, postgres_schema, schema, sqlite
+from sagafsm.stores import POSTGRES_SCHEMES, open_store, sqlite
+from sagafsm.stores.postgres import schema as postgres_schema
+from sagafsm.stores.sql import schema
 
 
 @click.command("schema")

@@ -18,12 +18,12 @@ from sagafsm.cli.common import (
     worker_line,
 )
 from sagafsm.cli.drawing import File, Job, format_for, print_drawn
-from sagafsm.definition_json import from_json
+from sagafsm.client.inspection import Inspection, OpenCall
+from sagafsm.definition.serialization import from_json
 from sagafsm.errors import SagaError
 from sagafsm.messages import Cause
-from sagafsm.narration import blocker_words, narrate
 from sagafsm.rendering import VIEWS
-from sagafsm.runtime.inspection import Inspection, OpenCall
+from sagafsm.views.narration import blocker_words, narrate
 
 _MOST_LINES = 200
 _MOST_CALLS = 20

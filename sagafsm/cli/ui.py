@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sagafsm.authorization import Authorize
 from sagafsm.cli.common import say, store_option
 from sagafsm.errors import MissingExtra, SagaError
+from sagafsm.participant.authorization import Authorize
 from sagafsm.stores import open_store
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from importlib import resources
 
 import jinja2
 
-from sagafsm.authorization import Authorize, Authorizer
 from sagafsm.console import wording
 from sagafsm.console.pages import Asked, Context, Pages
 from sagafsm.console.reading import STATUSES
 from sagafsm.errors import BadData, MissingExtra, SagaError, StoreError, UnknownInstance
+from sagafsm.participant.authorization import Authorize, Authorizer
 from sagafsm.stores import Store, StoreAddress, open_store
 
 try:

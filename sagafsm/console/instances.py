@@ -6,13 +6,14 @@ from xml.etree import ElementTree
 
 import attrs
 
+from sagafsm.client.advice import command_line
+from sagafsm.client.blocking import Client
+from sagafsm.client.inspection import Inspection
 from sagafsm.console.reading import Line, line_of, stuck_first
 from sagafsm.definition import Definition, Transition
-from sagafsm.definition_json import from_json
+from sagafsm.definition.serialization import from_json
 from sagafsm.errors import SagaError
 from sagafsm.rendering import render
-from sagafsm.runtime.client import Client
-from sagafsm.runtime.inspection import Inspection, command_line
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import Query, Row
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sagafsm.core import keys
 from sagafsm.core.records import Status
 from sagafsm.messages import Cause
-from sagafsm.runtime import rows
+from sagafsm.storage import rows
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import Query, Row, SagaKey
 from sagafsm.views import moment

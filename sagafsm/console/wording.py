@@ -10,8 +10,8 @@ import msgspec
 
 from sagafsm import codec, limits
 from sagafsm.messages import Cause
-from sagafsm.narration import blocker_words, narrate
 from sagafsm.views import Event, moment
+from sagafsm.views.narration import blocker_words, narrate
 
 MOST_CHARACTERS = 20_000
 

@@ -1,93 +1,106 @@
-"""A child's part in its parent's call: starting it, recalling it, and its reports."""
+"""A sub-saga is a call whose participant is another instance. This is what the two send each other.
+
+`reports` has what the parent makes of a child's news, and `cancelling.recall` the child's side of
+being undone.
+"""
 
 from sagafsm.core import keys
-from sagafsm.core.causes import StoredCause
-from sagafsm.core.events import Recall, Report, Request
+from sagafsm.core.decision import Decision, SendRequest, Spawn
+from sagafsm.core.events import ChildReport, Recall, Request
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord, Head, Parent
-from sagafsm.core.turn import Letter, Spawn, Turn
-from sagafsm.definition import Transition
+from sagafsm.definition import Definition, Transition
 
 
-def start(turn: Turn, call: CallRecord) -> None:
-    """Create the child or, for a compensation, ask it to unwind."""
-    machine, transition = turn.machine, turn.transition(call)
+def start_or_recall(decision: Decision, call: CallRecord) -> None:
+    """Send a sub-saga's call. Its step creates the child, and its compensation unwinds it."""
     call.attempt += 1
-    machine.set_state(call, "pending")
-    turn.record_call("sent", call, call.attempt)
-    if call.number < 0:
-        recall(turn, machine.calls[-call.number])
-        return
+    decision.machine.set_state(call, "pending")
+    decision.record_call("sent", call, call.attempt)
+    if call.is_step:
+        _start(decision, call)
+    else:
+        recall(decision, decision.machine.step_of(call))
+
+
+def _start(decision: Decision, step: CallRecord) -> None:
+    machine, head, transition = decision.machine, decision.head, decision.transition_of(step)
     assert transition.child is not None
-    assert call.payload is not None
-    call.first_sent = turn.now
+    assert step.payload is not None
+    step.first_sent = decision.now
     parent = Parent(
-        machine.id,
-        call.number,
-        call.attempt,
-        patient=transition.pivot or is_patient(turn),
-        deadline=turn.head.deadline if _inherits_deadline(transition) else None,
+        id=machine.id,
+        call=step.number,
+        attempt=step.attempt,
+        past_pivot=transition.pivot or is_past_a_pivot(head),
+        deadline=head.deadline if _inherits_the_deadline(transition) else None,
     )
-    head = Head(
-        transition.child.initial,
-        parent=parent,
+    child = Machine(
+        id=id_of(machine, step),
+        uid=keys.child_uid(machine.uid, step.number, step.attempt),
+        created=decision.now,
+        head=Head(
+            transition.child.initial,
+            parent=parent,
+            traceparent=head.traceparent,
+            tracestate=head.tracestate,
+        ),
+        input=machine.values[step.payload],
     )
-    head.traceparent, head.tracestate = turn.head.traceparent, turn.head.tracestate
-    uid = keys.child_uid(machine.uid, call.number, call.attempt)
-    child = Machine(id_of(machine, call), uid, turn.now, head, machine.values[call.payload])
-    turn.effects.append(Spawn(transition.child, child))
+    decision.effects.append(Spawn(transition.child, child))
 
 
-def is_patient(turn: Turn) -> bool:
-    """Whether the pivot is behind this instance, or behind an ancestor."""
-    return turn.head.pivoted or (turn.head.parent is not None and turn.head.parent.patient)
+def recall(decision: Decision, step: CallRecord) -> None:
+    """Ask the step's child to unwind."""
+    cause = decision.machine.path[step.visit].failure or decision.head.cause
+    tell(decision, step, Recall(cause))
 
 
-def all_judge_the_deadline(turn: Turn) -> bool:
+def tell(decision: Decision, step: CallRecord, request: Request) -> None:
+    decision.effects.append(SendRequest(id_of(decision.machine, step), request, decision.now))
+
+
+def report_to_parent(decision: Decision) -> None:
+    """Tell the parent, if there is one, this instance's status."""
+    head = decision.head
+    if parent := head.parent:
+        has_completed = head.status == "completed"
+        data = decision.machine.data if has_completed else None
+        report = ChildReport(parent.call, parent.attempt, head.status, data, head.cause)
+        happened = head.entered if has_completed or head.status == "compensated" else decision.time
+        decision.effects.append(SendRequest(parent.id, report, happened))
+
+
+def id_of(machine: Machine, call: CallRecord) -> str:
+    """The id of the child that a call starts or undoes."""
+    step = machine.step_of(call)
+    return keys.child_id(machine.id, step.transition, step.number, step.attempt)
+
+
+def is_past_a_pivot(head: Head) -> bool:
+    """Whether the pivot is behind this instance, or behind one of its ancestors."""
+    return head.pivoted or (head.parent is not None and head.parent.past_pivot)
+
+
+def was_abandoned(definition: Definition, call: CallRecord) -> bool:
+    """Whether the call is blocked on a child that an operator has ended. No retry can mend that."""
+    has_child = definition.named[call.transition].child is not None
+    return has_child and call.state == "blocked" and call.doubt
+
+
+def all_have_the_deadline(decision: Decision) -> bool:
     """Whether the instance waits only for running children, each of which has its deadline."""
-    machine = turn.machine
+    machine = decision.machine
     if machine.is_stuck or not machine.open_steps:
         return False
-    parts = turn.definition.named[machine.top.transition].parts
-    running = sum(
-        machine.slots.get((part.name, False), 0) for part in parts if _inherits_deadline(part)
-    )
+    parts = decision.definition.named[machine.current_visit.transition].parts
+    groups = [(part.name, False) for part in parts if _inherits_the_deadline(part)]
+    running = sum(machine.begun_counts.get(group, 0) for group in groups)
     # Release 0.1.0 gave children no deadline, and their calls no `first_sent`.
     oldest = next(iter(machine.open_steps.values()))
     return running == len(machine.open_steps) and oldest.first_sent is not None
 
 
-def _inherits_deadline(transition: Transition) -> bool:
+def _inherits_the_deadline(transition: Transition) -> bool:
+    """A deadline waits for the pivot, so it must not stop a child that is one."""
     return transition.child is not None and not transition.pivot
-
-
-def id_of(machine: Machine, call: CallRecord) -> str:
-    step = machine.calls[abs(call.number)]
-    return keys.child_id(machine.id, step.transition, step.number, step.attempt)
-
-
-def tell(turn: Turn, call: CallRecord, request: Request) -> None:
-    turn.effects.append(Letter(id_of(turn.machine, call), request, turn.now))
-
-
-def recall(turn: Turn, call: CallRecord) -> None:
-    tell(turn, call, Recall(turn.machine.path[call.visit].failure or turn.head.cause))
-
-
-def mark_stuck(machine: Machine, call: CallRecord, why: StoredCause | None) -> None:
-    call.child_stuck = why
-    machine.touch_call(call)
-    if why:
-        machine.stuck_children[call.number] = call
-    else:
-        machine.stuck_children.pop(call.number, None)
-
-
-def report(turn: Turn) -> None:
-    """Tell the parent, if there is one, this instance's status."""
-    head = turn.head
-    if parent := head.parent:
-        data = turn.machine.data if head.status == "completed" else None
-        news = Report(parent.call, parent.attempt, head.status, data, head.cause)
-        happened = head.entered if head.status in ("completed", "compensated") else turn.time
-        turn.effects.append(Letter(parent.id, news, happened))

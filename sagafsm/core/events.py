@@ -1,4 +1,8 @@
-"""What can happen to an instance. A `Request` can wait in the store for a runner."""
+"""What can happen to an instance. Each of these is a `Trigger` for one decision.
+
+A `Request` can wait in the store for a runner. It is stored as a JSON object, so its tag and the
+names of its fields are part of the store's format.
+"""
 
 import msgspec
 
@@ -7,37 +11,41 @@ from sagafsm.core.records import Status
 from sagafsm.messages import Outcome
 
 
-class _Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", tag=str.lower):
+class _Trigger(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind"):
     pass
 
 
-class Wake(_Event, frozen=True):
+class Wake(_Trigger, frozen=True, tag="wake"):
     """Time has passed, and every request stored until then has been applied."""
 
     through: float | None = None
     """When the runner last looked for requests. None means now."""
 
 
-class Tick(_Event, frozen=True):
+class Tick(_Trigger, frozen=True, tag="tick"):
     """Time has passed, but requests may wait unread in the store. Only retries can go ahead."""
 
 
-class Crashed(_Event, frozen=True):
-    """The runner that held the instance is gone, with whatever it had sent."""
+class Crashed(_Trigger, frozen=True, tag="crashed"):
+    """The runner that had the instance is gone, so every attempt that was out is in doubt."""
 
 
-class Interrupted(_Event, frozen=True):
+class Interrupted(_Trigger, frozen=True, tag="interrupted"):
     """The runner is shutting down, and will not see this attempt through."""
 
     call: int
     attempt: int
     dispatched: bool
+    """Whether the attempt has reached its transport."""
 
 
-class Answer(_Event, frozen=True, tag="reply"):
+class Answer(_Trigger, frozen=True, tag="reply"):
+    """The outcome of an attempt, from a transport or from a user's `reply`."""
+
     call: int | str
     """The call's number, its key, or the name of its step or compensation."""
     attempt: int | None
+    """None in a `reply`, which is about the call as a whole."""
     outcome: Outcome
     elapsed: float = 0.0
     """For PENDING: how much of the timeout the handler has used."""
@@ -45,24 +53,32 @@ class Answer(_Event, frozen=True, tag="reply"):
     """How often peers have passed it on."""
 
 
-class Signal(_Event, frozen=True):
+class Signal(_Trigger, frozen=True, tag="signal"):
+    """News from outside, for the wait that has this name."""
+
     name: str
     payload: str
     ttl: float
     sent: float = 0.0
-    """Set from the store's clock when the request is read."""
+    """When it was stored. That is kept beside the request, and filled in when it is read."""
 
 
-class Cancel(_Event, frozen=True):
+class Cancel(_Trigger, frozen=True, tag="cancel"):
+    """From a user: stop, and unwind."""
+
     reason: str | None = None
     by: str | None = None
 
 
-class TryAgain(_Event, frozen=True, tag="retry"):
+class TryAgain(_Trigger, frozen=True, tag="retry"):
+    """From an operator: give fresh attempts to whatever the instance is stuck on."""
+
     by: str | None = None
 
 
-class Resolve(_Event, frozen=True):
+class Resolve(_Trigger, frozen=True, tag="resolve"):
+    """From an operator: the call with this key or name has succeeded, or has had no effect."""
+
     call: str
     succeeded: bool
     result: str | None = None
@@ -70,19 +86,21 @@ class Resolve(_Event, frozen=True):
     by: str | None = None
 
 
-class Abandon(_Event, frozen=True):
+class Abandon(_Trigger, frozen=True, tag="abandon"):
+    """From an operator: end the stuck instance as it stands."""
+
     note: str
     by: str | None = None
 
 
-class Recall(_Event, frozen=True):
+class Recall(_Trigger, frozen=True, tag="recall"):
     """From a parent: unwind, whether you are running or have completed."""
 
     cause: StoredCause | None
 
 
-class Report(_Event, frozen=True):
-    """From a child: its status has changed."""
+class ChildReport(_Trigger, frozen=True, tag="report"):
+    """From a child: its status has changed. `call` and `attempt` are the parent's."""
 
     call: int
     attempt: int
@@ -91,16 +109,16 @@ class Report(_Event, frozen=True):
     cause: StoredCause | None = None
 
 
-Request = Answer | Signal | Cancel | TryAgain | Resolve | Abandon | Recall | Report
+Request = Answer | Signal | Cancel | TryAgain | Resolve | Abandon | Recall | ChildReport
 
 
-class Stored(_Event, frozen=True):
+class Stored(_Trigger, frozen=True, tag="stored"):
     """A request that waited in the store. More may wait, so nothing is sent until a `Wake`."""
 
     request: Request
     sent: float
 
 
-Event = Wake | Tick | Crashed | Interrupted | Request | Stored
+Trigger = Wake | Tick | Crashed | Interrupted | Request | Stored
 
 WAKE = Wake()

@@ -40,7 +40,7 @@ def peers(definition: Definition) -> list[str]:
 
 def next_holder(machine: Machine, elsewhere: str | None) -> str | None:
     """A call waits for another peer. The instance goes there once nothing is in flight here."""
-    return None if machine.sent else elsewhere
+    return None if machine.sent_count else elsewhere
 
 
 class Versions(msgspec.Struct, frozen=True):
@@ -191,11 +191,11 @@ def contest(peer: str, resident: Contender, newcomer: Contender) -> Ruling:
         return "turn_away"
     if has_lost_its_id(resident.head):
         return "displace"
-    if (resident.head.seen or {}).get(peer):
+    if (resident.head.peer_revisions or {}).get(peer):
         return "turn_away"
     # The resident has no claim here. It can only be preferred if it has yet to set out, and if it
     # will not meet a claim of the newcomer's on its way.
-    has_claims = any((newcomer.head.seen or {}).values())
+    has_claims = any((newcomer.head.peer_revisions or {}).values())
     return "displace" if resident.head.holder or has_claims else "turn_away"
 
 

@@ -1,18 +1,41 @@
-"""Call keys and the names of children. A `uid` is new for every instance, even for a reused id."""
+"""The keys of calls, and the ids of children.
+
+A key is built on its instance's `uid`. That is new for every instance, even one that uses a purged
+id again, so a participant never takes a new call for an old one.
+"""
 
 import re
+from typing import NamedTuple
 
+from sagafsm.core.records import counterpart, is_compensation_number
+
+_LONGEST_KEY = 255
+_COMPENSATION_SUFFIX = ".undo"
 _KEY = re.compile(r"([0-9a-z]+(?:-\d+(?:r\d+)?)*)\.([1-9]\d{0,17})(\.undo)?", re.ASCII)
 
 
+class KeyParts(NamedTuple):
+    uid: str
+    number: int
+
+
 def call_key(uid: str, number: int) -> str:
-    return f"{uid}.{number}" if number > 0 else f"{uid}.{-number}.undo"
+    if is_compensation_number(number):
+        return f"{uid}.{counterpart(number)}{_COMPENSATION_SUFFIX}"
+    return f"{uid}.{number}"
 
 
-def split_key(key: str) -> tuple[str, int] | None:
-    """The uid and call number in a key, or None if it is not one."""
-    match = _KEY.fullmatch(key) if len(key) <= 255 else None
-    return (match[1], int(match[2]) * (-1 if match[3] else 1)) if match else None
+def is_compensation_key(key: str) -> bool:
+    return key.endswith(_COMPENSATION_SUFFIX)
+
+
+def split_key(key: str) -> KeyParts | None:
+    """The instance and the call that a key names, or None if the text is no key."""
+    match = _KEY.fullmatch(key) if len(key) <= _LONGEST_KEY else None
+    if match is None:
+        return None
+    uid, step_number, suffix = match.groups()
+    return KeyParts(uid, counterpart(int(step_number)) if suffix else int(step_number))
 
 
 def child_uid(uid: str, number: int, attempt: int) -> str:
@@ -35,4 +58,5 @@ def child_id(id: str, transition: str, number: int, attempt: int) -> str:
 
 
 def _child_number(number: int, attempt: int) -> str:
+    """A retried sub-saga is a new child, so that its calls get new keys."""
     return f"{number}r{attempt}" if attempt > 1 else str(number)

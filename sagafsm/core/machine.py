@@ -1,85 +1,103 @@
-"""One instance in memory: its records, indexes over them, and what has yet to be saved."""
+"""One instance in memory: its records, indexes over them, and what has yet to be saved.
+
+No saga rule is here. The indexes exist so that the cost of an event does not grow with the length
+of the path, or with the number of items in an `each`.
+"""
 
 import heapq
 from collections import deque
 from collections.abc import Iterable
 
-from sagafsm.core.records import CallRecord, CallState, Entry, Head, HeldSignal, Page, Visit
+from sagafsm.core import BEGUN, OPEN, CallState
+from sagafsm.core.causes import StoredCause
+from sagafsm.core.records import (
+    INPUT,
+    CallRecord,
+    Entry,
+    Head,
+    HeldSignal,
+    Page,
+    ValueIndex,
+    Visit,
+    counterpart,
+)
 
-Lane = tuple[str, bool]
-"""A transition, and whether these are its compensations: the unit that `limit=` bounds."""
-
-OPEN = frozenset(("queued", "sent", "pending", "backoff"))
-_TAKES_A_SLOT = frozenset(("sent", "pending", "backoff"))
+CallGroup = tuple[str, bool]
+"""A step's name, and whether these are its compensations. `limit=` bounds each such group."""
 
 
 class Machine:
-    """The indexes keep the cost of an event apart from the length of the path or of an `each`.
+    """An instance's records. Change a call's state with `set_state`, which keeps the indexes right.
 
-    Queues and heaps may hold entries that have since changed; their readers skip those.
+    The queues and heaps may hold entries that have changed since. Their readers skip those, which
+    is cheaper than taking an entry out of the middle.
     """
 
     __slots__ = (
+        "_alarms",
+        "_expiries",
+        "_held_by_name",
         "_saved_values",
         "_unsaved_calls",
         "_unsaved_signals",
         "_unsaved_visits",
-        "alarms",
+        "begun_counts",
         "blocked",
         "calls",
         "created",
-        "expiries",
         "first_data",
         "head",
-        "held",
-        "held_by_name",
-        "history",
+        "held_signals",
         "id",
         "last_call",
         "last_signal",
+        "open_compensations",
         "open_steps",
-        "open_undos",
         "path",
         "queued",
-        "sent",
-        "slots",
+        "sent_count",
         "stuck_children",
         "uid",
+        "unsaved_history",
         "value_bytes",
         "values",
     )
 
     def __init__(self, id: str, uid: str, created: float, head: Head, input: str) -> None:
         self.id, self.uid, self.created, self.head = id, uid, created, head
-        self.values, self.value_bytes = [input], len(input)
+        self.values = [input]
+        """The JSON text of all data, payloads and results. Records refer to them by index."""
+        self.value_bytes = len(input)
         self.path: list[Visit] = []
         self.calls: dict[int, CallRecord] = {}
-        self.held: dict[int, HeldSignal] = {}
-        self.history: list[Entry] = []
-        """Entries that have not been saved yet."""
-
-        self.first_data: dict[str, int] = {}
-        """For each transition that was taken, the data that its first visit saw."""
+        self.held_signals: dict[int, HeldSignal] = {}
         self.last_call = self.last_signal = 0
-        self.sent = 0
-        """How many calls are in flight."""
+        """The highest numbers given out so far."""
+
+        self.first_data: dict[str, ValueIndex] = {}
+        """For each transition that was taken, the data that its first visit saw."""
+        self.sent_count = 0
+        """How many calls have an attempt out."""
         self.open_steps: dict[int, CallRecord] = {}
-        self.open_undos: dict[int, CallRecord] = {}
+        self.open_compensations: dict[int, CallRecord] = {}
         self.blocked: dict[int, CallRecord] = {}
         self.stuck_children: dict[int, CallRecord] = {}
-        self.queued: dict[Lane, deque[CallRecord]] = {}
-        self.slots: dict[Lane, int] = {}
-        self.alarms: list[tuple[float, int]] = []
-        self.held_by_name: dict[str, deque[HeldSignal]] = {}
-        self.expiries: list[tuple[float, int]] = []
+        self.queued: dict[CallGroup, deque[CallRecord]] = {}
+        self.begun_counts: dict[CallGroup, int] = {}
+        self._alarms: list[tuple[float, int]] = []
+        self._held_by_name: dict[str, deque[HeldSignal]] = {}
+        self._expiries: list[tuple[float, int]] = []
 
+        self.unsaved_history: list[Entry] = []
         self._saved_values = 1
         self._unsaved_calls: dict[int, CallRecord] = {}
         self._unsaved_visits: dict[int, Visit] = {}
         self._unsaved_signals: dict[int, HeldSignal] = {}
 
+    # The journal
+
     def restore(self, pages: Iterable[Page]) -> None:
-        """Read the pages of its journal that this machine has not seen, in order."""
+        """Read the pages of the journal that this machine has not seen, in order."""
         calls: dict[int, CallRecord] = {}
         signals: dict[int, HeldSignal] = {}
         for page in pages:
@@ -92,21 +110,20 @@ class Machine:
             signals.update((signal.number, signal) for signal in page.signals)
         for call in calls.values():
             if outdated := self.calls.get(call.number):
-                self.set_state(outdated, "failed")
+                self.set_state(outdated, "failed")  # That takes it out of every index.
                 self.stuck_children.pop(call.number, None)
             self.add_call(call)
         for signal in signals.values():
-            if earlier := self.held.get(signal.number):
-                self.release(earlier)
+            if outdated_signal := self.held_signals.get(signal.number):
+                self.release(outdated_signal)
             self.hold(signal)
-        self.take_page()
+        self.take_page()  # All of this is saved already.
 
     def take_page(self) -> Page:
-        """What changed since the last page. Encode it before the next event."""
-        page = Page(
-            self.history, list(self._unsaved_calls.values()), list(self._unsaved_visits.values())
-        )
-        self.history = []
+        """What has changed since the last page. Encode it before the next event changes more."""
+        calls, visits = list(self._unsaved_calls.values()), list(self._unsaved_visits.values())
+        page = Page(self.unsaved_history, calls, visits)
+        self.unsaved_history = []
         self._unsaved_calls.clear()
         self._unsaved_visits.clear()
         if len(self.values) > self._saved_values:
@@ -117,42 +134,63 @@ class Machine:
             self._unsaved_signals.clear()
         return page
 
+    # Values
+
+    @property
+    def input(self) -> str:
+        return self.values[INPUT]
+
     @property
     def data(self) -> str:
         return self.values[self.head.data]
+
+    def keep(self, value: str) -> ValueIndex:
+        self.values.append(value)
+        self.value_bytes += len(value)
+        return len(self.values) - 1
+
+    # The path
+
+    @property
+    def current_visit(self) -> Visit:
+        """The last visit that has not been undone."""
+        return self.path[self.head.live_visits - 1]
+
+    def add_visit(self, transition: str, call_count: int) -> Visit:
+        head, index = self.head, len(self.path)
+        visit = Visit(index, transition, head.state, head.data, self.last_call + 1, call_count)
+        self.path.append(visit)
+        self.first_data.setdefault(transition, head.data)
+        head.live_visits = index + 1
+        self._unsaved_visits[index] = visit
+        return visit
+
+    def visit_changed(self, visit: Visit) -> None:
+        self._unsaved_visits[visit.index] = visit
+
+    # Calls
 
     @property
     def is_stuck(self) -> bool:
         return bool(self.blocked or self.head.fault or self.stuck_children)
 
-    @property
-    def top(self) -> Visit:
-        return self.path[self.head.standing - 1]
-
-    def keep(self, value: str) -> int:
-        self.values.append(value)
-        self.value_bytes += len(value)
-        return len(self.values) - 1
-
-    def calls_of(self, visit: Visit) -> list[CallRecord]:
+    def steps_of(self, visit: Visit) -> list[CallRecord]:
         first = visit.first_call
         return [self.calls[number] for number in range(first, first + visit.call_count)]
 
+    def step_of(self, call: CallRecord) -> CallRecord:
+        """The step that a compensation undoes. Of a step, that is the step itself."""
+        return call if call.is_step else self.calls[counterpart(call.number)]
+
+    def compensation_of(self, step: CallRecord) -> CallRecord | None:
+        return self.calls.get(counterpart(step.number))
+
     def open_calls(self) -> list[CallRecord]:
-        return [*self.open_steps.values(), *self.open_undos.values()]
+        return [*self.open_steps.values(), *self.open_compensations.values()]
 
-    def add_visit(self, transition: str, call_count: int) -> Visit:
-        head = self.head
-        index = len(self.path)
-        visit = Visit(index, transition, head.state, head.data, self.last_call + 1, call_count)
-        self.path.append(visit)
-        self.first_data.setdefault(transition, head.data)
-        head.standing = index + 1
-        self._unsaved_visits[index] = visit
-        return visit
-
-    def touch_visit(self, visit: Visit) -> None:
-        self._unsaved_visits[visit.index] = visit
+    def unsettled_calls(self) -> list[CallRecord]:
+        """The calls that are open, and those that the instance is stuck on."""
+        return [*self.open_calls(), *self.blocked.values()]
 
     def add_call(self, call: CallRecord) -> None:
         self.calls[call.number] = call
@@ -160,66 +198,92 @@ class Machine:
             self.last_call = call.number
         if call.child_stuck:
             self.stuck_children[call.number] = call
-        state, call.state = call.state, "failed"
-        self.set_state(call, state, call.due)
+        self._index(call, None)
 
-    def touch_call(self, call: CallRecord) -> None:
+    def add_compensation(self, step: CallRecord) -> None:
+        self.add_call(CallRecord(counterpart(step.number), step.transition, step.visit, None))
+
+    def call_changed(self, call: CallRecord) -> None:
         self._unsaved_calls[call.number] = call
 
     def set_state(self, call: CallRecord, state: CallState, due: float | None = None) -> None:
-        number, was = call.number, call.state
-        call.state, call.due = state, due
+        previous, call.state, call.due = call.state, state, due
+        self._index(call, previous)
+
+    def _index(self, call: CallRecord, previous: CallState | None) -> None:
+        """Move a call from the indexes of its previous state, if it had one, to those it is in."""
+        number, state, is_compensation = call.number, call.state, call.is_compensation
         self._unsaved_calls[number] = call
-        self.sent += (state == "sent") - (was == "sent")
-        lane = call.transition, number < 0
-        if change := (state in _TAKES_A_SLOT) - (was in _TAKES_A_SLOT):
-            self.slots[lane] = self.slots.get(lane, 0) + change
-        open_calls = self.open_steps if number > 0 else self.open_undos
+        self.sent_count += (state == "sent") - (previous == "sent")
+        group = call.transition, is_compensation
+        if change := (state in BEGUN) - (previous in BEGUN):
+            self.begun_counts[group] = self.begun_counts.get(group, 0) + change
+        open_calls = self.open_compensations if is_compensation else self.open_steps
         if state in OPEN:
             open_calls[number] = call
-        elif was in OPEN:
+        elif previous in OPEN:
             del open_calls[number]
-        if was == "blocked":
+        if previous == "blocked":
             del self.blocked[number]
         if state == "blocked":
             self.blocked[number] = call
         elif state == "queued":
-            if (waiting := self.queued.get(lane)) is None:
-                self.queued[lane] = deque((call,))
-            elif was == "failed":  # It is new: see `add_call`.
+            if (waiting := self.queued.get(group)) is None:
+                self.queued[group] = deque((call,))
+            elif previous in (None, "failed"):
                 waiting.append(call)
-            else:  # What has begun is finished before more begins.
+            else:  # A call that has begun is finished before another begins.
                 waiting.appendleft(call)
-        elif due is not None:
-            heapq.heappush(self.alarms, (due, number))
+        elif call.due is not None:
+            heapq.heappush(self._alarms, (call.due, number))
+
+    def set_child_stuck(self, step: CallRecord, why: StoredCause | None) -> None:
+        step.child_stuck = why
+        self.call_changed(step)
+        if why:
+            self.stuck_children[step.number] = step
+        else:
+            self.stuck_children.pop(step.number, None)
 
     def next_alarm(self) -> CallRecord | None:
-        """The call whose backoff or wait for a reply ends first."""
-        while self.alarms:
-            due, number = self.alarms[0]
+        """The call whose backoff, or wait for a reply, ends first."""
+        while self._alarms:
+            due, number = self._alarms[0]
             if self.calls[number].due == due:
                 return self.calls[number]
-            heapq.heappop(self.alarms)
+            heapq.heappop(self._alarms)
         return None
+
+    @property
+    def may_fall_due(self) -> bool:
+        """False if surely nothing waits for a time. Most decisions need ask no further."""
+        head = self.head
+        return bool(self._alarms or self.held_signals or head.timer or head.deadline is not None)
+
+    # Signals
 
     def hold(self, signal: HeldSignal) -> None:
         self.last_signal = max(self.last_signal, signal.number)
         if not signal.gone:
-            self.held[signal.number] = self._unsaved_signals[signal.number] = signal
-            self.held_by_name.setdefault(signal.name, deque()).append(signal)
-            heapq.heappush(self.expiries, (signal.expires, signal.number))
+            self.held_signals[signal.number] = self._unsaved_signals[signal.number] = signal
+            self._held_by_name.setdefault(signal.name, deque()).append(signal)
+            heapq.heappush(self._expiries, (signal.expires, signal.number))
 
     def release(self, signal: HeldSignal) -> None:
         signal.gone = True
-        self._unsaved_signals[signal.number] = self.held.pop(signal.number)
+        self._unsaved_signals[signal.number] = self.held_signals.pop(signal.number)
 
     def oldest_signal(self, name: str) -> HeldSignal | None:
-        waiting = self.held_by_name.get(name)
+        waiting = self._held_by_name.get(name)
         while waiting and waiting[0].gone:
             waiting.popleft()
         return waiting[0] if waiting else None
 
     def next_expiry(self) -> HeldSignal | None:
-        while self.expiries and self.expiries[0][1] not in self.held:
-            heapq.heappop(self.expiries)
-        return self.held[self.expiries[0][1]] if self.expiries else None
+        """The held signal that expires first."""
+        while self._expiries:
+            _, number = self._expiries[0]
+            if signal := self.held_signals.get(number):
+                return signal
+            heapq.heappop(self._expiries)
+        return None

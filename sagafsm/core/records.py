@@ -1,29 +1,20 @@
-"""What is stored about an instance.
+"""What is stored about an instance: a small head, and a journal that grows by pages.
 
 Records are stored as JSON arrays, so the order and the defaults of their fields are part of the
-store's format: add new fields at the end, and change nothing else without a migration.
+store's format. A field can be renamed, or added at the end. Anything else needs a migration.
 """
 
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import msgspec
 
+from sagafsm.core import CallState
 from sagafsm.core.causes import StoredCause
 
 Status = Literal["running", "compensating", "completed", "compensated", "stuck", "abandoned"]
 ENDED: tuple[Status, ...] = ("completed", "compensated", "abandoned")
 
 Phase = Literal["new", "forward", "unwinding", "completed", "compensated", "abandoned"]
-
-CallState = Literal[
-    "queued",  # Waits for its turn to be sent.
-    "sent",
-    "pending",  # Waits for `reply`, or for a child.
-    "backoff",
-    "done",
-    "failed",  # Given up, or never sent.
-    "blocked",  # Failed, and the instance is stuck on it.
-]
 
 EntryKind = Literal[
     "started",
@@ -53,58 +44,83 @@ EntryKind = Literal[
     "abandoned",
 ]
 
+ValueIndex = int
+"""A place in `Machine.values`, which holds the JSON text of all data, payloads and results."""
+INPUT: Final = 0
+"""The index of the instance's input."""
+
+NO_CALL: Final = 0
+"""Stands for the call's number in an entry that is not about a call."""
+BY_AN_OPERATOR: Final = 0
+"""Stands for the attempt's number in a success that an operator has reported."""
+
+
+# Steps are numbered from 1, and a compensation is stored with the negative of its step's number.
+# Only the next two functions and `CallRecord` know that.
+def counterpart(number: int) -> int:
+    """The number of a step's compensation, or of a compensation's step."""
+    return -number
+
+
+def is_compensation_number(number: int) -> bool:
+    return number < 0
+
 
 class Record(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    pass
+    """The base of all stored records."""
 
 
 class Parent(Record):
-    """The call that a child instance stands for."""
+    """In a child instance: the parent's call that it stands for."""
 
     id: str
     call: int
     attempt: int
-    patient: bool
-    """The child runs as its parent's pivot or after it."""
+    past_pivot: bool
+    """The child is an ancestor's pivot or comes after one, so its calls get more attempts."""
     deadline: float | None = None
     """The parent's deadline, which holds for the child too unless the child is its pivot."""
 
 
 class Head(Record):
-    """Where an instance stands. It is small, and written whole with every change."""
+    """Where an instance stands. It is small, and is written whole with every change."""
 
     state: str
     phase: Phase = "new"
     status: Status = "running"
-    data: int = 0
-    """An index into the machine's values, like every payload and result. 0 is the input."""
+    data: ValueIndex = INPUT
     entered: float = 0.0
-    standing: int = 0
+    """When the instance entered its state."""
+    live_visits: int = 0
     """How many visits of the path have not been undone."""
-    busy: bool = False
-    """The last standing visit has begun and has not moved."""
+    in_transition: bool = False
+    """The last live visit has made its calls, and the instance has not moved yet."""
     pivoted: bool = False
     cause: StoredCause | None = None
+    """Why the instance unwinds, or is about to."""
     cancelled: bool = False
+    """A cancel, the deadline or a parent has stopped the instance."""
     fault: StoredCause | None = None
     """Why the instance is stuck, if no call is to blame."""
     timer: tuple[str, float] | None = None
-    """The current state's earliest timer, and when it is due."""
+    """The name of the current state's earliest timer, and when it falls due."""
     deadline: float | None = None
-    overdue: bool = False
-    """The deadline fell due during the pivot."""
-    abort: str | None = None
+    deadline_struck: bool = False
+    """The deadline has been judged. If `deadline` is still set, it waits for the pivot."""
+    abort_state: str | None = None
+    """The `Abort` state that began the unwinding. The instance ends in it."""
     first_entered: dict[str, float] | None = None
+    """When the instance first entered each state that a timer's `since=` names."""
     parent: Parent | None = None
     traceparent: str | None = None
     stuck: StoredCause | None = None
-    """What blocks the instance, for readers that do not load its calls."""
+    """What blocks the instance, copied here for readers that do not load its calls."""
     holder: str | None = None
-    """In choreography, the peer that has the instance. None where it is."""
-    seen: dict[str, int] | None = None
-    """The revision at which each peer last had it."""
-    told: int = 0
-    """How many entries of its history have been published."""
+    """Among peers, the one that has the instance. It is None in that peer's own store."""
+    peer_revisions: dict[str, int] | None = None
+    """Among peers, the revision at which each one last had the instance."""
+    published_count: int = 0
+    """Among peers, how many entries of the history have been published."""
     tracestate: str | None = None
     last_settled: float | None = None
     """The latest time at which a call of the current batch settled."""
@@ -116,55 +132,83 @@ class Visit(Record):
     index: int
     transition: str
     source: str
-    data: int
+    data: ValueIndex
+    """The data as it was before the transition."""
     first_call: int
     call_count: int = 0
     failure: StoredCause | None = None
-    cleaned: bool = False
-    """Its compensations have been queued, so a success from now on is late."""
-    undo_payloads: dict[str, int] | None = None
+    """The last error of the call whose failure made the whole transition fail."""
+    compensations_queued: bool = False
+    """Its calls have been sorted into those to undo and the rest, so a success now is late."""
+    undo_payloads: dict[str, ValueIndex] | None = None
     """By step: the one payload of the compensations of an `each`, if they have `send=`."""
 
 
 class CallRecord(Record):
-    """One step call, with all its attempts. The compensation of call 3 is call -3."""
+    """One call of a step or of a compensation, with all its attempts."""
 
     number: int
     transition: str
+    """The name of the step. A compensation has that of the step which it undoes."""
     visit: int
-    payload: int | None
+    payload: ValueIndex | None
     """None in a compensation until it is first sent."""
     state: CallState = "queued"
     attempt: int = 0
-    used: int = 0
-    """Attempts that count against the limit. A shutdown or an operator gives some back."""
+    """The number of the latest attempt, which is also how many there have been."""
+    attempts_charged: int = 0
+    """The attempts that count against the limit. A shutdown or an operator gives some back."""
     successes: tuple[int, ...] = ()
     """The attempts known to have succeeded, which tells a late success from a duplicate."""
-    result: int | None = None
+    result: ValueIndex | None = None
     doubt: bool = False
     due: float | None = None
+    """When its backoff ends or, if it is pending, when its wait for a reply does."""
     failure: StoredCause | None = None
-    floor: int = 0
-    """Attempts up to here went out before a late success, so they may have missed it."""
+    stale_through_attempt: int = 0
+    """Compensations only: the last attempt that was sent before its step succeeded late.
+
+    Those attempts may have undone nothing, so their successes are ignored.
+    """
     lost_result: str | None = None
     """Why a success came without its result."""
     child_stuck: StoredCause | None = None
     first_sent: float | None = None
     last_rejected: int = 0
     """The latest attempt that was rejected."""
-    harmless_through: int = 0
+    harmless_through_attempt: int = 0
     """A final rejection promised that the attempts up to this one had no effect."""
+
+    @property
+    def is_step(self) -> bool:
+        return self.number > 0
+
+    @property
+    def is_compensation(self) -> bool:
+        return self.number < 0
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the saga has stopped waiting for it."""
+        return self.state in ("done", "failed")
+
+    @property
+    def may_have_had_effect(self) -> bool:
+        return self.state == "done" or self.doubt
 
 
 class HeldSignal(Record):
+    """A signal that the instance keeps until it waits for it."""
+
     number: int
     name: str
-    payload: int
+    payload: ValueIndex
     sent: float
     expires: float
-    visit: int
-    """The length of the path when it arrived."""
+    path_length: int
+    """The length of the path when it arrived, which tells during which visit that was."""
     gone: bool = False
+    """It has been taken, or has become a dead letter."""
 
 
 class Entry(Record):
@@ -174,7 +218,7 @@ class Entry(Record):
     kind: EntryKind
     state: str
     name: str | None = None
-    call: int = 0
+    call: int = NO_CALL
     attempt: int = 0
     reason: str | None = None
     details: Any = None

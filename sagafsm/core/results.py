@@ -1,46 +1,53 @@
-"""Puts results into the data."""
+"""Puts the results of steps, and the payloads of signals, into the data."""
 
 from sagafsm import codec
+from sagafsm.core.decision import Decision, SagaFault
 from sagafsm.core.keys import call_key
 from sagafsm.core.records import CallRecord
-from sagafsm.core.turn import Fault, Turn
 from sagafsm.definition import Transition
 from sagafsm.errors import BadData
 
+BAD_RESULT = "bad_result"
 
-def with_results(turn: Turn, data: str, transition: Transition, calls: list[CallRecord]) -> str:
-    """`data` with the results of these calls in the transition's `into` field."""
-    assert transition.into is not None
-    values = turn.machine.values
-    texts = ["null" if call.result is None else values[call.result] for call in calls]
+
+def with_results(
+    decision: Decision, data: str, transition: Transition, steps: list[CallRecord]
+) -> str:
+    """`data` with these calls' results in the transition's `into` field. Raises `SagaFault`."""
+    machine = decision.machine
+    texts = ["null" if step.result is None else machine.values[step.result] for step in steps]
     try:
-        if lost := next((call.lost_result for call in calls if call.lost_result), None):
+        if lost := next((step.lost_result for step in steps if step.lost_result), None):
             raise BadData(lost)
-        return with_values(turn, data, transition, texts)
+        return with_values(decision, data, transition, texts)
     except BadData as error:
-        culprit = _culprit(turn, transition, calls, texts)
-        whose = f" of call {call_key(turn.machine.uid, culprit.number)}" if culprit else ""
+        culprit = _first_misfit(decision, transition, steps, texts)
+        whose = f" of call {call_key(machine.uid, culprit.number)}" if culprit else ""
         details = f"the result{whose} does not fit '{transition.into}': {error}"
-        raise Fault(transition.name, "bad_result", details) from None
+        raise SagaFault(transition.name, BAD_RESULT, details) from None
 
 
-def with_values(turn: Turn, data: str, transition: Transition, texts: list[str]) -> str:
-    """Raises `BadData`. People write a signal's payload, so there a misspelt field is one."""
+def with_values(decision: Decision, data: str, transition: Transition, texts: list[str]) -> str:
+    """`data` with these values in the transition's `into` field. Raises `BadData`."""
     assert transition.into is not None
     value = f"[{','.join(texts)}]" if transition.each else texts[0]
-    kind = turn.definition.data_type
-    return codec.with_field(data, kind, transition.into, value, strict=transition.kind == "wait")
+    # A service may add fields to its results. People write a signal's payload, so there an
+    # unknown field is a misspelt one.
+    is_strict = transition.kind == "wait"
+    kind = decision.definition.data_type
+    return codec.with_field(data, kind, transition.into, value, strict=is_strict)
 
 
-def _culprit(
-    turn: Turn, transition: Transition, calls: list[CallRecord], texts: list[str]
+def _first_misfit(
+    decision: Decision, transition: Transition, steps: list[CallRecord], texts: list[str]
 ) -> CallRecord | None:
-    kind = codec.field_types(turn.definition.data_type)[transition.into or ""]
-    for call, text in zip(calls, texts, strict=True):
-        if call.lost_result:
-            return call
+    """The call whose result is to blame, so that an operator can give it a better one."""
+    kind = codec.field_types(decision.definition.data_type)[transition.into or ""]
+    for step, text in zip(steps, texts, strict=True):
+        if step.lost_result:
+            return step
         try:
             codec.decode_result(f"[{text}]" if transition.each else text, kind)
         except BadData:
-            return call
+            return step
     return None

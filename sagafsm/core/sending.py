@@ -1,91 +1,88 @@
 """Starts the calls whose turn has come."""
 
-from sagafsm.core import children
+from msgspec.structs import replace
+
+from sagafsm.core import children, payloads
+from sagafsm.core.decision import Decision, SagaFault
 from sagafsm.core.keys import call_key
 from sagafsm.core.records import CallRecord
-from sagafsm.core.turn import Fault, Turn
-from sagafsm.core.undo_payloads import undo_payload
 from sagafsm.definition import Compensation, Transition
-from sagafsm.messages import Command, StepOutcome
+from sagafsm.messages import Command
 
 
-def send_queued(turn: Turn, *, steps_too: bool) -> None:
-    """Compensations always go on, even while the instance is stuck."""
-    machine = turn.machine
-    for lane, waiting in list(machine.queued.items()):
-        name, undoing = lane
+def send_queued(decision: Decision, *, steps_too: bool) -> None:
+    """Send as many queued calls as their limits allow. Compensations go even while it is stuck."""
+    machine = decision.machine
+    for group, waiting in list(machine.queued.items()):
+        name, undoing = group
         if not undoing and (machine.is_stuck or not steps_too):
             continue
-        transition = turn.definition.named[name]
-        rules = rules_of(transition, undoing=undoing)
-        while waiting and machine.slots.get(lane, 0) < transition.limit:
-            if waiting[0].state != "queued":
+        transition = decision.definition.named[name]
+        spec = transition.spec(undoing=undoing)
+        while waiting and machine.begun_counts.get(group, 0) < transition.limit:
+            if waiting[0].state != "queued":  # It has been settled while it waited.
                 waiting.popleft()
             elif transition.child:
-                children.start(turn, waiting.popleft())
-            elif turn.reach is None or rules.at in turn.reach:
-                _send(turn, waiting.popleft(), transition, rules)
+                children.start_or_recall(decision, waiting.popleft())
+            elif decision.reachable is None or spec.at in decision.reachable:
+                _send(decision, waiting.popleft(), spec)
             else:
-                turn.elsewhere = rules.at
+                decision.next_participant = spec.at
                 break
         if not waiting:
-            del machine.queued[lane]
+            del machine.queued[group]
 
 
-def rules_of(transition: Transition, *, undoing: bool) -> Transition | Compensation:
-    """The declaration that gives a call its participant, command, retries and timeout."""
-    return transition.compensation if undoing and transition.compensation else transition
-
-
-def _send(
-    turn: Turn, call: CallRecord, transition: Transition, rules: Transition | Compensation
-) -> None:
-    machine, definition = turn.machine, turn.definition
-    key = step_key = call_key(machine.uid, call.number)
-    undoes = result = cause = None
-    step_outcome: StepOutcome | None = None
+def _send(decision: Decision, call: CallRecord, spec: Transition | Compensation) -> None:
+    machine = decision.machine
     if call.payload is None:
         try:
-            call.payload = undo_payload(turn, machine.calls[-call.number], transition)
-        except Fault as fault:
+            call.payload = payloads.for_compensation(decision, machine.step_of(call))
+        except SagaFault as fault:
             call.failure = fault.cause
             machine.set_state(call, "blocked")
             return
     if call.attempt == 0:
-        call.first_sent = turn.now
-    first_sent = call.first_sent
-    if call.number < 0:
-        step = machine.calls[-call.number]
-        step_key = call_key(machine.uid, step.number)
-        step_outcome = "succeeded" if step.state == "done" else "unknown"
-        result = None if step.result is None else machine.values[step.result]
-        why = machine.path[call.visit].failure or turn.head.cause
-        cause = why.for_participants() if why else None
-        if rules.at == transition.at:
-            undoes, first_sent = transition.command, step.first_sent
+        call.first_sent = decision.now
     call.attempt += 1
-    call.used += 1
+    call.attempts_charged += 1
     machine.set_state(call, "sent")
-    turn.record_call("sent", call, call.attempt)
+    decision.record_call("sent", call, call.attempt)
+
+    key, head = call_key(machine.uid, call.number), decision.head
     command = Command(
-        participant=rules.at,
-        name=rules.command,
+        participant=spec.at,
+        name=spec.command,
         key=key,
-        step_key=step_key,
+        step_key=key,
         saga_id=machine.id,
-        saga=definition.name,
-        version=definition.version,
-        declaration=rules.name,
+        saga=decision.definition.name,
+        version=decision.definition.version,
+        declaration=spec.name,
         attempt=call.attempt,
         payload=machine.values[call.payload],
-        timeout=rules.timeout,
-        undoes=undoes,
-        result=result,
-        cause=cause,
-        traceparent=turn.head.traceparent,
-        tracestate=turn.head.tracestate,
-        step_outcome=step_outcome,
+        timeout=spec.timeout,
+        traceparent=head.traceparent,
+        tracestate=head.tracestate,
         last_rejected=call.last_rejected,
-        first_sent=first_sent,
+        first_sent=call.first_sent,
     )
-    turn.commands.append((call.number, command))
+    if call.is_compensation:
+        command = _with_facts_of_its_step(decision, command, machine.step_of(call))
+    decision.commands.append((call.number, command))
+
+
+def _with_facts_of_its_step(decision: Decision, command: Command, step: CallRecord) -> Command:
+    """A compensation's command, with what its participant needs to know about the step."""
+    machine, transition = decision.machine, decision.transition_of(step)
+    cause = machine.path[step.visit].failure or decision.head.cause
+    got_the_step = command.participant == transition.at
+    return replace(
+        command,
+        step_key=call_key(machine.uid, step.number),
+        step_outcome="succeeded" if step.state == "done" else "unknown",
+        result=None if step.result is None else machine.values[step.result],
+        cause=cause.for_participants() if cause else None,
+        undoes=transition.command if got_the_step else None,
+        first_sent=step.first_sent if got_the_step else command.first_sent,
+    )

@@ -1,97 +1,125 @@
-"""Signals: held until their wait, taken once, and otherwise kept as dead letters."""
+"""Signals: each is held until its wait, taken once, and otherwise kept as a dead letter."""
+
+from typing import NamedTuple
 
 from sagafsm import limits
 from sagafsm.core import results
+from sagafsm.core.decision import Decision, Refusal, Undeliverable
 from sagafsm.core.events import Signal
-from sagafsm.core.records import Head, HeldSignal
-from sagafsm.core.turn import Refusal, Turn, Undeliverable
+from sagafsm.core.records import Head, HeldSignal, ValueIndex
 from sagafsm.definition import Transition
 from sagafsm.errors import BadData
 
-EXPIRED = "it expired before the saga waited for it"
+_EXPIRED = "it expired before the saga waited for it"
 _NOT_THIS_VISIT = "it was not sent during the wait, and the wait has early=False"
 
 
-def receive(turn: Turn, signal: Signal) -> None:
-    machine, head = turn.machine, turn.head
-    wait = turn.definition.named.get(signal.name)
+class Taken(NamedTuple):
+    """A signal that opens a wait."""
+
+    wait: Transition
+    data: str | None
+    """The instance's data with the payload in it, if the wait has `into=`."""
+    payload: ValueIndex
+
+
+def receive(decision: Decision, signal: Signal) -> None:
+    """Hold a signal. `forward.leave_state` takes it, at once or when the instance gets there."""
+    machine, head, definition = decision.machine, decision.head, decision.definition
+    wait = definition.named.get(signal.name)
     if wait is None or wait.kind != "wait":
-        known = [each.name for each in turn.definition.transitions if each.kind == "wait"]
+        known = [each.name for each in definition.transitions if each.kind == "wait"]
         raise Refusal(f"the saga has no such wait; it has {', '.join(known) or 'none'}")
     if head.phase != "forward":
         raise Refusal(f"the instance is {head.phase}")
-    if len(machine.held) >= limits.HELD_SIGNALS:
+    if len(machine.held_signals) >= limits.HELD_SIGNALS:
         raise Refusal(f"the instance holds {limits.HELD_SIGNALS:,} signals, which is the limit")
-    is_awaited = not head.busy and wait in turn.definition.exits[head.state]
-    in_time = is_awaited and signal.sent >= head.entered
-    if not wait.early and not in_time:
+    is_awaited = not head.in_transition and wait in definition.exits[head.state]
+    was_sent_during_the_wait = is_awaited and signal.sent >= head.entered
+    if not wait.early and not was_sent_during_the_wait:
         raise Refusal(_NOT_THIS_VISIT)
     expires = signal.sent + signal.ttl
-    if expires < turn.time:
-        raise Refusal(EXPIRED)
+    if expires < decision.time:
+        raise Refusal(_EXPIRED)
     try:
-        _data_with(turn, wait, signal.payload)
+        _data_with(decision, wait, signal.payload)
     except BadData as error:
-        raise Refusal(f"its payload does not fit '{wait.into}': {error}") from None
-    payload = machine.keep(signal.payload)
-    number, visit = machine.last_signal + 1, len(machine.path)
-    machine.hold(HeldSignal(number, signal.name, payload, signal.sent, expires, visit))
-    turn.record("signal", signal.name)
+        raise Refusal(_misfit(wait, error)) from None
+    held = HeldSignal(
+        number=machine.last_signal + 1,
+        name=signal.name,
+        payload=machine.keep(signal.payload),
+        sent=signal.sent,
+        expires=expires,
+        path_length=len(machine.path),
+    )
+    machine.hold(held)
+    decision.record("signal", signal.name)
     if not is_awaited or machine.is_stuck:
-        turn.remark = "It is held until the saga waits for it."
+        decision.remark = "It is held until the saga waits for it."
 
 
-def take(turn: Turn, waits: list[Transition]) -> tuple[Transition, str | None, int] | None:
-    """The wait that the oldest held signal opens, with the new data and the signal's payload.
-
-    A signal that was sent after the state's timer or the deadline fell due loses, and stays held.
-    """
-    machine = turn.machine
+def take(decision: Decision, waits: list[Transition]) -> Taken | None:
+    """Take the oldest held signal that opens one of these waits."""
+    machine = decision.machine
     while held := [signal for wait in waits if (signal := machine.oldest_signal(wait.name))]:
         signal = min(held, key=lambda each: each.number)
-        wait = turn.definition.named[signal.name]
-        if signal.expires < turn.time:
-            discard(turn, signal, EXPIRED)
-        elif not wait.early and signal.visit != len(machine.path):
-            discard(turn, signal, _NOT_THIS_VISIT)
-        elif _is_too_late(turn.head, signal):
-            return None
+        wait = decision.definition.named[signal.name]
+        if signal.expires < decision.time:
+            _discard(decision, signal, _EXPIRED)
+        elif not wait.early and signal.path_length != len(machine.path):
+            _discard(decision, signal, _NOT_THIS_VISIT)
+        elif _was_sent_too_late(decision.head, signal):
+            return None  # It stays held, because a later wait may take it.
         elif len(machine.path) >= limits.PATH_LENGTH:
-            return wait, None, signal.payload  # The instance gets stuck, and keeps the signal.
+            return Taken(wait, None, signal.payload)  # The instance gets stuck, and keeps it.
         else:
             try:
-                data = _data_with(turn, wait, machine.values[signal.payload])
+                data = _data_with(decision, wait, machine.values[signal.payload])
             except BadData as error:
-                discard(turn, signal, f"its payload does not fit '{wait.into}': {error}")
-            else:
-                machine.release(signal)
-                turn.time = max(turn.time, min(signal.sent, turn.now))
-                return wait, data, signal.payload
+                _discard(decision, signal, _misfit(wait, error))
+                continue
+            machine.release(signal)
+            decision.time = max(decision.time, min(signal.sent, decision.now))
+            return Taken(wait, data, signal.payload)
     return None
 
 
-def _is_too_late(head: Head, signal: HeldSignal) -> bool:
-    if head.timer and signal.sent > head.timer[1]:
-        return True
+def _was_sent_too_late(head: Head, signal: HeldSignal) -> bool:
+    """Whether the state's timer, or the deadline, had fallen due by then."""
+    if head.timer:
+        _, timer_due = head.timer
+        if signal.sent > timer_due:
+            return True
     return head.deadline is not None and signal.sent >= head.deadline
 
 
-def sweep(turn: Turn, *, expired_too: bool) -> None:
+def sweep(decision: Decision, *, expired_too: bool) -> None:
     """Set aside the held signals that can no longer be taken."""
-    machine = turn.machine
-    if turn.head.phase not in ("forward", "unwinding"):
-        for held in list(machine.held.values()):
-            discard(turn, held, "the instance ended without taking it")
-    while expired_too and (signal := machine.next_expiry()) and signal.expires <= turn.time:
-        discard(turn, signal, EXPIRED)
+    machine = decision.machine
+    if decision.head.phase not in ("forward", "unwinding"):
+        for held in list(machine.held_signals.values()):
+            _discard(decision, held, "the instance ended without taking it")
+    while expired_too and (signal := machine.next_expiry()) and signal.expires <= decision.time:
+        _discard(decision, signal, _EXPIRED)
 
 
-def discard(turn: Turn, signal: HeldSignal, reason: str) -> None:
-    turn.machine.release(signal)
-    body = turn.machine.values[signal.payload]
-    turn.effects.append(Undeliverable("signal", signal.name, reason, body))
-    turn.record("dead_letter", signal.name, details=reason)
+def _discard(decision: Decision, signal: HeldSignal, reason: str) -> None:
+    decision.machine.release(signal)
+    set_aside(decision, signal.name, decision.machine.values[signal.payload], reason)
 
 
-def _data_with(turn: Turn, wait: Transition, payload: str) -> str | None:
-    return results.with_values(turn, turn.machine.data, wait, [payload]) if wait.into else None
+def set_aside(decision: Decision, name: str, payload: str, reason: str) -> None:
+    """Keep a signal as a dead letter."""
+    decision.effects.append(Undeliverable("signal", name, reason, payload))
+    decision.record("dead_letter", name, details=reason)
+
+
+def _data_with(decision: Decision, wait: Transition, payload: str) -> str | None:
+    if wait.into is None:
+        return None
+    return results.with_values(decision, decision.machine.data, wait, [payload])
+
+
+def _misfit(wait: Transition, error: BadData) -> str:
+    return f"its payload does not fit '{wait.into}': {error}"

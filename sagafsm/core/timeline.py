@@ -2,126 +2,193 @@
 
 A runner may get to an instance long after a timer fell due or a request was stored. The outcome
 must not depend on that. So before a request is applied, everything that fell due before it
-happens, each thing at its own time. `turn.time` is how far the instance has come.
+happens, each thing at its own time. `Decision.time` is how far the instance has come.
 """
 
 import math
 
-from sagafsm.core import children, forward, operations, outcomes, unwind
-from sagafsm.core.events import Answer, Crashed, Report, Request
-from sagafsm.core.turn import Fault, Turn
+from sagafsm.core import addressing, cancelling, children, failures, forward, unwind
+from sagafsm.core.decision import Decision, SagaFault
+from sagafsm.core.events import Answer, ChildReport, Crashed, Request
+from sagafsm.core.records import CallRecord
+from sagafsm.messages import TIMED_OUT
+
+NEVER = math.inf
 
 
-def advance(turn: Turn, until: float, request: Request | None = None) -> None:
-    """Let time pass up to `until`. Every request sent before then must have been applied.
+def proceed(decision: Decision) -> None:
+    """Go on as far as is possible without letting time pass."""
+    machine, head = decision.machine, decision.head
+    has_moved = True
+    try:
+        while has_moved:
+            if head.deadline_struck and head.deadline is not None:
+                cancelling.apply_deadline(decision)  # It waits for a pivot, which may have failed.
+            if machine.is_stuck:
+                return
+            if head.phase == "unwinding":
+                has_moved = unwind.step_back(decision)
+            elif head.phase != "forward":
+                return
+            elif head.in_transition:
+                has_moved = forward.finish_transition(decision)
+            elif head.cancelled:
+                unwind.begin(decision)
+            else:
+                has_moved = forward.leave_state(decision)
+    except SagaFault as fault:
+        head.fault = fault.cause
 
-    The deadline wins any tie. A request wins a tie with a timer or with a call's timeout.
+
+def advance(decision: Decision, until: float, request: Request | None = None) -> None:
+    """Let time pass up to `until`, which is the time of `request` if there is one.
+
+    Every request that was sent before then must have been applied. The deadline wins any tie,
+    and the request wins a tie with a timer or with a call's timeout.
     """
-    machine, head = turn.machine, turn.head
+    machine = decision.machine
     fired_at: dict[str, float] = {}
-    while head.deadline is not None or head.timer or machine.alarms:
+    while machine.may_fall_due:
         call = machine.next_alarm()
-        deadline = math.inf if head.deadline is None or head.overdue else head.deadline
-        if (
-            deadline <= until
-            and not isinstance(request, Report)
-            and leaves_deadline_to_children(turn)
-        ):
-            deadline = math.inf
-        alarm = call.due if call and call.due is not None else math.inf
-        timer = head.timer[1] if head.timer and not machine.is_stuck else math.inf
+        # A child's report has the time that the deadline was waiting to be compared with.
+        deadline = _deadline_due(decision, even_for_children=isinstance(request, ChildReport))
+        alarm, timer = _alarm_due(call), _timer_due(decision)
         due = min(deadline, alarm, timer)
-        if due > until or (request is not None and due == until != deadline):
+        request_wins_tie = request is not None and due == until and due != deadline
+        if due > until or request_wins_tie:
             break
-        turn.time = max(turn.time, due)
+        decision.time = max(decision.time, due)
         if due == deadline:
-            operations.apply_deadline(turn)
+            cancelling.apply_deadline(decision)
         elif call and due == alarm:
-            outcomes.ring_alarm(turn, call)
-        elif head.timer and not _fire_timer(turn, head.timer[0], fired_at, until):
+            _ring_alarm(decision, call)
+        elif not _fire_timer(decision, fired_at, until):
             break
-        proceed(turn)
-    turn.time = max(turn.time, until)
+        proceed(decision)
+    decision.time = max(decision.time, until)
 
 
-def leaves_deadline_to_children(turn: Turn) -> bool:
+def next_due(decision: Decision) -> float | None:
+    """When the instance next needs a `Wake`, if ever."""
+    machine = decision.machine
+    if decision.next_participant:
+        return decision.now  # A call is ready, and only needs a runner that can send it.
+    if not machine.may_fall_due:
+        return None
+    signal = machine.next_expiry()
+    due = min(
+        _deadline_due(decision),
+        _alarm_due(machine.next_alarm()),
+        _timer_due(decision),
+        signal.expires if signal else NEVER,
+    )
+    return None if due == NEVER else due
+
+
+# Calls
+
+
+def _alarm_due(call: CallRecord | None) -> float:
+    return NEVER if call is None or call.due is None else call.due
+
+
+def _ring_alarm(decision: Decision, call: CallRecord) -> None:
+    """End a call's wait for a reply, or its pause before a retry."""
+    if call.state == "pending":
+        failures.fail(decision, call, TIMED_OUT)
+    else:
+        decision.machine.set_state(call, "queued")
+
+
+def end_backoffs(decision: Decision) -> None:
+    """Queue the retries that are due, up to the first timeout: its reply may be in the store."""
+    while (call := decision.machine.next_alarm()) and call.state == "backoff":
+        if _alarm_due(call) > decision.time:
+            return
+        _ring_alarm(decision, call)
+
+
+# Timers
+
+
+def _timer_due(decision: Decision) -> float:
+    """A stuck instance takes no transition, so its timer waits."""
+    if decision.head.timer is None or decision.machine.is_stuck:
+        return NEVER
+    _, due = decision.head.timer
+    return due
+
+
+def _fire_timer(decision: Decision, fired_at: dict[str, float], until: float) -> bool:
+    """Take the timer. False if it is in a loop that takes no time, and would never reach `until`.
+
+    Such a loop is moved to `until` in one go, so that the requests after it get their turn.
+    """
+    assert decision.head.timer is not None
+    name, _ = decision.head.timer
+    is_spinning = fired_at.get(name) == decision.time
+    if is_spinning:
+        decision.time = max(decision.time, until)
+    fired_at[name] = decision.time
+    try:
+        # After a deploy, a guard may pass that did not when the instance came to rest.
+        if not forward.leave_state(decision):
+            forward.pass_over(decision, decision.definition.named[name])
+    except SagaFault as fault:
+        decision.head.fault = fault.cause
+    return not is_spinning
+
+
+# The deadline
+
+
+def _deadline_due(decision: Decision, *, even_for_children: bool = False) -> float:
+    head = decision.head
+    if head.deadline is None or head.deadline_struck:
+        return NEVER
+    if not even_for_children and _leaves_deadline_to_children(decision):
+        return NEVER
+    return head.deadline
+
+
+def _leaves_deadline_to_children(decision: Decision) -> bool:
     """Whether the deadline lies in the past, and children may have completed before it.
 
     Each child has the same deadline, and reports in time order, so its next report tells.
     """
-    deadline = turn.head.deadline
-    return deadline is not None and deadline < turn.now and children.all_judge_the_deadline(turn)
+    deadline = decision.head.deadline
+    is_past = deadline is not None and deadline < decision.now
+    return is_past and children.all_have_the_deadline(decision)
 
 
-def _fire_timer(turn: Turn, name: str, fired_at: dict[str, float], until: float) -> bool:
-    """Take a timer. False if it is in a loop that takes no time, and would never reach `until`."""
-    is_spinning = fired_at.get(name) == turn.time
-    if is_spinning:
-        turn.time = max(turn.time, until)
-    fired_at[name] = turn.time
-    try:
-        if not forward.leave_state(turn):  # After a deploy, a guard may pass that did not before.
-            forward.take(turn, turn.definition.named[name])
-    except Fault as fault:
-        turn.head.fault = fault.cause
-    return not is_spinning
-
-
-def proceed(turn: Turn) -> None:
-    """Go on as far as is possible without letting time pass."""
-    machine, head = turn.machine, turn.head
-    going = True
-    try:
-        while going:
-            if head.overdue and head.deadline is not None:
-                operations.apply_deadline(turn)
-            if machine.is_stuck:
-                return
-            if head.phase == "unwinding":
-                going = unwind.step_back(turn)
-            elif head.phase != "forward":
-                return
-            elif head.busy:
-                going = forward.conclude(turn)
-            elif head.cancelled:
-                unwind.begin(turn)
-            else:
-                going = forward.leave_state(turn)
-    except Fault as fault:
-        head.fault = fault.cause
-
-
-def deadline_awaits_judgement(turn: Turn) -> bool:
+def deadline_awaits_judgement(decision: Decision) -> bool:
     """Whether the deadline has passed, and requests from before it may still be unread."""
-    head = turn.head
-    return head.deadline is not None and head.deadline <= turn.now and not head.overdue
+    head = decision.head
+    return head.deadline is not None and head.deadline <= decision.now and not head.deadline_struck
 
 
-def strike_deadline(turn: Turn, event: Answer | Crashed) -> None:
+def strike_deadline(decision: Decision, event: Answer | Crashed) -> None:
     """Apply a deadline that has passed, ahead of an outcome that comes straight from the runner.
 
     The outcome is later than the deadline, so it must not move the instance on. Where it could
     not anyway, the deadline waits: an unread signal, reply or child's report may be ahead of it.
     """
-    head = turn.head
-    if deadline_awaits_judgement(turn) and _may_move_on(turn, event):
-        rests = not (head.busy or turn.machine.is_stuck) and turn.definition.exits[head.state]
-        if not (rests or leaves_deadline_to_children(turn)):
-            operations.apply_deadline(turn)
+    if not (deadline_awaits_judgement(decision) and _may_move_on(decision, event)):
+        return
+    rests = forward.is_at_rest(decision.definition, decision.machine)
+    if not (rests or _leaves_deadline_to_children(decision)):
+        cancelling.apply_deadline(decision)
 
 
-def _may_move_on(turn: Turn, event: Answer | Crashed) -> bool:
+def _may_move_on(decision: Decision, event: Answer | Crashed) -> bool:
     """False if the event surely settles no call that the way forward waits for."""
+    machine = decision.machine
     if isinstance(event, Crashed):
         return True
-    machine = turn.machine
+    if event.outcome.kind == "pending":
+        return False
     if isinstance(event.call, int):
         calls = [machine.calls[event.call]]
     else:
-        calls = outcomes.matching(
-            turn, event.call, [*machine.open_calls(), *machine.blocked.values()]
-        )
-    return event.outcome.kind != "pending" and any(
-        call.state not in ("done", "failed") and (call.number > 0 or not machine.open_steps)
-        for call in calls
-    )
+        calls = addressing.matching(decision, event.call, machine.unsettled_calls())
+    return any(not call.is_settled and (call.is_step or not machine.open_steps) for call in calls)

@@ -1,65 +1,47 @@
 """The way back: one visit at a time, last first."""
 
-from sagafsm.core.causes import StoredCause
-from sagafsm.core.keys import call_key
-from sagafsm.core.records import CallRecord, Visit
-from sagafsm.core.turn import Turn
-from sagafsm.definition import Transition
+from sagafsm.core.decision import Decision
+from sagafsm.core.records import Visit
 
 
-def begin(turn: Turn) -> None:
-    turn.head.phase, turn.head.timer, turn.head.deadline = "unwinding", None, None
-    cause = turn.head.cause
-    turn.record("unwinding", cause.step if cause else None, cause.reason if cause else None)
+def begin(decision: Decision) -> None:
+    head = decision.head
+    head.phase, head.timer, head.deadline = "unwinding", None, None
+    if head.cause:
+        decision.record("unwinding", head.cause.step, reason=head.cause.reason)
+    else:
+        decision.record("unwinding")
 
 
-def step_back(turn: Turn) -> bool:
-    """Undo the last standing visit, or end. False if there is something to wait for."""
-    machine, head = turn.machine, turn.head
-    if machine.open_undos:
+def step_back(decision: Decision) -> bool:
+    """Undo the last live visit, or end if there is none. False if it cannot go on now."""
+    machine, head = decision.machine, decision.head
+    if machine.open_compensations:
         return False
-    if not head.standing:
-        head.phase, head.state = "compensated", head.abort or head.state
-        head.entered = turn.time
-        turn.record("compensated")
+    if head.live_visits == 0:
+        head.phase, head.state = "compensated", head.abort_state or head.state
+        head.entered = decision.time
+        decision.record("compensated")
         return False
-    visit = machine.top
-    if not clean_up(turn, visit):
+    visit = machine.current_visit
+    if not compensate(decision, visit):
         return False
-    head.standing -= 1
-    if head.busy:
-        head.busy = False
+    head.live_visits -= 1
+    if head.in_transition:  # The instance never left the visit's source.
+        head.in_transition = False
     else:
         head.state = visit.source
-        turn.record("moved_back", visit.transition)
+        decision.record("moved_back", visit.transition)
     return True
 
 
-def clean_up(turn: Turn, visit: Visit) -> bool:
-    """Compensate all that may have happened in a visit. True once that is done."""
-    machine = turn.machine
-    if not visit.cleaned:
-        visit.cleaned = True
-        machine.touch_visit(visit)
-        for call in reversed(machine.calls_of(visit)):
-            if (call.state == "done" or call.doubt) and _can_undo(turn.transition(call)):
-                machine.add_call(CallRecord(-call.number, call.transition, call.visit, None))
-    return not machine.open_undos
-
-
-def repair(turn: Turn, call: CallRecord) -> None:
-    """A step did or may have landed after its clean-up, so its compensation goes out (again)."""
-    machine, transition = turn.machine, turn.transition(call)
-    if transition.pivot:
-        did = "may have succeeded" if call.doubt else "succeeded"
-        details = f"call {call_key(machine.uid, call.number)} {did} after it was given up"
-        turn.head.fault = StoredCause(transition.name, "late_pivot", details)
-    elif undo := machine.calls.get(-call.number):
-        undo.floor, undo.used = undo.attempt, 0
-        machine.set_state(undo, "queued")
-    elif _can_undo(transition):
-        machine.add_call(CallRecord(-call.number, call.transition, call.visit, None))
-
-
-def _can_undo(transition: Transition) -> bool:
-    return transition.undo and bool(transition.compensation or transition.child)
+def compensate(decision: Decision, visit: Visit) -> bool:
+    """Undo all that may have happened in a visit. True once that is done."""
+    machine = decision.machine
+    if not visit.compensations_queued:
+        visit.compensations_queued = True
+        machine.visit_changed(visit)
+        for step in reversed(machine.steps_of(visit)):
+            if step.may_have_had_effect and decision.transition_of(step).can_be_undone:
+                machine.add_compensation(step)
+    return not machine.open_compensations

@@ -8,7 +8,7 @@ from statemachine import StateChart
 from statemachine.io import create_machine_class_from_definition
 
 from sagafsm.definition import Definition
-from sagafsm.graph import Arc, Paths
+from sagafsm.definition.graph import Arc, Paths
 from sagafsm.views import Event
 
 _TAKEN = {

@@ -9,7 +9,7 @@ from typing import Any
 
 from sagafsm import limits
 from sagafsm.definition import Retry, seconds
-from sagafsm.describe import signature_of
+from sagafsm.definition.describe import signature_of
 
 _LONGEST = 100 * 365 * 86400.0
 

@@ -4,8 +4,8 @@ import asyncio
 import logging
 from collections.abc import Iterable
 
-from sagafsm.authorization import Authorize, Authorizer
 from sagafsm.errors import BadData, MissingExtra
+from sagafsm.participant.authorization import Authorize, Authorizer
 from sagafsm.participant.service import CONCURRENCY, Service
 from sagafsm.transports import wire
 from sagafsm.transports.cloudevents import CONTENT_TYPE, MESSAGE_BYTES, media_type

@@ -8,9 +8,9 @@ import socket
 from collections.abc import Callable, Iterator
 from urllib.parse import unquote_to_bytes
 
-from sagafsm import urls
 from sagafsm.errors import MissingExtra, SagaError
 from sagafsm.participant.asgi import HTTPParticipant, problem
+from sagafsm.support import urls
 from sagafsm.transports.drivers import split_url
 
 try:

@@ -13,8 +13,8 @@ from sagafsm.errors import BadData, SagaError
 from sagafsm.messages import Command, Outcome
 from sagafsm.participant.service import CONCURRENCY, Service
 from sagafsm.transports import wire
-from sagafsm.transports.amqp import Broker, Delivery, TooLarge, Unconfirmed
 from sagafsm.transports.rabbitmq import command_queue
+from sagafsm.transports.rabbitmq.broker import Broker, Delivery, TooLarge, Unconfirmed
 
 
 class RabbitMQParticipant:

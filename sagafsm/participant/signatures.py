@@ -11,8 +11,8 @@ from typing import Any
 
 import attrs
 
-from sagafsm.converters import is_union
-from sagafsm.describe import signature_of
+from sagafsm.codec.read import is_union
+from sagafsm.definition.describe import signature_of
 from sagafsm.errors import DefinitionError
 from sagafsm.messages import PENDING, Call, Pending
 

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Awaitable, Iterable, Mapping, ValuesView
 from typing import Any
 
-from sagafsm import converters
+from sagafsm.codec import read
 from sagafsm.messages import Pending
 
 _BACKGROUND_WORK = {
@@ -107,6 +107,6 @@ def _parts(value: Any) -> Iterable[object]:
         return list(value)
     if issubclass(cls, Mapping):
         return [*value, *value.values()]
-    if converters.has_fields(cls):
-        return [getattr(value, name, None) for name in converters.field_names(cls)]
-    return vars(value).values() if converters.is_model(cls) else ()
+    if read.has_fields(cls):
+        return [getattr(value, name, None) for name in read.field_names(cls)]
+    return vars(value).values() if read.is_model(cls) else ()

@@ -5,10 +5,10 @@ import threading
 from collections.abc import Coroutine, Iterable, Mapping
 from typing import Any, Self, TypeVar
 
+from sagafsm.client.blocking import Client
 from sagafsm.definition import Duration
 from sagafsm.dsl.saga import Saga
 from sagafsm.errors import SagaError
-from sagafsm.runtime.client import Client
 from sagafsm.runtime.reporting import Listener
 from sagafsm.runtime.runner import Runner
 from sagafsm.stores import Store, StoreAddress

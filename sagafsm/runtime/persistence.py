@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from sagafsm.errors import StoreError
 from sagafsm.messages import frames_of
-from sagafsm.threads import in_thread
+from sagafsm.support.threads import in_thread
 
 log = logging.getLogger("sagafsm.runner")
 T = TypeVar("T")

@@ -14,13 +14,13 @@ from sagafsm.core.fit import lacks
 from sagafsm.core.machine import Machine
 from sagafsm.errors import SagaError, UnknownInstance
 from sagafsm.messages import frames_of
-from sagafsm.runtime import rows
 from sagafsm.runtime.families import FamilyNews, in_time_order
 from sagafsm.runtime.holding import Flight, Held, Lane, Unsaved
 from sagafsm.runtime.persistence import Persistence
 from sagafsm.runtime.reporting import Reporter
 from sagafsm.runtime.waiters import SETTLED, Waiters, fail_all, settled_rows
 from sagafsm.runtime.workbench import NOBODY, Saving, Stray, Workbench
+from sagafsm.storage import rows
 from sagafsm.stores.protocol import (
     HAS_MAIL,
     Change,

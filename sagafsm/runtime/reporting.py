@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from sagafsm import limits
 from sagafsm.core.records import Entry
 from sagafsm.messages import frames_of
-from sagafsm.narration import narrate
 from sagafsm.stores.protocol import Row
 from sagafsm.views import Event, event_view
+from sagafsm.views.narration import narrate
 
 if TYPE_CHECKING:
     from sagafsm.telemetry import Telemetry

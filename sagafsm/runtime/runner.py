@@ -8,26 +8,27 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeVar
 
 from sagafsm import telemetry
+from sagafsm.client.asynchronous import AsyncMethods
+from sagafsm.client.blocking import Client
 from sagafsm.core import keys
 from sagafsm.core.events import WAKE, Answer
 from sagafsm.core.records import ENDED
 from sagafsm.definition import Definition, Duration, seconds
+from sagafsm.definition.inputs import input_text
 from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import DefinitionError, SagaError, StoreError
 from sagafsm.messages import Reply
-from sagafsm.runtime import rows, versions
-from sagafsm.runtime.async_client import AsyncMethods
-from sagafsm.runtime.client import Client
+from sagafsm.runtime import versions
 from sagafsm.runtime.dispatcher import storable
 from sagafsm.runtime.holding import Held, Lane
 from sagafsm.runtime.pump import STOPPED, Pump
 from sagafsm.runtime.reporting import Listener, Reporter
 from sagafsm.runtime.workbench import NOBODY, Workbench
-from sagafsm.starting import input_text
+from sagafsm.storage import rows
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.protocol import Row, SagaKey
-from sagafsm.threads import in_thread
+from sagafsm.support.threads import in_thread
 from sagafsm.transports import transports_for
 from sagafsm.validation import runnable
 from sagafsm.views import Instance

@@ -7,9 +7,9 @@ from sagafsm import codec
 from sagafsm.core.fit import lacks
 from sagafsm.core.machine import Machine
 from sagafsm.definition import Definition, Flaw
-from sagafsm.definition_json import from_json, to_json
+from sagafsm.definition.serialization import from_json, to_json
 from sagafsm.errors import BadData
-from sagafsm.runtime import rows
+from sagafsm.storage import rows
 from sagafsm.stores.protocol import Query, Row, SagaKey, Store
 from sagafsm.validation import refuse_errors
 from sagafsm.validation.changes import KEEP_THE_OLD, removed_parts

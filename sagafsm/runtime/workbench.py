@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from sagafsm import limits
 from sagafsm.core import keys
 from sagafsm.core.decide import decide
-from sagafsm.core.events import Answer, Crashed, Event, Interrupted, Request, Stored, Tick, Wake
+from sagafsm.core.decision import Decision
+from sagafsm.core.events import Answer, Crashed, Interrupted, Request, Stored, Tick, Trigger, Wake
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Entry
-from sagafsm.core.turn import Turn
 from sagafsm.messages import Outcome, frames_of
-from sagafsm.runtime import rows
 from sagafsm.runtime.dispatcher import Dispatcher
 from sagafsm.runtime.holding import Flight, Held, Unsaved
+from sagafsm.storage import rows
 from sagafsm.stores.protocol import Change, Effects, Posted, Verdict
 from sagafsm.transports.protocol import Transport
 
@@ -79,33 +79,33 @@ class Workbench:
             self.dirty.append(held)
         return held.unsaved
 
-    def apply(self, held: Held, event: Event, reach: Container[str] | None) -> Turn | None:
+    def apply(self, held: Held, event: Trigger, reach: Container[str] | None) -> Decision | None:
         """Decide an event. None if the instance had to be dropped."""
         machine = held.machine
         if self.held.get(machine.uid) is not held:
             return None
         unsaved, now = held.unsaved or self.touch(held), self._now()
         try:
-            turn = decide(held.lane.definition, machine, event, now, reach, held.is_unsent)
+            decision = decide(held.lane.definition, machine, event, now, reach, held.is_unsent)
         except Exception as error:
             name, frames = held.lane.definition.name, frames_of(error)
             log.error("%s %r is set aside: %s\n%s", name, machine.id, type(error).__name__, frames)
             self.drop(held)
             return None
-        held.due, held.elsewhere = turn.due, turn.elsewhere
-        for number in turn.withdrawn:  # These come first, or a place that frees up sends one.
+        held.due, held.elsewhere = decision.due, decision.next_participant
+        for number in decision.withdrawn:  # These come first, or a place that frees up sends one.
             self.dispatcher.land(held.flights.pop(number))
         if held.flights:
             self._land_settled(held, event.request if isinstance(event, Stored) else event)
-        for number, command in turn.commands:
+        for number, command in decision.commands:
             held.flights[number] = flight = Flight(held, number, command)
             unsaved.flights.append(flight)
-        if turn.effects:
+        if decision.effects:
             unsaved.effects = unsaved.effects or Effects()
-            rows.add_effects(unsaved.effects, machine.id, turn.effects, now)
-        return turn
+            rows.add_effects(unsaved.effects, machine.id, decision.effects, now)
+        return decision
 
-    def _land_settled(self, held: Held, event: Event) -> None:
+    def _land_settled(self, held: Held, event: Trigger) -> None:
         outcome = event.outcome if isinstance(event, Answer) else None
         called = _number(event)
         for number in (called, -called) if called else list(held.flights):
@@ -152,11 +152,13 @@ class Workbench:
         for posted in requests:
             if (request := rows.request_of(posted)) is None:
                 rows.refuse_unreadable(self._effects_for_verdict(held), posted)
-            elif turn := self.apply(held, Stored(self._timed(held, request), posted.sent), NOBODY):
-                self.judged(held, posted, turn.refusal, turn.remark)
+            elif decision := self.apply(
+                held, Stored(self._timed(held, request), posted.sent), NOBODY
+            ):
+                self.judged(held, posted, decision.refusal, decision.remark)
             else:
                 return
-        if is_claimed and held.machine.sent:
+        if is_claimed and held.machine.sent_count:
             self.apply(held, Crashed(), NOBODY)
         self.apply(held, Wake(self.polled), self.reach)
 
@@ -260,7 +262,7 @@ class Workbench:
                 self.apply(self.held[flight.uid], event, NOBODY)
 
 
-def _number(event: Event) -> int | None:
+def _number(event: Trigger) -> int | None:
     """Of the one call that an event is about, if it says."""
     if not isinstance(event, Answer | Interrupted):
         return None

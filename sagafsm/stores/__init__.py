@@ -3,9 +3,9 @@
 import os
 import re
 
-from sagafsm import urls
 from sagafsm.errors import StoreError
 from sagafsm.stores.protocol import Store
+from sagafsm.support import urls
 
 __all__ = ["Store", "StoreAddress", "open_store"]
 
@@ -31,7 +31,7 @@ def open_store(
     if not text:
         raise StoreError('Give store= a path, a postgresql:// URL, ":memory:" or a Store.')
     if text.startswith(POSTGRES_SCHEMES):
-        from sagafsm.stores.postgres import PostgresStore
+        from sagafsm.stores.postgres.store import PostgresStore
 
         url = "postgresql://" + text.partition("://")[2]
         return PostgresStore(url, create=create, read_only=read_only)

@@ -12,21 +12,21 @@ from typing import Any, Self
 import attrs
 
 from sagafsm.definition import Definition
+from sagafsm.definition.inputs import input_text
+from sagafsm.definition.names import require_known
 from sagafsm.dsl.options import is_count
 from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.messages import error_text
-from sagafsm.names import require_known
-from sagafsm.narration import blocker_words
 from sagafsm.participant.handlers import Handlers
-from sagafsm.starting import input_text
+from sagafsm.simulation.calling import Caller, in_process
+from sagafsm.simulation.engine import ChoreographedEngine, Engine
 from sagafsm.testing import story
-from sagafsm.testing.calling import Caller, in_process
 from sagafsm.testing.choices import FAULTS, Choice, Chooser, Cost, choices_in, line_of
-from sagafsm.testing.engine import ChoreographedEngine, Engine
 from sagafsm.testing.trial import Setting, Trial
 from sagafsm.validation import check, refuse_errors, runnable
 from sagafsm.views import Instance
+from sagafsm.views.narration import blocker_words
 
 MOST_SCENARIOS = 50_000
 MOST_CALLS_AND_WAITS = 5000

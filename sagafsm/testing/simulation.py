@@ -9,18 +9,18 @@ from typing import Any, Generic, TypeVar
 import attrs
 
 from sagafsm import codec
+from sagafsm.core.decision import Undeliverable
 from sagafsm.core.events import Cancel, Request, Signal
 from sagafsm.core.records import Status
-from sagafsm.core.turn import Undeliverable
 from sagafsm.definition import Definition, Duration, seconds
+from sagafsm.definition.inputs import input_text
+from sagafsm.definition.names import require_known
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Rejected
 from sagafsm.messages import PENDING, TIMED_OUT, Cause, Command, Outcome
-from sagafsm.names import require_known
-from sagafsm.starting import input_text
-from sagafsm.testing.calling import Caller, in_process
-from sagafsm.testing.engine import EPOCH, Engine, Flight
-from sagafsm.testing.samples import stub_result
+from sagafsm.simulation.calling import Caller, in_process
+from sagafsm.simulation.engine import EPOCH, Engine, Flight
+from sagafsm.simulation.samples import stub_result
 from sagafsm.validation import refuse_errors, runnable
 from sagafsm.validation.findings import finding
 from sagafsm.validation.handlers import handler_flaws, require_mapping

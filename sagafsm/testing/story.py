@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from sagafsm.escaping import mermaid_text
 from sagafsm.messages import Command, Outcome
+from sagafsm.support.escaping import mermaid_text
 from sagafsm.testing.choices import FAULTS
 
 

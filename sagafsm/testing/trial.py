@@ -8,16 +8,16 @@ import attrs
 from sagafsm import codec
 from sagafsm.core.events import Cancel, Resolve, Signal, TryAgain
 from sagafsm.core.keys import call_key
-from sagafsm.core.operations import unknown_steps
+from sagafsm.core.operators import unknown_steps
 from sagafsm.core.records import CallRecord
 from sagafsm.definition import Transition
 from sagafsm.errors import BadData
 from sagafsm.messages import TIMED_OUT, Outcome
 from sagafsm.participant.handlers import Handlers
-from sagafsm.testing.calling import Caller
+from sagafsm.simulation.calling import Caller
+from sagafsm.simulation.engine import Engine, Flight, Member
+from sagafsm.simulation.samples import stub_result
 from sagafsm.testing.choices import FAULTS, Chooser
-from sagafsm.testing.engine import Engine, Flight, Member
-from sagafsm.testing.samples import stub_result
 from sagafsm.testing.simulation import FAILURES, SIGNAL_TTL
 from sagafsm.testing.story import Beat
 
@@ -321,4 +321,8 @@ class Trial:
 
 def _is_resting(member: Member) -> bool:
     head = member.machine.head
-    return head.status == "running" and not head.busy and bool(member.definition.exits[head.state])
+    return (
+        head.status == "running"
+        and not head.in_transition
+        and bool(member.definition.exits[head.state])
+    )

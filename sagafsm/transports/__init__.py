@@ -5,8 +5,8 @@ from typing import cast
 
 from sagafsm.errors import DefinitionError
 from sagafsm.participant.handlers import Handlers
+from sagafsm.participant.local import LocalTransport
 from sagafsm.transports.drivers import shown_url
-from sagafsm.transports.local import LocalTransport
 from sagafsm.transports.protocol import Inbox, Transport, is_remote
 
 __all__ = ["Inbox", "Transport", "transports_for"]

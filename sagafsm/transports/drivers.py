@@ -6,8 +6,8 @@ import logging
 from collections.abc import Collection, Iterator
 from urllib.parse import SplitResult, urlsplit
 
-from sagafsm import urls
 from sagafsm.errors import DefinitionError
+from sagafsm.support import urls
 
 _is_ours = contextvars.ContextVar("sagafsm_driver", default=False)
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from sagafsm.definition import Definition, Flaw
+from sagafsm.definition.graph import Paths
 from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import DefinitionError
-from sagafsm.graph import Paths
 from sagafsm.validation import data, safety, structure
 from sagafsm.validation.choreography import needs_coordinator
 from sagafsm.validation.findings import SILENCEABLE, Finding, finding

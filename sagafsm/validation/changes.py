@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator, Mapping
 
+from sagafsm.codec.schema import FieldShape, shape_of
 from sagafsm.definition import Definition, Flaw
-from sagafsm.shapes import FieldShape, shape_of
 from sagafsm.validation.findings import Finding, finding
 
 KEEP_THE_OLD = "keep the old class as it was, and make the change in a copy with the next version="

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sagafsm.definition import Flaw
-from sagafsm.graph import Paths
+from sagafsm.definition.graph import Paths
 
 
 def needs_coordinator(paths: Paths) -> Iterator[Flaw]:

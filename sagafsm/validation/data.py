@@ -3,10 +3,11 @@
 import difflib
 from collections.abc import Iterator
 
-from sagafsm import codec, shapes
+from sagafsm import codec
+from sagafsm.codec import schema
+from sagafsm.codec.schema import describe_type
 from sagafsm.definition import Flaw
-from sagafsm.describe import describe_type
-from sagafsm.graph import Paths
+from sagafsm.definition.graph import Paths
 from sagafsm.validation.findings import listed
 from sagafsm.validation.reads import missing_fields
 
@@ -18,7 +19,7 @@ _USE_JSON_TYPES = (
 
 def data_fields(paths: Paths) -> Iterator[Flaw]:
     definition, kind = paths.definition, paths.definition.data_type
-    if isinstance(kind, shapes.DataShape):
+    if isinstance(kind, schema.DataShape):
         return
     if not codec.is_record(kind):
         what = f"its data is {describe_type(kind)}" if kind else "it names no data type"
@@ -37,14 +38,14 @@ def data_fields(paths: Paths) -> Iterator[Flaw]:
         if writer.into not in fields:
             message = f"{start}, which is not a field of {describe_type(kind)}"
             yield Flaw("bad-into", message, f"add it, or use {listed(list(fields))}", writer.line)
-        elif problem := shapes.round_trip_problem(fields[writer.into]):
+        elif problem := schema.round_trip_problem(fields[writer.into]):
             yield Flaw("bad-into", f"{start}, but {problem}", _USE_JSON_TYPES, writer.line)
-        elif writer.each and shapes.item_type(fields[writer.into]) is None:
+        elif writer.each and schema.item_type(fields[writer.into]) is None:
             message = f"{start} and each=, which gives a list"
             yield Flaw("bad-into", message, "make the field a list or a tuple", writer.line)
     written = {writer.into for writer in writers}
     for name, field in fields.items():
-        if name not in written and (problem := shapes.round_trip_problem(field)):
+        if name not in written and (problem := schema.round_trip_problem(field)):
             message = f"in the field '{name}' of {describe_type(kind)}, {problem}"
             yield Flaw("bad-data-type", message, _USE_JSON_TYPES, 0)
 

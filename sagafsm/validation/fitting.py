@@ -9,7 +9,9 @@ from typing import Any
 
 from cattrs.cols import is_mapping
 
-from sagafsm import codec, converters, shapes
+from sagafsm import codec
+from sagafsm.codec import read as converters
+from sagafsm.codec import schema
 
 _DEEPEST = 4
 """How far inside two types they are compared. It ends the comparison of recursive ones."""
@@ -19,8 +21,8 @@ def may_fit(given: Any, wanted: Any, depth: int = 0) -> bool:
     """False only if that is sure: a type that is not known here may fit anything."""
     return depth > _DEEPEST or any(
         _member_may_fit(one, other, depth + 1)
-        for one in shapes.members(given)
-        for other in shapes.members(wanted)
+        for one in schema.members(given)
+        for other in schema.members(wanted)
     )
 
 
@@ -35,7 +37,7 @@ def _member_may_fit(given: Any, wanted: Any, depth: int) -> bool:
     if codec.is_record(given) and codec.is_record(wanted):
         return _record_may_fit(given, wanted, depth)
     if read == {"array"} and _has_one_item_type(given) and _has_one_item_type(wanted):
-        return may_fit(shapes.item_type(given), shapes.item_type(wanted), depth)
+        return may_fit(schema.item_type(given), schema.item_type(wanted), depth)
     return True
 
 
@@ -44,7 +46,7 @@ def _has_one_item_type(kind: Any) -> bool:
 
 
 def _record_may_fit(given: Any, wanted: Any, depth: int) -> bool:
-    offered, fields = shapes.known_field_types(given), shapes.known_field_types(wanted)
+    offered, fields = schema.known_field_types(given), schema.known_field_types(wanted)
     # A subclass, or a model that allows extra fields, may bring what the annotation lacks.
     has_extras = getattr(given, "model_config", {}).get("extra") == "allow"
     if has_extras or (typing.get_origin(given) or given).__subclasses__():
@@ -61,7 +63,7 @@ def _record_may_fit(given: Any, wanted: Any, depth: int) -> bool:
     filled = {name for _, name in pairs}
     return (
         bool(filled)
-        and shapes.required_fields(wanted) & fields.keys() <= filled
+        and schema.required_fields(wanted) & fields.keys() <= filled
         and all(
             any(may_fit(offered[source], fields[name], depth) for source, to in pairs if to == name)
             for name in filled

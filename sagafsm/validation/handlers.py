@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sagafsm import codec, shapes
+from sagafsm import codec
+from sagafsm.codec import schema
+from sagafsm.codec.schema import describe_type
 from sagafsm.definition import Definition, Flaw, Transition
-from sagafsm.describe import describe_type
 from sagafsm.errors import DefinitionError
 from sagafsm.participant.handlers import Handler, Handlers
 from sagafsm.transports.protocol import is_remote
@@ -59,9 +60,9 @@ def _result_flaws(definition: Definition, step: Transition, handler: Handler) ->
     # A decorator keeps the annotation of the function inside it, and may return something else.
     if not step.into or handler.convention.is_decorated:
         return
-    field = shapes.known_field_types(definition.data_type).get(step.into, Any)
+    field = schema.known_field_types(definition.data_type).get(step.into, Any)
     given = handler.convention.result_type
-    wanted = (shapes.item_type(field) or Any) if step.each else field
+    wanted = (schema.item_type(field) or Any) if step.each else field
     if not may_fit(given, wanted):
         message = (
             f"the handler {step.at}.{step.command} returns {describe_type(given)}, which does not "
@@ -75,7 +76,7 @@ def _misfit(
     definition: Definition, transition: Transition, handler: Handler, default_payload: bool
 ) -> str | None:
     wanted, sent = handler.convention.payload_type, definition.data_type
-    if problem := shapes.round_trip_problem(wanted):
+    if problem := schema.round_trip_problem(wanted):
         return f"cannot be given its payload: {problem}"
     gets_the_data = default_payload and not transition.send and not transition.each
     if not gets_the_data or wanted in (Any, sent) or not codec.is_record(sent):
@@ -84,12 +85,12 @@ def _misfit(
     if codec.is_record(wanted):
         missing = _keys(wanted, required=True) - _keys(sent, required=False)
         return f"{start}, which lacks {', '.join(sorted(missing))}" if missing else None
-    options = shapes.members(wanted)
-    return start if all(shapes.is_scalar_or_list(option) for option in options) else None
+    options = schema.members(wanted)
+    return start if all(schema.is_scalar_or_list(option) for option in options) else None
 
 
 def _keys(kind: Any, *, required: bool) -> set[str]:
-    names = shapes.required_fields(kind) if required else shapes.shape_of(kind).fields.keys()
+    names = schema.required_fields(kind) if required else schema.shape_of(kind).fields.keys()
     fields = getattr(kind, "model_fields", {})
     aliases = {fields[name].alias for name in names if name in fields and fields[name].alias}
     return {name for name in names if name not in fields or not fields[name].alias} | aliases

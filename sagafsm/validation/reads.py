@@ -14,7 +14,7 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
-from sagafsm import converters, shapes
+from sagafsm.codec import read, schema
 
 Path = tuple[str, ...]
 """One use of an argument: `order.card.number` is ("card", "number"), and `order` alone is ()."""
@@ -30,14 +30,14 @@ def missing_fields(function: object, kind: Any) -> Iterator[tuple[Any, str]]:
     for path in _uses(function):
         owner = kind
         for depth, name in enumerate(path):
-            fields = shapes.known_field_types(owner)
+            fields = schema.known_field_types(owner)
             if not fields or path[:depth] in used_whole:
                 break
             if name not in fields:
                 if _surely_lacks(typing.get_origin(owner) or owner, name):
                     yield owner, name
                 break
-            options = [each for each in shapes.members(fields[name]) if each is not types.NoneType]
+            options = [each for each in schema.members(fields[name]) if each is not types.NoneType]
             owner = options[0] if len(options) == 1 else None
         used_whole.add(path)
 
@@ -96,7 +96,7 @@ def _attributes(following: list[dis.Instruction]) -> Path:
 
 
 def _surely_lacks(cls: type, name: str) -> bool:
-    if converters.is_model(cls) and cls.model_config.get("extra") == "allow":  # type: ignore[attr-defined]
+    if read.is_model(cls) and cls.model_config.get("extra") == "allow":  # type: ignore[attr-defined]
         return False
     if name in getattr(cls, "__dataclass_fields__", ()):
         return False

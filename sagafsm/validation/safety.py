@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sagafsm import limits
 from sagafsm.definition import Definition, Flaw, Transition
-from sagafsm.graph import Paths
+from sagafsm.definition.graph import Paths
 
 
 def compensations(paths: Paths) -> Iterator[Flaw]:

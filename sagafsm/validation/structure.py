@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 
 from sagafsm.definition import Flaw, Transition
-from sagafsm.graph import Paths, always_taken, arcs_from
+from sagafsm.definition.graph import Paths, always_taken, arcs_from
 from sagafsm.validation.findings import listed
 
 

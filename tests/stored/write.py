@@ -10,9 +10,9 @@ from pathlib import Path
 
 from definitions import delivery, trip
 from sagafsm import PENDING, Client, Rejected, Runner
-from tests.sagas import Data, Recorder, abc, raising
-from tests.support import Events
-from tests.test_batches_and_waits import Parent
+from tests.core.test_batches_and_waits import Parent
+from tests.support.helpers import Events
+from tests.support.sagas import Data, Recorder, abc, raising
 
 Abc = abc(timeout=100 * 365 * 86400)
 SAGAS = [Abc, Parent, trip.TripSaga, delivery.DeliverySaga]

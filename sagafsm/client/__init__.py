@@ -1,0 +1,1 @@
+"""Start, steer and read sagas through their store, without running any."""

@@ -1,0 +1,100 @@
+"""`Client` for async code."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from sagafsm.client.blocking import Client
+from sagafsm.connections import is_async
+from sagafsm.definition import Duration, seconds
+from sagafsm.dsl.saga import Saga
+from sagafsm.stores import Store, StoreAddress
+from sagafsm.support.threads import in_thread
+from sagafsm.views import Instance
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_THREADS = 32
+
+
+def _off_the_loop(
+    method: Callable[Concatenate[Client, P], T],
+) -> Callable[Concatenate["AsyncMethods", P], Coroutine[Any, Any, T]]:
+    @functools.wraps(method)
+    async def call(self: "AsyncMethods", /, *arguments: P.args, **options: P.kwargs) -> T:
+        def bound(**more: object) -> T:
+            return method(self.client, *arguments, **options | more)  # type: ignore[arg-type]
+
+        connection = options.get("connection")
+        if connection is not None and not is_async(connection):  # It may belong to this thread.
+            return bound()
+        async with self.threads:
+            if connection is None:
+                return await in_thread(bound)
+            from sagafsm.stores.sql.joined import lend
+
+            return await lend(connection, lambda lent: bound(connection=lent))
+
+    return call
+
+
+class AsyncMethods:
+    """What `AsyncClient`, `Runner` and `Peer` share."""
+
+    client: Client
+    threads: asyncio.Semaphore
+
+    get = _off_the_loop(Client.get)
+    find = _off_the_loop(Client.find)
+    history = _off_the_loop(Client.history)
+    show = _off_the_loop(Client.show)
+    dead_letters = _off_the_loop(Client.dead_letters)
+    purge = _off_the_loop(Client.purge)
+    signal = _off_the_loop(Client.signal)
+    reply = _off_the_loop(Client.reply)
+    cancel = _off_the_loop(Client.cancel)
+    retry = _off_the_loop(Client.retry)
+    retry_many = _off_the_loop(Client.retry_many)
+    resolve = _off_the_loop(Client.resolve)
+    abandon = _off_the_loop(Client.abandon)
+    verdict = _off_the_loop(Client.verdict)
+    _settled = _off_the_loop(Client.settled)
+    _store_start = _off_the_loop(Client.start)
+
+    def __init__(self) -> None:
+        self.threads = asyncio.Semaphore(_THREADS)
+
+
+class AsyncClient(AsyncMethods):
+    """The methods of `Client`, awaited. `connection=` may be async too."""
+
+    def __init__(self, store: StoreAddress | Store, sagas: Iterable[object] = ()) -> None:
+        super().__init__()
+        self.client = Client(store, sagas)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await in_thread(self.client.close)
+
+    async def start(
+        self,
+        saga: type[Saga[T]],
+        data: T | Mapping[str, Any],
+        id: str | None = None,
+        *,
+        connection: object = None,
+    ) -> Instance[T]:
+        return await self._store_start(saga, data, id, connection=connection)
+
+    async def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
+        pause = 0.002
+        async with asyncio.timeout(None if timeout is None else seconds(timeout)):
+            while (instance := await self._settled(id)) is None:
+                await asyncio.sleep(pause := min(pause * 1.5, 0.1))
+        return instance

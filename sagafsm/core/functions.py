@@ -1,0 +1,61 @@
+"""Calls a saga's own functions: `when`, `send`, `each` and `after`.
+
+They are the user's code, so whatever goes wrong in them makes one instance stuck, and no more.
+"""
+
+from collections.abc import Coroutine, Generator
+from itertools import islice
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any, Literal
+
+from sagafsm import codec, limits
+from sagafsm.core.decision import Decision, SagaFault
+from sagafsm.definition import Function, Transition
+from sagafsm.errors import BadData
+from sagafsm.messages import error_text
+
+Option = Literal["when", "send", "each", "after"]
+
+
+def guard_passes(decision: Decision, transition: Transition) -> bool:
+    if transition.when is None:
+        return True
+    return bool(evaluate(decision, transition.name, "when", transition.when, decision.machine.data))
+
+
+def evaluate(decision: Decision, name: str, option: Option, function: Function, data: str) -> Any:
+    """Call the function of the declaration `name` on a fresh copy of the data."""
+    try:
+        value = codec.decode(data, decision.definition.data_type)
+    except BadData as error:
+        raise SagaFault(name, "bad_data", str(error)) from None
+    try:
+        result = function(value)
+        if option == "each":
+            return _as_items(result)
+        return _as_truth(result) if option == "when" else result
+    except Exception as error:
+        raise SagaFault(name, f"{option}_raised", error_text(error)) from None
+
+
+def encode_payload(name: str, value: object) -> str:
+    try:
+        return codec.encode(value)
+    except BadData as error:
+        raise SagaFault(name, "bad_payload", str(error)) from None
+
+
+def _as_truth(verdict: object) -> bool:
+    """A guard's answer. A method whose parentheses were forgotten would be true for ever."""
+    if isinstance(verdict, Coroutine):
+        verdict.close()
+    if isinstance(verdict, Coroutine | Generator | MethodType | FunctionType | BuiltinMethodType):
+        raise TypeError(f"when= gave a {type(verdict).__name__}; give True or False")
+    return bool(verdict)
+
+
+def _as_items(items: Any) -> list[object]:
+    """The items of an `each`. One past the limit is enough to refuse an endless iterator."""
+    if isinstance(items, str | bytes | dict):
+        raise TypeError(f"each= must give a list of payloads, not a {type(items).__name__}")
+    return list(islice(items, limits.EACH_ITEMS + 1))

@@ -1,0 +1,42 @@
+"""When a state's timers fall due, and which of them is first."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from sagafsm.core.decision import Decision, SagaFault
+from sagafsm.core.functions import evaluate, guard_passes
+from sagafsm.definition import Transition, seconds
+
+_LONGEST_SECONDS = 1e11
+"""Over three thousand years. It keeps out infinity and NaN, which no store can hold."""
+
+
+def earliest(decision: Decision, exits: tuple[Transition, ...]) -> tuple[str, float] | None:
+    """The name and the due time of the first timer to fire, among those whose guard passes."""
+    ranked = [
+        (timer.timer_rank(_due(decision, timer), place), timer.name)
+        for place, timer in enumerate(exits)
+        if timer.is_timer and guard_passes(decision, timer)
+    ]
+    if not ranked:
+        return None
+    (due, *_), name = min(ranked)
+    return name, due
+
+
+def _due(decision: Decision, timer: Transition) -> float:
+    head = decision.head
+    origin = head.entered
+    if timer.since and head.first_entered:
+        origin = head.first_entered.get(timer.since, origin)
+    after: Any = timer.after
+    if callable(after):
+        after = evaluate(decision, timer.name, "after", after, decision.machine.data)
+    if isinstance(after, datetime) and after.utcoffset() is not None:
+        return after.timestamp()
+    is_number = type(after) in (int, float) and abs(after) < _LONGEST_SECONDS
+    if is_number or isinstance(after, timedelta):
+        return origin + seconds(after)
+    got = "a datetime with no time zone" if isinstance(after, datetime) else type(after).__name__
+    details = f"after= gave {got}; give seconds, a timedelta or a datetime with a time zone"
+    raise SagaFault(timer.name, "after_raised", details)

@@ -1,0 +1,104 @@
+"""Readable words for a definition's functions, types and durations."""
+
+import ast
+import copy
+import functools
+import inspect
+import linecache
+import operator
+import sys
+from types import CodeType
+from typing import Any, NoReturn
+
+import attrs
+
+_UNITS = ((86400, "day"), (3600, "h"), (60, "min"))
+
+
+@attrs.frozen
+class Described:
+    """Stands for a function in a definition that was read from JSON. It cannot run."""
+
+    text: str
+
+    def __call__(self, data: Any) -> NoReturn:
+        raise TypeError(f"'{self.text}' was read from JSON and is only a description")
+
+
+def describe_duration(seconds: float) -> str:
+    for size, unit in _UNITS:
+        if seconds >= size and seconds % size == 0:
+            count = int(seconds // size)
+            return f"{count} {unit}{'s' if unit == 'day' and count > 1 else ''}"
+    return f"{seconds:.10g} s"
+
+
+def describe_function(function: Any) -> str:
+    """A function's name in words, or a lambda's expression without its parameter."""
+    if isinstance(function, Described):
+        return function.text
+    if isinstance(function, functools.partial):
+        return describe_function(function.func)
+    if isinstance(function, operator.attrgetter):
+        return ", ".join(function.__reduce__()[1])
+    name = getattr(function, "__name__", type(function).__name__)
+    if name != "<lambda>":
+        return name.replace("_", " ").strip()
+    code = function.__code__
+    if node := _find_lambda(code):
+        parameter = code.co_varnames[0] if code.co_argcount else ""
+        return ast.unparse(_WithoutParameter(parameter).visit(copy.deepcopy(node.body)))
+    return f"a function of {', '.join(code.co_names) or 'the data'}"
+
+
+@attrs.frozen
+class _WithoutParameter(ast.NodeTransformer):
+    parameter: str
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if isinstance(node.value, ast.Name) and node.value.id == self.parameter:
+            return ast.Name(node.attr)
+        return self.generic_visit(node)
+
+
+def _find_lambda(code: CodeType) -> ast.Lambda | None:
+    """The innermost lambda on the code's line whose body holds all of its instructions."""
+    spans = [
+        ((line, column or 0), (end_line or line, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if line and end_column
+    ]
+    on_line = _lambdas("".join(linecache.getlines(code.co_filename))).get(code.co_firstlineno, [])
+    fitting = [
+        node
+        for node in on_line
+        if all(
+            (node.lineno, node.col_offset) <= start
+            and end <= (node.end_lineno or 0, node.end_col_offset or 0)
+            for start, end in spans
+        )
+    ]
+    return fitting[-1] if fitting and (spans or len(on_line) == 1) else None
+
+
+@functools.lru_cache(maxsize=8)
+def _lambdas(source: str) -> dict[int, list[ast.Lambda]]:
+    found: dict[int, list[ast.Lambda]] = {}
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # The file was edited after it was imported.
+        return found
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Lambda):
+            found.setdefault(node.lineno, []).append(node)
+    return found
+
+
+def signature_of(function: Any, *, follow_wrapped: bool = True) -> inspect.Signature:
+    """A function's signature, even if an annotation names what only a type checker imports."""
+    options: dict[str, Any] = {"follow_wrapped": follow_wrapped}
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        options["annotation_format"] = Format.FORWARDREF
+    return inspect.signature(function, **options)

@@ -1,0 +1,84 @@
+"""A definition as JSON, for stores, deploy gates and tools that lack the app's code."""
+
+import json
+from typing import Any
+
+import attrs
+
+from sagafsm import codec
+from sagafsm.codec.schema import DataShape, shape_of
+from sagafsm.definition import Compensation, Definition, Node, Retry, Transition
+from sagafsm.definition.describe import Described, describe_function
+from sagafsm.errors import BadData
+
+FORMAT = 1
+_LOCAL = ("line", "file", "flaws", "ignore", "data_type")
+_FUNCTIONS = ("when", "send", "each", "after")
+
+
+def to_json(definition: Definition) -> str:
+    """Byte-stable text. Functions become descriptions, and defaults are left out."""
+    return json.dumps(_plain(definition), indent=2, ensure_ascii=False) + "\n"
+
+
+def from_json(text: str | bytes) -> Definition:
+    """A definition that can be drawn and compared, but not run."""
+    return all_from_json(text)[0]
+
+
+def all_from_json(text: str | bytes) -> list[Definition]:
+    """The text holds one definition, or a list of them."""
+    try:
+        plain = json.loads(text)
+        return [_definition(each) for each in (plain if plain and type(plain) is list else [plain])]
+    except BadData:
+        raise
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise BadData(f"it is not a saga as `render -f json` writes it ({error})") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if not isinstance(value, Definition | Node | Transition | Compensation | Retry):
+        return describe_function(value) if callable(value) else value
+    plain = {
+        field.name: _plain(getattr(value, field.name))
+        for field in attrs.fields(type(value))
+        if field.name not in _LOCAL and getattr(value, field.name) != field.default
+    }
+    if isinstance(value, Definition):
+        shape = shape_of(value.data_type)
+        data = attrs.asdict(shape, filter=lambda field, got: field.name != "parts" or bool(got))
+        return {"format": FORMAT, **plain, "data": data}
+    return plain
+
+
+def _definition(plain: dict[str, Any]) -> Definition:
+    if plain.pop("format") != FORMAT:
+        raise BadData("it was written by a newer sagafsm; upgrade this one")
+    return Definition(
+        data_type=codec.structure(plain.pop("data"), DataShape),
+        states=tuple(Node(**state) for state in plain.pop("states")),
+        transitions=tuple(map(_transition, plain.pop("transitions"))),
+        **plain,
+    )
+
+
+def _transition(plain: dict[str, Any]) -> Transition:
+    fields = _shared(plain)
+    for name in ("edges", "otherwise"):
+        fields[name] = tuple((first, second) for first, second in plain.get(name, ()))
+    fields["members"] = tuple(map(_transition, plain.get("members", ())))
+    if "child" in plain:
+        fields["child"] = _definition(plain["child"])
+    if "compensation" in plain:
+        fields["compensation"] = Compensation(**_shared(plain["compensation"]))
+    return Transition(**fields)
+
+
+def _shared(plain: dict[str, Any]) -> dict[str, Any]:
+    functions = {
+        name: Described(plain[name]) for name in _FUNCTIONS if type(plain.get(name)) is str
+    }
+    return {**plain, **functions, "retry": Retry(**plain.get("retry", {}))}

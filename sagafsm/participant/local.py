@@ -1,0 +1,79 @@
+"""The transport for a participant in the runner's own process."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from sagafsm.errors import DefinitionError
+from sagafsm.messages import Command, Outcome
+from sagafsm.participant.handlers import Handlers
+from sagafsm.support.threads import in_thread
+from sagafsm.transports.late import LateAnswers
+from sagafsm.transports.protocol import Inbox
+
+
+class LocalTransport:
+    """Cancelling a send cancels an async handler. A sync one runs on, and its success counts."""
+
+    def __init__(self, handlers: Handlers) -> None:
+        self.handlers = handlers
+
+    async def open(self, inbox: Inbox) -> None:
+        # There is no bound, because each call that is listened for holds a thread anyway.
+        self._late = LateAnswers(inbox)
+
+    async def send(self, command: Command) -> Outcome:
+        if self._is_async(command.name):
+            return await self.handlers.handle(command)
+        call = _ThreadedCall()
+        try:
+            started = await in_thread(call.run, self.handlers, command)
+        except asyncio.CancelledError:
+            self._late.listen(command, asyncio.create_task(self._late_outcome(command, call)))
+            raise
+        if isinstance(started, Outcome):
+            return started
+        return await self._late.outcome_of(command, self.handlers.finish(command, started))
+
+    async def close(self) -> None:
+        await self._late.close()
+
+    def _is_async(self, name: str) -> bool:
+        try:
+            handler = self.handlers.find(name)
+        except DefinitionError:
+            return False  # `begin` meets the same error, and turns it into an outcome.
+        return handler is not None and handler.convention.is_async
+
+    async def _late_outcome(self, command: Command, call: "_ThreadedCall") -> Outcome:
+        started = await call.returned()
+        if isinstance(started, Outcome):
+            return started
+        return await self.handlers.finish(command, started)
+
+
+class _ThreadedCall:
+    """Keeps what a sync handler returns, which the thread's future drops once it is cancelled.
+
+    `asyncio.shield` would do the same, at the cost of a turn of the event loop for every call.
+    """
+
+    _started: Outcome | Awaitable[Any] | None = None
+    _wake: Callable[[], object] | None = None
+
+    def run(self, handlers: Handlers, command: Command) -> Outcome | Awaitable[Any]:
+        started = self._started = handlers.begin(command)
+        if self._wake:
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
+                self._wake()
+        return started
+
+    async def returned(self) -> Outcome | Awaitable[Any]:
+        ended = asyncio.Event()
+        # Each side sets its attribute before it reads the other's, so one of them sees both.
+        self._wake = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, ended.set)
+        while self._started is None:
+            await ended.wait()
+        return self._started

@@ -1,0 +1,1 @@
+"""The real core in virtual time, for `simulate`, `explore` and the diagrams."""

@@ -1,0 +1,1 @@
+"""The PostgreSQL store. `schema` needs no driver, so this package imports none by itself."""

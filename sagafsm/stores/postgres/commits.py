@@ -1,0 +1,97 @@
+"""How a runner's changes reach PostgreSQL: one statement, and so one round trip."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+import psycopg
+
+from sagafsm.stores.protocol import Change
+from sagafsm.stores.sql.session import ROW
+
+_PAUSE_SECONDS = 5.0
+
+# Commit, then send: that holds only if a commit is on disk, whatever the server's default. This
+# expression sees to it for one transaction, because behind a pooler the session is not ours.
+DURABLE = (
+    "CASE current_setting('synchronous_commit') "
+    "WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
+)
+
+# It holds no lock between two round trips, so a paused runner blocks nobody.
+# IS TRUE leaves the planner only one way to the rows: by their keys.
+_WRITE_CHANGES = f"""
+WITH change AS MATERIALIZED (
+    SELECT * FROM json_to_recordset(?::json) AS change (
+        uid text COLLATE "C", id text, saga text, version int, status text, state text,
+        revision int, created float8, updated float8, head text, input text, data text,
+        due float8, owner text, is_new bool, page text)
+), inserted AS (
+    INSERT INTO {{t}}instances ({ROW}) SELECT {ROW} FROM change WHERE is_new ORDER BY id
+    ON CONFLICT DO NOTHING RETURNING uid
+), updated AS (
+    UPDATE {{t}}instances old SET status = change.status, state = change.state,
+        revision = change.revision, updated = change.updated, head = change.head,
+        data = coalesce(change.data, old.data), due = change.due, owner = change.owner
+    FROM change WHERE NOT is_new AND old.uid = change.uid
+        AND (old.owner = ? AND old.revision = change.revision - 1) IS TRUE
+    RETURNING old.uid
+)
+INSERT INTO {{t}}journal SELECT uid, revision, page FROM change
+WHERE uid IN (SELECT uid FROM inserted UNION ALL SELECT uid FROM updated) RETURNING uid, {DURABLE}
+"""
+# The same for one instance that is not new. It is the usual commit of a quiet runner.
+_WRITE_ONE = f"""
+WITH updated AS (
+    UPDATE {{t}}instances SET status = ?, state = ?, revision = revision + 1, updated = ?, head = ?,
+        data = coalesce(?, data), due = ?, owner = ?
+    WHERE uid = ? AND (owner = ? AND revision = ?::int) IS TRUE RETURNING uid, revision
+)
+INSERT INTO {{t}}journal SELECT uid, revision, ? FROM updated RETURNING uid, {DURABLE}
+"""
+
+
+def statement_for(runner: str, changes: Sequence[Change]) -> tuple[str, tuple[object, ...]]:
+    """SQL and its values. It returns a row for each change that it wrote, with the uid first."""
+    if len(changes) == 1 and not changes[0].is_new:
+        row = changes[0].row
+        values = row.status, row.state, row.updated, row.head, row.data, row.due, row.owner
+        return _WRITE_ONE, (*values, row.uid, runner, row.revision - 1, changes[0].page)
+    records = []
+    for change in changes:
+        record = msgspec.structs.asdict(change.row)
+        record["page"], record["is_new"] = change.page, change.is_new
+        if not change.is_new:
+            del record["input"]
+        records.append(record)
+    return _WRITE_CHANGES, (msgspec.json.encode(records).decode(), runner)
+
+
+class PostgresShortcut:
+    """A `Shortcut` on an async connection. The store's own `commit` deals with every failure."""
+
+    def __init__(self, options: dict[str, Any], set_up: str, spell: Callable[[str], Any]) -> None:
+        self._options, self._set_up, self._spell = options, set_up, spell
+        self._cursor: psycopg.AsyncCursor[Any] | None = None
+        self._paused_until = 0.0
+
+    async def commit(self, runner: str, change: Change) -> bool:
+        try:
+            if self._cursor is None:
+                if time.monotonic() < self._paused_until:
+                    return False
+                connection = await psycopg.AsyncConnection.connect(**self._options, autocommit=True)
+                self._cursor = connection.cursor()
+                await self._cursor.execute(self._set_up.encode())
+            sql, values = statement_for(runner, [change])
+            return (await self._cursor.execute(self._spell(sql), values)).rowcount == 1
+        except psycopg.Error:
+            self.close()
+            self._paused_until = time.monotonic() + _PAUSE_SECONDS
+            return False
+
+    def close(self) -> None:
+        if self._cursor:
+            self._cursor.connection.pgconn.finish()
+            self._cursor = None

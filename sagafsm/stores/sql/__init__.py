@@ -1,0 +1,1 @@
+"""What the SQLite and PostgreSQL stores share, which is nearly all of their SQL."""

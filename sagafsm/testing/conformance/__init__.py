@@ -1,0 +1,1 @@
+"""Test suites that a store or a transport of a user's own must pass."""

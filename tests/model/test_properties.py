@@ -1,0 +1,78 @@
+"""Whatever passes `check` keeps the guarantees, whatever goes wrong.
+
+For a longer run, set SAGAFSM_EXAMPLES (plans to draw) and SAGAFSM_SEED.
+"""
+
+import ast
+import os
+import random
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import strategies as st
+
+from tests.model.generated import plans, timed_plan
+from tests.model.participants import CALL_FAULTS, HOLD_UPS
+from tests.model.reached import MUST_BE_REACHED, constructs
+from tests.model.rules import check_beyond_the_pivot
+from tests.model.world import UPSETS, Schedule, World
+
+EXAMPLES = int(os.environ.get("SAGAFSM_EXAMPLES", 400))
+SEED = int(os.environ.get("SAGAFSM_SEED", 1))
+RUNS = 16
+"""For each plan, since building its class and chart costs more than running it."""
+
+
+def examples(count):
+    quiet = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
+    return settings(max_examples=count, report_multiple_bugs=False, **quiet)
+
+
+def schedules(start, most_faults):
+    """Each has only a few kinds of fault, so that those meet each other often."""
+    dice = random.Random(start)
+    for _ in range(RUNS):
+        kinds = dice.sample(CALL_FAULTS, dice.randint(1, 4)) + dice.sample(
+            UPSETS, dice.randrange(4)
+        )
+        kinds += HOLD_UPS * (dice.random() < 0.3) + ("downtime",) * (dice.random() < 0.2)
+        yield Schedule(dice.getrandbits(32), dice.randint(0, most_faults), tuple(kinds))
+
+
+@pytest.mark.timeout(max(180, EXAMPLES // 2))
+def test_whatever_passes_check_ends_all_kept_all_undone_or_rightly_stuck():
+    seen = Counter()
+
+    def holds(plan, start, most_faults):
+        for each in plan.family():
+            check_beyond_the_pivot(each)
+        for schedule in schedules(start, most_faults):
+            for member in World(plan, schedule, seen).run().members.values():
+                seen.update(constructs(member.life))
+
+    numbers = st.integers(0, 2**32)
+    timed_plans = st.builds(timed_plan, numbers, with_steps=st.just(True))
+    for some_plans, count in ((plans(), EXAMPLES * 3 // 4), (timed_plans, EXAMPLES // 4)):
+        cases = given(some_plans, numbers, st.sampled_from([3, 8, 12, 20]))
+        seed(SEED)(examples(count)(cases(holds)))()
+    print(*(f"{count:9,} {name}" for name, count in sorted(seen.items())), sep="\n")
+    assert not {name: seen[name] for name in MUST_BE_REACHED if seen[name] < 5}
+
+
+@seed(SEED)
+@examples(30)
+@given(plans(simple=True, bugs=False))
+def test_simple_plans_have_only_steps_and_moves(plan):
+    assert {way.kind for way in plan.saga.definition.transitions} <= {"step", "move"}
+    World(plan, Schedule(0, 3)).run()
+    assert not plan.bug.raised
+
+
+def test_the_model_shares_no_code_with_the_core():
+    files = [Path(__file__).with_name(f"{name}.py") for name in ("judge", "records", "rules")]
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
+    imports = [ast.unparse(n) for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
+    assert imports
+    assert not [line for line in imports if "sagafsm" in line]
