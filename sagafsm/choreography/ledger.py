@@ -91,7 +91,7 @@ class Ledger:
         self._directory.learn(self._session, row.saga, stop.route or baton.route)
         row.revision += 1
         seen = seen | {self._peer: row.revision} if stop.claims else seen
-        leaving = replace(head, holder=stop.goes_to, seen=seen)
+        leaving = replace(head, holder=stop.goes_to, peer_revisions=seen)
         row.head = rows.text(leaving)
         pending = "SELECT 1 FROM {t}requests WHERE instance = ? AND verdict = 'pending'"
         if stop.goes_to and not self._session.run(pending, row.id):

@@ -30,8 +30,9 @@ from sagafsm.definition import Definition
 from sagafsm.definition.inputs import input_text
 from sagafsm.definition.names import require_known
 from sagafsm.messages import Command, Outcome
+from sagafsm.runtime.participants import transports_for
 from sagafsm.runtime.runner import Runner
-from sagafsm.transports import Inbox, Transport, transports_for
+from sagafsm.transports import Inbox, Transport
 from sagafsm.validation import runnable
 from sagafsm.views import Event, Instance
 from sagafsm.views.narration import blocker_words, narrate

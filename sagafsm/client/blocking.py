@@ -8,6 +8,7 @@ import attrs
 
 from sagafsm import codec, limits, telemetry
 from sagafsm.client import inspection
+from sagafsm.client.settled import SETTLED, settled_rows
 from sagafsm.core import events, keys
 from sagafsm.core.addressing import why_name_is_ambiguous
 from sagafsm.core.records import Status
@@ -18,7 +19,6 @@ from sagafsm.dsl.options import is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Refused, Rejected, UnknownInstance
 from sagafsm.messages import Outcome
-from sagafsm.runtime.waiters import SETTLED, settled_rows
 from sagafsm.storage import rows
 from sagafsm.stores import Store, StoreAddress, open_store
 from sagafsm.stores.protocol import DeadLetter, Posted, Query, Row, Verdict

@@ -55,7 +55,9 @@ def _plain(value: Any) -> Any:
 
 
 def _definition(plain: dict[str, Any]) -> Definition:
-    if plain.pop("format") != FORMAT:
+    if type(format := plain.pop("format")) is not int or format < FORMAT:
+        raise ValueError("its format is not a version number")
+    if format > FORMAT:
         raise BadData("it was written by a newer sagafsm; upgrade this one")
     return Definition(
         data_type=codec.structure(plain.pop("data"), DataShape),

@@ -11,10 +11,10 @@ from sagafsm.connections import async_adapter, blocking_adapter
 from sagafsm.connections.adapter import Adapter, BrokenTransaction, finish
 from sagafsm.definition import Duration, seconds
 from sagafsm.errors import Rejected, SagaError
+from sagafsm.handlers.unfinished import refuse_unfinished
 from sagafsm.messages import Call
 from sagafsm.participant.barrier_rows import Row, rejection, undoes
 from sagafsm.participant.barrier_table import Table
-from sagafsm.participant.unfinished import refuse_unfinished
 
 P = ParamSpec("P")
 _Work = Callable[[], Awaitable[Any]]

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from sagafsm.errors import DefinitionError
+from sagafsm.handlers import Handlers
 from sagafsm.messages import Command, Outcome
-from sagafsm.participant.handlers import Handlers
 from sagafsm.support.threads import in_thread
 from sagafsm.transports.late import LateAnswers
 from sagafsm.transports.protocol import Inbox

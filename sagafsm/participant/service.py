@@ -9,8 +9,8 @@ from sagafsm import telemetry
 from sagafsm.dsl.options import is_count
 from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import DefinitionError, SagaError
+from sagafsm.handlers import Handlers
 from sagafsm.messages import Command, Outcome
-from sagafsm.participant.handlers import Handlers
 from sagafsm.validation import refuse_errors
 from sagafsm.validation.findings import finding
 from sagafsm.validation.handlers import handler_flaws

@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Mapping
 
+from sagafsm.client.settled import SETTLED, settled_rows
 from sagafsm.core import keys
 from sagafsm.core.fit import lacks
 from sagafsm.core.machine import Machine
@@ -18,9 +19,10 @@ from sagafsm.runtime.families import FamilyNews, in_time_order
 from sagafsm.runtime.holding import Flight, Held, Lane, Unsaved
 from sagafsm.runtime.persistence import Persistence
 from sagafsm.runtime.reporting import Reporter
-from sagafsm.runtime.waiters import SETTLED, Waiters, fail_all, settled_rows
+from sagafsm.runtime.waiters import Waiters, fail_all
 from sagafsm.runtime.workbench import NOBODY, Saving, Stray, Workbench
 from sagafsm.storage import rows
+from sagafsm.stores.overlap import Server
 from sagafsm.stores.protocol import (
     HAS_MAIL,
     Change,
@@ -31,7 +33,6 @@ from sagafsm.stores.protocol import (
     Room,
     Row,
     SagaKey,
-    Server,
     Store,
 )
 

@@ -22,6 +22,7 @@ from sagafsm.messages import Reply
 from sagafsm.runtime import versions
 from sagafsm.runtime.dispatcher import storable
 from sagafsm.runtime.holding import Held, Lane
+from sagafsm.runtime.participants import transports_for
 from sagafsm.runtime.pump import STOPPED, Pump
 from sagafsm.runtime.reporting import Listener, Reporter
 from sagafsm.runtime.workbench import NOBODY, Workbench
@@ -29,7 +30,6 @@ from sagafsm.storage import rows
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.protocol import Row, SagaKey
 from sagafsm.support.threads import in_thread
-from sagafsm.transports import transports_for
 from sagafsm.validation import runnable
 from sagafsm.views import Instance
 

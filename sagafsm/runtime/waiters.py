@@ -2,24 +2,11 @@
 
 import asyncio
 import itertools
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Container, Iterable
 
-from sagafsm.core.records import ENDED
-from sagafsm.stores.protocol import Row, Store
+from sagafsm.stores.protocol import Row
 
-SETTLED = frozenset((*ENDED, "stuck"))
 _ASKED_AT_ONCE = 500
-
-
-def settled_rows(store: Store, ids: Collection[str]) -> list[Row]:
-    """Those that have ended or are stuck. A stuck one may be about to go on, if a request waits."""
-    found = []
-    for row in store.rows(ids, SETTLED):
-        if row.status != "stuck":
-            found.append(row)
-        elif all(request.verdict != "pending" for request in store.requests(row.id)):
-            found += store.rows([row.id], SETTLED)
-    return found
 
 
 class Waiters:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
+from sagafsm.handlers import Handlers
 from sagafsm.messages import Command, Outcome
-from sagafsm.participant.handlers import Handlers
 from sagafsm.transports.protocol import is_remote
 
 T = TypeVar("T")

@@ -131,22 +131,6 @@ class Query(msgspec.Struct, frozen=True):
     limit: int | None = None
 
 
-class Shortcut(Protocol):
-    """Commits a lone change that has no effects, from the event loop and without a thread."""
-
-    async def commit(self, runner: str, change: Change) -> bool:
-        """False says nothing: the runner then repeats it through `Store.commit`."""
-
-    def close(self) -> None: ...
-
-
-@runtime_checkable
-class Server(Protocol):
-    """A store whose commits need no Python while they run, so a runner works meanwhile."""
-
-    def shortcut(self) -> Shortcut | None: ...
-
-
 @runtime_checkable
 class Store(Protocol):
     """Blocking, and safe to call from any thread.

@@ -17,8 +17,8 @@ from sagafsm.definition.names import require_known
 from sagafsm.dsl.options import is_count
 from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import DefinitionError, SagaError
+from sagafsm.handlers import Handlers
 from sagafsm.messages import error_text
-from sagafsm.participant.handlers import Handlers
 from sagafsm.simulation.calling import Caller, in_process
 from sagafsm.simulation.engine import ChoreographedEngine, Engine
 from sagafsm.testing import story

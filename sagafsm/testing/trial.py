@@ -12,8 +12,8 @@ from sagafsm.core.operators import unknown_steps
 from sagafsm.core.records import CallRecord
 from sagafsm.definition import Transition
 from sagafsm.errors import BadData
+from sagafsm.handlers import Handlers
 from sagafsm.messages import TIMED_OUT, Outcome
-from sagafsm.participant.handlers import Handlers
 from sagafsm.simulation.calling import Caller
 from sagafsm.simulation.engine import Engine, Flight, Member
 from sagafsm.simulation.samples import stub_result

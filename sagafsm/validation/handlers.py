@@ -8,7 +8,7 @@ from sagafsm.codec import schema
 from sagafsm.codec.schema import describe_type
 from sagafsm.definition import Definition, Flaw, Transition
 from sagafsm.errors import DefinitionError
-from sagafsm.participant.handlers import Handler, Handlers
+from sagafsm.handlers import Handler, Handlers
 from sagafsm.transports.protocol import is_remote
 from sagafsm.validation.fitting import may_fit
 

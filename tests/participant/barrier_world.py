@@ -16,8 +16,8 @@ from sagafsm import PENDING, Barrier, Call, Rejected, Retry, Saga, State, compen
 from sagafsm.core.events import Answer, Cancel, Resolve, TryAgain
 from sagafsm.core.keys import call_key
 from sagafsm.dsl.saga import definition_of
+from sagafsm.handlers import Handlers
 from sagafsm.messages import TIMED_OUT, Outcome
-from sagafsm.participant.handlers import Handlers
 from sagafsm.simulation.engine import EPOCH, Engine
 from tests.participant.barrier_calls import use
 from tests.support.links import UNIQUE_TABLE

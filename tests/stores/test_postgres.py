@@ -15,7 +15,7 @@ from sagafsm import Client, Runner, Saga, State, parallel, step
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.messages import Outcome, Reply
 from sagafsm.stores import open_store
-from sagafsm.stores import postgres as postgres_store
+from sagafsm.stores.postgres import store as postgres_store
 from sagafsm.stores.protocol import Change, Effects, Post, Query, Room, Row
 from sagafsm.stores.sql import purging, schema
 from tests.support.helpers import cli, eventually, read_until

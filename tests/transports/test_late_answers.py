@@ -7,9 +7,9 @@ import threading
 import pytest
 
 from sagafsm import ANYONE, Call, Rejected, Retry, Runner
+from sagafsm.handlers import Handlers
 from sagafsm.messages import Outcome, Reply
 from sagafsm.participant.asgi import HTTPParticipant
-from sagafsm.participant.handlers import Handlers
 from sagafsm.participant.local import LocalTransport
 from sagafsm.runtime import dispatcher
 from sagafsm.transports import http

@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from sagafsm import ANYONE
+from sagafsm.handlers import Handlers
 from sagafsm.messages import Outcome
 from sagafsm.participant.asgi import HTTPParticipant
-from sagafsm.participant.handlers import Handlers
 from sagafsm.participant.local import LocalTransport
 from sagafsm.participant.rabbitmq import RabbitMQParticipant
 from sagafsm.testing import TransportConformance

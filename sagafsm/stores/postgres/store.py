@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from sagafsm.errors import MissingExtra, StoreError, StoreUnavailable
+from sagafsm.stores.overlap import Shortcut
 from sagafsm.stores.postgres.schema import creation, split_schema, types_for
-from sagafsm.stores.protocol import Change, Effects, Shortcut
+from sagafsm.stores.protocol import Change, Effects
 from sagafsm.stores.sql import schema
 from sagafsm.stores.sql.session import Session
 from sagafsm.stores.sql.store import SqlStore

@@ -15,8 +15,8 @@ from unittest.mock import AsyncMock, MagicMock, Mock, create_autospec
 import pytest
 
 from sagafsm import PENDING, BlockingRunner, Call, Retry, Saga, State, check, step
+from sagafsm.handlers import Handlers
 from sagafsm.messages import Command
-from sagafsm.participant.handlers import Handlers
 from sagafsm.participant.local import LocalTransport
 from sagafsm.testing import explore, simulate
 from sagafsm.transports import Transport
@@ -332,7 +332,7 @@ class Methods:
 )
 def test_a_decorated_handler_gets_what_it_asks_for(handler, arguments, monkeypatch):
     got = []
-    monkeypatch.setattr("sagafsm.participant.handlers.refuse_unfinished", got.extend)
+    monkeypatch.setattr("sagafsm.handlers.refuse_unfinished", got.extend)
     assert run(handler).status == "completed"
     names = {Data: "data", Call: "call"}
     assert " ".join(names.get(type(each), each) for each in got) == arguments

@@ -13,9 +13,9 @@ import attrs
 
 from sagafsm import codec
 from sagafsm.errors import BadData, DefinitionError, Rejected, Unavailable
+from sagafsm.handlers.signatures import Convention, convention_of
+from sagafsm.handlers.unfinished import is_background_work, refuse_unfinished
 from sagafsm.messages import PENDING, Call, Command, Outcome, error_text, frames_of
-from sagafsm.participant.signatures import Convention, convention_of
-from sagafsm.participant.unfinished import is_background_work, refuse_unfinished
 from sagafsm.support.threads import in_thread
 
 log = logging.getLogger("sagafsm.participant")
