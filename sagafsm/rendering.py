@@ -162,11 +162,12 @@ def _failures(fail: Failures) -> dict[str, str]:
     return {name: how or "reject" for name, _, how in given}
 
 
-def _notebook_picture(definition: Definition) -> dict[str, str]:
+def notebook_picture(definition: Definition) -> dict[str, str]:
+    """The MIME bundle with which a notebook shows a saga: an image, or Mermaid without Graphviz."""
     try:
         return {"image/svg+xml": render(definition, "svg", "flow")}
     except MissingExtra:
         return {"text/markdown": f"```mermaid\n{render(definition, 'mermaid', 'flow')}```"}
 
 
-SagaType.picture = _notebook_picture
+SagaType.picture = notebook_picture
