@@ -5,6 +5,8 @@
 - In `console`, each `$` line is run by bash, and must print the lines below it, in that order.
   `...` stands for any text. Its exit status must be 0, or N if the line ends with `# exit N`.
 - Other blocks are not run.
+
+Every link between pages must lead to a file, and to a heading if it names one.
 """
 
 import ast
@@ -22,6 +24,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r'^(`{3,})(\w*)(?: title="([^"]+)")?\n(.*?)^\1$', re.MULTILINE | re.DOTALL)
 SERVERS = {"postgresql://localhost/shop": "postgres_url", "amqp://localhost/": "rabbitmq_url"}
 DEFINING = ast.Import | ast.ImportFrom | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def run(command, folder, status=0):
@@ -51,8 +55,8 @@ def run_console(text, folder):
             assert found, f"`{command}` did not print {line!r}:\n{output}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_examples_run_and_links_lead_somewhere(page, tmp_path, request):
+@every_page
+def test_examples_run(page, tmp_path, request):
     text, definitions = page.read_text(), ""
     shutil.copytree(DEFINITIONS, tmp_path / "definitions")
     for _, language, title, body in BLOCK.findall(text):
@@ -71,12 +75,39 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, request):
             if all(isinstance(each, DEFINING | ast.Assign) for each in ast.parse(body).body):
                 definitions += body
 
-    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", text))
+
+def anchors(page):
+    """The anchors that GitHub gives a page's headings. A comment in a code block is no heading."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def broken_links(page):
+    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text()))
+    broken = []
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose):
         file, _, anchor = link.partition("#")
         target = page.parent / file if file else page
-        assert target.exists(), f"{link} does not exist"
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
-            assert anchor in slugs, f"{link} has no such heading"
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    return broken
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    assert broken_links(page) == []
+
+
+def test_a_missing_file_or_heading_is_a_broken_link(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "# A `real` heading\n```sh\n# comment\n```\n"
+        "[a](#a-real-heading) [b](page.md) [c](gone.md) [d](page.md#gone) [e](#comment)\n"
+    )
+    assert broken_links(page) == ["gone.md", "page.md#gone", "#comment"]
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    pages = [page.name for page in (ROOT / "docs").glob("*.md")]
+    assert [name for name in pages if f"](docs/{name})" not in readme] == []
