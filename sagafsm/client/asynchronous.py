@@ -32,7 +32,7 @@ def _off_the_loop(
         async with self.threads:
             if connection is None:
                 return await in_thread(bound)
-            from sagafsm.stores.sql.joined import lend
+            from sagafsm.stores.sql.lending import lend
 
             return await lend(connection, lambda lent: bound(connection=lent))
 

@@ -1,5 +1,9 @@
 """What a store keeps, and what it must be able to do. A store knows no saga rules.
 
+An instance is one row and a journal, which has a page for each revision. A runner claims the
+instances that are due, and owns them until it lets them go or its lease lapses. Only the owner can
+commit. Everyone else posts a request, which the owner judges.
+
 Times are seconds since the epoch. Heads, pages, bodies, inputs and data are JSON text that a
 store gives back exactly as it got it.
 """
@@ -15,12 +19,15 @@ SagaKey = tuple[str, int]
 Verdict = Literal["pending", "accepted", "refused"]
 HAS_MAIL = 0.0
 """The `due` of an instance for which a request waits. It puts the instance first in line."""
+NOT_LIVE = frozenset(("completed", "compensated"))
+"""The statuses that most of a store's instances have. All others are live, and quick to find."""
 
 
 class Row(msgspec.Struct, gc=False):
-    """An instance. `uid` is unique for ever and sorts by age; `id` only until a purge.
+    """An instance as it is stored.
 
-    A descendant's uid is its root's, a hyphen and more.
+    Its `uid` is unique for ever, and sorts by age. Its `id` is the user's name for it, and can be
+    used again after a purge. A descendant's uid starts with its root's uid and a hyphen.
     """
 
     uid: str
@@ -35,14 +42,15 @@ class Row(msgspec.Struct, gc=False):
     head: str
     input: str
     data: str | None = None
-    """None while it is the input. In a `Change`, None leaves it as it is."""
+    """None while the data equals the input. In a `Change`, None keeps the stored data."""
     due: float | None = None
     """When an instance that no runner owns next needs one."""
     owner: str | None = None
+    """The runner that has claimed it."""
 
 
 class Post(msgspec.Struct, frozen=True):
-    """A request for an instance, by its id."""
+    """A request to store, such as a signal or a cancel. `instance` is the id that it is for."""
 
     instance: str
     kind: str
@@ -51,12 +59,14 @@ class Post(msgspec.Struct, frozen=True):
     expires: float
     """If the instance does not exist by then, the request becomes a dead letter."""
     token: str | None = None
-    """Removes duplicates among the requests for one instance."""
+    """A later request with this token, for the same instance, is a duplicate and is not stored."""
     keep: bool = True
     """Whether someone may ask for the verdict. If not, it is deleted once judged."""
 
 
 class Posted(msgspec.Struct, frozen=True):
+    """A stored request, with the number that the store gave it and a runner's verdict."""
+
     number: int
     instance: str
     kind: str
@@ -67,6 +77,8 @@ class Posted(msgspec.Struct, frozen=True):
 
 
 class DeadLetter(msgspec.Struct, frozen=True):
+    """A request or message that could not be used, and is kept for a person to look at."""
+
     at: float
     kind: str
     reason: str
@@ -74,6 +86,7 @@ class DeadLetter(msgspec.Struct, frozen=True):
     instance: str | None = None
     name: str | None = None
     number: int = 0
+    """The store sets it, in ascending order."""
 
 
 class Outgoing(msgspec.Struct, frozen=True):
@@ -86,11 +99,13 @@ class Outgoing(msgspec.Struct, frozen=True):
 
 
 class Effects(msgspec.Struct):
+    """What a commit writes besides rows and pages. `spawns` are the rows of new children."""
+
     spawns: list[Row] = []
     posts: list[Post] = []
     dead_letters: list[DeadLetter] = []
     verdicts: list[tuple[int, Verdict, str | None]] = []
-    """Each a request's number, its verdict and the reason."""
+    """Each holds a request's number, its verdict and the reason."""
     outgoing: list[Outgoing] = []
 
 
@@ -104,7 +119,10 @@ class Change(msgspec.Struct, gc=False):
 
 
 class Room(msgspec.Struct, frozen=True):
-    """Claim up to `count` instances of this saga that are due by `until`, earliest first."""
+    """A runner's room for one saga: up to `count` instances that are due by `until`.
+
+    Those that are due earliest are claimed first.
+    """
 
     saga: SagaKey
     count: int
@@ -112,6 +130,8 @@ class Room(msgspec.Struct, frozen=True):
 
 
 class Claim(msgspec.Struct, frozen=True):
+    """An instance that a runner has just taken. The revision shows whether it has a fresh copy."""
+
     uid: str
     id: str
     saga: str
@@ -120,7 +140,7 @@ class Claim(msgspec.Struct, frozen=True):
 
 
 class Query(msgspec.Struct, frozen=True):
-    """Newest first. `after` is the id of the previous page's last instance."""
+    """Which instances to find, newest first. `after` is the last id of the previous page."""
 
     statuses: Collection[str] = ()
     saga: str | None = None
@@ -133,7 +153,7 @@ class Query(msgspec.Struct, frozen=True):
 
 @runtime_checkable
 class Store(Protocol):
-    """Blocking, and safe to call from any thread.
+    """What runners and clients need of a store. Its methods block, and any thread may call them.
 
     A method that writes is atomic and durable when it returns. One that raises
     `StoreUnavailable` may be called again, also if it had in fact gone through.
@@ -170,10 +190,13 @@ class Store(Protocol):
         """
 
     def release(self, runner: str, keep: Collection[str], due: float) -> None:
-        """Give up the runner's instances, except for the uids in `keep`."""
+        """Give up the runner's instances and make them `due`, except for the uids in `keep`."""
 
     def heartbeat(self, runner: str, lease: float, *, reap: bool) -> int:
-        """Renew the lease. With `reap`, free what belongs to runners without one, and count it."""
+        """Renew the runner's lease for `lease` seconds.
+
+        With `reap`, also free the instances of runners that have no lease, and return how many.
+        """
 
     def runners(self) -> int:
         """How many runners have a lease."""
@@ -181,27 +204,37 @@ class Store(Protocol):
     def rows(self, ids: Collection[str], statuses: Collection[str] = ()) -> list[Row]:
         """The instances with these ids and, if any are given, one of these statuses."""
 
-    def ids(self, uids: Collection[str]) -> dict[str, str]: ...
+    def ids(self, uids: Collection[str]) -> dict[str, str]:
+        """The id for each of these uids. Unknown ones are left out."""
 
     def load(
         self, uids: Collection[str], known: Mapping[str, int] | None = None
     ) -> list[tuple[Row, list[str]]]:
-        """Instances, each with its pages in order: after its `known` revision, up to its own."""
+        """The instances with these uids, each with its pages in order, up to the row's revision.
 
-    def find(self, query: Query) -> list[Row]: ...
+        `known` gives, by uid, a revision that the caller has. Only later pages are then returned.
+        """
+
+    def find(self, query: Query) -> list[Row]:
+        """The instances that meet every condition of the query, newest first."""
 
     def counts(self, *, live: bool = False) -> dict[tuple[str, int, str], int]:
-        """By saga, version and status. `live` leaves out completed and compensated ones."""
+        """Count by saga, version and status. `live` leaves out completed and compensated ones."""
 
     def requests(self, id: str, number: int | None = None) -> list[Posted]:
         """The requests for an instance, oldest first, or only the one with this number."""
 
     def dead_letters(self, limit: int, before: int | None = None) -> list[DeadLetter]:
-        """Newest first."""
+        """The newest dead letters or, with `before`, the newest that have a lower number."""
 
     def purge(self, before: float, saga: str | None, *, dead_letters: bool = False) -> int:
-        """Delete the families in which all has ended before then, and nothing is due or owned."""
+        """Delete each root with its descendants, and count the instances deleted.
 
-    def save_definition(self, saga: SagaKey, text: str) -> None: ...
+        A family stays unless all its members ended by `before`, and none is due, is owned or has a
+        pending request. `saga` is the root's. With `dead_letters`, those as old are deleted too.
+        """
+
+    def save_definition(self, saga: SagaKey, text: str) -> None:
+        """Keep a definition's JSON in place of any earlier one, for tools that lack its class."""
 
     def definitions(self) -> dict[SagaKey, str]: ...

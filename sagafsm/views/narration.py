@@ -1,9 +1,9 @@
 """History events and reasons in plain words. Details are left out, so these can be logged."""
 
 from sagafsm.messages import Cause
-from sagafsm.views import Event
+from sagafsm.views.events import Event
 
-_PHRASES = {
+_PHRASE_BY_KIND = {
     "started": "started in {state}",
     "sent": "{name} sent{again}",
     "succeeded": "{name} succeeded",
@@ -31,7 +31,7 @@ _PHRASES = {
     "abandoned": "abandoned{by}",
 }
 
-_FAULTS = {
+_BLOCKER_BY_REASON = {
     "when_raised": "when= of {step} raised",
     "send_raised": "send= of {step} raised",
     "each_raised": "each= of {step} raised",
@@ -49,7 +49,8 @@ _FAULTS = {
 
 
 def narrate(event: Event) -> str:
-    return _PHRASES[event.kind].format(
+    """The event as a phrase, such as "charge was rejected (no_funds)"."""
+    return _PHRASE_BY_KIND[event.kind].format(
         name=event.name,
         state=event.state,
         reason=event.reason,
@@ -63,6 +64,5 @@ def narrate(event: Event) -> str:
 
 def blocker_words(cause: Cause) -> str:
     """Why an instance is stuck."""
-    return _FAULTS.get(cause.reason, "{step} failed ({reason})").format(
-        step=cause.step, reason=cause.reason
-    )
+    phrase = _BLOCKER_BY_REASON.get(cause.reason, "{step} failed ({reason})")
+    return phrase.format(step=cause.step, reason=cause.reason)

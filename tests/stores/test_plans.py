@@ -6,9 +6,10 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from sagafsm.stores import open_store, sqlite
+from sagafsm.stores import open_store
 from sagafsm.stores.postgres import store as postgres
 from sagafsm.stores.protocol import Change, Effects, Post, Query, Room, Row
+from sagafsm.stores.sqlite.session import SqliteSession
 
 ROWS = 60_000
 FILL = [
@@ -63,7 +64,7 @@ def searches(store):
 
 
 def test_sqlite_uses_its_indexes(tmp_path, monkeypatch):
-    plans, run = {}, sqlite._Session.run
+    plans, run = {}, SqliteSession.run
 
     def explaining(session, sql, *values):
         plans[sql] = [step[3] for step in run(session, f"EXPLAIN QUERY PLAN {sql}", *values)]
@@ -71,7 +72,7 @@ def test_sqlite_uses_its_indexes(tmp_path, monkeypatch):
 
     with contextlib.closing(open_store(tmp_path / "sagas.db")) as store:
         fill(store)
-        monkeypatch.setattr(sqlite._Session, "run", explaining)
+        monkeypatch.setattr(SqliteSession, "run", explaining)
         a_days_work(store, "v1")
         searches(store)
         store.counts(live=True)

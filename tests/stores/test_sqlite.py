@@ -15,9 +15,10 @@ import pytest
 
 from sagafsm import Client, Runner
 from sagafsm.errors import StoreError, StoreUnavailable
-from sagafsm.stores import open_store, sqlite
+from sagafsm.stores import open_store
 from sagafsm.stores.protocol import Effects
 from sagafsm.stores.sql import schema
+from sagafsm.stores.sqlite import session as sqlite_session
 from tests.support.helpers import ROOT, cli, eventually, read_until
 from tests.support.sagas import Data, Recorder
 from tests.support.store_worker import Abc, worker
@@ -75,7 +76,7 @@ def test_a_new_store_is_its_owners_alone_and_an_old_one_keeps_its_mode(path, tmp
 @pytest.mark.parametrize("name", [r"\\server\share\s.db", r"\\?\C:\s.db", r"C:\my 100%\s.db"])
 def test_a_windows_path_reaches_sqlite_as_it_is(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)  # Here the whole path is one file's name.
-    sqlite3.connect(sqlite._uri(PureWindowsPath(name)), uri=True).close()
+    sqlite3.connect(sqlite_session.uri_of(PureWindowsPath(name)), uri=True).close()
     assert os.listdir() == [name]
 
 
@@ -219,7 +220,7 @@ def full(store):
 
 @pytest.mark.parametrize("trouble", [locked, full])
 async def test_work_waits_and_goes_on_when_trouble_clears(path, monkeypatch, caplog, trouble):
-    monkeypatch.setattr(sqlite, "_BUSY_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite_session, "BUSY_SECONDS", 0.05)
     called, may_answer, large = asyncio.Event(), asyncio.Event(), "x" * 100_000
 
     async def b(data, call):

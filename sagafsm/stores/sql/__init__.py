@@ -1,1 +1,11 @@
-"""What the SQLite and PostgreSQL stores share, which is nearly all of their SQL."""
+"""What the SQLite and PostgreSQL stores share, which is nearly all of their SQL.
+
+A statement has `?` for each parameter, and these placeholders, which each database fills in:
+
+    {t}         goes in front of a table's name
+    {in}        tests a value against a parameter that is a list
+    {lock}      locks the selected rows
+    {skip}      locks them too, and skips those that another transaction has locked
+    {clock}     is the database's time, in seconds since the epoch
+    {position}  is the function that finds one text in another
+"""

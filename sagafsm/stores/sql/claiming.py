@@ -5,6 +5,7 @@ every later scan, so a backlog of requests costs a poll nothing.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sagafsm.stores.protocol import HAS_MAIL, Claim, DeadLetter, Posted, Room
 from sagafsm.stores.sql.session import POSTED, Session, insert_dead_letters
@@ -13,8 +14,19 @@ _ROUTED_AT_ONCE = 2000
 _DUE = "FROM {t}instances WHERE saga = ? AND version = ? AND due <= ?"
 
 
+class _Unrouted(NamedTuple):
+    """A request that is due, with the uid and the owner of its instance, if that exists."""
+
+    number: int
+    instance: str
+    sent: float
+    expires: float
+    uid: str | None
+    owner: str | None
+
+
 def has_work(session: Session, rooms: Sequence[Room], now: float) -> bool:
-    """A read, so that an idle runner takes no write lock."""
+    """Whether a claim would find anything. It only reads, so an idle runner takes no write lock."""
     return bool(
         session.run("SELECT 1 FROM {t}requests WHERE due <= ? ORDER BY due LIMIT 1", now)
         or any(
@@ -28,23 +40,27 @@ def claim(
     session: Session, runner: str, rooms: Sequence[Room], now: float
 ) -> tuple[list[Claim], list[str]]:
     """The instances taken, and the ids of all those whose requests the runner should now see."""
-    mine = _route(session, runner, now)
+    own_with_requests = _route(session, runner, now)
     claims = []
     for room in rooms:
         due = session.run(
             f"SELECT uid, id, saga, version, revision {_DUE} ORDER BY due LIMIT ? {{skip}}",
-            *(*room.saga, room.until, room.count),
+            *room.saga,
+            room.until,
+            room.count,
         )
         claims += [Claim(*found) for found in due]
     if claims:
         session.run(
             "UPDATE {t}instances SET owner = ?, due = NULL WHERE uid {in}",
-            *(runner, [each.uid for each in claims]),
+            runner,
+            [each.uid for each in claims],
         )
-    return claims, [*mine, *(each.id for each in claims)]
+    return claims, [*own_with_requests, *(each.id for each in claims)]
 
 
 def pending(session: Session, ids: list[str]) -> list[Posted]:
+    """The requests for these instances that have no verdict yet, oldest first."""
     found = session.run(
         f"SELECT {POSTED} FROM {{t}}requests WHERE instance {{in}} AND verdict = 'pending'", ids
     )
@@ -53,62 +69,86 @@ def pending(session: Session, ids: list[str]) -> list[Posted]:
 
 def _route(session: Session, runner: str, now: float) -> set[str]:
     """Route the new requests, and return the ids of the runner's own instances that have some."""
-    unrouted = session.run(
+    found = session.run(
         "SELECT number, instance, sent, expires, uid, owner FROM "
         "(SELECT number, instance, sent, expires FROM {t}requests WHERE due <= ? ORDER BY due "
         f"LIMIT {_ROUTED_AT_ONCE}) AS new LEFT JOIN {{t}}instances ON id = instance",
         now,
     )
-    if resting := [uid for *_, uid, owner in unrouted if uid and not owner]:
-        marked = session.run(
-            f"UPDATE {{t}}instances SET due = {HAS_MAIL} WHERE uid IN (SELECT uid FROM "
-            "{t}instances WHERE uid {in} AND owner IS NULL {skip}) RETURNING uid",
-            resting,
-        )
-        uids = {uid for (uid,) in marked}
-        _set_due(session, [each[0] for each in unrouted if each[4] in uids], None)
-    if orphans := [each for each in unrouted if not each[4]]:
-        _put_off(session, orphans, now)
-    return {instance for _, instance, *_, owner in unrouted if owner == runner}
+    unrouted = [_Unrouted(*each) for each in found]
+    if unowned := [request for request in unrouted if request.uid and not request.owner]:
+        _wake_instances(session, unowned)
+    without_instance = [request for request in unrouted if not request.uid]
+    _put_off(session, [each for each in without_instance if each.expires > now], now)
+    if expired := [each for each in without_instance if each.expires <= now]:
+        _make_dead_letters(session, expired, now)
+    # A request for an owned instance stays due, because its owner may let go before it sees it.
+    return {request.instance for request in unrouted if request.owner == runner}
 
 
-def _put_off(
-    session: Session, orphans: list[tuple[int, str, float, float, None, None]], now: float
-) -> None:
-    """Look at a request without an instance less and less often. A claim finds it regardless."""
-    later: dict[float, list[int]] = {}
-    for number, _, sent, expires, *_ in orphans:
-        if expires > now:
-            pause = 1.0 if now - sent < 10 else 60.0 if now - sent < 3600 else 3600.0
-            later.setdefault(min(now + pause, expires), []).append(number)
-    for due, numbers in later.items():
+def _wake_instances(session: Session, requests: list[_Unrouted]) -> None:
+    """Put the requests' instances first in line. A request whose instance is locked stays due."""
+    marked = session.run(
+        f"UPDATE {{t}}instances SET due = {HAS_MAIL} WHERE uid IN (SELECT uid FROM "
+        "{t}instances WHERE uid {in} AND owner IS NULL {skip}) RETURNING uid",
+        [request.uid for request in requests],
+    )
+    woken = {uid for (uid,) in marked}
+    _set_due(session, [request.number for request in requests if request.uid in woken], None)
+
+
+def _put_off(session: Session, requests: list[_Unrouted], now: float) -> None:
+    """Look less and less often at requests whose instances do not exist yet.
+
+    That delays nothing: the claim of a new instance finds its requests, whenever they are due.
+    """
+    numbers_by_due: dict[float, list[int]] = {}
+    for request in requests:
+        due = min(now + _pause_at_age(now - request.sent), request.expires)
+        numbers_by_due.setdefault(due, []).append(request.number)
+    for due, numbers in numbers_by_due.items():
         _set_due(session, numbers, due)
-    if expired := [number for number, _, _, expires, *_ in orphans if expires <= now]:
-        gone = session.run(
-            "DELETE FROM {t}requests WHERE number IN (SELECT number FROM {t}requests "
-            "WHERE number {in} AND verdict = 'pending' {skip}) RETURNING instance, kind, body",
-            expired,
-        )
-        reason = "it expired before an instance with this id was started"
-        insert_dead_letters(
-            session, [DeadLetter(now, kind, reason, body, id) for id, kind, body in gone]
-        )
+
+
+def _pause_at_age(seconds: float) -> float:
+    if seconds < 10:
+        return 1.0
+    if seconds < 3600:
+        return 60.0
+    return 3600.0
+
+
+def _make_dead_letters(session: Session, expired: list[_Unrouted], now: float) -> None:
+    deleted = session.run(
+        "DELETE FROM {t}requests WHERE number IN (SELECT number FROM {t}requests "
+        "WHERE number {in} AND verdict = 'pending' {skip}) RETURNING instance, kind, body",
+        [request.number for request in expired],
+    )
+    reason = "it expired before an instance with this id was started"
+    insert_dead_letters(
+        session, [DeadLetter(now, kind, reason, body, id) for id, kind, body in deleted]
+    )
 
 
 def _set_due(session: Session, numbers: list[int], due: float | None) -> None:
     session.run(
         "UPDATE {t}requests SET due = ? WHERE number IN "
         "(SELECT number FROM {t}requests WHERE number {in} AND due IS NOT NULL {skip})",
-        *(due, numbers),
+        due,
+        numbers,
     )
 
 
 def heartbeat(session: Session, runner: str, lease: float, *, reap: bool) -> int:
-    """Ownership is the fence: once an instance is freed, its old owner's commits are refused."""
+    """Renew a lease and, with `reap`, free the instances of runners whose leases have lapsed.
+
+    A commit checks the owner, so a runner that was only paused cannot write to what it has lost.
+    """
     session.run(
         "INSERT INTO {t}runners VALUES (?, {clock} + ?) "
         "ON CONFLICT (id) DO UPDATE SET expires = excluded.expires",
-        *(runner, lease),
+        runner,
+        lease,
     )
     if not reap:
         return 0

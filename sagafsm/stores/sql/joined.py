@@ -1,60 +1,22 @@
 """A store's SQL on the caller's own connection, inside the caller's transaction."""
 
-import asyncio
-import concurrent.futures
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+import sqlite3
+from collections.abc import Sequence
+from typing import Any
 
-from sagafsm.connections import AsyncConnection, Connection
+from sagafsm.connections import Connection
 from sagafsm.errors import StoreError
+from sagafsm.stores.sql.lending import LentConnection
 from sagafsm.stores.sql.store import SqlStore
-from sagafsm.support.threads import in_thread
-
-T = TypeVar("T")
-_Asked = tuple[str, tuple[object, ...], "concurrent.futures.Future[list[Any]]"]
-
-
-async def lend(connection: object, function: Callable[[object], T]) -> T:
-    """Call a blocking function on a thread, with a stand-in for an async connection.
-
-    The statements run in the caller's own task. So once that is cancelled, none can slip into
-    whatever transaction the connection has next.
-    """
-    database = AsyncConnection(connection)
-    lent = _Lent(database.dialect)
-    result = in_thread(function, lent)
-    result.add_done_callback(lambda _: lent.asked.put_nowait(None))
-    try:
-        while asked := await lent.asked.get():
-            sql, values, answer = asked
-            try:
-                answer.set_result(await database.run(sql, *values))
-            except Exception as error:
-                answer.set_exception(error)
-        return result.result()
-    finally:
-        result.cancel()
-        lent.taken_back.set_result([])
-
-
-class _Lent:
-    def __init__(self, dialect: str) -> None:
-        self.dialect, self._loop = dialect, asyncio.get_running_loop()
-        self.asked: asyncio.Queue[_Asked | None] = asyncio.Queue()
-        self.taken_back: concurrent.futures.Future[list[Any]] = concurrent.futures.Future()
-
-    def run(self, sql: str, *values: object) -> list[Any]:
-        answer: concurrent.futures.Future[list[Any]] = concurrent.futures.Future()
-        self._loop.call_soon_threadsafe(self.asked.put_nowait, (sql, values, answer))
-        concurrent.futures.wait([answer, self.taken_back], return_when="FIRST_COMPLETED")
-        if not answer.done():
-            raise concurrent.futures.CancelledError
-        return answer.result()
 
 
 class JoinedSession:
+    """A session on the caller's connection, which must lead to the store's own database."""
+
     def __init__(self, connection: object, store: SqlStore, dialect: str, prefix: str) -> None:
-        self._connection = connection if isinstance(connection, _Lent) else Connection(connection)
+        self._connection = (
+            connection if isinstance(connection, LentConnection) else Connection(connection)
+        )
         self._prefix = prefix
         if not (
             self._connection.dialect == dialect
@@ -67,14 +29,15 @@ class JoinedSession:
             )
 
     def _has_a_store(self, dialect: str) -> bool:
-        if dialect != "sqlite":  # A failure here would spoil the caller's transaction.
+        if dialect != "sqlite":  # In PostgreSQL, a failed query spoils the caller's transaction.
             meta = f"{self._prefix}meta"
             return bool(self.run("SELECT 1 WHERE to_regclass(?) IS NOT NULL", meta))
         try:
             # A write comes first: after a read, SQLite would fail rather than wait for a runner.
             self.run("DELETE FROM {t}meta WHERE 1 = 0")
-        except Exception as error:  # Each library has a class of its own for it.
-            if "no such table" in str(error):
+        except Exception as error:
+            # This is the code for a missing table. A busy or read-only file has a code of its own.
+            if _sqlite_code(error) == sqlite3.SQLITE_ERROR:
                 return False
             raise
         return True
@@ -85,3 +48,10 @@ class JoinedSession:
     def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         for row in rows:
             self.run(sql, *row)
+
+
+def _sqlite_code(error: BaseException | None) -> int | None:
+    """SQLite's result code. SQLAlchemy and Django wrap the driver's error, which is their cause."""
+    while error is not None and not hasattr(error, "sqlite_errorcode"):
+        error = error.__cause__
+    return getattr(error, "sqlite_errorcode", None)

@@ -11,13 +11,19 @@ class Types(TypedDict):
     index: str
     """What goes in front of an index's name."""
     key: str
+    """The type of an id or uid: text that sorts by its bytes."""
     real: str
+    """The type of a time: a float of 8 bytes."""
     serial: str
+    """The type of a primary key that counts up, and never repeats a number."""
     clustered: str
+    """What follows a table that is best stored in the order of its primary key."""
     random_hex: str
+    """An expression that gives 32 random hex digits."""
 
 
 LIVE = "status <> 'completed' AND status <> 'compensated'"
+"""The condition of the partial index `live`, which leaves out `protocol.NOT_LIVE`."""
 
 # JSON is kept as text: jsonb would reorder keys and refuse \u0000.
 MIGRATIONS: list[list[str]] = [

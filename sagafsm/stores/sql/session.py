@@ -9,14 +9,19 @@ ROW = (
     "uid, id, saga, version, status, state, revision, created, updated, head, input, data, due, "
     "owner"
 )
+"""The columns of an instance, in the order of `Row`'s fields."""
 POSTED = "number, instance, kind, body, sent, verdict, reason"
+"""The columns of a request, in the order of `Posted`'s fields."""
 
 
 class Session(Protocol):
+    """A connection that fills in the placeholders which this package's docstring lists."""
+
     def run(self, sql: str, *values: object) -> list[Any]:
         """The rows of one statement, whose parameters are `?`."""
 
-    def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
+    def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """Run a statement once for each row of parameters."""
 
 
 def insert_dead_letters(session: Session, letters: Sequence[DeadLetter]) -> None:

@@ -1,11 +1,7 @@
-"""What the SQLite and PostgreSQL stores share: nearly all of their SQL.
-
-In a statement, `{t}` goes in front of a table, `{in}` tests against a list parameter,
-`{lock}` locks rows, `{skip}` also skips those that another transaction has locked, `{clock}` is
-the database's time, and `{position}` finds a text in another.
-"""
+"""`SqlStore`: the store protocol in SQL that both databases understand."""
 
 import abc
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
@@ -13,6 +9,7 @@ from msgspec.structs import astuple
 
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.stores.protocol import (
+    NOT_LIVE,
     Change,
     Claim,
     DeadLetter,
@@ -23,22 +20,30 @@ from sagafsm.stores.protocol import (
     Room,
     Row,
     SagaKey,
+    Verdict,
 )
 from sagafsm.stores.sql import claiming, purging, schema
 from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
 
-INSERT_ROW = (
-    f"INSERT INTO {{t}}instances ({ROW}) VALUES ({', '.join('?' * 14)}) ON CONFLICT DO NOTHING"
-)
+_ROW_PARAMETERS = ", ".join("?" for _ in Row.__struct_fields__)
+INSERT_ROW = f"INSERT INTO {{t}}instances ({ROW}) VALUES ({_ROW_PARAMETERS}) ON CONFLICT DO NOTHING"
+# A new request is due at 0, so that the next claim routes it.
 _INSERT_POST = (
     "INSERT INTO {t}requests (instance, kind, body, sent, expires, token, keep, due) "
     "VALUES (?, ?, ?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING"
 )
 _TRIES = 3
-"""What an insert conflicts with can be purged before it is read."""
+"""An insert is tried again if the row that it conflicted with is purged before it can be read."""
+_ABOVE_EVERY_NUMBER = 2**62
+_LAST_CHARACTER = "\U0010ffff"
 
 
 class SqlStore(abc.ABC):
+    """A subclass supplies the connections, the clock and its own way to write changes.
+
+    `protocol.Store` says what each method promises.
+    """
+
     name: str
     """What to call the store in a message. It holds no password."""
     identity: str
@@ -51,11 +56,12 @@ class SqlStore(abc.ABC):
     def close(self) -> None: ...
 
     @abc.abstractmethod
-    def reading(self) -> AbstractContextManager[Session]: ...
+    def reading(self) -> AbstractContextManager[Session]:
+        """A session outside any transaction, so each statement sees the latest commit."""
 
     @abc.abstractmethod
     def writing(self) -> AbstractContextManager[Session]:
-        """A transaction."""
+        """A session in a transaction, which commits unless the block raises."""
 
     @abc.abstractmethod
     def joining(self, connection: object) -> Session:
@@ -70,6 +76,7 @@ class SqlStore(abc.ABC):
             raise StoreError(f"The store {self.name} was opened for reading only.")
 
     def require_usable(self, version: int) -> None:
+        """Refuse a schema that is too new, or that needs a migration and may not be written."""
         if self.read_only and version < len(schema.MIGRATIONS):
             raise StoreError(
                 f"The store {self.name} has an older schema ({version}), and was opened for "
@@ -97,12 +104,13 @@ class SqlStore(abc.ABC):
     def post(self, post: Post, connection: object = None) -> Posted:
         with self._session_for(connection) as session:
             for _ in range(_TRIES):
-                found = session.run(
-                    f"{_INSERT_POST} RETURNING {POSTED}", *astuple(post)
-                ) or session.run(
-                    f"SELECT {POSTED} FROM {{t}}requests WHERE instance = ? AND token = ?",
-                    *(post.instance, post.token),
-                )
+                found = session.run(f"{_INSERT_POST} RETURNING {POSTED}", *astuple(post))
+                if not found:  # An earlier request has its token.
+                    found = session.run(
+                        f"SELECT {POSTED} FROM {{t}}requests WHERE instance = ? AND token = ?",
+                        post.instance,
+                        post.token,
+                    )
                 if found:
                     return Posted(*found[0])
         raise StoreUnavailable(f"The store {self.name} could not add the request; try again.")
@@ -110,20 +118,25 @@ class SqlStore(abc.ABC):
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
         with self.writing() as session:
             unwritten = self.write_changes(session, runner, changes)
-            earned = [c.effects for c in changes if c.effects and c.row.uid not in unwritten]
-            self.write_effects(session, _merged([effects, *earned]))
+            of_written = [
+                change.effects
+                for change in changes
+                if change.effects and change.row.uid not in unwritten
+            ]
+            self.write_effects(session, _merged([effects, *of_written]))
             return self.refused(session, changes, unwritten)
 
     def refused(self, session: Session, changes: Sequence[Change], unwritten: set[str]) -> set[str]:
-        """Leave out those that an earlier try did write, before its connection broke."""
+        """The uids of the unwritten changes that are not in the journal either.
+
+        One that is there was written by an earlier try, whose connection broke before the answer.
+        """
+        if not unwritten:
+            return set()
         return {
             change.row.uid
-            for change in (changes if unwritten else ())
-            if change.row.uid in unwritten
-            and not session.run(
-                "SELECT 1 FROM {t}journal WHERE uid = ? AND revision = ? AND page = ?",
-                *(change.row.uid, change.row.revision, change.page),
-            )
+            for change in changes
+            if change.row.uid in unwritten and not _is_in_journal(session, change)
         }
 
     def write_effects(self, session: Session, effects: Effects) -> None:
@@ -135,19 +148,7 @@ class SqlStore(abc.ABC):
             list(map(astuple, effects.outgoing)),
         )
         if effects.verdicts:
-            numbers = [number for number, _, _ in effects.verdicts]
-            gone = session.run(
-                "DELETE FROM {t}requests WHERE number {in} AND NOT keep RETURNING number", numbers
-            )
-            kept = set(numbers) - {number for (number,) in gone}
-            session.many(
-                "UPDATE {t}requests SET verdict = ?, reason = ?, due = NULL WHERE number = ?",
-                [
-                    (verdict, why, number)
-                    for number, verdict, why in effects.verdicts
-                    if number in kept
-                ],
-            )
+            _write_verdicts(session, effects.verdicts)
 
     def claim(self, runner: str, rooms: Sequence[Room]) -> tuple[list[Claim], list[Posted]]:
         now = self.now()
@@ -164,7 +165,9 @@ class SqlStore(abc.ABC):
         with self.writing() as session:
             session.run(
                 "UPDATE {t}instances SET owner = NULL, due = ? WHERE owner = ? AND NOT uid {in}",
-                *(due, runner, list(keep)),
+                due,
+                runner,
+                list(keep),
             )
 
     def heartbeat(self, runner: str, lease: float, *, reap: bool) -> int:
@@ -176,11 +179,13 @@ class SqlStore(abc.ABC):
             return int(session.run("SELECT count(*) FROM {t}runners WHERE expires > {clock}")[0][0])
 
     def rows(self, ids: Collection[str], statuses: Collection[str] = ()) -> list[Row]:
-        sql, lists = f"SELECT {ROW} FROM {{t}}instances WHERE id {{in}}", [list(ids)]
+        sql = f"SELECT {ROW} FROM {{t}}instances WHERE id {{in}}"
+        values = [list(ids)]
         if statuses:
-            sql, lists = sql + " AND status {in}", [*lists, list(statuses)]
+            sql += " AND status {in}"
+            values.append(list(statuses))
         with self.reading() as session:
-            return [Row(*found) for found in session.run(sql, *lists)]
+            return [Row(*found) for found in session.run(sql, *values)]
 
     def ids(self, uids: Collection[str]) -> dict[str, str]:
         with self.reading() as session:
@@ -191,37 +196,21 @@ class SqlStore(abc.ABC):
     ) -> list[tuple[Row, list[str]]]:
         with self.reading() as session:
             found = session.run(f"SELECT {ROW} FROM {{t}}instances WHERE uid {{in}}", list(uids))
-            loaded: dict[str, tuple[Row, list[str]]] = {each[0]: (Row(*each), []) for each in found}
-            select, known = "SELECT uid, revision, page FROM {t}journal WHERE", known or {}
-            whole = [uid for uid in loaded if uid not in known]
-            pages = session.run(f"{select} uid {{in}} ORDER BY uid, revision", whole)
-            for uid in loaded.keys() & known.keys():
-                newer = f"{select} uid = ? AND revision > ? ORDER BY revision"
-                pages += session.run(newer, uid, known[uid])
-        for uid, revision, page in pages:
-            if revision <= loaded[uid][0].revision:
-                loaded[uid][1].append(page)
-        return list(loaded.values())
+            rows = {row.uid: row for row in itertools.starmap(Row, found)}
+            journal = _read_journal(session, rows.keys(), known or {})
+        pages: dict[str, list[str]] = {uid: [] for uid in rows}
+        for uid, revision, page in journal:
+            # A commit between the two reads adds pages that are ahead of the row.
+            if revision <= rows[uid].revision:
+                pages[uid].append(page)
+        return [(row, pages[uid]) for uid, row in rows.items()]
 
     def find(self, query: Query) -> list[Row]:
-        prefix = query.id_prefix
-        conditions: dict[str, list[object]] = {
-            "status {in}": [list(query.statuses) or None],
-            "saga = ?": [query.saga],
-            "version = ?": [query.version],
-            "created <= ?": [query.created_before],
-            "id >= ? AND id < ?": [prefix, f"{prefix}\U0010ffff"],
-            "uid < (SELECT uid FROM {t}instances WHERE id = ?)": [query.after],
-        }
-        used = {sql: values for sql, values in conditions.items() if values[0] is not None}
-        if query.statuses and not {"completed", "compensated"} & set(query.statuses):
-            used[schema.LIVE] = []  # Spelt out, so that the partial index is used.
+        where, values = _conditions(query)
         limit = "" if query.limit is None else f" LIMIT {int(query.limit)}"
-        where = " AND ".join(used) or "1 = 1"
         with self.reading() as session:
             found = session.run(
-                f"SELECT {ROW} FROM {{t}}instances WHERE {where} ORDER BY uid DESC{limit}",
-                *(value for values in used.values() for value in values),
+                f"SELECT {ROW} FROM {{t}}instances WHERE {where} ORDER BY uid DESC{limit}", *values
             )
         return [Row(*each) for each in found]
 
@@ -246,7 +235,8 @@ class SqlStore(abc.ABC):
             found = session.run(
                 "SELECT at, kind, reason, body, instance, name, number FROM {t}dead_letters "
                 "WHERE number < ? ORDER BY number DESC LIMIT ?",
-                *(before or 2**62, limit),
+                before or _ABOVE_EVERY_NUMBER,
+                limit,
             )
         return [DeadLetter(*each) for each in found]
 
@@ -269,7 +259,8 @@ class SqlStore(abc.ABC):
             session.run(
                 "INSERT INTO {t}definitions VALUES (?, ?, ?) "
                 "ON CONFLICT (saga, version) DO UPDATE SET body = excluded.body",
-                *(*saga, text),
+                *saga,
+                text,
             )
 
     def definitions(self) -> dict[SagaKey, str]:
@@ -278,6 +269,59 @@ class SqlStore(abc.ABC):
         return {(saga, version): body for saga, version, body in found}
 
 
+def _is_in_journal(session: Session, change: Change) -> bool:
+    sql = "SELECT 1 FROM {t}journal WHERE uid = ? AND revision = ? AND page = ?"
+    return bool(session.run(sql, change.row.uid, change.row.revision, change.page))
+
+
+def _read_journal(
+    session: Session, uids: Collection[str], known: Mapping[str, int]
+) -> list[tuple[str, int, str]]:
+    """The uid, revision and text of each page that the caller lacks, in each instance's order."""
+    select = "SELECT uid, revision, page FROM {t}journal WHERE"
+    unknown = [uid for uid in uids if uid not in known]
+    pages = session.run(f"{select} uid {{in}} ORDER BY uid, revision", unknown)
+    later_pages = f"{select} uid = ? AND revision > ? ORDER BY revision"
+    for uid in uids:
+        if uid in known:
+            pages += session.run(later_pages, uid, known[uid])
+    return pages
+
+
+def _write_verdicts(session: Session, verdicts: list[tuple[int, Verdict, str | None]]) -> None:
+    """Delete the judged requests that nobody will ask about, and give the others their verdicts."""
+    deleted = session.run(
+        "DELETE FROM {t}requests WHERE number {in} AND NOT keep RETURNING number",
+        [number for number, _, _ in verdicts],
+    )
+    gone = {number for (number,) in deleted}
+    session.many(
+        "UPDATE {t}requests SET verdict = ?, reason = ?, due = NULL WHERE number = ?",
+        [(verdict, reason, number) for number, verdict, reason in verdicts if number not in gone],
+    )
+
+
+def _conditions(query: Query) -> tuple[str, list[object]]:
+    """The query as the text of a WHERE clause, and that text's parameters."""
+    prefix = query.id_prefix
+    possible: dict[str, object] = {
+        "status {in}": list(query.statuses) or None,
+        "saga = ?": query.saga,
+        "version = ?": query.version,
+        "created <= ?": query.created_before,
+        "id >= ?": prefix,
+        "id < ?": None if prefix is None else prefix + _LAST_CHARACTER,
+        "uid < (SELECT uid FROM {t}instances WHERE id = ?)": query.after,
+    }
+    given = {sql: value for sql, value in possible.items() if value is not None}
+    conditions = list(given)
+    if query.statuses and NOT_LIVE.isdisjoint(query.statuses):
+        # A database uses a partial index only if the query repeats the index's condition.
+        conditions.append(schema.LIVE)
+    return " AND ".join(conditions) or "1 = 1", list(given.values())
+
+
 def _merged(all_effects: list[Effects]) -> Effects:
+    """Join the lists field by field, so that each kind of effect takes one statement."""
     by_kind = zip(*map(astuple, all_effects), strict=True)
     return Effects(*([item for items in lists for item in items] for lists in by_kind))

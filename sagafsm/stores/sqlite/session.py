@@ -1,0 +1,118 @@
+"""This process's connections to SQLite files, and the care that the files' locks need."""
+
+import contextlib
+import os
+import sqlite3
+import threading
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from sagafsm.stores.sqlite import dialect
+
+IN_MEMORY = "file::memory:"
+BUSY_SECONDS = 5.0
+"""How long a statement waits for another process's lock."""
+
+
+class SqliteSession:
+    """One connection, which is opened when it is needed. Hold `lock` while you use it."""
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._connection: sqlite3.Connection | None = None
+        self.lock = threading.Lock()
+        with _fork_guard.lock:
+            _fork_guard.sessions.add(self)
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        if self._connection is None:
+            connection = sqlite3.connect(
+                self._address,
+                timeout=BUSY_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
+            )
+            try:
+                connection.execute("PRAGMA synchronous = FULL")
+                # On macOS, a plain sync leaves the data in the drive's cache.
+                connection.execute("PRAGMA fullfsync = ON")
+            except sqlite3.Error:
+                connection.close()
+                raise
+            self._connection = connection
+        return self._connection
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        cursor = self.connection.execute(dialect.statement(sql), dialect.parameters(values))
+        return cursor.fetchall()
+
+    def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            self.connection.executemany(dialect.statement(sql), rows)
+
+    def close(self) -> None:
+        with self.lock:
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        if connection := self._connection:
+            self._connection = None
+            connection.close()
+
+    def hold_for_fork(self) -> None:
+        """Take the lock and close the file. Closing a database in memory would lose it."""
+        self.lock.acquire()
+        if self._address != IN_MEMORY:
+            self._disconnect()
+
+
+class _ForkGuard:
+    """Closes every file before a fork, as a server that preloads its application makes.
+
+    A child would otherwise believe that it holds its parent's locks, even on a connection of
+    its own, and go on writing to a log that the parent has deleted.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.sessions: weakref.WeakSet[SqliteSession] = weakref.WeakSet()
+        self._held: list[SqliteSession] = []
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=self._hold, after_in_parent=self._free, after_in_child=self._free
+            )
+
+    def _hold(self) -> None:
+        self.lock.acquire()
+        for session in list(self.sessions):
+            session.hold_for_fork()
+            self._held.append(session)
+
+    def _free(self) -> None:
+        while self._held:
+            self._held.pop().lock.release()
+        self.lock.release()
+
+
+_fork_guard = _ForkGuard()
+
+
+def uri_of(file: os.PathLike[str]) -> str:
+    """The file's URI.
+
+    Separators are escaped too, or SQLite would take a UNC path's server for a host and refuse it.
+    """
+    return "file:" + quote(os.fsencode(file), safe="")
+
+
+def create_private(file: Path) -> None:
+    """Create the file, unless it exists, for its owner alone. Its -wal and -shm get its mode."""
+    # Closing a file drops all of this process's locks on it, so no other thread may open it yet.
+    # If it cannot be created, SQLite fails as well, and that failure is the one reported.
+    with _fork_guard.lock, contextlib.suppress(OSError):
+        os.close(os.open(os.path.realpath(file), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
