@@ -16,6 +16,9 @@ import httpx
 from sagafsm import Rejected, Runner, Saga, State, compensation, move, step, wait
 
 ITEMS = 10_000
+"""The calls of the one large instance."""
+BATCH = 500
+REPEATS = 20
 
 
 @attrs.frozen
@@ -34,7 +37,7 @@ class OrderSaga(Saga[Order], name="order"):
 
     reserve = step(placed.to(reserved), at="shop", each=lambda order: range(order.items or 1))
     charge = step(reserved.to(paid), at="shop")
-    trust = move(paid.to(checked), when=lambda order: order.number % 10 != 5)
+    trust = move(paid.to(checked), when=lambda order: not waits_for_approval(order))
     approve = wait(paid.to(checked))
     ship = step(checked.to(done), at="shop", pivot=True)
 
@@ -58,19 +61,31 @@ class Shop:
             raise Rejected("card_expired")
 
 
+def waits_for_approval(order: Order) -> bool:
+    return order.number % 10 == 5
+
+
+async def place(runner: Runner, number: int) -> None:
+    order = Order(number)
+    begin = runner.start if waits_for_approval(order) else runner.run
+    await begin(OrderSaga, order, f"order-{number}")
+
+
 async def fill(store: str, count: int) -> None:
+    """Run the orders, unless the store has them from an earlier run."""
     logging.disable(logging.ERROR)
     async with Runner([OrderSaga], {"shop": Shop()}, store) as runner:
         if await runner.find(id_prefix="large"):
             return
-        for first in range(0, count, 500):
-            await asyncio.gather(
-                *(
-                    (runner.start if n % 10 == 5 else runner.run)(OrderSaga, Order(n), f"order-{n}")
-                    for n in range(first, first + 500)
-                )
-            )
+        for first in range(0, count, BATCH):
+            await asyncio.gather(*(place(runner, n) for n in range(first, first + BATCH)))
         await runner.run(OrderSaga, Order(0, ITEMS), "large")
+
+
+def milliseconds_for(browser: httpx.Client, address: str) -> float:
+    began = time.perf_counter()
+    assert not browser.get(address).is_error
+    return (time.perf_counter() - began) * 1000
 
 
 def measure(store: str, count: int) -> None:
@@ -95,13 +110,12 @@ def measure(store: str, count: int) -> None:
             with httpx.Client(base_url=url, timeout=60, trust_env=False) as browser:
                 browser.get(f"dead-letters?{token}")
                 for name, page in pages.items():
-                    address, times = f"{page}{'&' if '?' in page else '?'}{token}", []
-                    for _ in range(21):
-                        began = time.perf_counter()
-                        assert not browser.get(address).is_error
-                        times.append((time.perf_counter() - began) * 1000)
-                    again = statistics.median(times[1:])
-                    print(f"{name:40} first {times[0]:5.0f} ms, again {again:4.0f} ms")
+                    address = f"{page}{'&' if '?' in page else '?'}{token}"
+                    first = milliseconds_for(browser, address)
+                    again = statistics.median(
+                        milliseconds_for(browser, address) for _ in range(REPEATS)
+                    )
+                    print(f"{name:40} first {first:5.0f} ms, again {again:4.0f} ms")
         finally:
             console.terminate()
 

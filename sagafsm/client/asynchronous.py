@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from sagafsm.client.blocking import Client
+from sagafsm.client.polling import longer_pause
 from sagafsm.connections import is_async
 from sagafsm.definition import Duration, seconds
 from sagafsm.dsl.saga import Saga
@@ -16,31 +17,38 @@ from sagafsm.views import Instance
 P = ParamSpec("P")
 T = TypeVar("T")
 _THREADS = 32
+"""The most calls that one client has on threads at a time."""
 
 
 def _off_the_loop(
     method: Callable[Concatenate[Client, P], T],
 ) -> Callable[Concatenate["AsyncMethods", P], Coroutine[Any, Any, T]]:
+    """A method of `Client` as a coroutine, which runs it on a thread."""
+
     @functools.wraps(method)
     async def call(self: "AsyncMethods", /, *arguments: P.args, **options: P.kwargs) -> T:
-        def bound(**more: object) -> T:
-            return method(self.client, *arguments, **options | more)  # type: ignore[arg-type]
+        def run(**overrides: object) -> T:
+            return method(self.client, *arguments, **options | overrides)  # type: ignore[arg-type]
 
         connection = options.get("connection")
-        if connection is not None and not is_async(connection):  # It may belong to this thread.
-            return bound()
+        if connection is not None and not is_async(connection):
+            # A blocking connection may refuse any thread but the caller's, so the loop must wait.
+            return run()
         async with self.threads:
             if connection is None:
-                return await in_thread(bound)
+                return await in_thread(run)
             from sagafsm.stores.sql.lending import lend
 
-            return await lend(connection, lambda lent: bound(connection=lent))
+            return await lend(connection, lambda lent: run(connection=lent))
 
     return call
 
 
 class AsyncMethods:
-    """What `AsyncClient`, `Runner` and `Peer` share."""
+    """The client's methods as coroutines, for `AsyncClient`, `Runner` and `Peer`.
+
+    A subclass sets `client`, and has its own `start` and `wait`.
+    """
 
     client: Client
     threads: asyncio.Semaphore
@@ -90,11 +98,14 @@ class AsyncClient(AsyncMethods):
         *,
         connection: object = None,
     ) -> Instance[T]:
+        """Store a new instance, or return the one with this id, saga and input."""
         return await self._store_start(saga, data, id, connection=connection)
 
     async def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
+        """The instance, once it has ended or is stuck. It holds no thread between its polls."""
         pause = 0.002
         async with asyncio.timeout(None if timeout is None else seconds(timeout)):
             while (instance := await self._settled(id)) is None:
-                await asyncio.sleep(pause := min(pause * 1.5, 0.1))
+                pause = longer_pause(pause)
+                await asyncio.sleep(pause)
         return instance

@@ -1,24 +1,28 @@
-"""Start, steer and read sagas from a process that runs none."""
+"""`Client`: start, steer and read sagas from a process that runs none.
+
+A client never changes an instance. It stores a request, which the runner that owns the instance
+judges, and it can then wait for that verdict.
+"""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self, TypeVar
 
 import attrs
 
-from sagafsm import codec, limits, telemetry
-from sagafsm.client import inspection
+from sagafsm import limits, telemetry
+from sagafsm.client import arguments, inspection
+from sagafsm.client.definitions import saved_definition
+from sagafsm.client.polling import polls
 from sagafsm.client.settled import SETTLED, settled_rows
 from sagafsm.core import events, keys
 from sagafsm.core.addressing import why_name_is_ambiguous
 from sagafsm.core.records import Status
 from sagafsm.definition import Definition, Duration, seconds
 from sagafsm.definition.inputs import input_text
-from sagafsm.definition.serialization import from_json
 from sagafsm.dsl.options import is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Refused, Rejected, UnknownInstance
-from sagafsm.messages import Outcome
 from sagafsm.storage import rows
 from sagafsm.stores import Store, StoreAddress, open_store
 from sagafsm.stores.protocol import DeadLetter, Posted, Query, Row, Verdict
@@ -27,6 +31,7 @@ from sagafsm.views import Event, Instance
 
 Data = TypeVar("Data")
 SIGNAL_TTL = 30 * 86400.0
+"""For how many seconds a signal is held, unless its sender says otherwise."""
 
 
 @attrs.frozen
@@ -40,7 +45,7 @@ class Receipt:
 
 
 class Client:
-    """Blocking and thread-safe. `AsyncClient` has the same methods for async code.
+    """A blocking, thread-safe client. `AsyncClient` has the same methods for async code.
 
     Give it `sagas` to read instances' data as their classes. A request's `wait` is how many
     seconds to wait for a runner's verdict.
@@ -62,6 +67,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Close the store, if this client opened it."""
         if self._owns_store:
             self.store.close()
 
@@ -87,31 +93,34 @@ class Client:
         return self.view(existing or row)
 
     def view(self, row: Row) -> Instance[Any]:
+        """The row as an `Instance`, whose data has its class if this client knows the saga."""
         definition = self._known.get((row.saga, row.version))
         return rows.instance_of(row, definition.data_type if definition else Any)
 
     def row(self, id: str) -> Row:
-        if found := self.store.rows(
-            [limits.checked_name(id, "instance id", limits.CHILD_ID_LENGTH)]
-        ):
+        """The instance's row. Raises `UnknownInstance`."""
+        if found := self.store.rows([arguments.instance_id(id)]):
             return found[0]
         raise UnknownInstance(
             f"The store has no instance '{id}'; `sagafsm list` shows those it has."
         )
 
     def get(self, id: str) -> Instance[Any]:
+        """The instance as it stands. Raises `UnknownInstance`."""
         return self.view(self.row(id))
 
     def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
         """The instance, once it has ended or is stuck. Raises `TimeoutError`."""
-        for _ in _polls(timeout):
+        for _ in polls(timeout):
             if instance := self.settled(id):
                 return instance
         raise TimeoutError(f"Instance '{id}' has not ended within the timeout.")
 
     def settled(self, id: str) -> Instance[Any] | None:
         """What `wait` would return at once, if anything."""
-        found = settled_rows(self.store, [id]) if self.row(id).status in SETTLED else []
+        if self.row(id).status not in SETTLED:
+            return None
+        found = settled_rows(self.store, [id])
         return self.view(found[0]) if found else None
 
     def find(
@@ -124,27 +133,29 @@ class Client:
         limit: int | None = None,
         after: str | None = None,
     ) -> list[Instance[Any]]:
-        """Newest first. For the next page, pass the last id as `after`."""
-        statuses = [status] if isinstance(status, str) else list(status or ())
-        if unknown := set(statuses) - set(get_args(Status)):
-            raise BadData(f"'{unknown.pop()}' is no status; use {', '.join(get_args(Status))}.")
+        """The matching instances, newest first. For the next page, pass the last id as `after`."""
+        statuses = arguments.statuses(status)
         if after is not None:
-            self.row(after)
-        before = None if older_than is None else self.store.now() - seconds(older_than)
-        prefix = limits.storable(id_prefix) if id_prefix else None
-        query = Query(statuses, _saga_name(saga), None, before, prefix, after, limit)
+            self.row(after)  # An unknown id is an error, or it would pass for the end of the list.
+        query = Query(
+            statuses=statuses,
+            saga=arguments.saga_name(saga),
+            created_before=None if older_than is None else self.store.now() - seconds(older_than),
+            id_prefix=limits.storable(id_prefix) if id_prefix else None,
+            after=after,
+            limit=limit,
+        )
         return [self.view(row) for row in self.store.find(query)]
 
     def history(self, id: str) -> list[Event]:
+        """Everything that has happened to the instance, oldest first."""
         loaded = self.store.load([self.row(id).uid])
         return [event for row, pages in loaded for event in rows.history_of(row, pages)]
 
     def show(self, id: str) -> inspection.Inspection:
         """Everything about an instance: what it waits for, and what can be done."""
-        row = self.row(id)
-        row, pages = next(iter(self.store.load([row.uid])), (row, []))
-        definition, requests = self._definition_of(row), self.store.requests(id)
-        return inspection.inspect(self.view(row), definition, row, pages, requests)
+        stored = inspection.load(self.store, self.row(id))
+        return inspection.inspect(self.view(stored.row), self._definition_of(stored.row), stored)
 
     def dead_letters(self, limit: int = 100, before: int | None = None) -> list[DeadLetter]:
         """Newest first. For the next page, pass the last `number` as `before`."""
@@ -159,7 +170,7 @@ class Client:
     ) -> int:
         """Delete the families that ended that long ago and have no call pending. Count them."""
         before = self.store.now() - seconds(older_than)
-        return self.store.purge(before, _saga_name(saga), dead_letters=dead_letters)
+        return self.store.purge(before, arguments.saga_name(saga), dead_letters=dead_letters)
 
     def signal(
         self,
@@ -172,17 +183,19 @@ class Client:
         connection: object = None,
         wait: Duration | None = None,
     ) -> Receipt:
-        """Held for up to `ttl`, even before its instance exists. A refused one is a dead letter."""
-        limits.checked_name(id, "instance id", limits.CHILD_ID_LENGTH)
+        """Send a signal. It is held for up to `ttl`, even before its instance exists.
+
+        A refusal does not raise: the signal becomes a dead letter.
+        """
+        arguments.instance_id(id)
         name = limits.checked_name(name, "signal name")
         token = None if signal_id is None else limits.checked_name(signal_id, "signal id")
         if not is_duration(ttl):
             raise BadData(f"ttl= is {ttl!r}; give a finite number of seconds or a timedelta.")
-        signal = events.Signal(
-            name, _json(f"The payload of signal '{name}'", payload), seconds(ttl)
-        )
+        text = arguments.json_text(f"The payload of signal '{name}'", payload)
+        signal = events.Signal(name, text, seconds(ttl))
         if connection is None and not self.store.rows([id]):
-            wait = 0
+            wait = 0  # No runner judges it until the instance has been started.
         return self._request(id, signal, wait, connection, token)
 
     def reply(
@@ -199,30 +212,25 @@ class Client:
 
         Name it by its key alone or, unless it is on a cycle, by instance id and step.
         """
-        if rejected is None:
-            outcome = Outcome("succeeded", None if result is None else _json("The result", result))
-        elif result is not None:
-            raise BadData("A reply has result= or rejected=, not both.")
-        else:
-            rejection = rejected if isinstance(rejected, Rejected) else Rejected(rejected)
-            outcome = Outcome.rejection(rejection)
+        outcome = arguments.outcome(result, rejected)
         if step is None:
-            step, uid = id, (keys.split_key(str(id)) or ("",))[0]
-            if (found := self.store.ids([uid]).get(uid)) is None:
-                raise UnknownInstance(f"No instance has a call with the key {step!r}.")
-            id = found
-        row, step = self.row(id), limits.checked_name(step, "step or key", 255)
+            step, id = id, self._id_by_key(id)
+        row, step = self.row(id), arguments.step_or_key(step)
         definition = None if keys.split_key(step) else self._definition_of(row)
         if definition and (refusal := why_name_is_ambiguous(definition, step)):
             raise Refused(f"Cannot reply to {row.saga} '{id}': {refusal}.")
         return self._request(row.id, events.Answer(step, None, outcome), wait, connection)
 
+    def _id_by_key(self, key: str) -> str:
+        """The id of the instance that made the call with this key."""
+        parts = keys.split_key(str(key))
+        if parts and (found := self.store.ids([parts.uid])):
+            return found[parts.uid]
+        raise UnknownInstance(f"No instance has a call with the key {key!r}.")
+
     def _definition_of(self, row: Row) -> Definition | None:
         """From the caller's own classes, or else as a runner has left it in the store."""
-        if known := self._known.get((row.saga, row.version)):
-            return known
-        text = self.store.definitions().get((row.saga, row.version))
-        return None if text is None else from_json(text)
+        return self._known.get((row.saga, row.version)) or saved_definition(self.store, row)
 
     def cancel(
         self,
@@ -232,12 +240,15 @@ class Client:
         by: str | None = None,
         wait: Duration | None = None,
     ) -> Receipt:
-        """Unwind the instance. Like the three below, it raises `Refused` if a runner says no."""
-        return self._order(id, events.Cancel(_note(reason), _note(by)), wait)
+        """Unwind the instance.
+
+        Like `retry`, `resolve` and `abandon`, it raises `Refused` if a runner says no.
+        """
+        return self._operate(id, events.Cancel(arguments.note(reason), arguments.note(by)), wait)
 
     def retry(self, id: str, *, by: str | None = None, wait: Duration | None = None) -> Receipt:
-        """Give what a stuck instance is stuck on fresh attempts."""
-        return self._order(id, events.TryAgain(_note(by)), wait)
+        """Give fresh attempts to whatever the instance is stuck on."""
+        return self._operate(id, events.TryAgain(arguments.note(by)), wait)
 
     def resolve(
         self,
@@ -253,15 +264,19 @@ class Client:
         """Say that the call, named or keyed by `step`, succeeded or had no effect."""
         if not isinstance(succeeded, bool):
             raise BadData(f"succeeded= must be True or False, not {type(succeeded).__name__}.")
-        text = None if result is None else _json("The result", result)
-        step = limits.checked_name(step, "step or key", 255)
-        return self._order(id, events.Resolve(step, succeeded, text, _note(note), _note(by)), wait)
+        text = arguments.result_text(result)
+        request = events.Resolve(
+            arguments.step_or_key(step), succeeded, text, arguments.note(note), arguments.note(by)
+        )
+        return self._operate(id, request, wait)
 
     def abandon(
         self, id: str, note: str, *, by: str | None = None, wait: Duration | None = None
     ) -> Receipt:
         """End a stuck instance as it stands. Nothing more is sent for it."""
-        return self._order(id, events.Abandon(_note(note) or "", _note(by)), wait)
+        return self._operate(
+            id, events.Abandon(arguments.note(note) or "", arguments.note(by)), wait
+        )
 
     def retry_many(
         self,
@@ -275,26 +290,29 @@ class Client:
         if ids is None:
             stuck = [each for each in self.find(status="stuck", saga=saga) if not each.holder]
             # A parent passes a retry on to its stuck children.
-            parents = {each.id for each in stuck}
-            ids = [each.id for each in stuck if each.parent not in parents]
+            stuck_ids = {each.id for each in stuck}
+            ids = [each.id for each in stuck if each.parent not in stuck_ids]
+        # Every id is looked up first, so that an unknown one stores nothing.
         known = [self.row(id).id for id in ids]
-        receipts = [self._request(id, events.TryAgain(_note(by)), 0) for id in known]
+        receipts = [self._request(id, events.TryAgain(arguments.note(by)), wait=0) for id in known]
         return self.verdicts(receipts, self.patience if wait is None else wait)
 
     def verdicts(self, receipts: Iterable[Receipt], wait: Duration = 0) -> list[Receipt]:
+        """What has become of these requests. `wait` is for all of them together."""
         until = time.monotonic() + seconds(wait)
         return [self.verdict(each, max(0.0, until - time.monotonic())) for each in receipts]
 
     def verdict(self, receipt: Receipt, wait: Duration = 0) -> Receipt:
         """What has become of a request."""
-        for _ in _polls(wait):
+        for _ in polls(wait):
             found = self.store.requests(receipt.id, receipt.number)
             receipt = _receipt(found[0]) if found else receipt
             if receipt.status != "pending":
                 break
         return receipt
 
-    def _order(self, id: str, request: events.Request, wait: Duration | None) -> Receipt:
+    def _operate(self, id: str, request: events.Request, wait: Duration | None) -> Receipt:
+        """Store an operator's request, and raise if it is refused within `wait`."""
         row = self.row(id)
         verb = request.__struct_config__.tag
         if holder := rows.read_head(row.head).holder:
@@ -314,42 +332,16 @@ class Client:
         connection: object = None,
         token: str | None = None,
     ) -> Receipt:
+        """Store a request, and wait for its verdict for as long as `wait` allows."""
         post = rows.post_of(id, request, self.store.now(), token)
         receipt = _receipt(self.store.post(post, connection))
         self.posted()
-        # No runner can see what the caller's own transaction has not committed.
-        wait = 0 if connection is not None else self.patience if wait is None else wait
+        if connection is not None:
+            return receipt  # No runner can see what the caller's own transaction has not committed.
+        if wait is None:
+            wait = self.patience
         return self.verdict(receipt, wait) if wait else receipt
 
 
 def _receipt(posted: Posted) -> Receipt:
     return Receipt(posted.instance, posted.number, posted.verdict, posted.reason)
-
-
-def _polls(timeout: Duration | None) -> Iterable[None]:
-    """At once, and then ever less often until the timeout."""
-    until, pause = time.monotonic() + (1e12 if timeout is None else seconds(timeout)), 0.001
-    yield None
-    while (left := until - time.monotonic()) > 0:
-        time.sleep(min(pause, left))
-        pause = min(pause * 1.5, 0.1)
-        yield None
-
-
-def _saga_name(saga: str | type[Saga[Any]] | None) -> str | None:
-    if isinstance(saga, str):
-        return limits.checked_name(saga, "saga name")
-    return None if saga is None else definition_of(saga).name
-
-
-def _json(what: str, value: object) -> str:
-    try:
-        return codec.encode(value)
-    except BadData as error:
-        raise BadData(f"{what} cannot be sent: {error}.") from None
-
-
-def _note(text: str | None) -> str | None:
-    if text is not None and len(str(text)) > limits.DETAILS_BYTES:
-        raise BadData(f"A note has at most {limits.DETAILS_BYTES:,} characters; shorten it.")
-    return None if text is None else limits.storable(str(text))

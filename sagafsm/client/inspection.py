@@ -5,15 +5,15 @@ from typing import Any
 
 import attrs
 
-from sagafsm.client.advice import advice_for
+from sagafsm.client.advice import Advice, advice_for
 from sagafsm.core import CallState, children
 from sagafsm.core.keys import call_key
 from sagafsm.core.machine import Machine
-from sagafsm.core.records import CallRecord
+from sagafsm.core.records import CallRecord, Head
 from sagafsm.definition import Definition
 from sagafsm.messages import Cause
 from sagafsm.storage import rows
-from sagafsm.stores.protocol import Posted, Row, Verdict
+from sagafsm.stores.protocol import Posted, Row, Store, Verdict
 from sagafsm.views import Event, Instance, moment, shown_cause
 
 
@@ -33,7 +33,7 @@ class OpenCall:
 
     @property
     def standing(self) -> str:
-        """The end of a sentence that begins with its name."""
+        """Its state in words that follow its name, such as "is in flight"."""
         return {
             "queued": "waits for its turn",
             "sent": "is in flight",
@@ -44,7 +44,9 @@ class OpenCall:
 
 
 @attrs.frozen
-class Request:
+class RequestSummary:
+    """A request that was stored for the instance, and its verdict. It leaves out the payload."""
+
     kind: str
     sent: datetime
     status: Verdict
@@ -53,64 +55,99 @@ class Request:
 
 @attrs.frozen
 class Inspection:
+    """What `Client.show` returns."""
+
     instance: Instance[Any]
     calls: list[OpenCall]
     timers: list[tuple[str, datetime]]
     held_signals: list[str]
-    requests: list[Request]
-    advice: list[tuple[str, str]]
+    requests: list[RequestSummary]
+    advice: list[Advice]
     """Commands that apply now, each with what it would do."""
     history: list[Event]
 
 
+@attrs.frozen
+class StoredInstance:
+    """All that the store has on one instance, decoded."""
+
+    row: Row
+    machine: Machine
+    history: list[Event]
+    requests: list[Posted]
+
+
+def load(store: Store, row: Row) -> StoredInstance:
+    """Read the journal, and the row again so that both are of one revision."""
+    pages: list[str] = []
+    if loaded := store.load([row.uid]):  # It is empty if the instance has just been purged.
+        [(row, pages)] = loaded
+    return StoredInstance(
+        row=row,
+        machine=rows.machine_of(row, pages),
+        history=rows.history_of(row, pages),
+        requests=store.requests(row.id),
+    )
+
+
 def inspect(
-    instance: Instance[Any],
-    definition: Definition | None,
-    row: Row,
-    pages: list[str],
-    posted: list[Posted],
+    instance: Instance[Any], definition: Definition | None, stored: StoredInstance
 ) -> Inspection:
-    machine, history = rows.machine_of(row, pages), rows.history_of(row, pages)
-    names = {event.key: event.name for event in history}
-    unsettled = {
-        call.number: call
-        for call in (
-            *machine.blocked.values(),
-            *machine.stuck_children.values(),
-            *machine.open_calls(),
-        )
-    }
-    calls = [
-        _open_call(machine, call, names) for call in unsettled.values() if not machine.head.holder
-    ]
-    head = machine.head
-    timers = [
-        *filter(None, [head.timer]),
-        *([("deadline", head.deadline)] if head.deadline else []),
-    ]
+    machine = stored.machine
     return Inspection(
-        instance,
-        calls,
-        [(name, moment(due)) for name, due in timers],
-        [signal.name for signal in machine.held_signals.values()],
-        [Request(each.kind, moment(each.sent), each.verdict, each.reason) for each in posted],
-        advice_for(definition, machine),
-        history,
+        instance=instance,
+        calls=_open_calls(machine, stored.history),
+        timers=_timers(machine.head),
+        held_signals=[signal.name for signal in machine.held_signals.values()],
+        requests=[
+            RequestSummary(each.kind, moment(each.sent), each.verdict, each.reason)
+            for each in stored.requests
+        ],
+        advice=advice_for(definition, machine),
+        history=stored.history,
     )
 
 
-def _open_call(machine: Machine, call: CallRecord, names: dict[str | None, str | None]) -> OpenCall:
+def _timers(head: Head) -> list[tuple[str, datetime]]:
+    timers = []
+    if head.timer:
+        name, due = head.timer
+        timers.append((name, moment(due)))
+    if head.deadline:
+        timers.append(("deadline", moment(head.deadline)))
+    return timers
+
+
+def _open_calls(machine: Machine, history: list[Event]) -> list[OpenCall]:
+    """The calls that hold the instance up come first."""
+    if machine.head.holder:  # This is a copy, and the peer that has the instance has moved on.
+        return []
+    calls = (*machine.blocked.values(), *machine.stuck_children.values(), *machine.open_calls())
+    distinct = {call.number: call for call in calls}
+    names_by_key = {event.key: event.name for event in history}
+    return [_open_call(machine, call, names_by_key) for call in distinct.values()]
+
+
+def _open_call(
+    machine: Machine, call: CallRecord, names_by_key: dict[str | None, str | None]
+) -> OpenCall:
     key = call_key(machine.uid, call.number)
-    name = call.failure.step if call.failure else names.get(key)
-    lost_child = call.failure and call.failure.reason == "child_abandoned"
-    has_child = call.child_stuck or lost_child or (call.state == "pending" and call.due is None)
+    # There may be no definition at hand, so a compensation's name comes from what was recorded.
+    name = call.failure.step if call.failure else names_by_key.get(key)
     return OpenCall(
-        name or (call.transition if call.is_step else f"undo {call.transition}"),
-        key,
-        call.state,
-        call.attempt,
-        call.doubt,
-        shown_cause(call.failure),
-        None if call.due is None else moment(call.due),
-        children.id_of(machine, call) if has_child else None,
+        name=name or (call.transition if call.is_step else f"undo {call.transition}"),
+        key=key,
+        state=call.state,
+        attempt=call.attempt,
+        in_doubt=call.doubt,
+        last_error=shown_cause(call.failure),
+        due=None if call.due is None else moment(call.due),
+        child=children.id_of(machine, call) if _depends_on_a_child(call) else None,
     )
+
+
+def _depends_on_a_child(call: CallRecord) -> bool:
+    was_abandoned = call.failure is not None and call.failure.reason == "child_abandoned"
+    # A call that waits for a participant always has a timeout.
+    waits_for_child = call.state == "pending" and call.due is None
+    return call.child_stuck is not None or was_abandoned or waits_for_child

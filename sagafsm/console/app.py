@@ -8,9 +8,9 @@ from importlib import resources
 
 import jinja2
 
-from sagafsm.console import wording
-from sagafsm.console.pages import Asked, Context, Pages
-from sagafsm.console.reading import STATUSES
+from sagafsm.console import links, wording
+from sagafsm.console.lists import STATUSES
+from sagafsm.console.pages import Context, Pages, Parameters
 from sagafsm.errors import BadData, MissingExtra, SagaError, StoreError, UnknownInstance
 from sagafsm.participant.authorization import Authorize, Authorizer
 from sagafsm.stores import Store, StoreAddress, open_store
@@ -39,6 +39,7 @@ _PICTURE_HEADERS = _HEADERS | {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"
 }
 _ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+# The status and the title for each kind of error. The first that fits is used.
 _PROBLEMS = {
     UnknownInstance: (404, "No such instance"),
     BadData: (400, "That cannot be looked up"),
@@ -84,7 +85,8 @@ class Console:
         self._authorizer = Authorizer("Console", authorize)
         self._source, self._lock = store, threading.Lock()
         self._pages: Pages | None = None
-        self._hosts = {*LOOPBACK, *map(_host_name, [hosts] if isinstance(hosts, str) else hosts)}
+        given_hosts = [hosts] if isinstance(hosts, str) else hosts
+        self._hosts = {*LOOPBACK, *map(_host_name, given_hosts)}
         pages = {
             "/": Pages.overview,
             "/instances": Pages.instances,
@@ -107,6 +109,7 @@ class Console:
         await (refusal or self._app)(scope, receive, send)
 
     async def _refusal(self, request: Request) -> Response | None:
+        """The response for a foreign host or a caller without the right, or None to go on."""
         host = _host_name(request.headers.get("host", ""))
         if not self._hosts & {host, "*"}:
             message = (
@@ -126,6 +129,7 @@ class Console:
             self._pages = None
 
     def _opened(self) -> Pages:
+        """The pages, whose store is opened by the first call that succeeds."""
         with self._lock:
             if self._pages is None:
                 given = self._source
@@ -135,7 +139,7 @@ class Console:
 
     # These block, so Starlette runs them in threads, away from the host app's event loop.
 
-    def _page(self, read: Callable[[Pages, Asked], Context], request: Request) -> Response:
+    def _page(self, read: Callable[[Pages, Parameters], Context], request: Request) -> Response:
         pages = self._opened()
         return _html(request, read.__name__, read(pages, request.query_params) | pages.frame())
 
@@ -148,12 +152,15 @@ class Console:
 
 
 def _host_name(host: str) -> str:
+    """The host without its port, in lower case."""
     return re.sub(r":\d*$", "", host).lower()
 
 
 def _html(request: Request, page: str, context: Context, status: int = 200) -> Response:
-    asked, template = request.query_params, _templates.get_template(f"{page}.html")
-    text = template.render(context, page=page, link=wording.linker(asked), token=asked.get("token"))
+    parameters, template = request.query_params, _templates.get_template(f"{page}.html")
+    text = template.render(
+        context, page=page, link=links.linker(parameters), token=parameters.get("token")
+    )
     return HTMLResponse(text, status, _HEADERS)
 
 
@@ -163,11 +170,12 @@ def _asset(name: str, _: Request) -> Response:
 
 
 def _problem(request: Request, error: Exception) -> Response:
-    status, title = next(said for kind, said in _PROBLEMS.items() if isinstance(error, kind))
+    status, title = next(answer for kind, answer in _PROBLEMS.items() if isinstance(error, kind))
     return _html(request, "problem", {"title": title, "message": str(error)}, status)
 
 
 def _no_such_page(request: Request) -> Response:
+    # Links are relative, so from a deeper address they must climb back to the console's root.
     root = "../" * request.path_params["path"].count("/")
     message = "The console has no page at this address."
     context = {"title": "No such page", "message": message, "root": root}

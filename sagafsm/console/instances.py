@@ -1,17 +1,18 @@
 """All that the page of one instance shows, and its diagram."""
 
-import functools
 import threading
+from collections import OrderedDict
 from xml.etree import ElementTree
 
 import attrs
 
-from sagafsm.client.advice import command_line
+from sagafsm.client import advice, inspection
 from sagafsm.client.blocking import Client
+from sagafsm.client.definitions import saved_definition
 from sagafsm.client.inspection import Inspection
-from sagafsm.console.reading import Line, line_of, stuck_first
+from sagafsm.console.lists import ListedInstance, listed, stuck_first
+from sagafsm.core import keys
 from sagafsm.definition import Definition, Transition
-from sagafsm.definition.serialization import from_json
 from sagafsm.errors import SagaError
 from sagafsm.rendering import render
 from sagafsm.stores import Store
@@ -20,114 +21,127 @@ from sagafsm.stores.protocol import Query, Row
 VIEWS = ("flow", "states")
 MOST_CHILDREN = 20
 
-_KEPT = 16
-_PIXELS = 96 / 72
-"""For each of Graphviz's points."""
-_definition_from = functools.lru_cache(maxsize=64)(from_json)
+_MOST_SNAPSHOTS = 16
+_PIXELS_PER_POINT = 96 / 72
 _drawing = threading.Lock()  # Graphviz, as a library, has global state.
 
 
 @attrs.frozen
 class Diagram:
+    """A drawing, with its size in pixels, so that the page does not jump when it loads."""
+
     svg: str
     width: int
     height: int
 
 
 @attrs.frozen
-class Reading:
-    """An instance as it stood at `stamp`."""
+class Snapshot:
+    """An instance as it stood at one moment, with the diagrams that have been drawn of it."""
 
     stamp: object
-    found: Inspection
+    """It differs from the store's once anything that the snapshot shows has changed."""
+    inspection: Inspection
+    awaited: list[Transition]
+    """The waits that a signal could take."""
     definition: Definition | None
     """None until a runner has saved it."""
     _diagrams: dict[str, Diagram] = attrs.field(factory=dict, init=False)
 
     def participants(self) -> dict[str, str]:
-        """By the name of a step or compensation."""
+        """The participant of each step and compensation, by name."""
         commands = self.definition.commands() if self.definition else ()
         return {each.name: each.at for each in commands}
 
-    def awaited(self) -> list[Transition]:
-        """The waits that a signal could take now."""
-        instance = self.found.instance
-        if instance.status != "running" or self.found.calls or self.definition is None:
-            return []
-        exits = self.definition.exits.get(instance.state, ())
-        return [each for each in exits if each.kind == "wait"]
-
-    def commands(self) -> list[tuple[str, str]]:
-        id, signals = self.found.instance.id, []
-        for wait in self.awaited():
-            options = "--payload JSON" if wait.into else ""
-            command = command_line("signal", id, wait.name, options=options)
-            signals.append((command, f"send the signal {wait.name}"))
-        return [*signals, *self.found.advice]
+    def commands(self) -> list[advice.Advice]:
+        signals = [advice.signal_advice(self.inspection.instance.id, wait) for wait in self.awaited]
+        return [*signals, *self.inspection.advice]
 
     def diagram(self, view: str) -> Diagram:
         """Raises a `SagaError` that says what is missing, such as Graphviz."""
         if self.definition is None:
-            instance = self.found.instance
+            instance = self.inspection.instance
             raise SagaError(
                 f"The store has no definition of {instance.saga} v{instance.version} yet. "
                 "A runner saves it when it starts."
             )
         if view not in self._diagrams:
             with _drawing:
-                svg = render(self.definition, "svg", view=view, history=self.found.history)
+                svg = render(self.definition, "svg", view=view, history=self.inspection.history)
             _, _, width, height = map(float, ElementTree.fromstring(svg).attrib["viewBox"].split())
-            self._diagrams[view] = Diagram(svg, round(width * _PIXELS), round(height * _PIXELS))
+            self._diagrams[view] = Diagram(
+                svg, round(width * _PIXELS_PER_POINT), round(height * _PIXELS_PER_POINT)
+            )
         return self._diagrams[view]
 
 
 @attrs.frozen
 class Details:
-    reading: Reading
+    """A snapshot, and the things around it that are read afresh for every page."""
+
+    snapshot: Snapshot
     revision: int
     data: str
     """JSON text, with every digit as it is stored."""
-    parent: Line | None
-    children: list[Line]
+    parent: ListedInstance | None
+    children: list[ListedInstance]
     """One more than `MOST_CHILDREN` if there are more."""
 
 
 class Instances:
-    """An open page asks again and again, so a journal is read, and drawn, only when it changes."""
+    """Reads instances for their pages, and keeps the snapshots that were used last.
+
+    An open page asks again and again, so a journal is read and drawn only when it has changed.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store, self._client = store, Client(store)
-        self._latest: dict[str, Reading] = {}
+        self._latest: OrderedDict[str, Snapshot] = OrderedDict()
         self._lock = threading.Lock()
 
     def details(self, id: str) -> Details:
-        store, row = self._store, self._client.row(id)
-        reading = self._reading(row)
-        parent = reading.found.instance.parent
-        below = stuck_first(store, Query(id_prefix=f"{id}#"), MOST_CHILDREN + 1)
+        row = self._client.row(id)
+        snapshot = self._snapshot(row)
         return Details(
-            reading,
-            row.revision,
-            row.data or row.input,
-            next(map(line_of, store.rows([parent] if parent else [])), None),
-            # Anyone may start an instance whose id merely looks like a child's.
-            [line for line in below if line.uid.startswith(f"{row.uid}-")],
+            snapshot=snapshot,
+            revision=row.revision,
+            data=row.data or row.input,
+            parent=self._parent(snapshot.inspection.instance.parent),
+            children=self._children(row),
         )
 
-    def diagram(self, id: str, view: str) -> Diagram:
-        return self._reading(self._client.row(id)).diagram(view)
+    def _parent(self, id: str | None) -> ListedInstance | None:
+        found = self._store.rows([id]) if id else []
+        return listed(found[0]) if found else None
 
-    def _reading(self, row: Row) -> Reading:
-        text = self._store.definitions().get((row.saga, row.version))
-        # A request alone makes no revision.
-        stamp = row.revision, text, [each.verdict for each in self._store.requests(row.id)]
-        reading = self._latest.get(row.uid)
-        if reading is None or reading.stamp != stamp:
-            definition = _definition_from(text) if text else None
-            reading = Reading(stamp, self._client.show(row.id), definition)
+    def _children(self, row: Row) -> list[ListedInstance]:
+        found = stuck_first(self._store, Query(id_prefix=f"{row.id}#"), MOST_CHILDREN + 1)
+        # Anyone may start an instance whose id merely looks like a child's, so the uid decides.
+        return [each for each in found if row.uid in keys.ancestors(each.uid)]
+
+    def diagram(self, id: str, view: str) -> Diagram:
+        return self._snapshot(self._client.row(id)).diagram(view)
+
+    def _snapshot(self, row: Row) -> Snapshot:
+        definition = saved_definition(self._store, row)
+        # A request that is pending or refused makes no revision, so the verdicts are compared too.
+        verdicts = [request.verdict for request in self._store.requests(row.id)]
+        stamp = row.revision, definition, verdicts
+        snapshot = self._latest.get(row.uid)
+        if snapshot is None or snapshot.stamp != stamp:
+            stored = inspection.load(self._store, row)
+            snapshot = Snapshot(
+                stamp=stamp,
+                inspection=inspection.inspect(self._client.view(stored.row), definition, stored),
+                awaited=advice.awaited_signals(definition, stored.machine),
+                definition=definition,
+            )
+        self._keep(row.uid, snapshot)
+        return snapshot
+
+    def _keep(self, uid: str, snapshot: Snapshot) -> None:
         with self._lock:
-            self._latest.pop(row.uid, None)
-            self._latest[row.uid] = reading
-            if len(self._latest) > _KEPT:
-                del self._latest[next(iter(self._latest))]
-        return reading
+            self._latest[uid] = snapshot
+            self._latest.move_to_end(uid)
+            if len(self._latest) > _MOST_SNAPSHOTS:
+                self._latest.popitem(last=False)

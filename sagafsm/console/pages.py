@@ -8,42 +8,51 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from sagafsm import limits
+from sagafsm.console.counts import Counts
 from sagafsm.console.instances import MOST_CHILDREN, VIEWS, Instances
-from sagafsm.console.reading import STATUSES, Counts, exact_match, stuck_first
-from sagafsm.console.wording import linker
+from sagafsm.console.links import linker
+from sagafsm.console.lists import STATUSES, exact_match, stuck_first
 from sagafsm.errors import BadData, SagaError, UnknownInstance
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import Query
 
 log = logging.getLogger("sagafsm.console")
 
-Asked = Mapping[str, str]
+Parameters = Mapping[str, str]
+"""A request's query string."""
 Context = dict[str, Any]
+"""The variables of a template."""
 
 PAGE_SIZE = 50
 MOST_EVENTS = 200
 MOST_CALLS = 20
 _STUCK_IN_OVERVIEW = 10
 _LETTERS_IN_OVERVIEW = 3
+_MOST_DIGITS = 17
+"""A longer number might not fit a database's integer."""
 
 
 class Pages:
+    """Has a method for each page, which gives the context for the template of the same name."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self._counts, self._instances = Counts(store), Instances(store)
 
     def frame(self) -> Context:
         """What is around every page."""
-        live = self.store.counts(live=True)
+        live = Counter[str]()
+        for (_, _, status), count in self.store.counts(live=True).items():
+            live[status] += count
         return {
             "now": self.store.now(),
             "store": getattr(self.store, "name", ""),
             "runners": self.store.runners(),
-            "stuck_count": sum(count for key, count in live.items() if key[2] == "stuck"),
-            "has_work": any(key[2] != "abandoned" for key in live),
+            "stuck_count": live["stuck"],
+            "has_work": any(status != "abandoned" for status in live),
         }
 
-    def overview(self, _: Asked) -> Context:
+    def overview(self, _: Parameters) -> Context:
         sagas = self._counts.by_saga()
         return {
             "sagas": sagas,
@@ -52,26 +61,37 @@ class Pages:
             "letters": self.store.dead_letters(_LETTERS_IN_OVERVIEW),
         }
 
-    def search(self, asked: Asked) -> str:
+    def search(self, parameters: Parameters) -> str:
         """Where to go: to the instance with this id or call key, or to those that start so."""
-        text = _name(asked, "q") or ""
+        text = _text(parameters, "q") or ""
         # An id may have spaces round it, but those of a pasted one are mostly an accident.
         found = exact_match(self.store, text) or exact_match(self.store, text.strip())
-        link = linker(asked)
+        link = linker(parameters)
         return link("instance", id=found) if found else link("instances", q=text.strip())
 
-    def instances(self, asked: Asked) -> Context:
-        status, after = _choice(asked, "status", STATUSES), _name(asked, "after")
-        saga, version, prefix = _name(asked, "saga"), _number(asked, "version"), _name(asked, "q")
+    def instances(self, parameters: Parameters) -> Context:
+        status, after = _choice(parameters, "status", STATUSES), _text(parameters, "after")
+        saga, version, prefix = (
+            _text(parameters, "saga"),
+            _number(parameters, "version"),
+            _text(parameters, "q"),
+        )
         if after and not self.store.rows([after]):
             raise UnknownInstance(
                 f"This page follows the instance '{after}', which the store no longer has; "
                 "go back to the first page of the list."
             )
-        query = Query([status] if status else (), saga, version, None, prefix, after)
-        found = stuck_first(self.store, query, PAGE_SIZE + 1, past_stuck="rest" in asked)
+        query = Query(
+            statuses=[status] if status else (),
+            saga=saga,
+            version=version,
+            id_prefix=prefix,
+            after=after,
+        )
+        # One more than a page is read, which shows whether another page follows.
+        found = stuck_first(self.store, query, PAGE_SIZE + 1, past_stuck="rest" in parameters)
         filters = {"q": prefix, "saga": saga, "version": version, "status": status}
-        link, following = linker(asked), None
+        link, following = linker(parameters), None
         if len(found) > PAGE_SIZE:
             last = found[PAGE_SIZE - 1]
             rest = None if last.status == "stuck" else 1
@@ -81,22 +101,22 @@ class Pages:
             "lines": found[:PAGE_SIZE],
             "filters": filters,
             "saga_names": sorted(names | ({saga} if saga else set())),
-            "first": after and link("instances", **filters),
+            "first": link("instances", **filters) if after else None,
             "following": following,
         }
 
-    def instance(self, asked: Asked) -> Context:
-        details = self._instances.details(asked.get("id", ""))
-        view = _choice(asked, "view", VIEWS) or VIEWS[0]
-        count = len(details.reading.found.history)
-        end = min(_number(asked, "upto") or count, count)
+    def instance(self, parameters: Parameters) -> Context:
+        details = self._instances.details(parameters.get("id", ""))
+        view = _choice(parameters, "view", VIEWS) or VIEWS[0]
+        count = len(details.snapshot.inspection.history)
+        end = min(_number(parameters, "upto") or count, count)
         diagram = no_diagram = None
         try:
-            diagram = details.reading.diagram(view)
+            diagram = details.snapshot.diagram(view)
         except SagaError as error:
             no_diagram = str(error)
         except Exception:  # The renderer may be a plug-in, and the rest of the page is needed.
-            log.exception("The diagram of %r could not be drawn.", asked["id"])
+            log.exception("The diagram of %r could not be drawn.", parameters["id"])
             no_diagram = "The diagram could not be drawn; the console's log says why."
         return {
             "details": details,
@@ -111,41 +131,42 @@ class Pages:
             "export": self._export(),
         }
 
-    def diagram(self, asked: Asked) -> str:
-        view = _choice(asked, "view", VIEWS) or VIEWS[0]
-        return self._instances.diagram(asked.get("id", ""), view).svg
+    def diagram(self, parameters: Parameters) -> str:
+        view = _choice(parameters, "view", VIEWS) or VIEWS[0]
+        return self._instances.diagram(parameters.get("id", ""), view).svg
 
-    def dead_letters(self, asked: Asked) -> Context:
-        before = _number(asked, "before")
+    def dead_letters(self, parameters: Parameters) -> Context:
+        before = _number(parameters, "before")
         found = self.store.dead_letters(PAGE_SIZE + 1, before)
-        link, page = linker(asked), found[:PAGE_SIZE]
+        link, page = linker(parameters), found[:PAGE_SIZE]
+        has_more = len(found) > PAGE_SIZE
         return {
             "letters": page,
-            "first": before and link("dead-letters"),
-            "following": found[PAGE_SIZE:] and link("dead-letters", before=page[-1].number),
+            "first": link("dead-letters") if before else None,
+            "following": link("dead-letters", before=page[-1].number) if has_more else None,
         }
 
     def _export(self) -> str | None:
-        """Points a shell at this store. A URL is not shown, as it would need its password."""
+        """The command that points a shell at this store. A URL gets none: it needs a password."""
         path = os.path.expanduser(getattr(self.store, "name", ""))
         if not os.path.isfile(path):
             return None
         return f"export SAGAFSM_STORE={shlex.quote(os.path.abspath(path))}"
 
 
-def _name(asked: Asked, name: str) -> str | None:
-    if not (text := asked.get(name)):
+def _text(parameters: Parameters, name: str) -> str | None:
+    if not (text := parameters.get(name)):
         return None
     return limits.checked_name(text, "search" if name == "q" else name, limits.CHILD_ID_LENGTH)
 
 
-def _choice(asked: Asked, name: str, choices: Collection[str]) -> str | None:
-    if (text := _name(asked, name)) and text not in choices:
+def _choice(parameters: Parameters, name: str, choices: Collection[str]) -> str | None:
+    if (text := _text(parameters, name)) and text not in choices:
         raise BadData(f"'{text}' is no {name}; use one of {', '.join(choices)}.")
     return text
 
 
-def _number(asked: Asked, name: str) -> int | None:
-    if (text := _name(asked, name)) and not (text.isdecimal() and len(text) < 18):
+def _number(parameters: Parameters, name: str) -> int | None:
+    if (text := _text(parameters, name)) and not (text.isdecimal() and len(text) <= _MOST_DIGITS):
         raise BadData(f"{name}= takes a whole number, not '{text}'.")
     return int(text) if text else None

@@ -1,10 +1,7 @@
-"""The filters of the console's templates."""
+"""Turns values into the text that a page shows. `FILTERS` gives these to the templates."""
 
-import functools
 import os
-from collections.abc import Callable, Mapping
 from datetime import datetime
-from urllib.parse import quote, urlencode
 
 import msgspec
 
@@ -15,7 +12,7 @@ from sagafsm.views.narration import blocker_words, narrate
 
 MOST_CHARACTERS = 20_000
 
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_SECONDS_IN = {"d": 86400, "h": 3600, "min": 60, "s": 1}
 _TONES = {
     "good": ("succeeded", "completed", "resumed"),
     "warn": ("rejected", "unavailable", "doubt", "late_success", "otherwise", "dead_letter"),
@@ -23,20 +20,6 @@ _TONES = {
     "undo": ("unwinding", "moved_back", "compensated", "cancel", "deadline"),
     "person": ("retry", "resolve", "signal"),
 }
-
-
-def link(page: str, **query: object) -> str:
-    """A relative URL, so that it holds under any mount and behind any proxy.
-
-    An id goes in the query: in a path, browsers and proxies would rewrite `..` and `%2F`.
-    """
-    given = {name: value for name, value in query.items() if value not in (None, "")}
-    return f"{page}?{urlencode(given, quote_via=quote)}" if given else page
-
-
-def linker(asked: Mapping[str, str]) -> Callable[..., str]:
-    """`link`, for the page with this query. It passes on the token that `sagafsm ui` asks for."""
-    return functools.partial(link, token=asked.get("token"))
 
 
 def visible(value: object) -> object:
@@ -65,10 +48,11 @@ def shell_text(command: str) -> str:
 
 
 def relative(at: datetime, now: float) -> str:
+    """A time as seen from now, such as "in 2 h" or "5 min ago"."""
     ahead = at.timestamp() - now
-    # Up to 119 minutes, 47 hours and so on, so that little is rounded away.
-    unit, size = next((each for each in _UNITS if abs(ahead) >= 2 * each[1]), _UNITS[-1])
-    amount = f"{int(abs(ahead) // size)} {unit}"
+    # A unit is used from two of it upwards, so that little is rounded away.
+    unit = next((unit for unit, size in _SECONDS_IN.items() if abs(ahead) >= 2 * size), "s")
+    amount = f"{int(abs(ahead) // _SECONDS_IN[unit])} {unit}"
     return f"in {amount}" if ahead >= 1 else f"{amount} ago"
 
 
@@ -76,10 +60,13 @@ def outside_text(value: object, most: int = MOST_CHARACTERS) -> str:
     """An error's details or a body, cut if it is long."""
     text = value if isinstance(value, str) else codec.encode(value)
     shown = text[:most].replace("\r\n", "\n")
-    return shown + f"… ({len(text) - most:,} more characters)" * (len(text) > most)
+    if len(text) > most:
+        shown += f"… ({len(text) - most:,} more characters)"
+    return shown
 
 
 def indented(json: str) -> str:
+    """JSON text laid out for reading. It is not parsed into numbers, so every digit stays."""
     return outside_text(msgspec.json.format(json) if len(json) <= MOST_CHARACTERS else json)
 
 
@@ -89,10 +76,12 @@ def cause_words(cause: Cause) -> str:
 
 def call_number(key: str) -> str:
     """Tells apart the calls of an `each` or a loop. A compensation has its step's number."""
-    return key.split(".")[1]
+    _uid, number, *_suffix = key.split(".")
+    return number
 
 
 def tone(event: Event) -> str:
+    """The CSS class that colours an event in the timeline."""
     if event.kind == "succeeded" and event.is_compensation:
         return "undo"
     return next((name for name, kinds in _TONES.items() if event.kind in kinds), "plain")

@@ -68,7 +68,7 @@ class Telemetry:
     def end_attempt(
         self, span: Any, command: Command, outcome: Outcome | None, took: float
     ) -> None:
-        """End the span of an attempt that took `took` seconds. If interrupted, it has no outcome."""
+        """End the span of an attempt that took `took` seconds. `outcome` is None if cut short."""
         kind = outcome.kind if outcome else "interrupted"
         span.set_attribute("sagafsm.outcome", kind)
         if kind not in ("succeeded", "pending"):

@@ -1,13 +1,10 @@
-"""The console over HTTP: what it shows, what it refuses, and that it leaves the store alone."""
+"""What the console's pages show over HTTP, and the command that serves them."""
 
 import asyncio
-import contextlib
-import html
 import re
 import shlex
 import signal
 import socket
-import sqlite3
 import subprocess
 import sys
 import types
@@ -17,12 +14,23 @@ import httpx
 import pytest
 
 from definitions import loan, order
-from sagafsm import ANYONE, BlockingRunner, Client, Rejected, Saga, State, move, render, step
-from sagafsm.console import Console, reading
-from sagafsm.console.wording import link, relative
+from sagafsm import BlockingRunner, Client, Saga, State, move, render
+from sagafsm.console import counts as counting
+from sagafsm.console.links import link
+from sagafsm.console.wording import relative
 from sagafsm.definition.serialization import from_json
 from sagafsm.stores import open_store
 from sagafsm.stores.protocol import DeadLetter, Effects
+from tests.console.browsing import (
+    EVERY_PAGE,
+    commands_of,
+    following,
+    ids_in,
+    pages_of,
+    section,
+    visiting,
+    words,
+)
 from tests.support.console_store import (
     CHILD,
     MARKUP,
@@ -32,71 +40,10 @@ from tests.support.console_store import (
     fill,
     run_transfers,
     runner_on,
-    served,
 )
 from tests.support.helpers import background, cli, environment
 
 STUCK = [MARKUP, CHILD, "payroll-12", "transfer-7", "order-1043"]
-EVERY_PAGE = [
-    "/",
-    "/instances",
-    "/dead-letters",
-    "/search?q=order-1043",
-    "/instance?id=payroll-12",
-    "/diagram.svg?id=loan-88",
-]
-
-
-@contextlib.contextmanager
-def visiting(store, **options):
-    with (
-        contextlib.closing(Console(store, authorize=ANYONE, **options)) as console,
-        served(console) as url,
-        httpx.Client(base_url=url, follow_redirects=True, trust_env=False, timeout=60) as client,
-    ):
-        yield client
-
-
-@pytest.fixture
-def store(tmp_path):
-    asyncio.run(fill(tmp_path / "my sagas.db"))
-    return tmp_path / "my sagas.db"
-
-
-@pytest.fixture
-def web(store):
-    with visiting(store) as client:
-        yield client
-
-
-def section(response, id):
-    assert response.status_code == 200, response.text
-    found = re.search(rf'<section id="{id}".*?</section>', response.text, re.DOTALL)
-    return found[0] if found else ""
-
-
-def words(markup):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
-
-
-def ids_in(markup):
-    return list(map(html.unescape, re.findall(r'"row"><a class="id"[^>]*><bdi>(.*?)<', markup)))
-
-
-def commands_of(web, id):
-    shown = section(web.get(link("/instance", id=id)), "commands")
-    return list(map(html.unescape, re.findall(r'"command"><code>(.*?)</code>', shown)))
-
-
-def following(response, id="following"):
-    found = re.search(rf'id="{id}"[^>]* href="(.*?)"', response.text)
-    return found and html.unescape(found[1])
-
-
-def pages_of(web, url):
-    while url:
-        yield (response := web.get(url))
-        url = following(response)
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
@@ -311,90 +258,9 @@ def test_without_graphviz_the_page_says_what_to_install(web, monkeypatch):
     assert "refund_card was rejected" in section(page, "timeline")
 
 
-@pytest.mark.parametrize(
-    ("url", "status", "message"),
-    [
-        ("/instance?id=nope", 404, "The store has no instance 'nope'"),
-        ("/instance", 400, "instance id has 0 characters"),
-        ("/instance?id=a%00b", 400, "holds a control character"),
-        ("/instance?id=%ff", 404, "The store has no instance"),
-        ("/instance?id=loan-88&view=side", 400, "use one of flow, states"),
-        ("/instance?id=loan-88&upto=-1", 400, "upto= takes a whole number"),
-        ("/instances?status=lost", 400, "'lost' is no status"),
-        ("/instances?after=purged", 404, "go back to the first page"),
-        ("/instances?version=" + "9" * 30, 400, "version= takes a whole number"),
-        ("/search?q=" + "x" * 2001, 400, "use 1 to 2000"),
-        ("/dead-letters?before=x", 400, "before= takes a whole number"),
-        ("/diagram.svg?id=nope", 404, "The store has no instance"),
-        ("/base.html", 404, "no page at this address"),
-    ],
-    ids=lambda value: str(value)[:40],
-)
-def test_a_bad_address_gets_a_page_that_says_why(web, url, status, message):
-    response = web.get(url)
-    assert response.status_code == status
-    assert message in words(response.text)
-
-
-@pytest.mark.parametrize(
-    ("host", "allowed", "status"),
-    [
-        ("localhost:8642", (), 200),
-        ("LOCALHOST", (), 200),
-        ("127.0.0.1:1", (), 200),
-        ("[::1]:8642", (), 200),
-        ("other.example", (), 400),
-        ("localhost.other.example", (), 400),
-        ("localhost:80@other.example", (), 400),
-        ("*", (), 400),
-        ("", (), 400),
-        ("ops.example:443", ["Ops.Example"], 200),
-        ("ops.example", "ops.example", 200),
-        ("other.example", ["ops.example"], 400),
-        ("other.example", ["*"], 200),
-    ],
-)
-def test_a_foreign_host_is_refused(store, host, allowed, status):
-    with visiting(store, hosts=allowed) as web:
-        response = web.get("/", headers={"Host": host})
-    assert response.status_code == status
-    assert ("order-1043" in response.text) == (status == 200)
-    assert ("--allow-host" in response.text) == (status == 400)
-
-
-@pytest.mark.parametrize("journal", ["WAL", "DELETE"])
-def test_it_never_writes_to_the_store(store, journal):
-    with contextlib.closing(sqlite3.connect(store)) as connection:
-        connection.execute(f"PRAGMA journal_mode = {journal}")
-    before = store.read_bytes()
-    with visiting(store) as web:
-        for page in EVERY_PAGE:
-            assert web.get(page).status_code == 200
-            for method in ("POST", "PUT", "PATCH", "DELETE"):
-                assert web.request(method, page).status_code == 405
-    assert store.read_bytes() == before
-
-
-def test_it_creates_no_store_and_serves_one_that_turns_up(tmp_path):
-    with visiting(tmp_path / "later.db") as web:
-        response = web.get("/")
-        assert (response.status_code, list(tmp_path.iterdir())) == (503, [])
-        assert "There is no store at" in response.text
-        run_transfers(tmp_path / "later.db", {"t-1": "closed"})
-        assert ids_in(web.get("/").text) == ["t-1"]
-
-
-def test_a_store_that_was_passed_in_stays_open():
-    with Client(":memory:") as client:
-        client.start(order.OrderSaga, order.sample, id="kept")
-        with visiting(client.store) as web:
-            assert ids_in(web.get("/instances").text) == ["kept"]
-        assert client.get("kept").status == "running"
-
-
 def test_live_counts_are_fresh_while_the_ended_are_counted_sparingly(store, monkeypatch):
     clock, scans = [0.0], []
-    monkeypatch.setattr(reading, "time", types.SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(counting, "time", types.SimpleNamespace(monotonic=lambda: clock[0]))
     with Client(store) as client:
         count = client.store.counts
 
@@ -405,7 +271,7 @@ def test_live_counts_are_fresh_while_the_ended_are_counted_sparingly(store, monk
             return count(live=live)
 
         monkeypatch.setattr(client.store, "counts", slow_counts)
-        counts = reading.Counts(client.store)
+        counts = counting.Counts(client.store)
 
         def transfers():
             found = counts.by_saga()["transfer", 1]
@@ -457,44 +323,6 @@ def test_the_command_answers_only_to_the_token_of_this_start(store):
                     assert refused.status_code == 403 and "sagafsm ui" in refused.text
         process.terminate()
         assert token not in process.stdout.read()
-
-
-def test_every_link_passes_the_token_on(web, store):
-    run_transfers(store, {f"t-{n}": "ok" for n in range(60)})
-    with Client(store) as client:
-        letters = [DeadLetter(1e9, "message", "why", "body")] * 60
-        client.store.commit("nobody", [], Effects(dead_letters=letters))
-    starts = ["/?", "/instances?", "/dead-letters?", "/search?q=payroll-12&", "/a/b?", "/instance?"]
-    for start in starts:
-        for page in pages_of(web, f"{start}token=a%26b"):
-            links = re.findall(r'(?:href|src)="([^#].*?)"', page.text)
-            assert links and [each for each in links if "token=a%26b" not in each] == []
-            assert page.text.count('name="token" value="a&amp;b"') == page.text.count("<form")
-            assert page.headers["Referrer-Policy"] == "no-referrer"
-
-
-def test_control_characters_are_spelt_out_wherever_they_come_from(web, store):
-    odd, id = "a\u202eb\u2066c\x9bd", "t\u202e1"
-
-    def credit(_):
-        raise Rejected(odd, {"why": odd})
-
-    class Odd(Saga[Payroll]):
-        new, done = State(initial=True), State(final=True)
-        pay = step(new.to(done), at="bank", pivot=True)
-
-    with BlockingRunner([Odd], {"bank": {"pay": credit}}, store) as runner:
-        runner.run(Odd, Payroll((odd,)), id)
-    with Client(store) as client:
-        client.store.commit("nobody", [], Effects(dead_letters=[DeadLetter(1e9, "x", odd, odd)]))
-    for page in (
-        "/instances",
-        "/dead-letters",
-        link("/instance", id=id),
-        link("/instance", id=id * 2),
-    ):
-        text = web.get(page).text
-        assert "\\u202e" in text and not re.search("[\u202e\u2066\x9b]", text), page
 
 
 def test_a_timer_at_the_end_of_time_is_shown(tmp_path):

@@ -13,7 +13,7 @@ from starlette.responses import RedirectResponse
 
 from sagafsm import ANYONE, Client
 from sagafsm.console import Console
-from sagafsm.console.wording import link
+from sagafsm.console.links import link
 from tests.support.browser import browser  # noqa: F401
 from tests.support.console_store import (
     AWKWARD_IDS,

@@ -1,3 +1,5 @@
+"""A store's password appears in no message, whatever is wrong with its address."""
+
 import asyncio
 import logging
 import traceback

@@ -1,3 +1,5 @@
+"""The SQLite store's file: opening it, migrating it, sharing it and waiting out its troubles."""
+
 import asyncio
 import contextlib
 import os

@@ -1,3 +1,5 @@
+"""Every built-in store passes the suite that a user's own store must pass."""
+
 import contextlib
 import subprocess
 import sys

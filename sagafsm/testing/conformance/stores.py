@@ -26,23 +26,42 @@ from sagafsm.stores.protocol import (
 
 _SAGA = ("order", 1)
 _AWKWARD = '{"z": 1e22, "a": [-0.0, 1.10, "\\u0000", "é 🧾 \' ? %s {t} :x \\\\"]}'
+"""JSON that changes if a store parses it, formats it or puts it into a statement unescaped."""
 
 
 def _row(uid: str, **fields: Any) -> Row:
-    row = Row(uid, f"id-{uid}", *_SAGA, "running", "placed", 0, 100.25, 100.25, "{}", "[]")
+    row = Row(
+        uid=uid,
+        id=f"id-{uid}",
+        saga="order",
+        version=1,
+        status="running",
+        state="placed",
+        revision=0,
+        created=100.25,
+        updated=100.25,
+        head="{}",
+        input="[]",
+    )
     return replace(row, **fields)
 
 
+def _new(row: Row, effects: Effects | None = None, page: str = "0") -> Change:
+    return Change(row, is_new=True, page=page, effects=effects)
+
+
 def _next(row: Row, effects: Effects | None = None, page: str = "", **fields: Any) -> Change:
+    """The change to the row's next revision. Its page is that number, unless one is given."""
     revision = row.revision + 1
-    return Change(replace(row, revision=revision, **fields), False, page or f"{revision}", effects)
+    changed = replace(row, revision=revision, **fields)
+    return Change(changed, is_new=False, page=page or str(revision), effects=effects)
 
 
 def _add(store: Store, *rows: Row) -> None:
-    _same(store.commit("", [Change(row, True, "0") for row in rows], Effects()), set())
+    _assert_equal(store.commit("", [_new(row) for row in rows], Effects()), set())
 
 
-def _post(store: Store, id: str, body: str = "1", **fields: Any) -> Post:
+def _signal(store: Store, id: str, body: str = "1", **fields: Any) -> Post:
     return replace(Post(id, "signal", body, store.now(), store.now() + 3600), **fields)
 
 
@@ -55,7 +74,8 @@ def _claim(
     return [claim.uid for claim in claims], [request.body for request in requests]
 
 
-def _same(found: object, expected: object) -> None:
+def _assert_equal(found: object, expected: object) -> None:
+    """Stands for `assert`, which `python -O` drops and pytest explains only in test files."""
     if found != expected:
         raise AssertionError(f"The store gave {found!r}, not {expected!r}.")
 
@@ -64,48 +84,50 @@ class StoreConformance:
     """Subclass it with a name that starts with `Test`, and give it a `store` fixture."""
 
     def test_is_a_store_with_an_identity(self, store: Store) -> None:
-        _same(isinstance(store, Store), True)
-        _same(re.findall(r"^[0-9a-f]{32}$", store.identity), [store.identity])
+        _assert_equal(isinstance(store, Store), True)
+        _assert_equal(re.findall(r"^[0-9a-f]{32}$", store.identity), [store.identity])
 
     def test_gives_back_exactly_what_it_got(self, store: Store) -> None:
         texts = {"head": _AWKWARD, "input": _AWKWARD, "data": _AWKWARD}
         rows = [_row(uid, id=f"{uid} é'?%s\"", due=1.7e9 + 1 / 3, **texts) for uid in "abc"]
-        post = _post(store, rows[0].id, _AWKWARD)
+        post = _signal(store, rows[0].id, _AWKWARD)
         store.create(rows[0])
         effects = Effects(spawns=[rows[2]], posts=[post])
-        store.commit("r", [Change(rows[1], True, _AWKWARD, effects)], Effects())
-        _same([store.rows([row.id]) for row in rows], [[row] for row in rows])
-        _same(store.load(["b", "unknown"]), [(rows[1], [_AWKWARD])])
-        _same([(r.body, r.sent) for r in store.requests(rows[0].id)], [(_AWKWARD, post.sent)])
-        _same(store.ids(["a", "unknown"]), {"a": rows[0].id})
+        store.commit("r", [_new(rows[1], effects, page=_AWKWARD)], Effects())
+        _assert_equal([store.rows([row.id]) for row in rows], [[row] for row in rows])
+        _assert_equal(store.load(["b", "unknown"]), [(rows[1], [_AWKWARD])])
+        _assert_equal(
+            [(r.body, r.sent) for r in store.requests(rows[0].id)], [(_AWKWARD, post.sent)]
+        )
+        _assert_equal(store.ids(["a", "unknown"]), {"a": rows[0].id})
 
     def test_takes_empty_lists(self, store: Store) -> None:
-        _same((store.rows([]), store.ids([]), store.load([])), ([], {}, []))
-        _same((store.commit("r", [], Effects()), store.claim("r", [])), (set(), ([], [])))
+        _assert_equal((store.rows([]), store.ids([]), store.load([])), ([], {}, []))
+        _assert_equal((store.commit("r", [], Effects()), store.claim("r", [])), (set(), ([], [])))
 
     def test_an_id_is_created_once(self, store: Store) -> None:
         rows = [_row(f"u{number}", id="same") for number in range(16)]
         with ThreadPoolExecutor(8) as threads:
             answers = list(threads.map(store.create, rows))
         winner = rows[answers.index(None)]
-        _same([each for each in answers if each], [winner] * 15)
-        _same(store.commit("r", [Change(_row("z", id="same"), True, "0")], Effects()), {"z"})
-        _same(store.find(Query()), [winner])
+        _assert_equal([each for each in answers if each], [winner] * 15)
+        _assert_equal(store.commit("r", [_new(_row("z", id="same"))], Effects()), {"z"})
+        _assert_equal(store.find(Query()), [winner])
 
     def test_one_batch_creates_an_id_once(self, store: Store) -> None:
-        changes = [Change(_row(uid, id="same"), True, uid) for uid in "ab"]
+        changes = [_new(_row(uid, id="same"), page=uid) for uid in "ab"]
         refused = store.commit("r", changes, Effects())
-        _same({row.uid for row, _ in store.load(["a", "b"])}, {"a", "b"} - refused)
-        _same(len(refused), 1)
+        _assert_equal({row.uid for row, _ in store.load(["a", "b"])}, {"a", "b"} - refused)
+        _assert_equal(len(refused), 1)
 
     def test_a_change_keeps_the_input_and_unchanged_data(self, store: Store) -> None:
         _add(store, row := _row("a", owner="r"))
         first = _next(row, data='"new"', state="paid", head="[1]", updated=200.5)
         second = _next(first.row, data=None, status="stuck", owner=None, due=7.0)
         for change in (first, second):
-            _same(store.commit("r", [change], Effects()), set())
-        _same(store.load(["a"]), [(replace(second.row, data='"new"'), ["0", "1", "2"])])
-        _same([store.load(["a"], {"a": known})[0][1] for known in (0, 2)], [["1", "2"], []])
+            _assert_equal(store.commit("r", [change], Effects()), set())
+        _assert_equal(store.load(["a"]), [(replace(second.row, data='"new"'), ["0", "1", "2"])])
+        _assert_equal([store.load(["a"], {"a": known})[0][1] for known in (0, 2)], [["1", "2"], []])
 
     def test_each_change_in_a_batch_has_its_own_verdict(self, store: Store) -> None:
         rows = [_row("good", owner="r"), _row("stale", owner="r", revision=5)]
@@ -114,108 +136,120 @@ class StoreConformance:
             _next(
                 _row(uid, owner="r"),
                 Effects(
-                    [_row(f"{uid}-1")], [_post(store, "x", uid)], [DeadLetter(1, "k", "", uid)]
+                    spawns=[_row(f"{uid}-1")],
+                    posts=[_signal(store, "x", uid)],
+                    dead_letters=[DeadLetter(at=1, kind="k", reason="", body=uid)],
                 ),
                 state="moved",
             )
             for uid in ("stale", "good", "theirs", "free", "missing")
         ]
-        _same(store.commit("r", changes, Effects()), {"stale", "theirs", "free", "missing"})
+        _assert_equal(store.commit("r", changes, Effects()), {"stale", "theirs", "free", "missing"})
         found = store.find(Query())
-        _same([row.uid for row in found if row.state == "moved"], ["good"])
-        _same([row.uid for row in found if "-" in row.uid], ["good-1"])
-        _same([each.body for each in store.requests("x")], ["good"])
-        _same([each.body for each in store.dead_letters(9)], ["good"])
+        _assert_equal([row.uid for row in found if row.state == "moved"], ["good"])
+        _assert_equal([row.uid for row in found if "-" in row.uid], ["good-1"])
+        _assert_equal([each.body for each in store.requests("x")], ["good"])
+        _assert_equal([each.body for each in store.dead_letters(9)], ["good"])
 
     def test_a_repeated_commit_is_neither_refused_nor_doubled(self, store: Store) -> None:
         _add(store, row := _row("a", owner="r"))
-        change = _next(row, Effects(posts=[_post(store, "x")]), owner=None)
+        change = _next(row, Effects(posts=[_signal(store, "x")]), owner=None)
         for _ in range(2):
-            _same(store.commit("r", [change, Change(_row("b"), True, "0")], Effects()), set())
-        _same((len(store.requests("x")), store.load(["a"])[0][1]), (1, ["0", "1"]))
-        _same(store.commit("r", [_next(row, page="another")], Effects()), {"a"})
+            _assert_equal(store.commit("r", [change, _new(_row("b"))], Effects()), set())
+        _assert_equal((len(store.requests("x")), store.load(["a"])[0][1]), (1, ["0", "1"]))
+        _assert_equal(store.commit("r", [_next(row, page="another")], Effects()), {"a"})
 
     def test_a_claim_takes_the_earliest_that_are_due(self, store: Store) -> None:
         _add(store, _row("a", due=3.0), _row("b", due=1.0), _row("c", due=2.0), _row("rests"))
         _add(store, _row("later", due=store.now() + 3600))
         _add(store, _row("v2", version=2, due=1.0), _row("trip", saga="trip", due=1.0))
-        _same(_claim(store, "r", 2), (["b", "c"], []))
-        _same(_claim(store, "other"), (["a"], []))
-        _same(_claim(store, "r"), ([], []))
-        _same([(row.owner, row.due) for row in store.rows(["id-b"])], [("r", None)])
+        _assert_equal(_claim(store, "r", 2), (["b", "c"], []))
+        _assert_equal(_claim(store, "other"), (["a"], []))
+        _assert_equal(_claim(store, "r"), ([], []))
+        _assert_equal([(row.owner, row.due) for row in store.rows(["id-b"])], [("r", None)])
 
     def test_concurrent_claims_share_nothing(self, store: Store) -> None:
         uids = [f"u{number:03}" for number in range(200)]
         _add(store, *(_row(uid, due=1.0) for uid in uids))
         with ThreadPoolExecutor(8) as threads:
             taken = list(threads.map(lambda n: _claim(store, f"r{n}", 5)[0], range(40)))
-        _same(sorted(uid for each in (*taken, _claim(store, "r", 200)[0]) for uid in each), uids)
+        _assert_equal(
+            sorted(uid for each in (*taken, _claim(store, "r", 200)[0]) for uid in each), uids
+        )
 
     def test_a_request_wakes_its_instance_ahead_of_others(self, store: Store) -> None:
         _add(store, _row("a", due=store.now() + 3600), _row("b", due=1.0))
         for body in "123":
-            store.post(_post(store, "id-a", body))
-        _same(_claim(store, "r", until=HAS_MAIL), (["a"], ["1", "2", "3"]))
+            store.post(_signal(store, "id-a", body))
+        _assert_equal(_claim(store, "r", until=HAS_MAIL), (["a"], ["1", "2", "3"]))
 
     def test_a_request_waits_for_the_owner(self, store: Store) -> None:
         _add(store, _row("a", owner="r"))
-        store.post(_post(store, "id-a"))
-        _same((_claim(store, "other"), _claim(store, "r")), (([], []), ([], ["1"])))
+        store.post(_signal(store, "id-a"))
+        _assert_equal((_claim(store, "other"), _claim(store, "r")), (([], []), ([], ["1"])))
 
     def test_a_request_finds_an_instance_that_was_let_go_meanwhile(self, store: Store) -> None:
         _add(store, row := _row("a", owner="r"))
-        store.post(_post(store, "id-a"))
-        _same(_claim(store, "other"), ([], []))
+        store.post(_signal(store, "id-a"))
+        _assert_equal(_claim(store, "other"), ([], []))
         store.commit("r", [_next(row, owner=None)], Effects())
-        _same(_claim(store, "other"), (["a"], ["1"]))
+        _assert_equal(_claim(store, "other"), (["a"], ["1"]))
 
     def test_an_early_request_is_held_until_it_expires(self, store: Store) -> None:
-        store.post(_post(store, "id-a", "held"))
-        store.post(_post(store, "id-b", "old", expires=store.now() - 1))
-        _same(_claim(store, "r"), ([], []))
-        _same([(each.instance, each.body) for each in store.dead_letters(9)], [("id-b", "old")])
+        store.post(_signal(store, "id-a", "held"))
+        store.post(_signal(store, "id-b", "old", expires=store.now() - 1))
+        _assert_equal(_claim(store, "r"), ([], []))
+        _assert_equal(
+            [(each.instance, each.body) for each in store.dead_letters(9)], [("id-b", "old")]
+        )
         _add(store, _row("a", due=1.0), _row("b", due=2.0))
-        _same(_claim(store, "r"), (["a", "b"], ["held"]))
+        _assert_equal(_claim(store, "r"), (["a", "b"], ["held"]))
 
     def test_a_token_removes_duplicates_for_one_instance(self, store: Store) -> None:
-        first = store.post(_post(store, "x", "1", token="t"))
-        _same(store.post(_post(store, "x", "2", token="t")), first)
+        first = store.post(_signal(store, "x", "1", token="t"))
+        _assert_equal(store.post(_signal(store, "x", "2", token="t")), first)
         for id, token in (("y", "t"), ("x", None), ("x", None)):
-            store.post(_post(store, id, "3", token=token))
-        _same([[each.body for each in store.requests(id)] for id in "xy"], [["1", "3", "3"], ["3"]])
+            store.post(_signal(store, id, "3", token=token))
+        _assert_equal(
+            [[each.body for each in store.requests(id)] for id in "xy"], [["1", "3", "3"], ["3"]]
+        )
 
     def test_a_judged_request_never_comes_again(self, store: Store) -> None:
         _add(store, row := _row("a", owner="r"))
-        kept, passing = (store.post(_post(store, "id-a", keep=keep)) for keep in (True, False))
+        kept, passing = (store.post(_signal(store, "id-a", keep=keep)) for keep in (True, False))
         effects = Effects()
         effects.verdicts = [(kept.number, "refused", "why"), (passing.number, "accepted", None)]
         store.commit("r", [_next(row, effects, owner=None, due=1.0)], Effects())
         judged = [replace(kept, verdict="refused", reason="why")]
-        _same((store.requests("id-a"), store.requests("id-a", kept.number)), (judged, judged))
-        _same(_claim(store, "r"), (["a"], []))
+        _assert_equal(
+            (store.requests("id-a"), store.requests("id-a", kept.number)), (judged, judged)
+        )
+        _assert_equal(_claim(store, "r"), (["a"], []))
 
     def test_a_lapsed_runner_loses_its_instances_and_cannot_commit(self, store: Store) -> None:
         _add(store, lost := _row("a", owner="dead"), kept := _row("b", owner="live"))
-        store.post(_post(store, "id-a"))
+        store.post(_signal(store, "id-a"))
         store.heartbeat("dead", 3600, reap=False)
-        _same((store.heartbeat("live", 3600, reap=True), store.runners()), (0, 2))
-        _same(_claim(store, "dead"), ([], ["1"]))
+        _assert_equal((store.heartbeat("live", 3600, reap=True), store.runners()), (0, 2))
+        _assert_equal(_claim(store, "dead"), ([], ["1"]))
         store.heartbeat("dead", -1, reap=False)
-        _same((store.heartbeat("live", 3600, reap=False), store.runners()), (0, 1))
-        _same(store.heartbeat("live", 3600, reap=True), 1)
+        _assert_equal((store.heartbeat("live", 3600, reap=False), store.runners()), (0, 1))
+        _assert_equal(store.heartbeat("live", 3600, reap=True), 1)
         store.heartbeat("dead", 3600, reap=False)
-        _same(store.commit("dead", [_next(lost)], Effects()), {"a"})
-        _same(_claim(store, "live"), (["a"], ["1"]))
-        _same(store.commit("dead", [_next(lost)], Effects()), {"a"})
-        _same(store.commit("live", [_next(lost, owner="live"), _next(kept)], Effects()), set())
+        _assert_equal(store.commit("dead", [_next(lost)], Effects()), {"a"})
+        _assert_equal(_claim(store, "live"), (["a"], ["1"]))
+        _assert_equal(store.commit("dead", [_next(lost)], Effects()), {"a"})
+        _assert_equal(
+            store.commit("live", [_next(lost, owner="live"), _next(kept)], Effects()), set()
+        )
 
     def test_release_frees_only_what_it_is_asked_to(self, store: Store) -> None:
         _add(store, _row("a", owner="r"), _row("b", owner="r"), _row("c", owner="other"))
         store.release("r", ["b"], 5.0)
         found = [(row.owner, row.due) for row in store.find(Query())]
-        _same(found, [("other", None), ("r", None), (None, 5.0)])
+        _assert_equal(found, [("other", None), ("r", None), (None, 5.0)])
         store.release("r", (), 6.0)
-        _same(_claim(store, "third"), (["a", "b"], []))
+        _assert_equal(_claim(store, "third"), (["a", "b"], []))
 
     def test_find_filters_and_pages(self, store: Store) -> None:
         _add(store, _row("a", id="x%1", status="completed", created=1.0), _row("b", id="xy"))
@@ -231,11 +265,11 @@ class StoreConformance:
             (Query(limit=2), "dc"),
             (Query(limit=1, after="X"), "b"),
         ):
-            _same((query, "".join(row.uid for row in store.find(query))), (query, uids))
-        _same([row.uid for row in store.rows(["X", "z", "unknown"], ["stuck"])], ["c"])
+            _assert_equal((query, "".join(row.uid for row in store.find(query))), (query, uids))
+        _assert_equal([row.uid for row in store.rows(["X", "z", "unknown"], ["stuck"])], ["c"])
         live = {("order", 1, "running"): 1, ("order", 2, "stuck"): 1, ("trip", 1, "running"): 1}
-        _same(store.counts(live=True), live)
-        _same(store.counts(), live | {("order", 1, "completed"): 1})
+        _assert_equal(store.counts(live=True), live)
+        _assert_equal(store.counts(), live | {("order", 1, "completed"): 1})
 
     def test_dead_letters_page_and_are_purged_only_if_asked(self, store: Store) -> None:
         letters = [DeadLetter(at, "signal", "why", _AWKWARD, "id", "name") for at in (1, 2, 3)]
@@ -243,9 +277,9 @@ class StoreConformance:
         store.purge(10.0, None)
         page = store.dead_letters(2)
         page += store.dead_letters(2, page[-1].number)
-        _same([replace(each, number=0) for each in page], letters[::-1])
+        _assert_equal([replace(each, number=0) for each in page], letters[::-1])
         store.purge(2.5, None, dead_letters=True)
-        _same([each.at for each in store.dead_letters(9)], [3])
+        _assert_equal([each.at for each in store.dead_letters(9)], [3])
 
     def test_purge_takes_only_whole_families_at_rest(self, store: Store) -> None:
         obstacles: list[dict[str, Any]] = [
@@ -255,26 +289,30 @@ class StoreConformance:
         for number, obstacle in enumerate(obstacles):
             _add(store, _row(f"k{number}", status="completed"))
             _add(store, replace(_row(f"k{number}-1", status="completed"), **obstacle))
-        store.post(_post(store, "has-mail"))
+        store.post(_signal(store, "has-mail"))
         _add(store, _row("p"), _row("p-1", status="completed"))
         _add(store, _row("g", status="compensated"), _row("g-1", status="abandoned"))
         _add(store, _row("g-1-1", status="completed", saga="leg"))
         _add(store, _row("g1", status="completed", saga="trip"))
-        judged = store.post(_post(store, "id-g", token="t"))
+        judged = store.post(_signal(store, "id-g", token="t"))
         store.commit("r", [], Effects(verdicts=[(judged.number, "accepted", None)]))
         before = {row.uid for row in store.find(Query())}
 
-        _same((store.purge(500.0, "leg"), store.purge(50.0, None)), (0, 0))
-        _same((store.purge(500.0, "order"), store.purge(500.0, None)), (3, 1))
-        _same(before - {row.uid for row in store.find(Query())}, {"g", "g-1", "g-1-1", "g1"})
-        _same((store.requests("id-g"), store.create(_row("new", id="id-g"))), ([], None))
+        _assert_equal((store.purge(500.0, "leg"), store.purge(50.0, None)), (0, 0))
+        _assert_equal((store.purge(500.0, "order"), store.purge(500.0, None)), (3, 1))
+        _assert_equal(
+            before - {row.uid for row in store.find(Query())}, {"g", "g-1", "g-1-1", "g1"}
+        )
+        _assert_equal((store.requests("id-g"), store.create(_row("new", id="id-g"))), ([], None))
 
     def test_purge_reaches_past_many_that_must_stay(self, store: Store) -> None:
         statuses = ["running"] * 1500 + ["completed"] * 1500
         _add(store, *(_row(f"u{n:04}", status=status) for n, status in enumerate(statuses)))
-        _same((store.purge(500.0, None), store.counts()), (1500, {(*_SAGA, "running"): 1500}))
+        _assert_equal(
+            (store.purge(500.0, None), store.counts()), (1500, {(*_SAGA, "running"): 1500})
+        )
 
     def test_keeps_the_latest_text_of_each_definition(self, store: Store) -> None:
         for saga, text in ((_SAGA, "old"), (_SAGA, _AWKWARD), (("order", 2), "2")):
             store.save_definition(saga, text)
-        _same(store.definitions(), {_SAGA: _AWKWARD, ("order", 2): "2"})
+        _assert_equal(store.definitions(), {_SAGA: _AWKWARD, ("order", 2): "2"})

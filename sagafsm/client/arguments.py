@@ -1,0 +1,67 @@
+"""Checks a client's arguments, and gives them the form in which they are stored.
+
+A mistake is raised to the caller here. Once stored, it could only become a runner's refusal.
+"""
+
+from collections.abc import Collection
+from typing import Any, get_args
+
+from sagafsm import codec, limits
+from sagafsm.core.records import Status
+from sagafsm.dsl.saga import Saga, definition_of
+from sagafsm.errors import BadData, Rejected
+from sagafsm.messages import Outcome
+
+_LONGEST_CALL_NAME = 255
+
+
+def instance_id(id: str) -> str:
+    """An id to look for. It may be a child's, which can be longer than one that a user chooses."""
+    return limits.checked_name(id, "instance id", limits.CHILD_ID_LENGTH)
+
+
+def step_or_key(text: str) -> str:
+    return limits.checked_name(text, "step or key", _LONGEST_CALL_NAME)
+
+
+def saga_name(saga: str | type[Saga[Any]] | None) -> str | None:
+    if isinstance(saga, str):
+        return limits.checked_name(saga, "saga name")
+    return None if saga is None else definition_of(saga).name
+
+
+def statuses(status: Status | Collection[Status] | None) -> list[Status]:
+    given = [status] if isinstance(status, str) else list(status or ())
+    if unknown := set(given) - set(get_args(Status)):
+        raise BadData(f"'{unknown.pop()}' is no status; use {', '.join(get_args(Status))}.")
+    return given
+
+
+def json_text(what: str, value: object) -> str:
+    """`what` names the value in an error."""
+    try:
+        return codec.encode(value)
+    except BadData as error:
+        raise BadData(f"{what} cannot be sent: {error}.") from None
+
+
+def result_text(result: object) -> str | None:
+    return None if result is None else json_text("The result", result)
+
+
+def outcome(result: object, rejected: str | Rejected | None) -> Outcome:
+    """What a reply says."""
+    if rejected is None:
+        return Outcome("succeeded", result_text(result))
+    if result is not None:
+        raise BadData("A reply has result= or rejected=, not both.")
+    return Outcome.rejection(rejected if isinstance(rejected, Rejected) else Rejected(rejected))
+
+
+def note(text: str | None) -> str | None:
+    """Free text for the history, such as a reason or an operator's name."""
+    if text is None:
+        return None
+    if len(str(text)) > limits.DETAILS_BYTES:
+        raise BadData(f"A note has at most {limits.DETAILS_BYTES:,} characters; shorten it.")
+    return limits.storable(str(text))

@@ -1,0 +1,83 @@
+"""The console's lists and its search. Each reads one page of rows, and decodes no payload."""
+
+from datetime import datetime
+
+import attrs
+from msgspec.structs import replace
+
+from sagafsm.core import keys
+from sagafsm.core.records import Status
+from sagafsm.messages import Cause
+from sagafsm.storage import rows
+from sagafsm.stores import Store
+from sagafsm.stores.protocol import Query, Row
+from sagafsm.views import moment
+
+STATUSES: tuple[Status, ...] = (
+    "stuck",
+    "compensating",
+    "running",
+    "completed",
+    "compensated",
+    "abandoned",
+)
+"""Those that may need a person come first."""
+
+
+@attrs.frozen
+class ListedInstance:
+    """What a list shows of an instance, which is all but its data."""
+
+    uid: str
+    id: str
+    saga: str
+    version: int
+    status: str
+    state: str
+    stuck: Cause | None
+    cause: Cause | None
+    created: datetime
+    updated: datetime
+
+
+def listed(row: Row) -> ListedInstance:
+    head = rows.read_head(row.head)
+    return ListedInstance(
+        uid=row.uid,
+        id=row.id,
+        saga=row.saga,
+        version=row.version,
+        status=row.status,
+        state=row.state,
+        stuck=head.stuck,
+        cause=head.cause,
+        created=moment(row.created),
+        updated=moment(row.updated),
+    )
+
+
+def stuck_first(
+    store: Store, query: Query, size: int, *, past_stuck: bool = False
+) -> list[ListedInstance]:
+    """The stuck instances that match, and then the others; newest first within each.
+
+    `past_stuck` says that `query.after` was listed among the others. Its row cannot tell, because
+    its status may have changed since.
+    """
+    wanted, found = query.statuses or STATUSES, []
+    if "stuck" in wanted and not past_stuck:
+        found = store.find(replace(query, statuses=["stuck"], limit=size))
+        query = replace(query, after=None)
+    others = [status for status in wanted if status != "stuck"]
+    if others and len(found) < size:
+        found += store.find(replace(query, statuses=others, limit=size - len(found)))
+    # One that was repaired between the two reads is in both.
+    return [listed(row) for row in {row.uid: row for row in found}.values()]
+
+
+def exact_match(store: Store, text: str) -> str | None:
+    """The id of the instance that has this id, or that has a call with this key."""
+    if store.rows([text]):
+        return text
+    key = keys.split_key(text)
+    return store.ids([key.uid]).get(key.uid) if key else None
