@@ -52,7 +52,11 @@ _STROKES = {
 
 
 def dot_source(diagram: Diagram, *, whole_lines: bool = False) -> str:
-    """With `whole_lines`, arrows that share a line each run all of it, so each can be lit."""
+    """The diagram as DOT text.
+
+    Arrows to one box can share the end of a line. With `whole_lines` each is drawn all the way, so
+    that a page can light it up alone.
+    """
     graph = graphviz.Digraph("saga")
     graph.attr(id=f"{diagram.prefix}diagram", bgcolor="white", pad="0.2", fontname=_FONT)
     graph.attr("node", fontname=_FONT, fontsize=str(TITLE_SIZE), fontcolor=palette.INK)
@@ -64,11 +68,12 @@ def dot_source(diagram: Diagram, *, whole_lines: bool = False) -> str:
     if diagram.view == "flow":
         _add_ladder(graph, diagram, whole_lines)
     else:
-        _add_machine(graph, diagram)
+        _add_states(graph, diagram)
     return str(graph.source)
 
 
-def _add_machine(graph: graphviz.Digraph, diagram: Diagram) -> None:
+def _add_states(graph: graphviz.Digraph, diagram: Diagram) -> None:
+    """Add the `states` view, which Graphviz lays out itself."""
     graph.attr(nodesep="0.35", ranksep="0.4")
     graph.attr("node", width="1.4", height="0.42", margin="0.18,0.06")
     for box in diagram.boxes:
@@ -85,7 +90,7 @@ def _add_machine(graph: graphviz.Digraph, diagram: Diagram) -> None:
 
 
 def _add_ladder(graph: graphviz.Digraph, diagram: Diagram, whole_lines: bool) -> None:
-    """The layout `nop2` takes every position as it is given."""
+    """Add the `flow` view, already laid out. The layout `nop2` keeps every position as given."""
     graph.attr(layout="nop2")
     geometry = Geometry(diagram)
     for box, rect in geometry.rects.items():
@@ -130,11 +135,13 @@ def _line(wire: Wire, *, whole: bool) -> dict[str, str]:
 
 
 def _towards(start: Point, end: Point, length: float) -> Point:
+    """The point that is `length` away from `start`, in the direction of `end`."""
     share = length / (math.dist(start, end) or 1)
     return start[0] + (end[0] - start[0]) * share, start[1] + (end[1] - start[1]) * share
 
 
 def _point(point: Point) -> str:
+    """A point as DOT writes it. Its y grows up the page, and ours grows down."""
     return f"{round(point[0], 1):g},{round(0 - point[1], 1):g}"
 
 
@@ -192,7 +199,7 @@ def _small(text: str, size: int = NOTE_SIZE, *, bold: bool = False) -> str:
 
 
 def _text(text: str) -> str:
-    """Graphviz expands backslashes even in an HTML label, and older ones trip over "]"."""
+    """Escape text. Graphviz expands backslashes even in HTML, and older ones trip over "]"."""
     return html.escape(text.replace("\\", "\\\\"), quote=False).replace("]", "&#93;")
 
 

@@ -14,25 +14,29 @@ _LABEL_WIDTH = 26
 
 
 def flow_diagram(definition: Definition, *, as_child: bool = False, prefix: str = "") -> Diagram:
-    return _Flow(Routes(definition, as_child=as_child), prefix).diagram
+    return _FlowBuilder(Routes(definition, as_child=as_child), prefix).diagram
 
 
 def has_box(transition: Transition) -> bool:
-    """A plain move, wait or timer is only an arrow."""
+    """Whether a transition gets a box. A plain move, wait or timer is only an arrow."""
     return transition.makes_calls or transition.pivot or transition.compensation is not None
 
 
-class _Flow:
+class _FlowBuilder:
+    """Builds the diagram: the forward boxes, their arrows, the rungs, and then the way back."""
+
     def __init__(self, routes: Routes, prefix: str) -> None:
         self.routes, self.definition = routes, routes.definition
         name, caption = self.definition.name, words.caption(self.definition)
         self.diagram = Diagram(name, "flow", prefix, caption)
         self.boxes = self.diagram.box_of
         self.back, self.forks = ways_back(routes)
+        """Where unwinding goes first from each state, and the choices of each fork."""
         self._drawn: dict[tuple[Box, Box, ArrowRole | None], Arrow] = {}
         self._way_back_keys: list[Key] = []
-        self._linked = 0
-        self._told: dict[Arrow, list[list[str]]] = {}
+        self._linked_count = 0
+        """How many boxes of the way back have got their onward arrows."""
+        self._texts_of: dict[Arrow, list[list[str]]] = {}
         self._spine = set(map(id, routes.spine))
 
         start = self.diagram.box(("start",), "start", []) if routes.starts else None
@@ -41,7 +45,7 @@ class _Flow:
         self._place = self._reading_places()
         for state in routes.starts:
             assert start is not None
-            self._lead(("started", state), start, state, "forward", [], spine=True)
+            self._arrow_to_state(("started", state), start, state, "forward", [], spine=True)
         for state in routes.order:
             for arc in routes.arcs[state]:
                 self._add_forward(arc)
@@ -55,6 +59,7 @@ class _Flow:
         self._lay_out()
 
     def _add_boxes(self, state: str) -> None:
+        """Add the boxes of a state and its steps. A state that only runs a step shares its box."""
         node, exits = self.definition.nodes[state], self.definition.exits[state]
         key, title = ("state", state), words.lines(node.label) or words.lines(state)
         is_only_a_step = len(exits) == 1 and always_taken(exits[0]) and has_box(exits[0])
@@ -62,20 +67,23 @@ class _Flow:
             return  # Arrows to it lead straight into the way back.
         if node.final:
             ending = "abort" if node.abort else "completed"
-            notes = [ending] * (title != [ending])
+            notes = [] if title == [ending] else [ending]
             self.diagram.box(key, "compensated" if node.abort else "completed", title, notes)
         elif any(not each.is_immediate for each in exits):
             self.diagram.box(key, "wait", title, ["waits"])
         elif any(each.when for each in exits):
             self.diagram.box(key, "choice", words.lines(node.label, width=16) or title)
         elif not is_only_a_step:
-            self.diagram.box(key, "state", title, ["no way out"] * (not exits))
+            self.diagram.box(key, "state", title, [] if exits else ["no way out"])
         for transition in filter(has_box, exits):
             box = self._step_box(transition, transition.target(state))
             self.boxes.setdefault(key, box)
 
     def _reading_places(self) -> dict[Box, int]:
-        """A step with several sources comes after the last that leads forward to its target."""
+        """Number the forward boxes from the top down.
+
+        A step with several sources comes after the last of them that leads forward to its target.
+        """
         order = {self.diagram.boxes[0]: (-1, 0)} if self.routes.starts else {}
         for place, state in enumerate(self.routes.order):
             if entry := self.boxes.get(("state", state)):
@@ -118,19 +126,19 @@ class _Flow:
         if arc.failed:
             key = ("otherwise", transition.name, arc.source, arc.target)
             text = words.lines(words.failure(arc), _clean_up(transition))
-            self._lead(key, box, arc.target, "otherwise", text, spine=on_spine)
+            self._arrow_to_state(key, box, arc.target, "otherwise", text, spine=on_spine)
         else:
             key, text = ("moved", transition.name, arc.source), [] if has_box(transition) else text
-            self._lead(key, box, arc.target, "forward", text, spine=on_spine)
+            self._arrow_to_state(key, box, arc.target, "forward", text, spine=on_spine)
 
     def _add_never(self, arc: Arc) -> None:
         text = words.lines(arc.transition.name, "never taken")
         if source := self.boxes.get(("state", arc.source)):
-            self._lead(
+            self._arrow_to_state(
                 ("never", arc.transition.name, arc.source), source, arc.target, "never", text
             )
 
-    def _lead(
+    def _arrow_to_state(
         self,
         key: Key,
         source: Box,
@@ -157,21 +165,22 @@ class _Flow:
         *,
         spine: bool = False,
     ) -> Arrow:
-        """Ways between the same two boxes share an arrow."""
+        """Add an arrow. Ways between the same two boxes share one, and their texts are joined."""
         way = source, target, None if source is target else role  # Mermaid draws only one loop.
         if arrow := self._drawn.get(way):
-            if text not in self._told[arrow]:
+            if text not in self._texts_of[arrow]:
                 arrow.lines += [f"or {text[0]}", *text[1:]] if arrow.lines and text else text
             self.diagram.arrow_of[key] = arrow
         else:
             arrow = self.diagram.arrow(key, source, target, role, list(text))
             self._drawn[way] = arrow
-        self._told.setdefault(arrow, []).append(text)
+        self._texts_of.setdefault(arrow, []).append(text)
         if spine:
             arrow.spine = source.spine = target.spine = True
         return arrow
 
     def _add_failures(self, state: str) -> None:
+        """Add the arrows by which an instance in this state begins to unwind, or gets stuck."""
         exits, entry = self.definition.exits[state], self.boxes.get(("state", state))
         if entry is None:
             return
@@ -193,24 +202,24 @@ class _Flow:
 
     def _add_rungs(self, transition: Transition, state: str, box: Box) -> None:
         """The arrows from a step that fails before the pivot, to where unwinding begins."""
-        clean, dirty = "fails", "in doubt"
+        without_effect, with_effect = "fails", "in doubt"
         if is_batch(transition):
-            clean = dirty = "any fails"
+            without_effect = with_effect = "any fails"
         elif not transition.atomic and leaves_traces(transition):
-            clean, dirty = "unavailable", "rejected or in doubt"
+            without_effect, with_effect = "unavailable", "rejected or in doubt"
         elif transition.otherwise:
-            clean = "other failure"
+            without_effect = "other failure"
         has_traces = leaves_traces(transition) and not transition.pivot
         if not (has_traces and is_batch(transition)):
             target = self._way_back(self.back[state])
-            self._arrow(("fails", transition.name, state), box, target, "fails", [clean])
+            self._arrow(("fails", transition.name, state), box, target, "fails", [without_effect])
         if has_traces:
             target = self._way_back(("undo", transition.name, transition.target(state)))
             role: ArrowRole = "fails" if is_batch(transition) else "doubt"
-            self._arrow(("doubt", transition.name, state), box, target, role, [dirty])
+            self._arrow(("doubt", transition.name, state), box, target, role, [with_effect])
 
     def _add_cancels(self) -> None:
-        """Behind steps whose failures all go on, a compensation may be reached only by a cancel."""
+        """Add a "cancelled" rung where no failure leads back, as `otherwise` takes them all."""
         for arc in reversed(self.routes.paths.arcs):
             whole = arc.transition
             if arc.failed or whole.pivot or arc.source not in self.back:
@@ -222,7 +231,7 @@ class _Flow:
                 self._link_ways_back()
 
     def _way_back(self, key: Key) -> Box:
-        """Made on demand, so that only what unwinding can reach is drawn."""
+        """A box of the way back. It is made on demand, so only what unwinding reaches is drawn."""
         if key in self.boxes:
             return self.boxes[key]
         if key == END:
@@ -241,13 +250,15 @@ class _Flow:
             return box
         undoes = f"undoes {transition.name}" if transition.compensation else None
         notes = words.lines(words.undo_worker(transition), undoes, width=44)
-        notes += ["each that may have happened"] * is_batch(transition)
+        if is_batch(transition):
+            notes.append("each that may have happened")
         return self.diagram.box(key, "undo", words.lines(words.undo_name(transition)), notes)
 
     def _link_ways_back(self) -> None:
-        while self._linked < len(self._way_back_keys):
-            key = self._way_back_keys[self._linked]
-            self._linked += 1
+        """Give each new box of the way back its onward arrows, which may add more boxes."""
+        while self._linked_count < len(self._way_back_keys):
+            key = self._way_back_keys[self._linked_count]
+            self._linked_count += 1
             if key[0] == "fork":
                 onward = self.forks[key]
             else:
@@ -258,6 +269,7 @@ class _Flow:
                 self._arrow((*key, *each), self.boxes[key], self._way_back(each), "undo", [])
 
     def _get_stuck(self, source: Box, text: str) -> Arrow:
+        """Add an arrow to the one "stuck" box."""
         if STUCK not in self.boxes:
             notes = ["needs a person"]
             if any(each.child for each in self.definition.named.values()):
@@ -266,6 +278,7 @@ class _Flow:
         return self._arrow((*STUCK, source.id), source, self.boxes[STUCK], "stuck", [text])
 
     def _add_stuck_compensations(self) -> None:
+        """Add one arrow to "stuck" that stands for the failure of any compensation."""
         steps = {
             self.boxes["step", *key[1:]]: key for key in self._way_back_keys if key[0] == "undo"
         }
@@ -284,11 +297,12 @@ class _Flow:
 
 
 def _always_goes_on(transition: Transition) -> bool:
-    return None in dict(transition.otherwise)
+    """Whether it has an `otherwise` for every reason, so that its failure never unwinds."""
+    return any(reason is None for reason, _ in transition.otherwise)
 
 
 def _clean_up(transition: Transition) -> str | None:
-    """What runs before an `otherwise` route is taken."""
+    """A remark on what is undone before an `otherwise` route is taken."""
     if not leaves_traces(transition):
         return None
     if is_batch(transition):

@@ -1,4 +1,4 @@
-"""Coaxes a ladder out of Mermaid's flowchart, which has no level arrows and no way to say "up".
+"""Lays out the `flow` view in Mermaid, which has no level arrows and no way to say "up".
 
 Mermaid searches the links depth first, in the order written, and turns upwards just those that
 point to a box on the search's own path. So one path is threaded through all boxes, from each step
@@ -7,6 +7,7 @@ settles ties from left to right in the order written, and this order leaves a li
 no crossings.
 """
 
+import enum
 import itertools
 
 import attrs
@@ -17,8 +18,21 @@ from .model import Arrow, Box, Diagram
 _WAY_BACK = ("compensated", "undo", "junction")
 
 
+class _Group(enum.IntEnum):
+    """The kinds of link, in the order that they are written."""
+
+    ALONG_THE_THREAD = enum.auto()
+    FURTHER_DOWN = enum.auto()
+    DOWN_FROM_THE_WAY_BACK = enum.auto()
+    TO_STUCK = enum.auto()
+    TO_STUCK_FROM_THE_LANE = enum.auto()
+    UPWARDS = enum.auto()
+
+
 @attrs.frozen
 class Link:
+    """An edge of the flowchart: an arrow, or one that is only there to place two boxes."""
+
     tail: Box
     head: Box
     arrow: Arrow | None = None
@@ -43,17 +57,18 @@ def flowchart(diagram: Diagram) -> Flowchart:
     linked = {(link.tail, link.head) for link in links}
     links += [Link(*pair) for pair in itertools.pairwise(thread) if pair not in linked]
 
-    def turn(link: Link) -> tuple[int, int]:
+    def writing_order(link: Link) -> tuple[_Group, int]:
         tail, head = place.get(link.tail, -1), place.get(link.head, len(thread))
         if link.head.role == "stuck":
-            return 4 + bool(link.arrow and link.arrow.from_lane), -tail
+            from_lane = link.arrow and link.arrow.from_lane
+            return _Group.TO_STUCK_FROM_THE_LANE if from_lane else _Group.TO_STUCK, -tail
         if head <= tail:
-            return 6, 0
+            return _Group.UPWARDS, 0
         if link.tail.role in _WAY_BACK:
-            return 3, 0
-        return 1 if head == tail + 1 else 2, tail
+            return _Group.DOWN_FROM_THE_WAY_BACK, 0
+        return _Group.ALONG_THE_THREAD if head == tail + 1 else _Group.FURTHER_DOWN, tail
 
-    links.sort(key=turn)
+    links.sort(key=writing_order)
     styles: dict[str, list[int]] = {}
     for number, link in enumerate(links):
         if link.arrow:
@@ -69,7 +84,7 @@ def flowchart(diagram: Diagram) -> Flowchart:
 
 
 def _thread(diagram: Diagram) -> list[Box]:
-    """From the top down. A side branch comes whole, before the happy path goes on."""
+    """The one path through all boxes. A side branch comes whole, before the spine goes on."""
     boxes = diagram.box_of
     undos = {boxes["step", *key[1:]]: box for key, box in boxes.items() if key[0] == "undo"}
     forks = {boxes.get(("state", key[1])): box for key, box in boxes.items() if key[0] == "fork"}
@@ -87,5 +102,6 @@ def _thread(diagram: Diagram) -> list[Box]:
         thread += [forks.get(box), box, undos.get(box)]
         for target in sorted(onward[box], key=lambda box: not box.spine):
             waiting[target] -= 1
-            ready += [target] * (not waiting[target])
+            if not waiting[target]:
+                ready.append(target)
     return [box for box in thread if box]

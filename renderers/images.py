@@ -11,7 +11,7 @@ from sagafsm.rendering import Drawing, Renderer
 from . import dot
 
 _PNG_DPI = 144
-_STAMPED = re.compile(rb"(.*)<!-- sagafsm (\w+) (\w+) -->\n", re.DOTALL)
+_STAMPED = re.compile(rb"(?P<svg>.*)<!-- sagafsm (?P<source>\w+) (?P<own>\w+) -->\n", re.DOTALL)
 
 
 def lay_out(source: str, format: str) -> bytes:
@@ -35,15 +35,21 @@ def svg_of(source: str) -> str:
 
 
 def draw_svg(drawing: Drawing) -> str:
+    """An SVG file, stamped with digests of its source and of itself for `same_svg`."""
     source = dot.draw(drawing)
     svg = svg_of(source)
     return f"{svg}<!-- sagafsm {_digest(source.encode())} {_digest(svg.encode())} -->\n"
 
 
 def same_svg(found: bytes, fresh: bytes) -> bool:
-    """Unedited, and from the same DOT. Another Graphviz or font moves things, but is not stale."""
+    """Whether a file is unedited, and was drawn from the same DOT as a fresh one.
+
+    Another Graphviz or font moves things about, and that should not make a file stale.
+    """
     old, new = _STAMPED.fullmatch(found), _STAMPED.fullmatch(fresh)
-    return bool(old and new and old[2] == new[2] and old[3].decode() == _digest(old[1]))
+    if not (old and new):
+        return False
+    return old["source"] == new["source"] and old["own"].decode() == _digest(old["svg"])
 
 
 def _digest(content: bytes) -> str:

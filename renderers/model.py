@@ -19,11 +19,22 @@ BoxRole = Literal[
 ]
 ArrowRole = Literal["forward", "pivot", "otherwise", "fails", "doubt", "undo", "stuck", "never"]
 Key = tuple[str, ...]
-"""What a box or an arrow stands for, such as ("moved", transition, source)."""
+"""What a box or an arrow stands for: a kind, and then names. `overlay` finds things by these.
+
+    Box                              Arrow
+    ("state", state)                 ("started", state)
+    ("step", transition, target)     ("chosen", transition, source), from a state to a step's box
+    ("undo", transition, target)     ("moved", transition, source)
+    ("fork", state)                  ("otherwise", transition, source, target)
+    ("start",), ("stuck",)           ("undo", transition, source), in the `states` view
+    ("compensated",)                 ("stuck", the id of the source box)
+"""
 
 
 @attrs.define(eq=False)
 class Box:
+    """A node of a diagram. `row` and `column` place it in the ladder of the `flow` view."""
+
     id: str
     role: BoxRole
     title: list[str]
@@ -47,7 +58,10 @@ class Box:
     @property
     def remarks(self) -> list[str]:
         """The marks in words, for those who cannot tell by colour."""
-        return [*filter(None, [self.verdict, self.here and f"▶ now: {self.here}"])]
+        remarks = [self.verdict] if self.verdict else []
+        if self.here:
+            remarks.append(f"▶ now: {self.here}")
+        return remarks
 
 
 @attrs.define(eq=False)
@@ -61,13 +75,15 @@ class Arrow:
     backward: bool = False
     """It points up the page."""
     from_lane: bool = False
-    """It stands for an arrow from every compensation."""
+    """It stands for an arrow from every compensation, so it starts at the edge of their lane."""
     visited: bool = False
     verdict: str = ""
 
 
 @attrs.define(eq=False)
 class Diagram:
+    """Boxes and arrows, each of which can be looked up by the `Key` that it stands for."""
+
     name: str
     view: str
     prefix: str = ""

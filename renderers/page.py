@@ -5,7 +5,7 @@ from sagafsm.rendering import Drawing, Renderer
 from . import palette
 from .dot import dot_source
 from .images import svg_of
-from .stories import Diagrams, stories
+from .playback import Diagrams, stories
 from .tables import tables
 from .templating import fill
 from .views import DIAGRAMS

@@ -1,14 +1,29 @@
-"""Which ways through a saga can run, which of them is the happy path, and what goes where."""
+"""Which ways through a saga can run, in what order to draw them, and which is the happy path."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import attrs
 
-from sagafsm.definition import Definition, Transition
-from sagafsm.definition.graph import Arc, Paths, always_taken, arcs_from
+from sagafsm.definition import Definition, Node, Transition
+from sagafsm.definition.graph import Arc, Paths, always_taken, arcs_from, shadowed
+
+
+class _Cost(NamedTuple):
+    """What speaks against a way as the happy path. The earlier fields weigh more."""
+
+    failures: int = 0
+    timers: int = 0
+    negative_length: int = 0
+    """Negative, so that the longer way wins and more of the saga is on the spine."""
 
 
 class Routes:
+    """What the views need to know about a saga's graph.
+
+    With `as_child`, the saga can unwind from its final states too, because a parent can recall it.
+    """
+
     def __init__(self, declared: Definition, *, as_child: bool = False) -> None:
         self.declared = declared
         self.never = [
@@ -16,8 +31,9 @@ class Routes:
             for state, exits in declared.exits.items()
             for transition in _never_taken(exits)
         ]
-        """Declared, but another transition always wins."""
+        """The arcs that are declared and never taken, because another always wins."""
         self.definition = definition = _without(declared, self.never)
+        """The saga without those arcs."""
         self.paths = paths = Paths(definition)
         self.starts = [state.name for state in definition.states if state.initial]
         self.arcs = {name: list(arcs_from(definition, name)) for name in definition.nodes}
@@ -29,6 +45,7 @@ class Routes:
         self.spine = self._happy_path()
 
     def is_backward(self, arc: Arc) -> bool:
+        """Whether the arc points up the page, because it closes a loop."""
         return self.place[arc.target] <= self.place[arc.source]
 
     def passes_back(self, arc: Arc) -> bool:
@@ -37,6 +54,7 @@ class Routes:
         return arc.source in self.unwinds and arc.target in self.unwinds and not crosses_pivot
 
     def _can_turn_back(self, state: str, as_child: bool) -> bool:
+        """Whether unwinding can begin in this state."""
         exits = self.definition.exits[state]
         if not exits:
             return self.definition.nodes[state].abort or as_child
@@ -69,39 +87,45 @@ class Routes:
 
     def _happy_path(self) -> list[Arc]:
         """The longest way to the first final state, with as few failures and timers as can be."""
-        best: dict[str, tuple[tuple[int, int, int], Arc | None]] = dict.fromkeys(
-            self.starts[:1], ((0, 0, 0), None)
-        )
-        for state in (state for state in self.order if state in best):
-            failures, timers, length = best[state][0]
-            for arc in (arc for arc in self.arcs[state] if not self.is_backward(arc)):
-                cost = failures + arc.failed, timers + arc.transition.is_timer, length - 1
-                if arc.target not in best or cost < best[arc.target][0]:
-                    best[arc.target] = cost, arc
-        ends = [state for state in self.definition.states if state.name in best]
+        costs = dict.fromkeys(self.starts[:1], _Cost())
+        came_by: dict[str, Arc] = {}
+        for state in self.order:
+            if state not in costs:
+                continue
+            for arc in self.arcs[state]:
+                cost = _Cost(
+                    failures=costs[state].failures + arc.failed,
+                    timers=costs[state].timers + arc.transition.is_timer,
+                    negative_length=costs[state].negative_length - 1,
+                )
+                is_better = arc.target not in costs or cost < costs[arc.target]
+                if is_better and not self.is_backward(arc):
+                    costs[arc.target], came_by[arc.target] = cost, arc
+
+        def rank_as_end(state: Node) -> tuple[bool, bool, int]:
+            """Final states come first, aborts last among them. With none, the furthest wins."""
+            cost = costs[state.name]
+            if state.final:
+                return False, state.abort, cost.failures
+            return True, False, cost.negative_length
+
+        ends = [state for state in self.definition.states if state.name in costs]
         if not ends:
             return []
-        end = min(
-            ends,
-            key=lambda state: (
-                (False, state.abort, best[state.name][0][0])
-                if state.final
-                else (True, False, best[state.name][0][2])
-            ),
-        )
-        path, last = [], best[end.name][1]
+        path, last = [], came_by.get(min(ends, key=rank_as_end).name)
         while last:
             path.append(last)
-            last = best[last.source][1]
+            last = came_by.get(last.source)
         return path[::-1]
 
 
 def undone_parts(transition: Transition) -> list[Transition]:
     """The parts of a transition that have a way back."""
-    return [part for part in transition.parts if part.undo and (part.compensation or part.child)]
+    return [part for part in transition.parts if part.can_be_undone]
 
 
 def is_batch(transition: Transition) -> bool:
+    """Whether it makes several calls at once, as a `parallel` or an `each` does."""
     return bool(transition.members or transition.each)
 
 
@@ -110,23 +134,24 @@ def leaves_traces(transition: Transition) -> bool:
     return bool(undone_parts(transition)) and (transition.kind == "step" or is_batch(transition))
 
 
-def _never_taken(exits: tuple[Transition, ...]) -> Iterator[Transition]:
-    winner = next((turn for turn, each in enumerate(exits) if always_taken(each)), None)
-    timers = {
-        each.name: (each.after, not each.since, turn)
-        for turn, each in enumerate(exits)
-        if isinstance(each.after, int | float)
-    }
-    sure = [timers[each.name] for each in exits if each.name in timers and not each.when]
-    for turn, each in enumerate(exits):
-        if winner is not None:
-            if turn > winner or not each.is_immediate:
-                yield each
-        elif each.name in timers and not each.since and sure and min(sure) < timers[each.name]:
-            yield each
+def _never_taken(exits: tuple[Transition, ...]) -> list[Transition]:
+    """The exits of a state that always lose: to an unguarded one, or to an earlier timer."""
+    if losers := [loser for loser, _ in shadowed(exits)]:
+        return losers
+    ranked = [
+        (timer, timer.timer_rank(timer.after, place))
+        for place, timer in enumerate(exits)
+        if isinstance(timer.after, int | float)
+    ]
+    first_sure = min((rank for timer, rank in ranked if not timer.when), default=None)
+    if first_sure is None:
+        return []
+    # A timer with `since=` may have begun long before, so it can win whatever its delay.
+    return [timer for timer, rank in ranked if not timer.since and first_sure < rank]
 
 
 def _without(definition: Definition, arcs: list[Arc]) -> Definition:
+    """A copy of the definition that lacks these arcs."""
     if not arcs:
         return definition
     gone = {(arc.transition.name, arc.source) for arc in arcs}

@@ -30,26 +30,29 @@ _REPLIES: dict[str, tuple[MessageKind, str]] = {
 
 
 @attrs.frozen
-class Lane:
+class Lifeline:
+    """Somebody who sends or receives messages, drawn as a line down the page."""
+
     kind: Literal["saga", "participant", "outside", "bus"]
     name: str
 
     @property
     def label(self) -> str:
-        return words.clean(self.name) + " saga" * (self.kind == "saga")
+        name = words.clean(self.name)
+        return f"{name} saga" if self.kind == "saga" else name
 
 
-OUTSIDE = Lane("outside", "outside")
-BUS = Lane("bus", "event bus")
+OUTSIDE = Lifeline("outside", "outside")
+BUS = Lifeline("bus", "event bus")
 
 
 @attrs.frozen
 class Message:
-    """A note has the same sender and receiver."""
+    """An arrow between two lifelines, or a note, whose sender and receiver are the same."""
 
     kind: MessageKind
-    sender: Lane
-    receiver: Lane
+    sender: Lifeline
+    receiver: Lifeline
     lines: tuple[str, ...]
     unwinding: bool = False
     event: int = attrs.field(default=0, eq=False)
@@ -66,14 +69,16 @@ class Passage:
 
 @attrs.frozen
 class Section:
+    """A stretch of the run that goes forward, or one that unwinds and is tinted."""
+
     passages: list[Passage]
     unwinding: bool
 
 
 @attrs.frozen
 class Sequence:
-    lanes: dict[Lane, str]
-    """From left to right, each with its id."""
+    lanes: dict[Lifeline, str]
+    """The lifelines from left to right, each with its id. Users' templates read this name."""
     sections: list[Section]
 
     @property
@@ -81,7 +86,8 @@ class Sequence:
         return sum(len(each.messages) for section in self.sections for each in section.passages)
 
 
-def arranged(messages: Iterable[Message], first: Iterable[Lane] = ()) -> Sequence:
+def arranged(messages: Iterable[Message], first: Iterable[Lifeline] = ()) -> Sequence:
+    """Lay messages out. The lifelines in `first` go on the left, after only the outside world."""
     messages = list(messages)
     lanes = [*first, *(lane for each in messages for lane in (each.sender, each.receiver))]
     ordered = sorted(dict.fromkeys(lanes), key=lambda lane: lane != OUTSIDE)
@@ -94,28 +100,28 @@ def arranged(messages: Iterable[Message], first: Iterable[Lane] = ()) -> Sequenc
 
 def orchestrated(definition: Definition, events: Iterable[Event]) -> Sequence:
     """The saga's runner sends every command, and gets every reply."""
-    sagas = {(each.name, each.version): _Teller(each) for each in definition.family()}
+    sagas = {(each.name, each.version): _Narrator(each) for each in definition.family()}
     unwinding: set[str] = set()
     messages, last_key = [], None
     for place, event in enumerate(events):
         if event.kind == "unwinding":
             unwinding.add(event.id)
-        teller = sagas.get((event.saga, event.version))
-        if teller and (message := teller.message(event, is_prompt=event.key == last_key)):
+        narrator = sagas.get((event.saga, event.version))
+        if narrator and (message := narrator.message(event, is_prompt=event.key == last_key)):
             last_key = event.key
             messages.append(attrs.evolve(message, unwinding=bool(unwinding), event=place))
         if event.kind in ("compensated", "abandoned"):
             unwinding.discard(event.id)
-    return arranged(messages, [Lane("saga", definition.name)])
+    return arranged(messages, [Lifeline("saga", definition.name)])
 
 
 def choreographed(definition: Definition, events: Iterable[Event]) -> Sequence:
     """Each service does its own work and publishes the outcome, on which the next takes over."""
-    teller, messages, unwinding = _Teller(definition), [], False
-    holder = Lane("participant", next(iter(peers(definition)), definition.name))
+    narrator, messages, unwinding = _Narrator(definition), [], False
+    holder = Lifeline("participant", next(iter(peers(definition)), definition.name))
     for event in events:
         unwinding |= event.kind == "unwinding"
-        if (told := teller.message(event, is_prompt=True)) is None:
+        if (told := narrator.message(event, is_prompt=True)) is None:
             continue
         if event.kind == "sent" and told.receiver != holder:
             holder = told.receiver
@@ -131,34 +137,43 @@ def choreographed(definition: Definition, events: Iterable[Event]) -> Sequence:
     return arranged(messages, [BUS])
 
 
-class _Teller:
+class _Narrator:
+    """Turns the events of one saga into messages."""
+
     def __init__(self, definition: Definition) -> None:
         self.named = definition.named
-        self.lane = Lane("saga", definition.name)
+        self.lifeline = Lifeline("saga", definition.name)
         self.commands = {each.name: each for each in definition.commands()}
 
     def message(self, event: Event, *, is_prompt: bool) -> Message | None:
-        """A reply names its call, unless it follows that at once."""
+        """The message for an event, or None if the event is not shown.
+
+        A reply names its call, unless it `is_prompt`: it comes straight after that call.
+        """
         name, kind = event.name or "", event.kind
-        rules = self.commands.get(name) or self.named.get(name)
-        if kind == "sent" and rules:
-            text = _command(rules, undoing=event.is_compensation)
+        spec = self.commands.get(name) or self.named.get(name)
+        if kind == "sent" and spec:
+            text = _command(spec, undoing=event.is_compensation)
             return _message(
-                "undo" if event.is_compensation else "command", self.lane, _lane(rules), *text
+                "undo" if event.is_compensation else "command",
+                self.lifeline,
+                _lifeline_of(spec),
+                *text,
             )
-        if kind in _REPLIES and rules:
+        if kind in _REPLIES and spec:
             sort, answer = _REPLIES[kind]
             reason = event.reason if event.reason != kind else None
             told = words.joined(None if is_prompt else name, answer, reason and f"({reason})")
-            return _message(sort, _lane(rules), self.lane, told)
+            return _message(sort, _lifeline_of(spec), self.lifeline, told)
         if kind == "signal":
-            return _message("signal", OUTSIDE, self.lane, f"signal {name}")
+            return _message("signal", OUTSIDE, self.lifeline, f"signal {name}")
         if kind in ("started", "moved_back") or event.by == "parent":
             return None
         text = self._remark(event)
-        return _message("note", self.lane, self.lane, *text) if any(text) else None
+        return _message("note", self.lifeline, self.lifeline, *text) if any(text) else None
 
     def _remark(self, event: Event) -> list[str | None]:
+        """The lines of a note about an event that is no command, reply or signal."""
         transition = self.named.get(event.name or "")
         if event.kind == "moved" and transition:
             told = words.joined(transition.name, words.trigger(transition), words.guard(transition))
@@ -174,27 +189,30 @@ class _Teller:
         return [narrate(event)]
 
 
-def _lane(rules: Transition | Compensation) -> Lane:
-    if isinstance(rules, Transition) and rules.child:
-        return Lane("saga", rules.child.name)
-    return Lane("participant", rules.at or "?")
+def _lifeline_of(spec: Transition | Compensation) -> Lifeline:
+    """Who receives a call: its participant, or the child saga."""
+    if isinstance(spec, Transition) and spec.child:
+        return Lifeline("saga", spec.child.name)
+    return Lifeline("participant", spec.at or "?")
 
 
-def _command(rules: Transition | Compensation, *, undoing: bool) -> list[str | None]:
-    name = rules.name if rules.command in ("", rules.name) else f"{rules.command} ({rules.name})"
-    if undoing or not isinstance(rules, Transition):
+def _command(spec: Transition | Compensation, *, undoing: bool) -> list[str | None]:
+    name = spec.name if spec.command in ("", spec.name) else f"{spec.command} ({spec.name})"
+    if undoing or not isinstance(spec, Transition):
         return [f"undo: {name}"]
-    return [name, words.items(rules), words.guard(rules)]
+    return [name, words.items(spec), words.guard(spec)]
 
 
-def _message(kind: MessageKind, sender: Lane, receiver: Lane, *texts: str | None) -> Message:
+def _message(
+    kind: MessageKind, sender: Lifeline, receiver: Lifeline, *texts: str | None
+) -> Message:
     return Message(
         kind, sender, receiver, tuple(words.lines(*texts, width=24 if kind == "note" else 40))
     )
 
 
 def _folded(messages: list[Message]) -> Iterator[Passage]:
-    """Retries, loops and items of an `each` are told once, with their count."""
+    """Group messages, so that retries, loops and items of an `each` are told once with a count."""
     start = 0
     while start < len(messages):
         length, times = 1, 1
@@ -209,6 +227,7 @@ def _folded(messages: list[Message]) -> Iterator[Passage]:
 
 
 def _repeats(messages: list[Message], start: int, period: int) -> int:
+    """How often the `period` messages at `start` come in a row."""
     end = start + period
     while end < len(messages) and messages[end] == messages[end - period]:
         end += 1

@@ -18,7 +18,7 @@ def states_diagram(definition: Definition, *, as_child: bool = False, prefix: st
     for name in routes.order:
         node = definition.nodes[name]
         title = words.lines(node.label) or words.lines(name)
-        notes = ["abort"] * node.abort
+        notes = ["abort"] if node.abort else []
         boxes[name] = diagram.box(("state", name), _role(node), title, notes)
         boxes[name].spine = name in on_spine
     for name in routes.starts:
@@ -63,7 +63,7 @@ def states_diagram(definition: Definition, *, as_child: bool = False, prefix: st
 
 
 def _merge_loops(diagram: Diagram) -> None:
-    """Graphviz and Mermaid both draw a second loop on one state over the first."""
+    """Make one arrow of a state's loops, as Graphviz and Mermaid draw them over each other."""
     first: dict[Box, Arrow] = {}
     for key, arrow in diagram.arrow_of.items():
         if arrow.source is arrow.target and first.setdefault(arrow.source, arrow) is not arrow:
@@ -73,10 +73,13 @@ def _merge_loops(diagram: Diagram) -> None:
 
 
 def _role(node: Node) -> BoxRole:
-    return "compensated" if node.abort else "completed" if node.final else "state"
+    if node.abort:
+        return "compensated"
+    return "completed" if node.final else "state"
 
 
 def _cleans_up(routes: Routes, arc: Arc) -> bool:
+    """Whether a failure of this arc's transition can set off its own compensations."""
     transition = arc.transition
     can_fail = arc.source in routes.paths.before or bool(transition.otherwise)
     return can_fail and leaves_traces(transition) and not transition.pivot
@@ -89,12 +92,12 @@ def _forward_lines(arc: Arc, condition: str | None) -> list[str]:
         transition.name,
         words.worker(transition) or words.trigger(transition),
         words.items(transition),
-        "in parallel:" * bool(transition.members),
+        "in parallel:" if transition.members else None,
     ]
     for part in transition.members:
         texts.append(words.joined("•", part.name, words.worker(part)))
         texts += [f"   {detail}" for detail in (words.items(part), words.guard(part)) if detail]
-    return words.lines(*texts, "pivot: no way back" * transition.pivot)
+    return words.lines(*texts, "pivot: no way back" if transition.pivot else None)
 
 
 def _undo_lines(transition: Transition) -> list[str]:
@@ -104,4 +107,5 @@ def _undo_lines(transition: Transition) -> list[str]:
     ]
     if transition.members:
         return words.lines("undo:", *(words.joined("•", *each) for each in named))
-    return words.lines(f"undo: {named[0][0]}", named[0][1])
+    name, worker = named[0]
+    return words.lines(f"undo: {name}", worker)

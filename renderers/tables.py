@@ -17,13 +17,13 @@ class Table(NamedTuple):
 def tables(definition: Definition) -> list[Table]:
     paths = Paths(definition)
     steps = [
-        _step(paths, whole, part)
+        _step_row(paths, whole, part)
         for whole in definition.transitions
         if whole.makes_calls
         for part in whole.parts
     ]
     undos = [
-        [undo.name, undo.at, part.name, *_limits(undo, [True])]
+        [undo.name, undo.at, part.name, *_limits(undo, patience=[True])]
         for part in definition.named.values()
         if (undo := part.compensation)
     ]
@@ -32,7 +32,7 @@ def tables(definition: Definition) -> list[Table]:
             each.name,
             ", ".join(f"{source} → {target}" for source, target in each.edges),
             words.joined(words.trigger(each, " "), words.guard(each)) or "at once",
-            "pivot" * each.pivot,
+            "pivot" if each.pivot else "",
         ]
         for each in definition.transitions
         if not each.makes_calls
@@ -49,30 +49,37 @@ def tables(definition: Definition) -> list[Table]:
     ]
 
 
-def _step(paths: Paths, whole: Transition, part: Transition) -> list[str]:
+def _step_row(paths: Paths, whole: Transition, part: Transition) -> list[str]:
+    """The row of `part`, which is the transition `whole` or one of its members."""
     is_late = paths.runs_after(whole)
     is_early = paths.runs_before(whole) or not is_late
-    patience = [False] * (is_early and not whole.pivot) + [True] * (is_late or whole.pivot)
+    # The pivot and the steps after it get more attempts. A step can be on both sides of it.
+    patience = []
+    if is_early and not whole.pivot:
+        patience.append(False)
+    if is_late or whole.pivot:
+        patience.append(True)
     notes = words.joined(
-        "pivot" * whole.pivot,
-        "after the pivot" * (not is_early),
-        f"in parallel ({whole.name})" * (part is not whole),
-        f"command {part.command}" * (part.command not in ("", part.name)),
+        "pivot" if whole.pivot else None,
+        None if is_early else "after the pivot",
+        None if part is whole else f"in parallel ({whole.name})",
+        None if part.command in ("", part.name) else f"command {part.command}",
         words.guard(part),
         words.items(part),
-        "undone even if rejected" * (not part.atomic),
+        None if part.atomic else "undone even if rejected",
         *(f"{f'on {why}' if why else 'otherwise'} → {state}" for why, state in whole.otherwise),
         by="; ",
     )
     undo = part.compensation.name if part.compensation else "none"
     if part.child:
-        undo = "the child's own" if part.undo and is_early and not whole.pivot else "none"
+        undo = "the child's own" if part.can_be_undone and is_early and not whole.pivot else "none"
         return [part.name, f"saga {part.child.name}", undo, "", "", notes]
     return [part.name, part.at, undo, *_limits(part, patience), notes]
 
 
-def _limits(rules: Transition | Compensation, patience: list[bool]) -> tuple[str, str]:
-    counts = list(dict.fromkeys(rules.retry.allowed(patient=patient) for patient in patience))
-    pause = describe_duration(min(rules.retry.delay, rules.retry.max_delay))
+def _limits(spec: Transition | Compensation, patience: list[bool]) -> tuple[str, str]:
+    """The cells for retries and timeout. `patience` has each way that the call can be retried."""
+    counts = list(dict.fromkeys(spec.retry.allowed(patient=patient) for patient in patience))
+    pause = describe_duration(min(spec.retry.delay, spec.retry.max_delay))
     retries = f"{' or '.join(map(str, counts))} attempts, from {pause} apart"
-    return "1 attempt" if counts == [1] else retries, describe_duration(rules.timeout)
+    return "1 attempt" if counts == [1] else retries, describe_duration(spec.timeout)

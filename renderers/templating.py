@@ -14,7 +14,7 @@ _OURS = Path(__file__).parent / "templates"
 
 
 def markdown_text(text: object) -> str:
-    """Plain text inside a paragraph, a heading or a table cell."""
+    """Escape text, so that Markdown shows it as it is in a paragraph, heading or table cell."""
     line = limits.printable(" ".join(str(text).split()))
     return re.sub(
         r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )", r"\\\g<0>", line
@@ -22,6 +22,7 @@ def markdown_text(text: object) -> str:
 
 
 def fill(name: str, folder: Path | None, **values: object) -> str:
+    """Render a template. A mistake in one of the user's own becomes a `SagaError`."""
     try:
         return _environment(folder).get_template(name).render(values)
     except jinja2.TemplateSyntaxError as error:

@@ -7,13 +7,14 @@ END: Key = ("compensated",)
 
 
 def ways_back(routes: Routes) -> tuple[dict[str, Key], dict[Key, list[Key]]]:
-    """For each state that can unwind, what comes next; and the choices of each fork.
+    """Return where unwinding goes first from each state, and the choices of each fork.
 
-    That is ("undo", transition, target), or `END`, or ("fork", state) where it depends on the way
-    that the instance came. Forks lead to other forks, so arrows grow only as the saga does.
+    It goes to ("undo", transition, target), to `END`, or to ("fork", state) if that depends on the
+    way that the instance came. Forks lead to other forks, so the number of arrows grows only as the
+    saga does.
     """
     choices: dict[Key, list[Key]] = {
-        ("fork", state): [END] * (state in routes.starts)
+        ("fork", state): [END] if state in routes.starts else []
         for state in routes.order
         if state in routes.unwinds
     }
@@ -30,12 +31,13 @@ def ways_back(routes: Routes) -> tuple[dict[str, Key], dict[Key, list[Key]]]:
             key = replaced[key]
         return key
 
-    states = [key[1] for key in choices]
-    count = -1
-    while count != len(replaced):
-        count = len(replaced)
+    states = [state for _, state in choices]
+    has_changed = True
+    while has_changed:
+        has_changed = False
         for fork, options in list(choices.items()):
             choices[fork] = [each for each in dict.fromkeys(map(resolved, options)) if each != fork]
             if len(choices[fork]) == 1:
                 replaced[fork] = choices.pop(fork)[0]
+                has_changed = True
     return {state: resolved(("fork", state)) for state in states}, choices

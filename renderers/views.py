@@ -6,8 +6,8 @@ from sagafsm.rendering import Drawing
 from sagafsm.views import Event
 
 from .flow import flow_diagram
-from .marks import mark
 from .model import Diagram
+from .overlay import mark
 from .states import states_diagram
 
 DIAGRAMS = {"flow": flow_diagram, "states": states_diagram}
@@ -23,13 +23,11 @@ def events_of(drawing: Drawing) -> Sequence[Event]:
 
 
 def diagram_of(drawing: Drawing) -> Diagram:
-    events = events_of(drawing) if drawing.shows_a_run else None
-    as_child = (
-        any(event.by == "parent" and event.id == events[0].id for event in events)
-        if events
-        else False
-    )
-    diagram = DIAGRAMS[drawing.view](drawing.definition, as_child=as_child)
-    if events is not None:
-        mark(diagram, drawing.definition, events)
+    build = DIAGRAMS[drawing.view]
+    if not drawing.shows_a_run:
+        return build(drawing.definition)
+    events = events_of(drawing)
+    was_recalled = any(event.by == "parent" and event.id == events[0].id for event in events)
+    diagram = build(drawing.definition, as_child=was_recalled)
+    mark(diagram, drawing.definition, events)
     return diagram

@@ -14,12 +14,13 @@ _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 
 def clean(text: str) -> str:
-    """One line that every format can hold."""
+    """The text as one line that every format can hold, cut if it is too long."""
     cut = text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 3] + "..."
     return _NOT_IN_XML.sub("\ufffd", limits.printable(cut))
 
 
 def lines(*texts: str | None, width: int = WIDTH) -> list[str]:
+    """The texts as clean lines, wrapped at `width`. Those that are empty or None are left out."""
     found = []
     for text in filter(None, texts):
         for line in map(clean, text[: LONGEST_TEXT + 1].splitlines()):
@@ -51,6 +52,7 @@ def trigger(transition: Transition, by: str = "\n") -> str | None:
 
 
 def worker(part: Transition) -> str | None:
+    """Who does a step's work: a participant, or a child saga."""
     if part.child:
         return f"runs saga {part.child.name}"
     return f"at {part.at}" if part.at else None
@@ -82,4 +84,5 @@ def caption(definition: Definition) -> list[str]:
 
 
 def joined(*texts: str | None, by: str = " ") -> str:
+    """Join the texts that are neither empty nor None."""
     return by.join(filter(None, texts))

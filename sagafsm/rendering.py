@@ -115,13 +115,13 @@ def render(
     if templates is not None and not os.path.isdir(templates):
         raise SagaError(f"There is no folder of templates {os.fspath(templates)}.")
     drawing = Drawing(
-        definition,
-        view,
-        _failures(fail),
-        (take,) if isinstance(take, str) else tuple(take),
-        None if history is None else tuple(history),
-        None if templates is None else Path(templates),
-        choreography,
+        definition=definition,
+        view=view,
+        fail=_failures(fail),
+        take=(take,) if isinstance(take, str) else tuple(take),
+        history=None if history is None else tuple(history),
+        templates=None if templates is None else Path(templates),
+        choreography=choreography,
     )
     if choreography:
         if view != "sequence":
@@ -135,6 +135,7 @@ def render(
 
 
 def formats() -> list[str]:
+    """The names of the installed formats."""
     return sorted(_plug_ins())
 
 
@@ -150,16 +151,21 @@ def renderer_for(format: str) -> Renderer:
 
 @functools.cache
 def _plug_ins() -> dict[str, Callable[[], object]]:
+    """For each format, the function that imports its renderer."""
     from importlib.metadata import entry_points
 
     return {point.name: point.load for point in entry_points(group="sagafsm.renderers")}
 
 
 def _failures(fail: Failures) -> dict[str, str]:
+    """Any form of `fail=`, as a mapping from each name to how it fails."""
     if isinstance(fail, Mapping):
         return dict(fail)
-    given = (each.partition("=") for each in ([fail] if isinstance(fail, str) else fail or ()))
-    return {name: how or "reject" for name, _, how in given}
+    failures = {}
+    for text in [fail] if isinstance(fail, str) else fail or ():
+        name, _, how = text.partition("=")
+        failures[name] = how or "reject"
+    return failures
 
 
 def notebook_picture(definition: Definition) -> dict[str, str]:

@@ -11,9 +11,13 @@ LANE_MARGIN = 9
 Point = tuple[float, float]
 
 _PORT_X, _PORT_Y = 26, 12
+"""How far from the middle of a box's side a second or third arrow can meet it."""
 _TRACK = 18
+"""The distance between the lines that arrows run along, outside the cells."""
 _OUTER_TRACKS = 8
+"""How many such lines go round the whole diagram."""
 _LEADING = 1.2
+"""The height of a line of text, relative to the size of its font."""
 _SMALL = {"start": 14, "junction": 14}
 _LEAST_WIDTH = {"step": 150, "undo": 150}
 _ROOM = {"pivot": (1.3, 1.05), "choice": (1.5, 1.7), "wait": (1.2, 1.0), "stuck": (1.15, 1.1)}
@@ -51,21 +55,25 @@ class Rect(NamedTuple):
 
 
 def text_size(lines: list[str], size: float) -> Point:
-    """For Arial, roughly. Measuring would make the output depend on the machine's fonts."""
+    """Estimate the size of text in Arial. Measuring would depend on the machine's fonts."""
     # Not `sum`, which rounds differently from Python 3.12 on, and would move a line.
     widest = max((math.fsum(map(_ems, line)) for line in lines), default=0)
     return widest * size, len(lines) * size * _LEADING
 
 
 def _ems(character: str) -> float:
+    """A character's width, relative to the size of its font."""
     if character in " .,:;!|'()[]fijlrtI":
         return 0.32
-    if character in "mwMW@%" or character > "\u2000":
-        return 1.0 if character > "\u2000" else 0.88
+    if character > "\u2000":
+        return 1.0
+    if character in "mwMW@%":
+        return 0.88
     return 0.72 if character.isupper() else 0.58
 
 
 def parts_across(box: Box) -> int:
+    """How many members of a parallel block stand side by side in its box."""
     return 3 if len(box.parts) == 3 else 2
 
 
@@ -90,11 +98,16 @@ def box_size(box: Box) -> Point:
 
 
 def _stacked(sizes: list[Point]) -> Point:
+    """The size of blocks that stand one above the other."""
     return max(width for width, _ in sizes), math.fsum(height for _, height in sizes)
 
 
 class Geometry:
-    """Boxes are centred in their cells. Three lines cross each cell, and more run between."""
+    """Where the boxes are, and the grid of lines that arrows may run along.
+
+    A box is centred in its cell. Three lines cross each cell either way, and more run between the
+    cells. `xs` and `ys` are the positions of all those lines.
+    """
 
     def __init__(self, diagram: Diagram) -> None:
         sizes = {box: box_size(box) for box in diagram.boxes}
@@ -129,9 +142,10 @@ class Geometry:
             for column, boxes in lanes.items()
             if any(box.role == "undo" for box in boxes)
         }
-        """The boxes of each way back, from the top down."""
+        """By column, the boxes of each lane from the top down."""
 
     def backdrop(self, column: int) -> Rect:
+        """The tinted rectangle behind the lane in this column."""
         lefts, tops, rights, bottoms = zip(
             *map(self.rects.__getitem__, self.lanes[column]), strict=True
         )

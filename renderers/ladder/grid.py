@@ -1,7 +1,7 @@
 """Rows and columns. The happy path is column 0, with its way back in column 1.
 
 Each side branch is a mirrored ladder on the left: columns -1 and -2, then -3 and -4, and so on.
-A compensation is one row below its step, so that the next step's failure arrow is level.
+A compensation is one row rows_below its step, so that the next step's failure arrow is level.
 """
 
 import itertools
@@ -10,7 +10,11 @@ from ..model import Arrow, Box, Diagram
 
 
 def place(diagram: Diagram, order: list[Box], undos: dict[Box, Box], forks: dict[Box, Box]) -> None:
-    """`order` lists the forward boxes. `undos` and `forks` map them to boxes of the way back."""
+    """Set the row and the column of every box.
+
+    `order` lists the forward boxes. `undos` and `forks` map them to the boxes of the way back that
+    go beside them.
+    """
     rank = {box: number for number, box in enumerate(order)}
     onward: dict[Box, list[Arrow]] = {box: [] for box in order}
     for arrow in diagram.arrows:
@@ -25,6 +29,7 @@ def place(diagram: Diagram, order: list[Box], undos: dict[Box, Box], forks: dict
     cells: dict[tuple[int, int], Box] = {}
 
     def claim(box: Box, row: int, column: int) -> None:
+        """Put a box in this cell or, if that is taken, in the next one outwards."""
         while (row, column) in cells:
             column += 1 if column >= 0 else -1
         box.row, box.column = row, column
@@ -32,9 +37,9 @@ def place(diagram: Diagram, order: list[Box], undos: dict[Box, Box], forks: dict
 
     for box in order:
         claim(box, box.row, box.column)
-    for beside, below in ((undos, 1), (forks, 0)):
+    for beside, rows_below in ((undos, 1), (forks, 0)):
         for box, way_back in beside.items():
-            claim(way_back, box.row + below, box.column - 1 if box.column else 1)
+            claim(way_back, box.row + rows_below, box.column - 1 if box.column else 1)
     placed = set(cells.values())
     for box in sorted(diagram.boxes, key=lambda box: box.role == "stuck"):
         if box not in placed:

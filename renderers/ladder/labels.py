@@ -7,11 +7,18 @@ from collections.abc import Iterator
 from .geometry import LABEL_SIZE, Point, Rect, text_size
 
 _BAND = 100
+"""Obstacles are filed by strips of the page this high, so that few need to be compared."""
 _STRIDE = 12
+"""The distance between the places that are tried along a line."""
 _MOST_STRIDES = 30
+
+# What speaks against a place. A cost is in points of distance from the arrow's start.
+_OVER_A_LABEL, _LINE_TOO_SHORT, _OTHER_SIDE = 3000, 60, 20
 
 
 class Labels:
+    """Everything that a label should not cover, each with the cost of covering it."""
+
     def __init__(self) -> None:
         self._bands: dict[int, list[tuple[Rect, float]]] = {}
 
@@ -20,6 +27,7 @@ class Labels:
             self._bands.setdefault(band, []).append((rect, cost))
 
     def place(self, lines: list[str], points: list[Point]) -> Rect:
+        """The cheapest place for text beside a line. Later labels avoid it."""
         best, least = Rect(0, 0, 0, 0), math.inf
         for rect, cost in _candidates(text_size(lines, LABEL_SIZE), points):
             if cost < least:
@@ -27,7 +35,7 @@ class Labels:
                 cost += math.fsum(price for other, price in near if rect.meets(other))
                 if cost < least:
                     best, least = rect, cost
-        self.avoid(best.grown(2), 3000)
+        self.avoid(best.grown(2), _OVER_A_LABEL)
         return best
 
 
@@ -48,13 +56,13 @@ def _candidates(size: Point, points: list[Point]) -> Iterator[tuple[Rect, float]
         is_slanted = bool(along_x and along_y)
         ideal = min(0.64 * length, length - half - 16) if is_slanted else 0
         for place in [ideal, *places] if ideal else places:
-            cost = travelled + abs(place - ideal) + 60 * (length < 2 * half)
+            cost = travelled + abs(place - ideal) + _LINE_TOO_SHORT * (length < 2 * half)
             mid_x, mid_y = x + along_x * place, y + along_y * place
             if along_x:
                 clear = height / 2 + 2.5 + abs(along_y / along_x) * width / 2
                 yield Rect.around(mid_x, mid_y - clear, width, height), cost
-                yield Rect.around(mid_x, mid_y + clear, width, height), cost + 20
+                yield Rect.around(mid_x, mid_y + clear, width, height), cost + _OTHER_SIDE
             else:
                 yield Rect.around(mid_x + width / 2 + 5, mid_y, width, height), cost
-                yield Rect.around(mid_x - width / 2 - 5, mid_y, width, height), cost + 20
+                yield Rect.around(mid_x - width / 2 - 5, mid_y, width, height), cost + _OTHER_SIDE
         travelled += length

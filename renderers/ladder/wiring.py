@@ -15,19 +15,27 @@ from .labels import Labels
 Spot = tuple[int, int]
 """Where two lines of the grid cross, by their numbers."""
 Heading = tuple[int, int]
+"""A direction along the grid, as the change in a spot's two numbers."""
 Joins = dict[Spot, tuple[list[Spot], int]]
 """Spots on lines that lead to one box, each with its line and its place on that."""
 
 _HEADINGS = ((0, 1), (1, 0), (-1, 0), (0, -1))
+
+# What speaks against a way. A cost is in points: a bend is as bad as a line 90 points longer.
 _BEND, _OFF_CENTRE, _CROSSING, _OVER_TEXT, _OVERLAP = 90, 30, 90, 400, 1500
 _CRAMPED = 250
+_LABEL_ON_A_BOX, _LABEL_ON_A_LINE, _LABEL_ON_A_SLANT = 5000, 600, 300
+
 _FAR = 1200
+"""Beyond this distance the search hurries, and may miss the cheapest way."""
 _MOST_TRIES, _TRIES_FOR_ALL = 10_000, 100_000
 """Past these, an arrow is a straight line: a tangle of hundreds of jumps cannot be read anyway."""
 
 
 @attrs.frozen
 class Wire:
+    """The line of one arrow, and the place of its label."""
+
     points: list[Point]
     """From the source's outline to the target's."""
     own: list[Point]
@@ -36,30 +44,40 @@ class Wire:
 
 
 def wires(diagram: Diagram, geometry: Geometry) -> dict[Arrow, Wire]:
-    board = _Board(geometry)
+    """Lay every arrow: the spine first, then the simple ones, then the rest by length."""
+    grid = _Grid(geometry)
 
-    def urgency(arrow: Arrow) -> tuple[bool, bool, float]:
-        source, target = board.origin(arrow), arrow.target
+    def laying_order(arrow: Arrow) -> tuple[bool, bool, float]:
+        source, target = grid.origin(arrow), arrow.target
         rows, columns = abs(source.row - target.row), abs(source.column - target.column)
-        is_simple = rows + columns == 1 or board.is_slanted(arrow)
+        is_simple = rows + columns == 1 or grid.is_slanted(arrow)
         return not arrow.spine, not is_simple, (arrow.role != "undo") * (rows + 2 * columns)
 
-    ordered = sorted(diagram.arrows, key=urgency)
+    def batch(arrow: Arrow) -> str | None:
+        """The spine and the simple arrows are one batch, and every other arrow is its own."""
+        is_off_spine, is_complex, _ = laying_order(arrow)
+        return arrow.id if is_off_spine and is_complex else None
+
+    ordered = sorted(diagram.arrows, key=laying_order)
     found = {}
     # A label is placed once the simple lines near it are there. Later lines go round it.
-    for _, group in itertools.groupby(ordered, lambda a: urgency(a)[:2] == (True, True) and a.id):
-        for arrow, (points, own) in [(arrow, board.lay(arrow)) for arrow in group]:
-            found[arrow] = Wire(points, own, board.label(arrow, own))
+    for _, group in itertools.groupby(ordered, batch):
+        for arrow, (points, own) in [(arrow, grid.lay(arrow)) for arrow in group]:
+            found[arrow] = Wire(points, own, grid.label(arrow, own))
     return found
 
 
-class _Board:
+class _Grid:
+    """The grid, with what the arrows laid so far have taken up."""
+
     def __init__(self, geometry: Geometry) -> None:
         self.geometry, self.xs, self.ys = geometry, geometry.xs, geometry.ys
         self.labels = Labels()
         self.centres: dict[Box, Spot] = {}
         self.owners: dict[Spot, Box] = {}
-        self.tolls: Counter[tuple[Spot, Spot]] = Counter()
+        """The spots that lie inside a box."""
+        self.extra_costs: Counter[tuple[Spot, Spot]] = Counter()
+        """The extra cost of going from one spot to the next, where a line or a label is."""
         self.used: set[Spot] = set()
         self.joins: dict[tuple[Box, str], Joins] = {}
         """By target and kind of arrow."""
@@ -70,13 +88,15 @@ class _Board:
             x, y = bisect_left(self.xs, rect.centre[0]), bisect_left(self.ys, rect.centre[1])
             self.centres[box] = x, y
             self.owners |= {(x + i, y + j): box for i in (-1, 0, 1) for j in (-1, 0, 1)}
-            self.labels.avoid(rect.grown(1), 5000)
+            self.labels.avoid(rect.grown(1), _LABEL_ON_A_BOX)
 
     def origin(self, arrow: Arrow) -> Box:
+        """The box that an arrow's line starts at. For a whole lane, that is its lowest box."""
         lane = self.geometry.lanes.get(arrow.target.column)
         return lane[-1] if arrow.from_lane and lane else arrow.source
 
     def is_slanted(self, arrow: Arrow) -> bool:
+        """Whether it is a rung to the row below, which is drawn straight and not along the grid."""
         source, target = arrow.source, arrow.target
         is_beside = target.column == (source.column - 1 if source.column else 1)
         is_a_failure = arrow.role in ("doubt", "fails", "stuck") and not arrow.from_lane
@@ -84,6 +104,7 @@ class _Board:
         return is_a_failure and has_corner and is_beside and target.row == source.row + 1
 
     def lay(self, arrow: Arrow) -> tuple[list[Point], list[Point]]:
+        """Find an arrow's line, and take up its spots. Returns its wire's `points` and `own`."""
         source, target = self.origin(arrow), arrow.target
         if self.is_slanted(arrow):
             return self._slant(source, target)
@@ -95,7 +116,7 @@ class _Board:
         way, place = joins.get(spots[-1], ([], 0))
         whole = spots + way[place + 1 :]
         for a, b in itertools.pairwise(spots):
-            self.tolls[min(a, b), max(a, b)] += _OVERLAP
+            self.extra_costs[min(a, b), max(a, b)] += _OVERLAP
         self.used.update(spots)
         if arrow.role == "undo":
             self.fans.setdefault(source, set()).update(itertools.pairwise(spots))
@@ -109,14 +130,14 @@ class _Board:
         if arrow.from_lane and points[0][0] == points[1][0]:
             points[0] = own[0] = points[0][0], points[0][1] + LANE_MARGIN
         for start, end in itertools.pairwise(own):
-            self.labels.avoid(Rect.between(start, end).grown(1.5), 600)
+            self.labels.avoid(Rect.between(start, end).grown(1.5), _LABEL_ON_A_LINE)
         return points, own
 
     def label(self, arrow: Arrow, points: list[Point]) -> Rect | None:
         if not arrow.lines:
             return None
         rect = self.labels.place(arrow.lines, points)
-        self._toll(rect.grown(1), _OVER_TEXT)
+        self._add_cost(rect.grown(1), _OVER_TEXT)
         return rect
 
     def _slant(self, source: Box, target: Box) -> tuple[list[Point], list[Point]]:
@@ -132,21 +153,21 @@ class _Board:
             for n in range(17)
         ]
         for one, other in itertools.pairwise(dots if target.row == source.row + 1 else ()):
-            self.labels.avoid(Rect.between(one, other), 300)
-            self._toll(Rect.between(one, other).grown(2), _CROSSING / 2)
+            self.labels.avoid(Rect.between(one, other), _LABEL_ON_A_SLANT)
+            self._add_cost(Rect.between(one, other).grown(2), _CROSSING / 2)
         return [start, end], [start, end]
 
-    def _toll(self, rect: Rect, cost: float) -> None:
+    def _add_cost(self, rect: Rect, cost: float) -> None:
         """Make the stretches of the grid that pass through `rect` dearer."""
         left, right = bisect_left(self.xs, rect.left), bisect_right(self.xs, rect.right)
         top, bottom = bisect_left(self.ys, rect.top), bisect_right(self.ys, rect.bottom)
         for x, y in itertools.product(range(left - 1, right), range(top, bottom)):
-            self.tolls[(x, y), (x + 1, y)] += int(cost)
+            self.extra_costs[(x, y), (x + 1, y)] += int(cost)
         for x, y in itertools.product(range(left, right), range(top - 1, bottom)):
-            self.tolls[(x, y), (x, y + 1)] += int(cost)
+            self.extra_costs[(x, y), (x, y + 1)] += int(cost)
 
     def _search(self, arrow: Arrow, joins: Joins) -> list[Spot] | None:
-        """A*, from any side of the source to any side of the target, or to a way there."""
+        """The cheapest way from any side of the source to the target, or to a line there (A*)."""
         source, target = self.origin(arrow), arrow.target
         shared = self.fans.get(source, set()) if arrow.role == "undo" else set()
         width, height = text_size(arrow.lines, LABEL_SIZE)
@@ -202,12 +223,13 @@ class _Board:
         return None
 
     def _price(self, spot: Spot, after: Spot, target: Box, joins: Joins) -> float:
+        """The cost of going from one spot to the next. It is infinite into another box."""
         owner = self.owners.get(after, target)
         if owner is not target or not (
             0 <= after[0] < len(self.xs) and 0 <= after[1] < len(self.ys)
         ):
             return math.inf
-        price = self._distance(spot, after) + self.tolls[min(spot, after), max(spot, after)]
+        price = self._distance(spot, after) + self.extra_costs[min(spot, after), max(spot, after)]
         if after not in self.owners:
             return price + _CROSSING * (after in self.used and after not in joins)
         x, y = self.centres[target]
@@ -220,6 +242,7 @@ class _Board:
         return abs(self.xs[a[0]] - self.xs[b[0]]) + abs(self.ys[a[1]] - self.ys[b[1]])
 
     def _corners(self, spots: list[Spot], source: Box, target: Box | None) -> list[Point]:
+        """A way's bends as points, with its ends moved to the outlines of the boxes."""
         headings = [(b[0] - a[0], b[1] - a[1]) for a, b in itertools.pairwise(spots)]
         turns = zip(spots[1:], itertools.pairwise(headings), strict=False)
         kept = [spots[0], *(spot for spot, (was, now) in turns if was != now), spots[-1]]

@@ -1,3 +1,5 @@
+"""`sagafsm explore`: runs `explore` on each saga of a target, and prints what it found."""
+
 import shlex
 import sys
 import time
@@ -9,7 +11,7 @@ from sagafsm.cli.run import input_of, input_option
 from sagafsm.cli.targets import load_apps
 from sagafsm.cli.terminal import printable_lines
 from sagafsm.errors import SagaError
-from sagafsm.testing.choices import FAULTS
+from sagafsm.simulation.faults import EXPLORED
 from sagafsm.testing.exploration import Explorer, Inconclusive, Report, ScenarioFailed
 
 
@@ -21,7 +23,7 @@ from sagafsm.testing.exploration import Explorer, Inconclusive, Report, Scenario
 @click.option(
     "--without",
     multiple=True,
-    type=click.Choice(list(FAULTS)),
+    type=click.Choice(list(EXPLORED)),
     metavar="FAULT",
     help="Leave one out.",
 )
@@ -54,10 +56,10 @@ def explore_command(
     """
     if not __debug__:
         raise SagaError("Python's -O removes the world's assertions; run without it.")
-    given = {
-        name: json_value(text, "The result")
-        for name, _, text in (r.partition("=") for r in results)
-    }
+    given = {}
+    for result in results:
+        name, _, text = result.partition("=")
+        given[name] = json_value(text, "The result")
     reports: list[Report] = []
     apps = load_apps(target)
     for app in apps:
@@ -82,10 +84,16 @@ def explore_command(
             reports.append(_explored(explorer, replay))
         except ScenarioFailed as failure:
             words = [target if len(apps) == 1 else str(app.module.__file__)]
-            words += ["--input", source] if source else []
-            words += ["--world", world] * (world != "World") + ["--choreography"] * choreography
-            words += [word for result in results for word in ("--result", result)]
-            words += ["--max-length", str(max_length)] if max_length else []
+            if source:
+                words += ["--input", source]
+            if world != "World":
+                words += ["--world", world]
+            if choreography:
+                words.append("--choreography")
+            for result in results:
+                words += ["--result", result]
+            if max_length:
+                words += ["--max-length", str(max_length)]
             rerun = shlex.join(["sagafsm", "explore", *words, "--replay", failure.replay])
             if as_json:
                 print_json({"saga": saga.definition.name, **vars(failure)})
@@ -105,19 +113,33 @@ def explore_command(
 
 
 def _explored(explorer: Explorer, replay: str | None) -> Report:
-    """On a terminal the progress rewrites one line. In a log it adds one now and then."""
-    on_terminal, shown = sys.stderr.isatty(), time.monotonic()
+    with explorer:
+        if replay is None:
+            _search_with_progress(explorer)
+        else:
+            explorer.replay(replay)
+    return explorer.report()
+
+
+def _search_with_progress(explorer: Explorer) -> None:
+    """Run every scenario. Progress rewrites one line on a terminal, and adds lines to a log."""
+    on_terminal = sys.stderr.isatty()
+    seconds_between_lines = 0.1 if on_terminal else 2
+    last_shown = time.monotonic()
     try:
-        with explorer:
-            if replay is not None:
-                explorer.replay(replay)
-            for ran, (_, waiting) in enumerate(explorer.scenarios() if replay is None else (), 1):
-                if time.monotonic() - shown > (0.1 if on_terminal else 2):
-                    shown, line = time.monotonic(), f"{ran:,} scenarios run, {waiting:,} waiting"
-                    click.echo(
-                        f"\r{line}\x1b[K" if on_terminal else line, nl=not on_terminal, err=True
-                    )
+        for ran, (_, waiting) in enumerate(explorer.scenarios(), 1):
+            if time.monotonic() - last_shown > seconds_between_lines:
+                last_shown = time.monotonic()
+                line = f"{ran:,} scenarios run, {waiting:,} waiting"
+                if on_terminal:
+                    _rewrite_line(line)
+                else:
+                    click.echo(line, err=True)
     finally:
         if on_terminal:
-            click.echo("\r\x1b[K", nl=False, err=True)
-    return explorer.report()
+            _rewrite_line("")
+
+
+def _rewrite_line(text: str) -> None:
+    erase_the_rest = "\x1b[K"
+    click.echo(f"\r{text}{erase_the_rest}", nl=False, err=True)

@@ -16,22 +16,25 @@ T = TypeVar("T")
 
 
 class Caller:
-    """Sync handlers run on the test's own thread. Async ones share one private event loop."""
+    """Calls handlers, and waits for their outcomes.
+
+    Sync handlers run on the test's own thread. Async ones share one private event loop.
+    """
 
     def __init__(self) -> None:
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self._aside: ThreadPoolExecutor | None = None
+        self._other_thread: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._outside_any_loop(self._runner.close)
-        if self._aside:
-            self._aside.shutdown()
+        if self._other_thread:
+            self._other_thread.shutdown()
 
     def call(self, handlers: Handlers, command: Command) -> Outcome:
-        """As in a runner, what one call sets in its context does not reach the next."""
+        """Run a command's handler in a copy of the context, so that calls stay apart."""
         context = contextvars.copy_context()
         started = context.run(handlers.begin, command)
         if isinstance(started, Outcome):
@@ -45,21 +48,24 @@ class Caller:
         return self._outside_any_loop(finish)
 
     def resolve(self, value: Any) -> Any:
-        """`value`, awaited if need be."""
+        """Return `value` or, if it is awaitable, what awaiting it gives."""
         if not inspect.isawaitable(value):
             return value
 
         return self._outside_any_loop(lambda: self._runner.get_loop().run_until_complete(value))
 
     def _outside_any_loop(self, function: Callable[[], T]) -> T:
-        """In an async test or a notebook, this thread's loop is busy, so use another thread."""
+        """Call `function` on a thread with no running loop.
+
+        In an async test or a notebook this thread has one, so another thread is used.
+        """
         try:
             asyncio.get_running_loop()
         except RuntimeError:
             pass
         else:
-            self._aside = self._aside or ThreadPoolExecutor(1)
-            return self._aside.submit(function).result()
+            self._other_thread = self._other_thread or ThreadPoolExecutor(1)
+            return self._other_thread.submit(function).result()
         return function()
 
 
@@ -67,9 +73,9 @@ def in_process(participants: Mapping[str, object]) -> dict[str, Handlers]:
     """The participants that are code here, and not a URL or a transport."""
     # A handler's `pytest.fail` or `pytest.skip`, and a test's time limit, are for the test.
     pytest = sys.modules.get("pytest")
-    verdicts = (pytest.fail.Exception, pytest.skip.Exception) if pytest else ()
+    for_the_test = (pytest.fail.Exception, pytest.skip.Exception) if pytest else ()
     return {
-        name: Handlers(name, source, let_through=verdicts)
+        name: Handlers(name, source, let_through=for_the_test)
         for name, source in participants.items()
         if not is_remote(source)
     }

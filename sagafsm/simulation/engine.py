@@ -1,6 +1,5 @@
-"""The real core in virtual time, with no store and no transport."""
+"""The instances of one simulation, and the attempts that they have sent."""
 
-import heapq
 from collections import deque
 from collections.abc import Container
 from typing import Any
@@ -9,65 +8,73 @@ import attrs
 
 from sagafsm.core.decide import decide
 from sagafsm.core.decision import Decision, SendRequest, Spawn, Undeliverable
-from sagafsm.core.events import WAKE, Answer, Crashed, Trigger
+from sagafsm.core.events import WAKE, Answer, Crashed, Signal, Trigger
+from sagafsm.core.forward import is_at_rest
 from sagafsm.core.handover import next_holder, peers
 from sagafsm.core.machine import Machine
-from sagafsm.core.records import Entry, Head
+from sagafsm.core.records import CallRecord, Entry, Head
 from sagafsm.definition import Definition, Transition
-from sagafsm.messages import Command, Outcome
-from sagafsm.views import Event as HistoryEvent
-from sagafsm.views import Instance, event_view, instance_view
+from sagafsm.messages import TIMED_OUT, Outcome
+from sagafsm.simulation.clock import EPOCH, Alarm, Clock, SentAttempt
+from sagafsm.views import Event, Instance, event_view, instance_view
 
-EPOCH = 946_684_800.0
-"""Virtual time begins at 2000-01-01T00:00:00Z, unless a test says otherwise."""
-
-
-@attrs.frozen(eq=False)
-class Flight:
-    """An attempt that was sent and has no outcome yet."""
-
-    number: int
-    command: Command
-    sent: float
-
-    @property
-    def times_out(self) -> float:
-        return self.sent + self.command.timeout
+_ENDLESS_TTL = 1e10
+"""In seconds. A simulated signal is held until it is taken, however long that is."""
 
 
 @attrs.define(eq=False)
 class Member:
-    """The root instance, or one of its descendants."""
+    """One instance in an engine: the root, or one of its descendants."""
 
     definition: Definition
     machine: Machine
-    due: float | None = None
+
+    @property
+    def is_at_rest(self) -> bool:
+        return is_at_rest(self.definition, self.machine)
 
 
 class Engine:
+    """Stands in for a runner and its store. Nothing happens until a method is called."""
+
     is_choreographed = False
 
     def __init__(self, definition: Definition, input: str, id: str, now: float = EPOCH) -> None:
-        self.now = self.started = now
-        self.root = Member(definition, Machine(id, "sim", now, Head(definition.initial), input))
+        self.clock = Clock(now)
+        self.started = now
+        machine = Machine(id=id, uid="sim", created=now, head=Head(definition.initial), input=input)
+        self.root = Member(definition, machine)
         self.members = {id: self.root}
-        self.flights: dict[tuple[str, int], Flight] = {}
-        """By key and attempt, oldest first."""
+        self.flights: dict[tuple[str, int], SentAttempt] = {}
+        """The attempts that are on their way, by key and attempt number, oldest first."""
         self.log: list[tuple[Member, Entry]] = []
+        """The histories of all members, in the order that things happened."""
         self.dead_letters: list[Undeliverable] = []
         self.reach: Container[str] | None = None
-        self._alarms: list[tuple[float, str]] = []
+        """The participants that can be called. None means all of them."""
+        self.deciding = self.root
+        """The member whose event the core is deciding, for guards that need to know."""
+
+    @property
+    def now(self) -> float:
+        return self.clock.now
+
+    @now.setter
+    def now(self, time: float) -> None:
+        self.clock.now = time
 
     def start(self) -> None:
         self.apply(self.root.machine.id, WAKE)
 
     def crash(self) -> None:
-        """The runner dies, and what was on its way never arrives."""
+        """Replace the runner with a new one. What was on its way never arrives."""
         self.flights.clear()
-        reach, self.reach = self.reach, ()
+        self.clock.unanswered.clear()
+        # Nothing may be sent until every member has heard of the crash.
+        reachable, self.reach = self.reach, ()
         for id in list(self.members):
             self.apply(id, Crashed())
-        self.reach = reach
+        self.reach = reachable
         for id in list(self.members):
             self.apply(id, WAKE)
 
@@ -79,55 +86,82 @@ class Engine:
             self._decide(*mail.popleft(), mail)
         return first
 
-    def answer(self, flight: Flight, outcome: Outcome) -> None:
-        command = flight.command
-        self.flights.pop((command.key, command.attempt), None)
-        self.apply(command.saga_id, Answer(flight.number, command.attempt, outcome))
+    def take(self, attempt: SentAttempt) -> None:
+        """Note that an attempt has stopped being on its way."""
+        self.flights.pop((attempt.command.key, attempt.command.attempt), None)
 
-    def next_alarm(self) -> tuple[float, str] | None:
-        while self._alarms and self.members[self._alarms[0][1]].due != self._alarms[0][0]:
-            heapq.heappop(self._alarms)
-        return self._alarms[0] if self._alarms else None
+    def answer(self, attempt: SentAttempt, outcome: Outcome) -> None:
+        command = attempt.command
+        self.take(attempt)
+        self.apply(command.saga_id, Answer(attempt.number, command.attempt, outcome))
+
+    def signal(self, member: Member, name: str, payload: str) -> Decision:
+        return self.apply(member.machine.id, Signal(name, payload, _ENDLESS_TTL, sent=self.now))
+
+    def next_alarm(self) -> Alarm | None:
+        return self.clock.next_alarm()
 
     def ring(self) -> None:
-        """Let time pass until the next timer, retry or deadline."""
-        if alarm := self.next_alarm():
-            heapq.heappop(self._alarms)
-            self.now = max(self.now, alarm[0])
-            self.members[alarm[1]].due = None
-            self.apply(alarm[1], WAKE)
+        """Go to the next timer, retry or deadline, and wake its instance."""
+        if alarm := self.clock.next_alarm():
+            self.clock.advance_to(alarm.due)
+            self.clock.set_alarm(alarm.id, None)
+            self.apply(alarm.id, WAKE)
 
-    def transition(self, flight: Flight) -> Transition:
-        member = self.members[flight.command.saga_id]
-        return member.definition.named[member.machine.calls[flight.number].transition]
+    def time_out(self, attempt: SentAttempt) -> None:
+        """Go to the time at which the runner stops waiting for an unanswered attempt."""
+        self.clock.unanswered.remove(attempt)
+        self.clock.advance_to(attempt.times_out)
+        self.answer(attempt, TIMED_OUT)
+
+    def let_time_pass(self) -> bool:
+        """Go to the next timeout or alarm; on a tie, the timeout. False if there is neither."""
+        attempt, alarm = self.clock.next_timeout(), self.clock.next_alarm()
+        if attempt and (alarm is None or attempt.times_out <= alarm.due):
+            self.time_out(attempt)
+            return True
+        self.ring()
+        return alarm is not None
+
+    def sender(self, attempt: SentAttempt) -> Member:
+        return self.members[attempt.command.saga_id]
+
+    def call(self, attempt: SentAttempt) -> CallRecord:
+        return self.sender(attempt).machine.calls[attempt.number]
+
+    def transition(self, attempt: SentAttempt) -> Transition:
+        """The step that an attempt belongs to or, for a compensation, the step that it undoes."""
+        return self.sender(attempt).definition.named[self.call(attempt).transition]
 
     def instance(self, member: Member) -> Instance[Any]:
+        """A member as users see it."""
         machine, saga = member.machine, member.definition
         times = machine.created, self.now
         return instance_view(
             machine.id, saga.name, saga.version, machine.head, machine.data, saga.data_type, times
         )
 
-    def events(self) -> list[HistoryEvent]:
-        """The histories of all members, in the order that things happened."""
+    def events(self) -> list[Event]:
+        """The log as users see it."""
         return [
             event_view(m.machine.id, m.machine.uid, m.definition.name, m.definition.version, entry)
             for m, entry in self.log
         ]
 
     def decided(self, member: Member, event: Trigger) -> Decision:
+        """The core's decision on an event. Nothing that it asks for is carried out."""
+        self.deciding = member
         return decide(member.definition, member.machine, event, self.now, self.reach)
 
     def _decide(self, id: str, event: Trigger, mail: deque[tuple[str, Trigger]]) -> Decision:
+        """Decide one event. What it has to tell other members is added to `mail`."""
         member = self.members[id]
         decision = self.decided(member, event)
         self.log += [(member, entry) for entry in member.machine.unsaved_history]
         member.machine.unsaved_history.clear()
-        if decision.due is not None and decision.due != member.due:
-            heapq.heappush(self._alarms, (decision.due, id))
-        member.due = decision.due
+        self.clock.set_alarm(id, decision.due)
         for number, command in decision.commands:
-            self.flights[command.key, command.attempt] = Flight(number, command, self.now)
+            self.flights[command.key, command.attempt] = SentAttempt(number, command, self.now)
         for effect in decision.effects:
             if isinstance(effect, Spawn):
                 self.members[effect.machine.id] = Member(effect.definition, effect.machine)
@@ -140,7 +174,7 @@ class Engine:
 
 
 class ChoreographedEngine(Engine):
-    """Only the peer that has the instance can call its own participant."""
+    """An engine in which peers pass the instance on, and each can call only its own participant."""
 
     is_choreographed = True
 

@@ -28,7 +28,10 @@ _SAMPLES: dict[Any, object] = {
 
 
 def stub_result(definition: Definition, data: str, transition: Transition) -> object:
-    """A result that leaves the data as it is or, for an item of an `each`, one that fits."""
+    """A result for a step or a signal that nobody has given one.
+
+    It leaves the data as it is. For an item of an `each` that cannot be done, so it is a sample.
+    """
     kind = definition.data_type
     if not transition.into:
         return None
@@ -52,4 +55,6 @@ def sample(kind: Any) -> object:
         if needed := schema.required_fields(option):
             return {name: sample(fields[name]) for name in fields if name in needed}
         return codec.structure({}, option)  # A result must name its fields, even if all default.
-    return [] if read.is_array(option) else _SAMPLES.get(option, {})
+    if read.is_array(option):
+        return []
+    return _SAMPLES.get(option, {})

@@ -1,4 +1,9 @@
-"""A scenario is the set of choices in which a run departs from the untroubled one."""
+"""The scenarios of `explore`, and how they are written down.
+
+In the *untroubled* run nothing fails, and replies come in the order that their calls were sent. A
+*scenario* lists the choices in which a run departs from that. Running one reveals the choices that
+were open after its last, and each of those makes a longer scenario.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,26 +12,15 @@ from typing import Literal
 import attrs
 
 Cost = Literal["fault", "order", "free"]
-
-FAULTS = {
-    "reject": "is rejected",
-    "reject_after_effect": "has its effect, and is rejected all the same",
-    "error": "fails with an error before its effect",
-    "lost": "has its effect, and the reply is lost",
-    "outage": "fails on every attempt, without its effect",
-    "outage_after_effect": "has its effect, and no reply comes on any attempt",
-    "duplicate": "is delivered twice",
-    "late_duplicate": "is delivered again after everything else, or after its compensation",
-    "late": "is held up until it has been given up and compensated, and then runs",
-    "late_lost": "is held up until it has been given up and compensated; its reply is then lost",
-    "crash": "has its effect, and the runner crashes before it hears of that",
-    "cancel": "the saga is cancelled",
-}
+"""What a choice is: a fault, a change in the order of replies, or a way out of a waiting state."""
 
 
 @attrs.frozen
 class Choice:
-    """`point` names a place in a run, such as the second attempt of a step: `charge#2`."""
+    """One departure from the untroubled run: `option` is taken at `point`.
+
+    A point names a place in a run. For example, `charge#2` is the second attempt of `charge`.
+    """
 
     point: str
     option: str
@@ -37,10 +31,12 @@ class Choice:
 
 
 def line_of(choices: Sequence[Choice]) -> str:
+    """A scenario as the line that `replay=` takes."""
     return " ".join(map(str, choices)) or "untroubled"
 
 
 def choices_in(line: str) -> list[Choice]:
+    """The scenario that a line from `line_of` stands for."""
     words = [word.rpartition(":") for word in line.split() if word != "untroubled"]
     return [Choice(point, option) for point, _, option in words]
 
@@ -50,15 +46,17 @@ class Chooser:
 
     def __init__(self, scenario: Sequence[Choice]) -> None:
         self.unused = {(choice.point, choice.option) for choice in scenario}
+        """The choices that the run has not come to yet."""
         self._counts: Counter[str] = Counter()
         self._open: list[tuple[str, Sequence[str], Cost]] = []
 
     def point(self, name: str) -> str:
+        """Name the place that the run has come to. A name that comes again gets a number."""
         self._counts[name] += 1
         return name if self._counts[name] == 1 else f"{name}#{self._counts[name]}"
 
     def choose(self, point: str, options: Sequence[str], cost: Cost) -> str | None:
-        """None is the untroubled way."""
+        """The option that the scenario takes at this point, or None for the untroubled way."""
         if not self.unused:
             self._open.append((point, options, cost))
             return None
@@ -69,6 +67,7 @@ class Chooser:
         return None
 
     def alternatives(self, costs: Sequence[Cost]) -> Iterator[Choice]:
+        """The choices that could be added to the scenario, among those with these costs."""
         for point, options, cost in self._open:
             if cost in costs:
                 yield from (Choice(point, option, cost) for option in options)

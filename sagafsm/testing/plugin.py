@@ -9,7 +9,11 @@ from sagafsm.views import Instance
 
 
 class Scenario:
-    """With a `failure`, it stands for a search that did not get through."""
+    """The `scenario` argument of a test that has the `explore` marker.
+
+    One with a `failure` stands for a search that could not be finished, and raises that when it is
+    run.
+    """
 
     def __init__(self, explorer: Explorer, line: str, failure: Exception | None = None) -> None:
         self._explorer, self._failure = explorer, failure
@@ -28,6 +32,7 @@ class Scenario:
 
 
 def parametrize(metafunc: pytest.Metafunc, mark: pytest.Mark) -> None:
+    """Give a marked test one case for each scenario."""
     scenarios = []
     # Scenarios are found by running them, as each depends on what the handlers answer.
     with Explorer(*mark.args, **mark.kwargs) as explorer:
@@ -46,6 +51,7 @@ def parametrize(metafunc: pytest.Metafunc, mark: pytest.Mark) -> None:
 
 
 def require_run(item: pytest.Item) -> None:
+    """Fail a marked test that has passed without running its scenario."""
     given = getattr(item, "funcargs", {}).get("scenario")
     if not (isinstance(given, Scenario) and given.has_run):
         pytest.fail("The test never called scenario.run(), so it proved nothing.")

@@ -1,20 +1,102 @@
-"""What happened in a scenario, in plain words and as a sequence diagram."""
+"""What happened in a scenario of `explore`, in plain words and as a sequence diagram."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
+
+import attrs
 
 from sagafsm.messages import Command, Outcome
+from sagafsm.simulation.faults import Fault
 from sagafsm.support.escaping import mermaid_text
-from sagafsm.testing.choices import FAULTS
 
 
-class Beat(NamedTuple):
-    kind: Literal["call", "held", "note"]
-    command: Command | None = None
+class Delivery(NamedTuple):
+    """What became of one copy of an attempt."""
+
+    command: Command
     outcome: Outcome | None = None
-    """What the handler did. None if it did not run."""
-    fault: str | None = None
-    heard: bool = True
-    text: str = ""
+    """What the handler did, or None if it did not run."""
+    fault: Fault | None = None
+    is_heard: bool = True
+    """A reply reached the runner."""
+    arrival: str = ""
+    """For a copy that is late or repeated: how it comes, such as "arrives again"."""
+
+
+Story = list[Delivery | str]
+"""A scenario's deliveries in order, and between them notes such as "the deadline passes"."""
+
+
+@attrs.define
+class _Line:
+    """One line of a story as it is told. A note has no delivery."""
+
+    delivery: Delivery | None
+    words: str
+    times: int = 1
+
+    @property
+    def text(self) -> str:
+        return f"{self.words} ({self.times} times)" if self.times > 1 else self.words
+
+
+def in_words(story: Story) -> str:
+    """The story as a numbered list."""
+    sentences = []
+    for number, line in enumerate(_lines(story), 1):
+        if line.delivery:
+            sentence = f"{line.delivery.command.declaration} {line.text}"
+        else:
+            sentence = line.text[0].upper() + line.text[1:]
+        sentences.append(f"{number:3}. {sentence}.")
+    return "\n".join(sentences)
+
+
+def as_mermaid(story: Story, sender: str) -> str:
+    """The story as a sequence diagram, in which `sender` is the one who sends the commands."""
+    names = dict.fromkeys(each.command.participant for each in story if isinstance(each, Delivery))
+    ids = {name: f"p{number}" for number, name in enumerate(names, 1)}
+    rows = [f"participant p0 as {mermaid_text(sender)}"]
+    rows += [f"participant {id} as {mermaid_text(name)}" for name, id in ids.items()]
+    for line in _lines(story):
+        delivery, text = line.delivery, mermaid_text(line.text)
+        if delivery is None:
+            rows.append(f"Note over p0: {text}")
+            continue
+        id = ids[delivery.command.participant]
+        arrow = "->>" if delivery.outcome else "-x"
+        rows.append(f"p0{arrow}{id}: {mermaid_text(delivery.command.declaration)}")
+        rows.append(f"{id}-->>p0: {text}" if delivery.is_heard else f"Note over p0,{id}: {text}")
+    return "\n  ".join(["sequenceDiagram", *rows])
+
+
+def _lines(story: Story) -> list[_Line]:
+    """The lines to tell. Successive attempts of a call that go the same way share one."""
+    lines: list[_Line] = []
+    for entry in story:
+        if isinstance(entry, str):
+            lines.append(_Line(None, entry))
+            continue
+        words = _what_became_of(entry)
+        previous = lines[-1].delivery if lines else None
+        if previous and previous.command.key == entry.command.key and lines[-1].words == words:
+            lines[-1].times += 1
+        else:
+            lines.append(_Line(entry, words))
+    return lines
+
+
+def _what_became_of(delivery: Delivery) -> str:
+    """The end of a sentence that begins with the name of the step or compensation."""
+    outcome, fault = delivery.outcome, delivery.fault
+    if outcome is None:
+        return fault.words if fault else "gets no answer"
+    if delivery.arrival:
+        return f"{delivery.arrival}, and {_result(outcome)}"
+    if fault is None:
+        return _result(outcome)
+    if outcome.kind == "succeeded":
+        return fault.words
+    return f"{fault.words} (the handler {_result(outcome)})"
 
 
 def _result(outcome: Outcome) -> str:
@@ -23,61 +105,3 @@ def _result(outcome: Outcome) -> str:
     if outcome.kind == "rejected":
         return f"is rejected ({outcome.reason})"
     return f"raises {outcome.details or 'Unavailable'}"
-
-
-def _words(beat: Beat) -> str:
-    """What becomes of the command, as the end of a sentence."""
-    if beat.kind == "held":
-        return f"{beat.text}, and {_result(beat.outcome)}" if beat.outcome else beat.text
-    if beat.fault is None:
-        return _result(beat.outcome) if beat.outcome else "gets no answer"
-    unexpected = beat.outcome and beat.outcome.kind != "succeeded"
-    return FAULTS[beat.fault] + (
-        f" (the handler {_result(beat.outcome)})" if unexpected and beat.outcome else ""
-    )
-
-
-def _folded(beats: list[Beat]) -> list[tuple[Beat, str]]:
-    """Attempts of one call that go the same way are told once."""
-    told: list[tuple[Beat, str, int]] = []
-    for beat in beats:
-        words = _words(beat) if beat.command else beat.text
-        last = told[-1] if told else None
-        if (
-            last
-            and beat.command
-            and last[0].command
-            and (last[0].command.key, last[1]) == (beat.command.key, words)
-        ):
-            told[-1] = last[0], words, last[2] + 1
-        else:
-            told.append((beat, words, 1))
-    return [(beat, words + f" ({count} times)" * (count > 1)) for beat, words, count in told]
-
-
-def in_words(beats: list[Beat]) -> str:
-    lines = (
-        f"{beat.command.declaration} {words}."
-        if beat.command
-        else f"{words[0].upper()}{words[1:]}."
-        for beat, words in _folded(beats)
-    )
-    return "\n".join(f"{number:3}. {line}" for number, line in enumerate(lines, 1))
-
-
-def as_mermaid(beats: list[Beat], sender: str) -> str:
-    names = dict.fromkeys(beat.command.participant for beat in beats if beat.command)
-    ids = {name: f"p{number}" for number, name in enumerate(names, 1)}
-    lines = [f"participant p0 as {mermaid_text(sender)}"]
-    lines += [f"participant {id} as {mermaid_text(name)}" for name, id in ids.items()]
-    for beat, words in _folded(beats):
-        if beat.command is None:
-            lines.append(f"Note over p0: {mermaid_text(words)}")
-            continue
-        id, name = ids[beat.command.participant], mermaid_text(beat.command.declaration)
-        lines.append(f"p0{'->>' if beat.outcome else '-x'}{id}: {name}")
-        if beat.heard:
-            lines.append(f"{id}-->>p0: {mermaid_text(words)}")
-        else:
-            lines.append(f"Note over p0,{id}: {mermaid_text(words)}")
-    return "\n  ".join(["sequenceDiagram", *lines])

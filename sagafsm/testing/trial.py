@@ -1,48 +1,54 @@
-"""One scenario of `explore`: real handlers, the real core, and a network that misbehaves."""
+"""The driver of `explore`, which runs one scenario against the real handlers."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import attrs
 
 from sagafsm import codec
-from sagafsm.core.events import Cancel, Resolve, Signal, TryAgain
-from sagafsm.core.keys import call_key
-from sagafsm.core.operators import unknown_steps
-from sagafsm.core.records import CallRecord
-from sagafsm.definition import Transition
+from sagafsm.core.actions import cancel_action
+from sagafsm.core.events import Cancel
 from sagafsm.errors import BadData
 from sagafsm.handlers import Handlers
-from sagafsm.messages import TIMED_OUT, Outcome
+from sagafsm.messages import Outcome
+from sagafsm.simulation import faults
 from sagafsm.simulation.calling import Caller
-from sagafsm.simulation.engine import Engine, Flight, Member
+from sagafsm.simulation.clock import SentAttempt
+from sagafsm.simulation.driver import Driver
+from sagafsm.simulation.engine import Engine, Member
+from sagafsm.simulation.faults import Fault
 from sagafsm.simulation.samples import stub_result
-from sagafsm.testing.choices import FAULTS, Chooser
-from sagafsm.testing.simulation import FAILURES, SIGNAL_TTL
-from sagafsm.testing.story import Beat
+from sagafsm.testing.choices import Chooser
+from sagafsm.testing.operating import Operator
+from sagafsm.testing.story import Delivery, Story
 
 MOST_TURNS = 4
 """How often the ways out of one waiting state are all tried."""
 
-_OUTAGES = ("outage", "outage_after_effect", "late", "late_lost")
-_WITHOUT_THE_HANDLER = ("reject", "error", "outage", "late", "late_lost")
-_TIME = "(time)"
-_ASKS_FOR_THE_OUTCOME = "step_unknown"
-"""The reason with which a barrier rejects an undo until an operator resolves its step."""
+_TIME_PASSES = "(time)"
+"""The option of leaving a waiting state by sending no signal."""
 
 
 @attrs.frozen
 class Setting:
     """What all the trials of one exploration share."""
 
-    faults: Sequence[str]
+    faults: Sequence[Fault]
     results: Mapping[str, object]
     """The payloads of signals, and the replies to PENDING, by name."""
     max_length: int
     """The most calls and waits in one trial."""
 
 
-class Trial:
+class _Wait(NamedTuple):
+    member: Member
+    name: str
+
+
+class Trial(Driver):
+    """One run. Wherever it could go more than one way, it asks the scenario's chooser."""
+
     def __init__(
         self,
         engine: Engine,
@@ -51,278 +57,224 @@ class Trial:
         chooser: Chooser,
         setting: Setting,
     ) -> None:
-        self.engine, self.beats = engine, list[Beat]()
+        super().__init__(engine)
+        self.story: Story = []
+        self.operator = Operator(engine, self.story)
         self.bounds: set[str] = set()
-        self.resolved: set[str] = set()
-        """The steps in doubt that the operator had to resolve."""
+        """What kept this run from offering every choice, in words for the report."""
         self._handlers, self._caller, self._chooser = handlers, caller, chooser
         self._setting = setting
-        self._options: dict[tuple[bool, bool], list[str]] = {}
-        self._silent: list[Flight] = []
-        self._held: list[tuple[Flight, str]] = []
-        self._out: set[str] = set()
-        """The keys of the calls that are in an outage."""
-        self._pending: set[str] = set()
+        self._may_cancel = faults.CANCEL in setting.faults and not engine.is_choreographed
+        self._late_copies: list[tuple[SentAttempt, Fault]] = []
+        self._keys_in_outage: set[str] = set()
+        self._pending_keys: set[str] = set()
         """The keys of the calls whose handlers have returned PENDING."""
-        self._taken: Counter[tuple[str, str]] = Counter()
-        self._rests: Counter[str] = Counter()
-        self._retried: set[str] = set()
-        self._troubled = False
+        self._times_rested: Counter[str] = Counter()
+        self._times_taken: Counter[tuple[str, str]] = Counter()
+        """By waiting state and way out of it."""
 
-    def run(self) -> bool:
-        """False if it was cut short."""
-        engine = self.engine
-        engine.start()
-        for _ in range(self._setting.max_length + 1):
-            if self._held:
-                self._release(only_compensated=True)
-            if engine.flights:
-                self._attempt(self._next_flight())
-            elif not (self._rest() or self._release(only_compensated=False) or self._operate()):
-                return True
-        return False
+    def is_too_long(self, turns: int) -> bool:
+        # The turn after the last call or wait is the one that finds the run has ended.
+        return turns > self._setting.max_length
 
-    def _note(self, text: str) -> None:
-        self.beats.append(Beat("note", text=text))
+    def before_turn(self) -> None:
+        self._deliver_late_copy(only_compensated=True)
 
-    def _next_flight(self) -> Flight:
-        flights = list(self.engine.flights.values())
+    def when_idle(self) -> bool:
+        return (
+            self._signal_or_wait()
+            or self._deliver_late_copy(only_compensated=False)
+            or self._call_the_operator()
+        )
+
+    # Attempts
+
+    def next_attempt(self) -> SentAttempt:
+        oldest, *newer = self.engine.flights.values()
         # Once a call is in an outage, nothing new can come of moving its attempts about.
-        others = [each for each in flights[1:] if each.command.key not in self._out]
-        if not others or flights[0].command.key in self._out:
-            return flights[0]
-        names = [f"{each.command.declaration}({abs(each.number)})" for each in others]
+        others = [each for each in newer if each.command.key not in self._keys_in_outage]
+        if not others or oldest.command.key in self._keys_in_outage:
+            return oldest
+        names = [self._name_of(each) for each in others]
         choice = self._chooser.choose(self._chooser.point("(next)"), names, "order")
-        return others[names.index(choice)] if choice else flights[0]
+        return others[names.index(choice)] if choice else oldest
 
-    def _maybe_cancel(self, point: str) -> bool:
-        root = self.engine.root
-        if "cancel" not in self._setting.faults or self.engine.is_choreographed:
-            return False
-        head = root.machine.head
-        if head.cancelled or head.phase != "forward" or head.pivoted:
-            return False
-        if cancelled := self._chooser.choose(point, ("cancel",), "fault"):
-            refusal = self.engine.apply(root.machine.id, Cancel()).refusal
-            self._note(f"a cancel is refused, as {refusal}" if refusal else FAULTS["cancel"])
-        return bool(cancelled)
+    def _name_of(self, attempt: SentAttempt) -> str:
+        """A name such as `book_car(3)`. The step's number tells the items of an `each` apart."""
+        step = self.engine.sender(attempt).machine.step_of(self.engine.call(attempt))
+        return f"{attempt.command.declaration}({step.number})"
 
-    def _faults_for(self, flight: Flight, transition: Transition) -> list[str]:
-        kind = is_step, is_atomic = flight.number > 0, transition.atomic
-        if kind not in self._options:
-            left_out = {"cancel", *(() if is_step else ("late", "late_lost"))}
-            left_out |= {"reject_after_effect"} if is_atomic or not is_step else set()
-            self._options[kind] = [each for each in self._setting.faults if each not in left_out]
-        if flight.command.key in self._pending:
-            # A rejection would say that the pending work was refused, and here it has succeeded.
-            return [each for each in self._options[kind] if each != "reject"]
-        return self._options[kind]
-
-    def _attempt(self, flight: Flight) -> None:
-        engine, command = self.engine, flight.command
-        del engine.flights[command.key, command.attempt]
-        if command.key in self._out:
-            self.beats.append(Beat("call", command, heard=False))
-            engine.answer(flight, FAILURES["error"])
+    def deliver(self, attempt: SentAttempt) -> None:
+        command = attempt.command
+        if command.key in self._keys_in_outage:
+            self.story.append(Delivery(command, is_heard=False))
+            self.engine.answer(attempt, faults.ERRORED)
             return
         point = self._chooser.point(command.declaration)
         self._maybe_cancel(point)
-        fault = self._chooser.choose(
-            point, self._faults_for(flight, engine.transition(flight)), "fault"
-        )
-        self._troubled |= fault is not None
-        outcome = None if fault in _WITHOUT_THE_HANDLER else self._handle(flight)
-        heard = fault not in (*_OUTAGES, "lost", "crash")
-        self.beats.append(Beat("call", command, outcome, fault, heard))
-        if fault in _OUTAGES:
-            self._out.add(command.key)
-        if fault in ("late", "late_lost", "late_duplicate"):
-            self._held.append((flight, fault))
-        if fault == "crash":
-            self._silent.clear()
-            engine.crash()
-        elif not heard:
-            self._silent.append(flight)
-        elif outcome is None or fault == "reject_after_effect":
-            engine.answer(flight, FAILURES["error" if fault == "error" else "reject"])
+        if name := self._chooser.choose(point, self._possible_faults(attempt), "fault"):
+            self._deliver_with_fault(attempt, faults.EXPLORED[name])
         else:
-            again = self._handle(flight) if fault == "duplicate" else None
-            engine.answer(flight, outcome)
-            if again:
-                self.beats.append(Beat("held", command, again, text="arrives again"))
-                engine.answer(flight, again)
+            outcome = self._run_handler(attempt)
+            self.story.append(Delivery(command, outcome))
+            self.engine.answer(attempt, outcome)
 
-    def _handle(self, flight: Flight) -> Outcome:
-        outcome = self._caller.call(self._handlers[flight.command.participant], flight.command)
+    def _possible_faults(self, attempt: SentAttempt) -> list[str]:
+        left_out = {faults.CANCEL}
+        if self.engine.call(attempt).is_compensation:
+            left_out |= {faults.LATE, faults.LATE_LOST, faults.REJECT_AFTER_EFFECT}
+        elif self.engine.transition(attempt).atomic:
+            left_out.add(faults.REJECT_AFTER_EFFECT)
+        if attempt.command.key in self._pending_keys:
+            # A rejection would say that the pending work was refused, and here it has succeeded.
+            left_out.add(faults.REJECT)
+        return [fault.name for fault in self._setting.faults if fault not in left_out]
+
+    def _deliver_with_fault(self, attempt: SentAttempt, fault: Fault) -> None:
+        command = attempt.command
+        self.operator.has_new_trouble = True
+        outcome = self._run_handler(attempt) if fault.runs_handler else None
+        is_heard = not (fault.is_silent or fault is faults.CRASH)
+        self.story.append(Delivery(command, outcome, fault, is_heard))
+        if fault.begins_outage:
+            self._keys_in_outage.add(command.key)
+        if fault.is_delivered_later:
+            self._late_copies.append((attempt, fault))
+        # Both copies of a duplicate are handled before the runner hears of either.
+        second_outcome = self._run_handler(attempt) if fault is faults.DUPLICATE else None
+        self.settle(attempt, fault, outcome)
+        if second_outcome:
+            self.story.append(Delivery(command, second_outcome, arrival="arrives again"))
+            self.engine.answer(attempt, second_outcome)
+
+    def _deliver_late_copy(self, *, only_compensated: bool) -> bool:
+        """Deliver the oldest copy that the network has kept. False if there is none."""
+        for attempt, fault in self._late_copies:
+            if only_compensated and not self._is_compensated(attempt):
+                continue
+            self._late_copies.remove((attempt, fault))
+            outcome, is_heard = self._run_handler(attempt), fault is not faults.LATE_LOST
+            arrival = "arrives again" if fault is faults.LATE_DUPLICATE else "arrives at last"
+            if not is_heard:
+                arrival += " (its reply will be lost)"
+            self.story.append(
+                Delivery(attempt.command, outcome, is_heard=is_heard, arrival=arrival)
+            )
+            self.operator.has_new_trouble = True
+            if is_heard:
+                self.engine.answer(attempt, outcome)
+            return True
+        return False
+
+    def _is_compensated(self, attempt: SentAttempt) -> bool:
+        call = self.engine.call(attempt)
+        undo = self.engine.sender(attempt).machine.compensation_of(call) if call.is_step else None
+        return undo is not None and undo.state == "done"
+
+    def _run_handler(self, attempt: SentAttempt) -> Outcome:
+        """The handler's outcome. Work that it leaves PENDING succeeds at once."""
+        command = attempt.command
+        outcome = self._caller.call(self._handlers[command.participant], command)
         if outcome.kind != "pending":
             return outcome
-        self._pending.add(flight.command.key)
-        member = self.engine.members[flight.command.saga_id]
-        return Outcome.success(self._result(member, flight.command.declaration))
+        self._pending_keys.add(command.key)
+        return Outcome.success(self._result(self.engine.sender(attempt), command.declaration))
 
     def _result(self, member: Member, name: str) -> object:
+        """A signal's payload, or the reply to PENDING: the one that was given, or a stub's."""
         if name in self._setting.results:
             return self._setting.results[name]
-        transition = member.definition.named.get(name)
-        return (
-            stub_result(member.definition, member.machine.data, transition) if transition else None
-        )
+        if transition := member.definition.named.get(name):
+            return stub_result(member.definition, member.machine.data, transition)
+        return None
 
-    def _release(self, *, only_compensated: bool) -> bool:
-        for flight, fault in self._held:
-            command = flight.command
-            undo = self.engine.members[command.saga_id].machine.calls.get(-flight.number)
-            if not only_compensated or (flight.number > 0 and undo and undo.state == "done"):
-                self._held.remove((flight, fault))
-                outcome, heard = self._handle(flight), fault != "late_lost"
-                text = "arrives again" if fault == "late_duplicate" else "arrives at last"
-                text += "" if heard else " (its reply will be lost)"
-                self.beats.append(Beat("held", command, outcome, heard=heard, text=text))
-                self._troubled = True
-                if heard:
-                    self.engine.answer(flight, outcome)
-                return True
-        return False
+    # Requests and time
 
-    def _rest(self) -> bool:
-        """With nothing in flight, a signal arrives or time passes. False if neither can."""
-        engine, alarm = self.engine, self.engine.next_alarm()
-        if alarm and alarm[0] < engine.now:  # What is overdue comes before any signal sent now.
-            self._let_time_pass()
-            return True
-        resting = [each for each in engine.members.values() if _is_resting(each)]
-        ways: dict[str, tuple[Member, str] | None] = {
-            wait.name if member is engine.root else f"{wait.name}({member.machine.uid})": (
-                member,
-                wait.name,
-            )
-            for member in resting
-            for wait in member.definition.exits[member.machine.head.state]
-            if wait.kind == "wait"
-        }
-        if self._silent or alarm:
-            ways[_TIME] = None
-        if not ways:
+    def _maybe_cancel(self, point: str) -> bool:
+        """Cancel the saga, if the scenario says so at this point."""
+        root = self.engine.root
+        if not (self._may_cancel and _is_worth_cancelling(root)):
             return False
-        choice = _TIME
-        if resting:
-            state = resting[0].machine.head.state
-            point = self._chooser.point(state)
-            self._rests[state] += 1
-            # Unless told otherwise, take the way that was taken least, so that a loop is left.
-            choice, *others = sorted(ways, key=lambda way: self._taken[state, way])
-            if self._rests[state] <= MOST_TURNS:
-                if self._maybe_cancel(point):
-                    return True
-                choice = self._chooser.choose(point, others, "free") or choice
-            elif others:
-                self.bounds.add(f"loops through '{state}' were varied for {MOST_TURNS} turns")
-            self._taken[state, choice] += 1
-        if way := ways[choice]:
-            self._signal(*way)
-        else:
-            self._let_time_pass()
+        if not self._chooser.choose(point, [faults.CANCEL.name], "fault"):
+            return False
+        refusal = self.engine.apply(root.machine.id, Cancel()).refusal
+        self.story.append(f"a cancel is refused, as {refusal}" if refusal else faults.CANCEL.words)
         return True
 
-    def _signal(self, member: Member, name: str) -> None:
-        self._note(f"the signal {name} arrives")
-        payload = codec.encode(self._result(member, name))
-        turn = self.engine.apply(
-            member.machine.id, Signal(name, payload, SIGNAL_TTL, self.engine.now)
-        )
-        if turn.refusal:
-            raise BadData(
-                f"The signal '{name}' is refused: {turn.refusal}. Give it one in results=."
-            )
-
-    def _let_time_pass(self) -> None:
+    def _signal_or_wait(self) -> bool:
+        """Send a signal that an instance waits for, or let time pass. False if neither can be."""
         engine, alarm = self.engine, self.engine.next_alarm()
-        flight = min(self._silent, key=lambda each: each.times_out, default=None)
-        seen = len(engine.log)
-        if flight and (not alarm or flight.times_out <= alarm[0]):
-            self._silent.remove(flight)
-            engine.now = max(engine.now, flight.times_out)
-            engine.answer(flight, TIMED_OUT)
-        else:
-            engine.ring()
-        for member, entry in engine.log[seen:]:
-            if entry.kind == "deadline":
-                self._note("the deadline passes")
-            elif entry.kind == "moved" and member.definition.named[entry.name or ""].is_timer:
-                self._note(f"the timer {entry.name} fires")
-
-    def _operate(self) -> bool:
-        """Do what an operator would about a stuck instance, once the trouble is over."""
-        engine = self.engine
-        for id, member in engine.members.items():
-            machine = member.machine
-            if not machine.blocked:
-                continue
-            self._out.clear()
-            if self._troubled or id not in self._retried:
-                self._troubled = False
-                self._retried.add(id)
-                self._note("the saga is stuck, and an operator retries it")
-                engine.apply(id, TryAgain())
-                return True
-            if self._resolve_pivot(member) or self._resolve_for_a_barrier(member):
-                return True
-        return False
-
-    def _resolve_pivot(self, member: Member) -> bool:
-        call = next(iter(member.machine.blocked.values()))
-        is_pivot = member.definition.named[call.transition].pivot
-        if not (is_pivot and call.doubt and self._was_rejected(member, call.number)):
+        if alarm and alarm.due < engine.now:  # What is overdue comes before any signal sent now.
+            return self._let_time_pass()
+        resting = [member for member in engine.members.values() if member.is_at_rest]
+        if not resting:
+            return self._let_time_pass()
+        waits = self._waits_of(resting)
+        ways = list(waits)
+        if engine.clock.next_due() is not None:
+            ways.append(_TIME_PASSES)
+        if not ways:
             return False
-        return self._resolve(member, call, None)
 
-    def _resolve_for_a_barrier(self, member: Member) -> bool:
-        """A barrier rejects the undo of a step that it never saw, until it is told the outcome."""
-        machine = member.machine
-        for step in unknown_steps(machine):
-            failure = machine.calls[-step.number].failure
-            if failure and failure.reason == _ASKS_FOR_THE_OUTCOME:
-                outcomes = self._outcomes(member, step.number)
-                success = next((each for each in outcomes if each.kind == "succeeded"), None)
-                return self._resolve(member, step, success)
+        state = resting[0].machine.head.state
+        point = self._chooser.point(state)
+        self._times_rested[state] += 1
+        # Unless told otherwise, take the way that was taken least, so that a loop is left.
+        way, *others = sorted(ways, key=lambda each: self._times_taken[state, each])
+        if self._times_rested[state] <= MOST_TURNS:
+            if self._maybe_cancel(point):
+                return True
+            way = self._chooser.choose(point, others, "free") or way
+        elif others:
+            self.bounds.add(f"loops through '{state}' were varied for {MOST_TURNS} turns")
+        self._times_taken[state, way] += 1
+        if way == _TIME_PASSES:
+            return self._let_time_pass()
+        self._signal(waits[way])
+        return True
+
+    def _waits_of(self, resting: list[Member]) -> dict[str, _Wait]:
+        """The waits that these instances are at, by the names that a scenario has for them."""
+        waits = {}
+        for member in resting:
+            suffix = "" if member is self.engine.root else f"({member.machine.uid})"
+            for transition in member.definition.exits[member.machine.head.state]:
+                if transition.kind == "wait":
+                    waits[transition.name + suffix] = _Wait(member, transition.name)
+        return waits
+
+    def _signal(self, wait: _Wait) -> None:
+        member, name = wait
+        self.story.append(f"the signal {name} arrives")
+        payload = codec.encode(self._result(member, name))
+        if refusal := self.engine.signal(member, name, payload).refusal:
+            raise BadData(f"The signal '{name}' is refused: {refusal}. Give it one in results=.")
+
+    def _let_time_pass(self) -> bool:
+        """Go to what falls due next, and note any timer or deadline. False if nothing does."""
+        entries_before = len(self.engine.log)
+        has_passed = self.engine.let_time_pass()
+        for member, entry in self.engine.log[entries_before:]:
+            if entry.kind == "deadline":
+                self.story.append("the deadline passes")
+            elif entry.kind == "moved" and member.definition.named[entry.name or ""].is_timer:
+                self.story.append(f"the timer {entry.name} fires")
+        return has_passed
+
+    def _call_the_operator(self) -> bool:
+        """End every outage, and let the operator free a blocked call. False if none can be."""
+        for member in self.engine.members.values():
+            if member.machine.blocked:
+                self._keys_in_outage.clear()
+                if self.operator.attend_to(member):
+                    return True
         return False
 
-    def _resolve(self, member: Member, step: CallRecord, success: Outcome | None) -> bool:
-        self._note(
-            f"an operator finds that {step.transition} had {'its' if success else 'no'} effect"
-        )
-        self.resolved.add(step.transition)
-        key = call_key(member.machine.uid, step.number)
-        request = Resolve(key, succeeded=bool(success), result=success.result if success else None)
-        return not self.engine.apply(member.machine.id, request).refusal
 
-    def _outcomes(self, member: Member, number: int) -> list[Outcome]:
-        """What the handler really did each time that it ran this call, heard or not."""
-        key = call_key(member.machine.uid, number)
-        beats = (beat for beat in self.beats if beat.command and beat.command.key == key)
-        return [beat.outcome for beat in beats if beat.outcome]
-
-    def _was_rejected(self, member: Member, number: int) -> bool:
-        outcomes = self._outcomes(member, number)
-        return bool(outcomes) and outcomes[-1].kind == "rejected"
-
-    def stuck_on_a_bug(self) -> bool:
-        """Stuck, and not because a handler said no."""
-        return any(
-            member.machine.head.fault
-            or any(
-                not self._was_rejected(member, number)
-                for number, call in member.machine.blocked.items()
-                if not member.definition.named[call.transition].child
-            )
-            for member in self.engine.members.values()
-        )
-
-
-def _is_resting(member: Member) -> bool:
-    head = member.machine.head
-    return (
-        head.status == "running"
-        and not head.in_transition
-        and bool(member.definition.exits[head.state])
-    )
+def _is_worth_cancelling(root: Member) -> bool:
+    """Whether a cancel would stop the instance, or would race with its pivot."""
+    machine, head = root.machine, root.machine.head
+    if action := cancel_action(root.definition, machine):
+        return action.helps
+    # The core refuses a cancel during the pivot. It is sent all the same, to test that refusal.
+    return head.in_transition and root.definition.named[machine.current_visit.transition].pivot

@@ -8,7 +8,7 @@ import re
 import attrs
 import pytest
 from sagafsm.renderers.flow import flow_diagram
-from sagafsm.renderers.marks import mark
+from sagafsm.renderers.overlay import mark
 from sagafsm.renderers.scenario import play, reasons_of
 from sagafsm.renderers.states import states_diagram
 

@@ -108,10 +108,11 @@ def test_a_planted_bug_is_found_in_its_shortest_scenario(world, scenario, choreo
     with pytest.raises(ScenarioFailed) as first:
         explore(Saga, Data(), world, choreography=choreography)
     found = first.value.replay
-    assert len(found.split()) == len(scenario.split())
-    assert found == scenario or " " in scenario
+    # With a coordinator, a cancel is an equally short way to the refund, and is tried first.
+    is_found_by_a_cancel = world is RefundsTwice and not choreography
+    assert found == ("b:cancel undo_b:lost" if is_found_by_a_cancel else scenario)
     for line in (found, scenario):
-        with pytest.raises(AssertionError):
+        with pytest.raises(ScenarioFailed):
             explore(Saga, Data(), world, replay=line)
         assert explore(Saga, Data(), Bank, replay=line).scenarios == 1
 

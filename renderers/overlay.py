@@ -1,10 +1,11 @@
-"""Follows an instance's history over a diagram. It reads what happened, and decides nothing."""
+"""Marks a history on a diagram: where the instance went, and how its calls ended."""
 
 from collections import deque
 from collections.abc import Iterable
 
 import attrs
 
+from sagafsm.core.status import HistoryReader
 from sagafsm.definition import Definition
 from sagafsm.views import Event
 
@@ -13,14 +14,6 @@ from .model import Arrow, Box, Diagram
 from .unwinding import END
 
 DONE, FAILED, IN_DOUBT = "✓ done", "✗ failed", "? in doubt"
-_STATUSES = {
-    "started": "running",
-    "unwinding": "compensating",
-    "stuck": "stuck",
-    "completed": "completed",
-    "compensated": "compensated",
-    "abandoned": "abandoned",
-}
 
 
 @attrs.define
@@ -46,34 +39,50 @@ def mark(diagram: Diagram, definition: Definition, history: Iterable[Event]) -> 
 
 
 class Trail:
-    """It passes over names that the diagram lacks, as a saga can be edited under an instance."""
+    """Follows one instance over one diagram, event by event.
+
+    It passes over names that the diagram lacks, because a saga can be edited under an instance.
+    """
 
     def __init__(self, diagram: Diagram, definition: Definition) -> None:
         self.diagram, self.is_flow = diagram, diagram.view == "flow"
         self.state = next((state.name for state in definition.states if state.initial), "")
-        self.status = "not started"
         self.here = diagram.box_of.get(("state", self.state))
-        self._moving_status = "running"
-        self._wholes = {
+        """The box that the instance is at."""
+        self._history = HistoryReader()
+        self._has_begun_unwinding = False
+        self._transition_of = {
             name: whole
             for whole in definition.transitions
             for part in (whole, *whole.members)
             for name in (part.name, *(each.name for each in part.commands))
         }
+        """For the name of any step, member or compensation, the transition that it is part of."""
         self._path: list[tuple[str, str]] = []
         """The transitions taken and not undone, each with its source."""
         self._under_way: str | None = None
-        self._doubts: set[str | None] = set()
-        self._open: dict[Box | Arrow, set[str | None]] = {}
+        self._open_keys: dict[Box | Arrow, set[str | None]] = {}
         self._failed: set[Box | Arrow] = set()
         self._leaving: dict[Box, list[Arrow]] = {}
         for arrow in diagram.arrows:
             self._leaving.setdefault(arrow.source, []).append(arrow)
         self._change = Change()
 
+    @property
+    def status(self) -> str:
+        history = self._history
+        return (
+            "not started"
+            if (history.phase, history.status) == ("new", "running")
+            else history.status
+        )
+
     def follow(self, event: Event) -> Change:
+        """Read the instance's next event, and return the marks that it adds."""
         self._change, kind = Change(), event.kind
-        self._update_status(event)
+        self._history.read(kind, event.key, final=event.final)
+        if self._history.phase == "unwinding":
+            self._has_begun_unwinding = True
         if kind == "started":
             self._visit(self.diagram.box_of.get(("start",)))
             self._cross(self.diagram.arrow_of.get(("started", event.state)))
@@ -94,22 +103,18 @@ class Trail:
         self._visit(self.here)
         return self._change
 
-    def _update_status(self, event: Event) -> None:
-        if event.kind == "unwinding":
-            self._moving_status = "compensating"
-        resumed = self._moving_status if event.kind == "resumed" else self.status
-        self.status = _STATUSES.get(event.kind, resumed)
-
     def _visit(self, item: Box | Arrow | None) -> None:
         if item:
             self._change.visited.append(item)
 
     def _cross(self, arrow: Arrow | None) -> None:
+        """Go along an arrow, if the diagram has it."""
         if arrow:
             self._change.visited += [arrow.source, arrow, arrow.target]
             self.here = arrow.target
 
     def _move(self, event: Event) -> None:
+        """Follow a transition that has ended, in its target or by `otherwise`."""
         name, arrows = event.name or "", self.diagram.arrow_of
         self._cross(arrows.get(("chosen", name, self.state)))
         if event.kind == "otherwise":
@@ -125,7 +130,8 @@ class Trail:
         self._failed.clear()
 
     def _call(self, event: Event) -> None:
-        if (whole := self._wholes.get(event.name or "")) is None:
+        """Follow an event of a call, on the box or the arrow that stands for that call."""
+        if (whole := self._transition_of.get(event.name or "")) is None:
             return
         edges, boxes, arrows = dict(whole.edges), self.diagram.box_of, self.diagram.arrow_of
         is_current = whole.name == self._under_way
@@ -136,9 +142,9 @@ class Trail:
         source = self.state if is_current else next(taken, next(iter(edges), ""))
         item: Box | Arrow | None
         if self.is_flow:
-            lane = "undo" if event.is_compensation else "step"
-            item = boxes.get((lane, whole.name, edges.get(source, "")))
-            if event.kind == "sent" and lane == "undo" and self._moving_status == "compensating":
+            role = "undo" if event.is_compensation else "step"
+            item = boxes.get((role, whole.name, edges.get(source, "")))
+            if event.kind == "sent" and role == "undo" and self._has_begun_unwinding:
                 self._go_back(item)
         else:
             item = arrows.get(("undo" if event.is_compensation else "moved", whole.name, source))
@@ -147,19 +153,19 @@ class Trail:
             self._judge(item, event)
 
     def _judge(self, item: Box | Arrow, event: Event) -> None:
-        """One failed call fails its whole batch, whatever the others answer afterwards."""
+        """Update the verdict on a step or a compensation, which may stand for a batch of calls.
+
+        One failed call fails its whole batch, whatever the others answer afterwards.
+        """
         kind = event.kind
         if kind == "sent":
-            self._open.setdefault(item, set()).add(event.key)
+            self._open_keys.setdefault(item, set()).add(event.key)
         elif kind in ("succeeded", "rejected", "gave_up"):
-            self._open.get(item, set()).discard(event.key)
-        if kind == "doubt":
-            self._doubts.add(event.key)
-        elif event.final:
-            self._doubts.discard(event.key)
+            self._open_keys.get(item, set()).discard(event.key)
         if kind in ("rejected", "gave_up"):
             self._failed.add(item)
-            self._change.verdicts[item] = IN_DOUBT if event.key in self._doubts else FAILED
+            is_in_doubt = event.key in self._history.keys_in_doubt
+            self._change.verdicts[item] = IN_DOUBT if is_in_doubt else FAILED
         elif kind == "resolve":
             self._failed.discard(item)
             self._change.verdicts[item] = DONE if event.reason == "succeeded" else FAILED
@@ -167,10 +173,14 @@ class Trail:
             self._failed.discard(item)
             self._change.verdicts[item] = ""
         elif kind == "succeeded" and item not in self._failed:
-            self._change.verdicts[item] = "" if self._open.get(item) else DONE
+            self._change.verdicts[item] = "" if self._open_keys.get(item) else DONE
 
     def _go_back(self, goal: Box | None) -> None:
-        """Along failure arrows, through forks and through batches that had nothing to undo."""
+        """Mark the shortest way to a box of the way back.
+
+        The history has no event for a fork, or for a batch that had nothing to undo, so the way is
+        found by searching the diagram.
+        """
         if self.here is None or goal is None:
             return
         came_by: dict[Box, Arrow | None] = {self.here: None}
@@ -183,11 +193,13 @@ class Trail:
         self.here, last = goal, came_by.get(goal)
         while last:
             # A step that was cancelled after it succeeded was never in doubt.
-            if last.role != "doubt" or self._doubts or last.lines != ["in doubt"]:
+            is_only_for_doubt = last.role == "doubt" and last.lines == ["in doubt"]
+            if self._history.keys_in_doubt or not is_only_for_doubt:
                 self._change.visited += [last, last.target]
             last = came_by[last.source]
 
     def _get_stuck(self) -> None:
+        """Mark the arrow from here to the "stuck" box."""
         if self.here is None:
             return
         arrow = self.diagram.arrow_of.get((*STUCK, self.here.id))
