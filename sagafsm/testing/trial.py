@@ -277,4 +277,6 @@ def _is_worth_cancelling(root: Member) -> bool:
     if action := cancel_action(root.definition, machine):
         return action.helps
     # The core refuses a cancel during the pivot. It is sent all the same, to test that refusal.
-    return head.in_transition and root.definition.named[machine.current_visit.transition].pivot
+    if head.pivoted or not head.in_transition:
+        return False
+    return root.definition.named[machine.current_visit.transition].pivot

@@ -209,6 +209,22 @@ def test_the_command_fails_if_nothing_was_checked(tmp_path):
     assert "none" in json.loads(output("--faults=0", "--max-length=9", "--json"))["problem"]
 
 
+def test_a_cancel_is_tried_during_the_pivot_but_not_when_a_loop_takes_it_again():
+    class Again(sagafsm.Saga[Data]):
+        new, paid, done = State(initial=True), State(), State(final=True)
+        a = step(new.to(paid), at="p", pivot=True)
+        finish = wait(paid.to(done))
+        repeat = wait(paid.to(new))
+
+    class Unchecked(Bank):
+        def check(self, instance): ...
+
+    for line in ("a:cancel", "paid:repeat a#2:lost"):
+        assert explore(Again, Data(), Unchecked, replay=line).endings == {"completed": 1}
+    with pytest.raises(SagaError, match="does not fit"):
+        explore(Again, Data(), Unchecked, replay="paid:repeat a#2:cancel")
+
+
 def test_no_signal_is_sent_to_a_state_whose_timer_is_overdue():
     class Auction(sagafsm.Saga[Data]):
         open, bid_in, closed = State(initial=True), State(), State(final=True)
