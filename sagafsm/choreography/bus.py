@@ -1,57 +1,21 @@
-"""What peers need from an event bus, and one in memory."""
+"""Chooses the peers' event bus, and has one in memory. `transports.bus` says what a bus does."""
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
 
-from sagafsm.errors import DefinitionError
-from sagafsm.support import urls
+from sagafsm.transports import schemes
+from sagafsm.transports.bus import Bus, Line, Mailbox, Receive, Words
 
-Words = tuple[str, ...]
-Receive = Callable[[bytes], Awaitable[None]]
-
-
-class Mailbox(NamedTuple):
-    """A durable queue, which also gets the events whose topics start with one of `topics`."""
-
-    name: Words
-    topics: tuple[Words, ...]
-
-
-class Line(Protocol):
-    """One process's connection. Both ways of sending return once the bus has the message."""
-
-    async def send(self, mailbox: Mailbox, body: bytes) -> None:
-        """To one mailbox alone, which is created if its owner has never started."""
-
-    async def publish(self, topic: Words, body: bytes) -> None: ...
-
-    async def close(self) -> None: ...
-
-
-class Bus(Protocol):
-    async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> Line:
-        """A message leaves its mailbox only when `receive` has returned.
-
-        This returns once the messages that were waiting have been received, so that a peer reads
-        the replies that came while it was down before it looks at its timers.
-        """
+__all__ = ["Bus", "Line", "Mailbox", "MemoryBus", "Receive", "Words", "bus_for"]
 
 
 def bus_for(bus: Bus | str) -> Bus:
-    if not isinstance(bus, str):
-        return bus
-    if not bus.startswith(("amqp://", "amqps://")):
-        shown = repr(urls.public(bus)) if "://" in bus else "that address"
-        raise DefinitionError(f"No bus fits {shown}; use amqp://..., or a MemoryBus.")
-    from sagafsm.choreography.rabbitmq import RabbitMQBus
-
-    return RabbitMQBus(bus)
+    return schemes.bus_for_url(bus) if isinstance(bus, str) else bus
 
 
 class MemoryBus:
-    """For tests and demos: peers on one event loop share it, and it outlasts each of them."""
+    """A bus for tests and demos. Peers on one event loop share it, and it outlasts each of them."""
 
     def __init__(self) -> None:
         self._mailboxes: dict[Words, Mailbox] = {}
@@ -80,11 +44,16 @@ class MemoryBus:
     def put(self, mailbox: Mailbox, body: bytes) -> None:
         """Every message passes through here, so a test can override it to delay or repeat some."""
         self._mailboxes[mailbox.name] = mailbox
-        readers = self._readers[mailbox.name].values()
-        next(reversed(readers), self._waiting[mailbox.name].append)(body)
+        if readers := self._readers[mailbox.name]:
+            newest_reader = next(reversed(readers.values()))
+            newest_reader(body)
+        else:
+            self._waiting[mailbox.name].append(body)
 
 
 class _MemoryLine:
+    """One peer's connection to a `MemoryBus`. A message that it fails to take is put back."""
+
     def __init__(self, bus: MemoryBus, mailboxes: Sequence[Mailbox], receive: Receive) -> None:
         self._bus, self._mailboxes, self._receive = bus, mailboxes, receive
         self._reading: dict[asyncio.Future[None], tuple[Mailbox, bytes]] = {}

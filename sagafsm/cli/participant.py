@@ -1,10 +1,12 @@
+"""`sagafsm participant`: serves one participant's handlers to runners in other processes."""
+
 import click
 
 from sagafsm.cli import serving, targets
-from sagafsm.errors import DefinitionError, SagaError
-from sagafsm.participant.authorization import ANYONE
+from sagafsm.errors import SagaError
 from sagafsm.participant.service import CONCURRENCY, Service
-from sagafsm.transports.drivers import split_url
+from sagafsm.transports.schemes import server_for_url
+from sagafsm.transports.serving import ServeOptions
 
 _FILE = click.Path(exists=True, dir_okay=False)
 
@@ -55,66 +57,24 @@ def participant_command(
 
     APP is a file or module with a `participants` or `handlers` mapping that has NAME.
     """
-    try:
-        is_http = split_url(url, ("amqp", "amqps", "http", "https")).scheme.startswith("http")
-    except DefinitionError as error:
-        raise SagaError(str(error)) from None  # Wrong use, not a fault in the app.
-    if not is_http and (certfile or keyfile or no_auth):
-        raise SagaError(
-            "--certfile, --keyfile and --no-auth are for HTTP. For a broker, put ?cafile=, "
-            "certfile= and keyfile= in its amqps:// URL."
-        )
+    serve = server_for_url(url, has_listening_options=bool(certfile or keyfile or no_auth))
     loaded = _without_sagas(app) if commands else targets.load_app(app)
     handlers, sagas = loaded.handlers_of(name), loaded.sagas
     serving.set_up_logging(log_level)
 
-    def say_ready(service: Service) -> None:
+    service = Service(name, handlers, sagas, commands, concurrency)
+
+    def say_ready() -> None:
         serving.log.info("Ready to serve %s: %s.", name, ", ".join(service.commands))
 
-    async def over_http() -> None:
-        from sagafsm.participant.asgi import HTTPParticipant
-        from sagafsm.participant.http_server import serve_http
-
-        served = HTTPParticipant(
-            name,
-            handlers,
-            authorize=ANYONE,  # `serve_http` asks for the password.
-            sagas=sagas,
-            commands=commands,
-            concurrency=concurrency,
-        )
-        await serve_http(
-            served,
-            url,
-            drain=drain,
-            ready=lambda: say_ready(served.service),
-            certfile=certfile,
-            keyfile=keyfile,
-            no_auth=no_auth,
-        )
-
-    async def over_rabbitmq() -> None:
-        from sagafsm.participant.rabbitmq import RabbitMQParticipant
-
-        served = RabbitMQParticipant(
-            name,
-            handlers,
-            url,
-            sagas=sagas,
-            commands=commands,
-            concurrency=concurrency,
-            drain=drain,
-        )
-        async with served:
-            await served.ready()
-            say_ready(served.service)
-            await served.serve()
-
-    serving.until_stopped(over_http() if is_http else over_rabbitmq())
+    options = ServeOptions(
+        ready=say_ready, drain=drain, certfile=certfile, keyfile=keyfile, no_auth=no_auth
+    )
+    serving.until_stopped(serve(service, url, options))
 
 
 def _without_sagas(target: str) -> targets.App:
-    """A service need not have the code of the sagas that call it."""
+    """Load an app's handlers alone. A service need not have the code of the sagas that call it."""
     apps = [app for module in targets.modules_of(target) if (app := targets.App(module, [])).served]
     if len(apps) != 1:
         raise SagaError(f"{target} must be one module with a `handlers` or `participants` mapping.")

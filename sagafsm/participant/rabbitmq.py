@@ -5,22 +5,17 @@ import ssl
 from collections.abc import Iterable
 from typing import Self
 
-import msgspec
-
 from sagafsm.definition import Duration, seconds
 from sagafsm.dsl.options import is_duration
-from sagafsm.errors import BadData, SagaError
-from sagafsm.messages import Command, Outcome
+from sagafsm.errors import SagaError
 from sagafsm.participant.service import CONCURRENCY, Service
-from sagafsm.transports import wire
-from sagafsm.transports.rabbitmq import command_queue
-from sagafsm.transports.rabbitmq.broker import Broker, Delivery, TooLarge, Unconfirmed
+from sagafsm.transports.rabbitmq.serving import QueueServer
 
 
 class RabbitMQParticipant:
-    """Use it with `async with`. It serves the commands that `sagas` send to `name`, or `commands`.
+    """Serves the commands that `sagas` send to `name`, or else those in `commands`.
 
-    On leaving the block, handlers that are running get `drain` seconds to finish.
+    Use it with `async with`. On leaving the block, running handlers get `drain` seconds to finish.
     """
 
     def __init__(
@@ -39,31 +34,27 @@ class RabbitMQParticipant:
             raise SagaError("drain= must be at least 0.")
         self.service = Service(name, handlers, sagas, commands, concurrency)
         self._url, self._tls, self._drain = url, tls, seconds(drain)
-        self._broker, self._is_running = self._new_broker(), False
-        self._queue = command_queue(url, name)
-
-    def _new_broker(self) -> Broker:
-        return Broker(self._url, f"sagafsm participant {self.service.name}", self._tls)
+        self._server = QueueServer(self.service, url, tls)  # This refuses a bad URL at once.
+        self._is_running = False
 
     async def __aenter__(self) -> Self:
         if self._is_running:
             raise SagaError("This participant is running already.")
-        self._broker = self._new_broker()
-        self._broker.consume(self._queue, self._take, self.service.concurrency)
-        await self._broker.open()
+        self._server = QueueServer(self.service, self._url, self._tls)
+        await self._server.open()
         self._is_running = True
         return self
 
     async def __aexit__(self, *_: object) -> None:
         try:
-            await self._broker.close(self._drain)
+            await self._server.close(self._drain)
         finally:
             self._is_running = False
 
     async def ready(self) -> None:
         """Wait until it consumes. Entering the block does not wait for a broker that is down."""
         self._require_running()
-        await self._broker.consuming()
+        await self._server.ready()
 
     async def serve(self) -> None:
         """Run until cancelled."""
@@ -73,30 +64,3 @@ class RabbitMQParticipant:
     def _require_running(self) -> None:
         if not self._is_running:
             raise SagaError("Use the participant inside `async with`.")
-
-    async def _take(self, delivery: Delivery) -> None:
-        try:
-            command, is_copy = wire.decode_command(delivery.body)
-            if not delivery.reply_to:
-                raise BadData("malformed: it has no reply_to property")
-        except BadData as error:
-            await self._broker.dead_letter(self._queue, delivery, str(error))
-            return
-        if refusal := self.service.refusal(command):
-            await self._broker.dead_letter(self._queue, delivery, refusal)
-        outcome = await self.service.run(command, redelivered=delivery.redelivered or is_copy)
-        try:
-            await self._reply(command, outcome, delivery.reply_to)
-        except Unconfirmed as error:
-            reply = Delivery(wire.encode_reply(command, outcome), False, delivery.reply_to)
-            await self._broker.dead_letter(self._queue, reply, f"unroutable reply: {error}")
-
-    async def _reply(self, command: Command, outcome: Outcome, queue: str) -> None:
-        try:
-            await self._broker.publish(wire.encode_reply(command, outcome), queue)
-        except TooLarge as error:
-            if outcome.kind == "succeeded":
-                outcome = wire.lost_result(error)
-            else:
-                outcome = msgspec.structs.replace(outcome, details=None)
-            await self._broker.publish(wire.encode_reply(command, outcome), queue)

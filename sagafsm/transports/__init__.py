@@ -1,23 +1,13 @@
-"""Transports, and choosing one for each participant."""
+"""How commands, replies and events travel between processes. A transport knows no saga rules.
 
-from sagafsm.errors import DefinitionError
-from sagafsm.transports.drivers import shown_url
+protocol, serving, bus   What a runner, a served participant and a peer need from a transport
+schemes                  Which transport a URL stands for, and how a package adds one
+wire, cloudevents        Commands and replies as bytes
+late, drivers            What several transports share
+http, rabbitmq           The built-in transports
+"""
+
 from sagafsm.transports.protocol import Inbox, Transport
+from sagafsm.transports.schemes import Scheme, transport_for_url
 
-__all__ = ["Inbox", "Transport", "transport_for_url"]
-
-
-def transport_for_url(name: str, url: str) -> Transport:
-    scheme = url.strip().partition("://")[0].lower()
-    if scheme in ("amqp", "amqps"):
-        from sagafsm.transports.rabbitmq import RabbitMQTransport
-
-        return RabbitMQTransport(url)
-    if scheme in ("http", "https"):
-        from sagafsm.transports.http import HTTPTransport
-
-        return HTTPTransport(url)
-    raise DefinitionError(
-        f"No transport fits {shown_url(url)!r} for participant '{name}'; give an amqp://, "
-        "amqps://, http:// or https:// URL, an object with handlers, or a Transport."
-    )
+__all__ = ["Inbox", "Scheme", "Transport", "transport_for_url"]

@@ -11,15 +11,17 @@ T = TypeVar("T")
 
 CONTENT_TYPE = "application/cloudevents+json"
 MESSAGE_BYTES = 2 * limits.PAYLOAD_BYTES + 1024 * 1024
-"""A compensation carries a payload and a result."""
+"""The largest message. It has room for a compensation, which has both a payload and a result."""
 ABSENT = msgspec.Raw()
+"""The value of a JSON field that was left out, which differs from `null`."""
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 _Filled = Annotated[str, msgspec.Meta(min_length=1)]
 _encode = msgspec.json.Encoder().encode
 
 
 class Envelope(msgspec.Struct, omit_defaults=True, gc=False):
-    """Attributes that are not named here are skipped."""
+    """An event whose data is not read yet. Attributes that are not named here are skipped."""
 
     specversion: Literal["1.0"]
     id: _Filled
@@ -48,10 +50,18 @@ def wrap(
     tracestate: str | None = None,
 ) -> bytes:
     """An event as bytes. JSON text inside `data` stays exact if it is given as `msgspec.Raw`."""
-    media, content = "application/json", msgspec.Raw(_encode(data))
-    return _encode(
-        Envelope("1.0", id, source, type, subject, media, traceparent, tracestate, content)
+    envelope = Envelope(
+        specversion="1.0",
+        id=id,
+        source=source,
+        type=type,
+        subject=subject,
+        datacontenttype="application/json",
+        traceparent=traceparent,
+        tracestate=tracestate,
+        data=msgspec.Raw(_encode(data)),
     )
+    return _encode(envelope)
 
 
 def unwrap(body: bytes, type: str, kind: type[T]) -> tuple[Envelope, T]:
@@ -65,7 +75,7 @@ def unwrap(body: bytes, type: str, kind: type[T]) -> tuple[Envelope, T]:
 def envelope_of(body: bytes) -> Envelope:
     if len(body) > MESSAGE_BYTES:
         raise BadData(f"oversized: {len(body):,} bytes, over the limit of {MESSAGE_BYTES:,}")
-    return _decode(body.removeprefix(b"\xef\xbb\xbf"), Envelope, "not a CloudEvent in UTF-8 JSON")
+    return _decode(body.removeprefix(BYTE_ORDER_MARK), Envelope, "not a CloudEvent in UTF-8 JSON")
 
 
 def data_of(envelope: Envelope, kind: type[T]) -> T:

@@ -10,10 +10,14 @@ from sagafsm.errors import DefinitionError
 from sagafsm.support import urls
 
 _is_ours = contextvars.ContextVar("sagafsm_driver", default=False)
+"""Whether a driver is running for us, inside `unlogged`, and not for the user's own code."""
 
 
 def split_url(url: str, schemes: Collection[str]) -> SplitResult:
-    """Drivers quote a URL that they cannot read, or take half its password for the host."""
+    """A URL's parts, or a `DefinitionError` that shows none of its secrets.
+
+    A driver would quote a URL that it cannot read, or take half of its password for the host.
+    """
     try:
         parts = urlsplit(url.strip())
         if parts.scheme not in schemes:
@@ -31,12 +35,7 @@ def split_url(url: str, schemes: Collection[str]) -> SplitResult:
 
 def shown_url(url: str) -> str:
     """`urls.public`, also for a URL that has lost its scheme."""
-    return urls.public(url) if "://" in url else urls.public(f"://{url}")[3:]
-
-
-def is_ours() -> bool:
-    """Whether the driver is running for us, inside `unlogged`, and not for the user's own code."""
-    return _is_ours.get()
+    return urls.public(url) if "://" in url else urls.public(f"://{url}").removeprefix("://")
 
 
 def _is_not_ours(_: logging.LogRecord) -> bool:

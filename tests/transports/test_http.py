@@ -11,7 +11,6 @@ from fastapi import FastAPI, Request, Response
 
 from sagafsm import ANYONE, DefinitionError, Retry, Runner, SagaError
 from sagafsm.messages import Outcome
-from sagafsm.participant import asgi
 from sagafsm.participant.asgi import HTTPParticipant
 from sagafsm.transports import wire
 from sagafsm.transports.cloudevents import CONTENT_TYPE, MESSAGE_BYTES
@@ -442,7 +441,7 @@ async def test_the_app_refuses_what_is_not_its_command_and_goes_on():
 
 
 async def test_concurrency_and_the_wait_for_it_are_bounded(monkeypatch):
-    monkeypatch.setattr(asgi, "MOST_WAITING", 3)
+    monkeypatch.setattr("sagafsm.transports.http.app.MOST_WAITING", 3)
     bank = Bank()
     bank.open.clear()
     async with (

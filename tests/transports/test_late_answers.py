@@ -12,7 +12,6 @@ from sagafsm.messages import Outcome, Reply
 from sagafsm.participant.asgi import HTTPParticipant
 from sagafsm.participant.local import LocalTransport
 from sagafsm.runtime import dispatcher
-from sagafsm.transports import http
 from sagafsm.transports.http import HTTPTransport
 from tests.support.remote import SMALL, Bank, behind, command_for, hosted, opened, pay_saga, until
 
@@ -110,7 +109,7 @@ async def test_a_charge_that_succeeds_after_the_grace_is_refunded(connect, monke
 
 
 async def test_over_http_the_oldest_is_dropped_past_the_bound_and_named(monkeypatch, caplog):
-    monkeypatch.setattr(http, "MOST_LATE", 2)
+    monkeypatch.setattr("sagafsm.transports.http.transport.MOST_LATE", 2)
     bank, commands = Bank(), [command_for("payments") for _ in range(3)]
     bank.open.clear()
     async with over_http({"charge": bank.charge}) as transport, opened(transport) as (_, inbox):

@@ -14,7 +14,8 @@ from sagafsm.stores import open_store
 from sagafsm.transports import wire
 from sagafsm.transports.cloudevents import MESSAGE_BYTES
 from sagafsm.transports.rabbitmq import RabbitMQTransport
-from sagafsm.transports.rabbitmq.broker import Broker, Exchange, Queue, Unconfirmed, queue_name
+from sagafsm.transports.rabbitmq.broker import Broker, Unconfirmed
+from sagafsm.transports.rabbitmq.queues import Exchange, Queue, queue_name
 from tests.support.helpers import Events
 from tests.support.remote import (
     SMALL,
@@ -238,6 +239,10 @@ async def test_a_property_that_the_driver_cannot_read_blocks_nothing(url, name, 
         await runner.start(saga, SMALL, "a")
         assert (await runner.wait("a", timeout=20)).status == "completed"
     assert (await admin.take(f"{queue}.dead")).body == b"binary id"
+
+
+def test_the_driver_is_left_as_it_is_for_the_users_own_connections():
+    assert spec.Basic.Properties.unmarshal.__module__.startswith("pamqp")
 
 
 async def test_only_the_sagas_commands_are_served(url, name, queue, admin, bank):

@@ -1,0 +1,36 @@
+"""What peers need from an event bus. A bus carries bytes, and knows no saga rules."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple, Protocol
+
+Words = tuple[str, ...]
+"""A name or a topic in parts, which each bus joins and escapes in its own way."""
+Receive = Callable[[bytes], Awaitable[None]]
+
+
+class Mailbox(NamedTuple):
+    """A durable queue, which also gets the events whose topics start with one of `topics`."""
+
+    name: Words
+    topics: tuple[Words, ...]
+
+
+class Line(Protocol):
+    """One process's connection to a bus. Sending returns once the bus has the message."""
+
+    async def send(self, mailbox: Mailbox, body: bytes) -> None:
+        """Send to one mailbox alone, which is created if its owner has never started."""
+
+    async def publish(self, topic: Words, body: bytes) -> None:
+        """Send an event to every mailbox that subscribes to its topic."""
+
+    async def close(self) -> None: ...
+
+
+class Bus(Protocol):
+    async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> Line:
+        """Connect, and read these mailboxes. A message stays until `receive` has returned.
+
+        This returns once the messages that were waiting have been received, so that a peer reads
+        the replies that came while it was down before it looks at its timers.
+        """

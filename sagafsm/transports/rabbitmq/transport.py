@@ -1,0 +1,66 @@
+"""The runner's side of RabbitMQ: a queue for each participant, and one for the replies."""
+
+import functools
+import ssl
+
+from sagafsm.errors import BadData
+from sagafsm.messages import Command, Outcome
+from sagafsm.transports import wire
+from sagafsm.transports.protocol import Inbox
+from sagafsm.transports.rabbitmq.broker import Broker, Unconfirmed
+from sagafsm.transports.rabbitmq.queues import Delivery, Queue, command_queue, prefixed_queue
+
+_REPLIES_AT_ONCE = 1024
+_LAST_REPLIES_SECONDS = 2.0
+
+
+class RabbitMQTransport:
+    """The transport for an amqp:// or amqps:// URL. Build one yourself to pass `tls`."""
+
+    def __init__(self, url: str, *, tls: ssl.SSLContext | None = None) -> None:
+        self._url = url
+        self._new_broker = functools.partial(Broker, url, "sagafsm runner", tls)
+        self._broker = self._new_broker()
+        self._command_queues: dict[str, Queue] = {}
+
+    def __repr__(self) -> str:
+        return f"RabbitMQTransport({self._broker.address!r})"
+
+    async def open(self, inbox: Inbox) -> None:
+        self._inbox, self._broker = inbox, self._new_broker()
+        self._replies = prefixed_queue(self._url, "replies", inbox.application)
+        self._broker.consume(self._replies, self._take, _REPLIES_AT_ONCE)
+        await self._broker.open()
+
+    async def send(self, command: Command) -> Outcome | None:
+        application, name = self._inbox.application, command.participant
+        if (queue := self._command_queues.get(name)) is None:
+            queue = self._command_queues[name] = command_queue(self._url, name)
+        try:
+            await self._broker.publish(
+                wire.encode_command(command, application),
+                queue.name,
+                needs=(queue, self._replies),
+                # Give up just before the runner's timeout, which would count as doubt.
+                timeout=command.timeout - min(command.timeout / 5, 1.0),
+                repeat=lambda: wire.encode_command(command, application, redelivered=True),
+                reply_to=self._replies.name,
+            )
+        except Unconfirmed as error:
+            if not error.maybe_sent:
+                return Outcome.failure("unavailable", "broker_unavailable", str(error))
+            # A reply may still come, so the runner's timeout decides.
+        return None
+
+    async def close(self) -> None:
+        await self._broker.close(_LAST_REPLIES_SECONDS)
+
+    async def _take(self, delivery: Delivery) -> None:
+        try:
+            reply = wire.decode_reply(delivery.body)
+        except BadData as error:
+            # The broker keeps the whole message. The store, where operators look, keeps its start.
+            await self._broker.dead_letter(self._replies, delivery, str(error))
+            await self._inbox.set_aside(str(error), delivery.body)
+        else:
+            await self._inbox.deliver(reply)
