@@ -1,4 +1,4 @@
-"""One face for the user's own database connection, whichever library it comes from."""
+"""One interface to the user's own database connection, whichever library it comes from."""
 
 import functools
 import importlib
@@ -47,6 +47,7 @@ def is_async(connection: object) -> bool:
 
 
 def blocking_adapter(connection: object) -> Adapter:
+    """The adapter for a blocking connection. Raises `SagaError` for anything else."""
     adapter = _required_adapter(connection)
     if adapter.is_async:
         raise SagaError(
@@ -57,6 +58,7 @@ def blocking_adapter(connection: object) -> Adapter:
 
 
 def async_adapter(connection: object) -> Adapter:
+    """The adapter for an async connection. Raises `SagaError` for anything else."""
     adapter = _required_adapter(connection)
     if not adapter.is_async:
         raise SagaError(f"{type(connection).__name__} is not async; use the blocking form.")
@@ -64,7 +66,10 @@ def async_adapter(connection: object) -> Adapter:
 
 
 class Connection:
-    """Statements take `?` parameters, and give a list of tuples. They commit nothing."""
+    """Runs statements on a blocking connection, and commits nothing.
+
+    A statement takes `?` parameters, and gives a list of tuples.
+    """
 
     def __init__(self, connection: object) -> None:
         self._adapter = blocking_adapter(connection)
@@ -75,7 +80,7 @@ class Connection:
 
 
 class AsyncConnection:
-    """The same for psycopg's and SQLAlchemy's async classes."""
+    """The same as `Connection`, for psycopg's and SQLAlchemy's async classes."""
 
     def __init__(self, connection: object) -> None:
         self._adapter = async_adapter(connection)

@@ -36,7 +36,7 @@ class DoomedTransaction(SagaError):
 
 
 class Adapter(abc.ABC):
-    """One connection, for the length of one call."""
+    """Wraps one of the user's connections, for the length of one call."""
 
     raw: Any
     """The library's own object, and not a proxy for it."""
@@ -109,6 +109,7 @@ class Adapter(abc.ABC):
         """Begin a transaction, and commit it unless the block raises."""
 
     def joined_transaction(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Run the block inside the caller's transaction, and undo only the block if it raises."""
         return self.savepoint()
 
     @abc.abstractmethod

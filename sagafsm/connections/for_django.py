@@ -23,6 +23,8 @@ def adapt(connection: Any) -> Adapter | None:
 
 
 class DjangoAdapter(Adapter):
+    """Uses Django's `atomic` for transactions and savepoints, so that Django knows of them."""
+
     advice = "Leave Django's autocommit on, and begin transactions only with `atomic()`."
 
     def __init__(self, connection: Any) -> None:
@@ -76,7 +78,7 @@ class DjangoAdapter(Adapter):
         return not driver.closed and driver.autocommit and not self._driver_is_in_transaction()
 
     async def discard_transaction(self) -> None:
-        """`atomic` has set `needs_rollback`, but a commit by hand would not heed that."""
+        """Roll back. `atomic` has set `needs_rollback`, but a commit by hand ignores that."""
         if self.dialect == "sqlite":  # On PostgreSQL, the failed rollback has aborted it.
             self.raw.connection.rollback()
 

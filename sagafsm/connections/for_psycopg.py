@@ -18,6 +18,8 @@ def adapt(connection: object) -> Adapter | None:
 
 
 class PsycopgAdapter(Adapter):
+    """Serves both of psycopg's connection classes, whose methods differ only in being async."""
+
     advice = (
         "Any earlier query opens one: call the barrier first, or put the query and the barrier "
         "in one `with connection.transaction():`."
@@ -108,7 +110,7 @@ class PsycopgAdapter(Adapter):
         return bool(is_idle and self.raw.autocommit)
 
     async def discard_transaction(self) -> None:
-        """The failed rollback has aborted it, and PostgreSQL commits nothing of an aborted one."""
+        """Do nothing: the failed rollback has aborted the transaction, so it cannot commit."""
 
 
 def _is_open(block: Any) -> bool:

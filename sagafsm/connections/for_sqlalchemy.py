@@ -6,7 +6,7 @@ import re
 import sqlite3
 import sys
 from collections.abc import AsyncIterator, Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy
 from sqlalchemy import orm
@@ -34,7 +34,15 @@ def adapt(connection: Any) -> Adapter | None:
     return None
 
 
+class _Savepoint(NamedTuple):
+    transaction: Any
+    block: contextlib.ExitStack
+    """The `with` block that was entered for it, and is left when it ends."""
+
+
 class SqlAlchemyAdapter(Adapter):
+    """Serves a `Connection` or a `Session`, plain or scoped, blocking or async."""
+
     advice = (
         "Any earlier query opens one: call the barrier first, or put the query and the barrier "
         "in one `with session.begin():` or `with connection.begin():`."
@@ -48,7 +56,7 @@ class SqlAlchemyAdapter(Adapter):
         """The `Session` or `Connection`, which an async object wraps. Use it through `_call`."""
         self._is_session = isinstance(blocking, orm.Session)
         self._bind = blocking.get_bind() if self._is_session else blocking
-        self._savepoints: list[tuple[Any, contextlib.ExitStack]] = []
+        self._savepoints: list[_Savepoint] = []
         self._root: Any = None
         """The transaction of the `Connection` on which the statements run, once it has begun."""
         self._driver: Any = None
@@ -72,7 +80,7 @@ class SqlAlchemyAdapter(Adapter):
         return list(map(tuple, result)) if getattr(result, "returns_rows", True) else []
 
     def _open_transactions(self) -> list[Any]:
-        """That of the session, and that of the `Connection` which it may be bound to."""
+        """The session's transaction, and that of the `Connection` which it may be bound to."""
         holders = [self._blocking]
         if self._is_session and isinstance(self._bind, sqlalchemy.Connection):
             holders.append(self._bind)
@@ -124,19 +132,19 @@ class SqlAlchemyAdapter(Adapter):
                 await self._call(begun.commit)
 
     def _really_begin(self) -> None:
-        """SQLAlchemy leaves BEGIN to the driver. Without one, a savepoint's release commits."""
+        """See that the database has begun a transaction, or releasing a savepoint would commit."""
         connection = self._blocking.connection() if self._is_session else self._blocking
         driver = connection.connection.driver_connection
         self._root, self._driver = connection.get_transaction(), driver
-        is_late = self.dialect == "sqlite" and not driver.in_transaction
-        if _autocommits(driver) or (is_late and driver.isolation_level is None):
+        has_not_begun = self.dialect == "sqlite" and not driver.in_transaction
+        if _autocommits(driver) or (has_not_begun and driver.isolation_level is None):
             raise SagaError("This connection is set to AUTOCOMMIT; use one that has transactions.")
-        if is_late:
+        if has_not_begun:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def commits_each_statement(self) -> bool:
         # SQLAlchemy refuses every statement once it knows that the transaction has ended.
-        is_unaware = self._root.is_active and self._savepoints[-1][0].is_active
+        is_unaware = self._root.is_active and self._savepoints[-1].transaction.is_active
         is_sqlite = self.dialect == "sqlite"
         return is_unaware and is_sqlite and for_sqlite3.commits_each_statement(self._driver)
 
@@ -148,13 +156,13 @@ class SqlAlchemyAdapter(Adapter):
                 await self._call(self._bind.rollback)
 
     async def flush(self) -> None:
-        if self._is_session and self._savepoints[-1][0].is_active:
+        if self._is_session and self._savepoints[-1].transaction.is_active:
             await self._call(self._blocking.flush)
 
     async def open_savepoint(self) -> None:
         block = contextlib.ExitStack()
         savepoint = await self._call(lambda: block.enter_context(self._blocking.begin_nested()))
-        self._savepoints.append((savepoint, block))
+        self._savepoints.append(_Savepoint(savepoint, block))
 
     async def release_savepoint(self) -> None:
         savepoint, block = self._savepoints[-1]

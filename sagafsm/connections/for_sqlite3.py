@@ -16,6 +16,8 @@ def adapt(connection: object) -> Adapter | None:
 
 
 class Sqlite3Adapter(Adapter):
+    """Begins and ends transactions by SQL, which works in each of the driver's modes."""
+
     advice = (
         "Call the barrier before any write, on a connection that was opened without "
         "autocommit=False."
@@ -37,7 +39,7 @@ class Sqlite3Adapter(Adapter):
         return bool(self.raw.in_transaction)
 
     async def block_will_commit(self) -> bool:
-        """`with connection:` begins nothing, and leaves no trace on the connection."""
+        """Never, because `with connection:` begins nothing and leaves no trace."""
         return False
 
     @contextlib.asynccontextmanager
@@ -71,6 +73,7 @@ def _begins_before_a_write(driver: Any) -> bool:
 
 
 def commits_each_statement(driver: Any) -> bool:
+    """Whether a write would be committed at once, outside any transaction."""
     try:
         return not (driver.in_transaction or _begins_before_a_write(driver))
     except (sqlite3.ProgrammingError, ValueError):  # It is closed; aiosqlite raises the second.

@@ -31,12 +31,13 @@ class Convention:
     result_type: Any
     takes_call: bool
     call_keyword: str | None
+    """The name under which the `Call` is passed, if its parameter is keyword-only."""
     is_async: bool
     is_decorated: bool
 
 
 def convention_of(name: str, function: Function) -> Convention:
-    """Raises `DefinitionError` if the function could not be called as a handler."""
+    """How to call a function as a handler. Raises `DefinitionError` if that cannot be done."""
     try:
         written = signature_of(function)
     except ValueError:
@@ -46,14 +47,19 @@ def convention_of(name: str, function: Function) -> Convention:
     layers = list(_layers(function))
     # A wrapper that takes anything says nothing, so the function inside it is asked instead.
     deciding = next((each for each in layers if not _takes_anything(each)), layers[-1])
-    first, second = [*deciding.parameters.values(), None, None][:2]
-    is_direct = deciding is layers[0]
-    takes_call = bool(second and _wants_call(second, function, is_direct=is_direct))
-    takes_call |= first is not None and first.kind is first.VAR_POSITIONAL
-    keyword = second.name if second and takes_call and second.kind is second.KEYWORD_ONLY else None
-    if takes_call and not is_direct and not _accepts(layers[0], True, keyword):
-        takes_call, keyword = False, None
-    if first is None or not _accepts(layers[0], takes_call, keyword):
+    parameters = iter(deciding.parameters.values())
+    first, second = next(parameters, None), next(parameters, None)
+    outermost = layers[0]
+    is_direct = deciding is outermost
+    takes_call = second is not None and _wants_call(second, function, is_direct=is_direct)
+    if first and first.kind is first.VAR_POSITIONAL:
+        takes_call = True
+    keyword = None
+    if takes_call and second and second.kind is second.KEYWORD_ONLY:
+        keyword = second.name
+    if takes_call and not is_direct and not _accepts(outermost, True, keyword):
+        takes_call, keyword = False, None  # The wrapper passes the second argument itself.
+    if first is None or not _accepts(outermost, takes_call, keyword):
         raise DefinitionError(f"Handler {name}{deciding} cannot be called; {_FIX}.")
     # A wrapper has no annotations of its own: `functools.wraps` replaces them.
     payload = written.parameters.get(first.name) or next(iter(written.parameters.values()), first)
@@ -70,8 +76,14 @@ def convention_of(name: str, function: Function) -> Convention:
         result_type = _without_pending(_resolved(written.return_annotation, function))
     except NameError:
         result_type = Any
-    is_async, is_decorated = inspect.iscoroutinefunction(function), bool(_inside(function))
-    return Convention(payload_type, result_type, takes_call, keyword, is_async, is_decorated)
+    return Convention(
+        payload_type=payload_type,
+        result_type=result_type,
+        takes_call=takes_call,
+        call_keyword=keyword,
+        is_async=inspect.iscoroutinefunction(function),
+        is_decorated=bool(_inside(function)),
+    )
 
 
 def _layers(function: Function | None) -> Iterator[Signature]:
@@ -103,7 +115,10 @@ def _takes_anything(signature: Signature) -> bool:
 
 
 def _wants_call(second: Parameter, function: Function, *, is_direct: bool) -> bool:
-    """Without `is_direct` there is a wrapper in between, which may fill the parameter itself."""
+    """Whether a handler's second parameter is meant for the `Call`.
+
+    Unless `is_direct`, there is a wrapper in between, which may fill the parameter itself.
+    """
     if second.name == "call" or _is_call(second, function):
         return True
     if second.default is not second.empty or second.kind is second.VAR_KEYWORD:
@@ -115,17 +130,21 @@ def _wants_call(second: Parameter, function: Function, *, is_direct: bool) -> bo
 
 
 def _accepts(signature: Signature, takes_call: bool, keyword: str | None) -> bool:
+    """Whether the signature can be called with a payload, and with the call if `takes_call`."""
     try:
         if keyword:
             signature.bind(None, **{keyword: None})
+        elif takes_call:
+            signature.bind(None, None)
         else:
-            signature.bind(*[None] * (1 + takes_call))
+            signature.bind(None)
     except TypeError:
         return False
     return True
 
 
 def _resolved(annotation: Any, function: Function) -> Any:
+    """The type that an annotation names in the function's module. Raises `NameError`."""
     if annotation in (Parameter.empty, object):
         return Any
 
@@ -149,7 +168,7 @@ def _is_call(parameter: Parameter, function: Function) -> bool:
 
 
 def _without_pending(kind: Any) -> Any:
-    """The type of a result. That of a later `reply` is unknown, unless the annotation says it."""
+    """A return type without `Pending`. If nothing else is left, a later reply may hold anything."""
     options = typing.get_args(kind) if is_union(kind) else (kind,)
     rest = tuple(
         each for each in options if each is not Pending and typing.get_args(each) != (PENDING,)

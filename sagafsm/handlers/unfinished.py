@@ -69,6 +69,7 @@ def is_background_work(cls: type) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _problem_with(cls: Any) -> str | None:
+    """Why an object of this class cannot be a result, and the fix. None if it can."""
     if issubclass(cls, BaseException):
         return f"{cls.__name__}; raise it instead"
     if issubclass(cls, _LAZY):
@@ -102,6 +103,7 @@ def _awaits_nothing(cls: Any) -> bool:
 
 
 def _parts(value: Any) -> Iterable[object]:
+    """The values directly inside a collection or a record."""
     cls = type(value)
     if issubclass(cls, list | tuple | set | frozenset | deque | ValuesView):
         return list(value)

@@ -15,7 +15,10 @@ from sagafsm.transports.protocol import Inbox
 
 
 class LocalTransport:
-    """Cancelling a send cancels an async handler. A sync one runs on, and its success counts."""
+    """Calls handlers directly.
+
+    Cancelling a send cancels an async handler. A sync one runs on, and its success still counts.
+    """
 
     def __init__(self, handlers: Handlers) -> None:
         self.handlers = handlers

@@ -34,7 +34,7 @@ class Service:
         listed = [commands] if isinstance(commands, str) else list(commands)
         self.name, self.concurrency = name, concurrency
         self.commands = sorted(set(listed) or _sent_to(name, handlers, sagas))
-        # A message can name anything, so it never gets to look at the object itself.
+        # A message can name any attribute, so only the served functions are kept.
         source, functions = Handlers(name, handlers), {}
         for command in self.commands:
             if (handler := source.find(command)) is None:
@@ -59,7 +59,7 @@ class Service:
         return await asyncio.create_task(self.run(command, redelivered=redelivered))
 
     async def run(self, command: Command, *, redelivered: bool = False) -> Outcome:
-        """`handle`, for a caller that has made a task for this command alone."""
+        """The same as `handle`, for a caller that has made a task for this command alone."""
         if refusal := self.refusal(command):
             # Retried, because a newer process of this participant may have it.
             outcome = Outcome.failure("unavailable", "no_handler", refusal)
@@ -67,12 +67,13 @@ class Service:
             run = self._traced if telemetry.is_tracing() else self._handlers.handle
             async with self._slots:
                 outcome = await run(command)
-        # A final rejection speaks for the earlier deliveries too.
+        # An earlier delivery may have had an effect, unless a final rejection denies that.
         if redelivered and outcome.kind not in ("succeeded", "pending") and not outcome.final:
             return msgspec.structs.replace(outcome, uncertain=True)
         return outcome
 
     async def _traced(self, command: Command) -> Outcome:
+        """Run a command in a span that continues the runner's trace."""
         from opentelemetry import trace
 
         with trace.get_tracer("sagafsm").start_as_current_span(
@@ -97,13 +98,14 @@ class Service:
 
 
 def _sent_to(name: str, handlers: object, sagas: Iterable[object]) -> set[str]:
+    """The commands that the sagas send to `name`, once its handlers are found to fit them."""
     roots = [sagas] if isinstance(sagas, type) else sagas
     family = {id(each): each for saga in roots for each in definition_of(saga).family()}.values()
     if not family:
         raise DefinitionError(f"Say what participant '{name}' serves: give sagas= or commands=.")
-    sent = [rules for definition in family for rules in definition.commands()]
-    if not (commands := {rules.command for rules in sent if rules.at == name}):
-        known = ", ".join(sorted({rules.at for rules in sent})) or "none"
+    sent = [spec for definition in family for spec in definition.commands()]
+    if not (commands := {spec.command for spec in sent if spec.at == name}):
+        known = ", ".join(sorted({spec.at for spec in sent})) or "none"
         raise DefinitionError(f"No saga sends a command to '{name}'; their participants: {known}.")
     refuse_errors(
         finding(definition, flaw)

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-# Greedy up to the last @, because a password may hold an unescaped /, ? or @.
+# This matches up to the last @, because a password may hold an unescaped /, ? or @.
 _USER = re.compile(r"(?<=://)(.*)@", re.DOTALL)
 _IN_QUERY = re.compile(r"(?i)(?:password|token|key|secret)=(.+?)(?=&\w+=|$)", re.DOTALL)
 _PLACE = re.compile(r"(?<=[?&])(?:host|hostaddr|port|dbname|service|schema)=[^&]*")
@@ -19,7 +19,8 @@ def public(url: str) -> str:
 
 def locating(url: str) -> str:
     """A valid PostgreSQL URL made `public`, with the parameters that say which store it is."""
-    return "?".join(filter(None, [public(url), "&".join(_PLACE.findall(url))]))
+    place = "&".join(_PLACE.findall(url))
+    return f"{public(url)}?{place}" if place else public(url)
 
 
 def scrubbed(message: str, url: str) -> str:

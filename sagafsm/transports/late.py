@@ -16,7 +16,7 @@ log = logging.getLogger("sagafsm.runner")
 
 
 class LateAnswers:
-    """Passes late successes to the inbox. Past `most` unanswered calls, it drops the oldest."""
+    """Passes late successes to the inbox. Beyond `most` unanswered calls, it drops the oldest."""
 
     def __init__(self, inbox: Inbox, most: int | None = None) -> None:
         self._inbox, self._most = inbox, most
@@ -68,10 +68,11 @@ class LateAnswers:
     def _drop_oldest(self) -> None:
         oldest = next(iter(self._unanswered))
         oldest.cancel()
+        command = self._unanswered.pop(oldest)
         log.warning(
             "%s: more than %d calls are long overdue, so this one's answer will not be heard. "
             "Ask the participant whether the call with the key %s had an effect.",
-            _described(command := self._unanswered.pop(oldest)),
+            _described(command),
             self._most,
             command.key,
         )

@@ -25,6 +25,8 @@ class Inbox(Protocol):
 
 @runtime_checkable
 class Transport(Protocol):
+    """Carries a runner's commands to participants, and their outcomes back."""
+
     async def open(self, inbox: Inbox) -> None:
         """Called once, before any `send`, even if several participants share the transport."""
 

@@ -36,6 +36,8 @@ _HEADERS = {
 
 
 class _CommandData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
+    """The `data` of a command's event. Its field names are sent, so they cannot change."""
+
     participant: _Name
     command: _Name
     key: _Name
@@ -57,6 +59,8 @@ class _CommandData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
 
 
 class _ReplyData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
+    """The `data` of a reply's event. Its field names are sent, so they cannot change."""
+
     key: _Name
     attempt: _Count | None = None
     outcome: OutcomeKind
@@ -70,7 +74,10 @@ class _ReplyData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
 def encode_command(
     command: Command, application: str, *, redelivered: bool = False, stable: bool = False
 ) -> bytes:
-    """With `stable`, the bytes are the same for every attempt. Send `headers_of` with them."""
+    """A command as an event.
+
+    With `stable`, the bytes are the same for every attempt, and `headers_of` gives the rest.
+    """
     data = _CommandData(
         participant=command.participant,
         command=command.name,
@@ -129,25 +136,25 @@ def decode_command(body: bytes) -> tuple[Command, bool]:
     except BadData as error:
         raise BadData(f"malformed: its payload or result cannot be taken: {error}") from None
     command = Command(
-        data.participant,
-        data.command,
-        data.key,
-        data.step_key,
-        data.saga_id,
-        data.saga,
-        data.version,
-        data.declaration,
-        data.attempt or 1,
-        payload or "null",
-        data.timeout or DEFAULT_TIMEOUT,
-        data.undoes,
-        result,
-        data.cause,
-        envelope.traceparent,
-        envelope.tracestate,
-        data.step_outcome,
-        data.last_rejected or 0,
-        data.first_sent,
+        participant=data.participant,
+        name=data.command,
+        key=data.key,
+        step_key=data.step_key,
+        saga_id=data.saga_id,
+        saga=data.saga,
+        version=data.version,
+        declaration=data.declaration,
+        attempt=data.attempt or 1,
+        payload=payload or "null",
+        timeout=data.timeout or DEFAULT_TIMEOUT,
+        undoes=data.undoes,
+        result=result,
+        cause=data.cause,
+        traceparent=envelope.traceparent,
+        tracestate=envelope.tracestate,
+        step_outcome=data.step_outcome,
+        last_rejected=data.last_rejected or 0,
+        first_sent=data.first_sent,
     )
     return command, bool(data.redelivered)
 
@@ -175,7 +182,7 @@ def encode_reply(command: Command, outcome: Outcome) -> bytes:
 
 
 def decode_reply(body: bytes) -> Reply:
-    """Raises `BadData`. An outcome is never lost over its result or its details."""
+    """The reply in an event. Raises `BadData`, but never for its result or its details alone."""
     _, data = cloudevents.unwrap(body, REPLY, _ReplyData)
     if data.outcome == "pending":
         outcome = Outcome("pending")
@@ -199,7 +206,8 @@ def success(result: bytes | Raw) -> Outcome:
 
 
 def lost_result(why: object) -> Outcome:
-    return Outcome("succeeded", None, "bad_result", limits.printable(str(why)[:2000]))
+    """A success whose result could not be kept. The effect is there, so it is no failure."""
+    return Outcome("succeeded", reason="bad_result", details=limits.printable(str(why)[:2000]))
 
 
 def json_text(raw: bytes | Raw) -> str | None:

@@ -332,7 +332,7 @@ class Methods:
 )
 def test_a_decorated_handler_gets_what_it_asks_for(handler, arguments, monkeypatch):
     got = []
-    monkeypatch.setattr("sagafsm.handlers.refuse_unfinished", got.extend)
+    monkeypatch.setattr("sagafsm.handlers.calling.refuse_unfinished", got.extend)
     assert run(handler).status == "completed"
     names = {Data: "data", Call: "call"}
     assert " ".join(names.get(type(each), each) for each in got) == arguments

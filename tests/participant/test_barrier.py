@@ -1,3 +1,5 @@
+"""Behind the barrier, a step has one effect and is undone at most once."""
+
 import asyncio
 import contextlib
 import threading

@@ -6,13 +6,14 @@ import logging
 import os
 import zlib
 
+import attrs
 import pytest
 from msgspec.structs import replace
 
 from sagafsm import Barrier
 from sagafsm.connections.adapter import BrokenTransaction
-from sagafsm.participant import barrier, barrier_table
-from sagafsm.participant.barrier_rows import Row
+from sagafsm.participant.barrier import running, table
+from sagafsm.participant.barrier.rules import Row
 from tests.participant.barrier_world import (
     ENDINGS,
     FAULTS,
@@ -42,7 +43,7 @@ def run(database, monkeypatch, caplog):
         return seen
 
     clock = Clock()
-    for module in (barrier, barrier_table):
+    for module in (running, table):
         monkeypatch.setattr(module, "time", clock)
     caplog.set_level(logging.ERROR, "sagafsm.participant")
     with tables(database) as books, database.link() as link:
@@ -85,8 +86,9 @@ def forgetting(is_forgotten):
     return Row, "after_work", after_work
 
 
-def without_note(name):
-    return Row, "notes", property(lambda row: NOTES(row) | {name: None})
+def misreading(**fields):
+    """The barrier reads every row with these values."""
+    return table, "_row_from", lambda *columns: attrs.evolve(ROW_FROM(*columns), **fields)
 
 
 def run_heedless_of_rollbacks(*arguments):
@@ -94,19 +96,23 @@ def run_heedless_of_rollbacks(*arguments):
         return RUN(*arguments)
 
 
-RUN, AFTER_WORK, NOTES = Barrier.run, Row.after_work, Row.notes.fget
+RUN, AFTER_WORK, ROW_FROM = Barrier.run, Row.after_work, table._row_from
 BREAKS = {
     "it ignores the step's outcome": blind_to(step_outcome=None),
     "it ignores the watermark": blind_to(first_sent=None),
-    "it takes a pending undo for done": without_note("undo"),
-    "it forgets what became of an undone step": without_note("step"),
-    "it repeats pending work": (Row, "_was_refused", lambda row, call: call.attempt > row.attempt),
+    "it takes a pending undo for done": misreading(undo_is_pending=False),
+    "it forgets what became of an undone step": misreading(undone_step=None),
+    "it repeats pending work": (
+        Row,
+        "_was_rejected_since",
+        lambda row, call: call.attempt > row.attempt,
+    ),
     "it does not block a step": (Row, "without_work", lambda row, call, maybe_pruned: row),
     "it forgets a step's rejection": forgetting(lambda row: row.state == "rejected"),
-    "it forgets an undo's rejection": forgetting(lambda row: row.attempt < 0),
+    "it forgets an undo's rejection": forgetting(lambda row: row.rejected_undo_attempt > 0),
     "it joins any transaction": (Barrier.__init__, "__kwdefaults__", {"join": True, "final": True}),
     "it misses a rollback": (Barrier, "run", run_heedless_of_rollbacks),
-    "it trusts its own clock": (barrier_table, "_now", lambda call: barrier_table.time.time()),
+    "it trusts its own clock": (table, "_now", lambda call: table.time.time()),
 }
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from sagafsm import PENDING, Barrier, Rejected
 from sagafsm.errors import SagaError
-from sagafsm.participant.barrier_rows import REJECTIONS
+from sagafsm.participant.barrier.rules import REJECTIONS
 from tests.participant import barrier_calls
 from tests.participant.barrier_calls import book, raising, step, undo, use
 from tests.support import links

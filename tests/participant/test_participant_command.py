@@ -1,3 +1,5 @@
+"""`sagafsm participant` serves handlers from a process of its own."""
+
 import asyncio
 import json
 import os

@@ -1,3 +1,5 @@
+"""What each HTTP response means for a call, and what the served app refuses."""
+
 import asyncio
 import contextlib
 import json

@@ -1,3 +1,5 @@
+"""Over a real RabbitMQ, no command or reply is lost and no bad message blocks a queue."""
+
 import asyncio
 import json
 import logging

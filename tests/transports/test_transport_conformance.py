@@ -1,3 +1,5 @@
+"""The built-in transports pass the conformance suite, and broken ones fail it."""
+
 import contextlib
 import subprocess
 import sys

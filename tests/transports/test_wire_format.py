@@ -1,3 +1,5 @@
+"""Commands and replies are the CloudEvents that the manual specifies."""
+
 import asyncio
 import json
 import re

@@ -37,6 +37,8 @@ _Handlers = Mapping[str, Callable[..., Any]]
 
 
 def _in_a_loop(test: _Test) -> Callable[[Any], None]:
+    """Make an async test a plain one with a time limit, so that pytest needs no plugin."""
+
     @functools.wraps(test)
     def run(self: "TransportConformance") -> None:
         try:
@@ -48,12 +50,12 @@ def _in_a_loop(test: _Test) -> Callable[[Any], None]:
 
 
 def _equal(got: object, wanted: object, what: str) -> None:
-    """pytest explains a bare `assert` only in modules of its own."""
+    """Assert equality with a message. pytest explains a bare `assert` only in test modules."""
     if got != wanted:
         raise AssertionError(f"{what}: expected {str(wanted)[:300]}, got {str(got)[:300]}")
 
 
-class _Line:
+class _Caller:
     """Stands in for a runner: it sends commands, and is the inbox for their replies."""
 
     def __init__(self, name: str, transport: Transport) -> None:
@@ -68,7 +70,19 @@ class _Line:
 
     def command(self, handler: str, payload: object = None, **changes: Any) -> Command:
         key, text = f"{os.urandom(16).hex()}.1", codec.encode(payload)
-        command = Command(self.name, handler, key, key, "id", "saga", 1, handler, 1, text, 30.0)
+        command = Command(
+            participant=self.name,
+            name=handler,
+            key=key,
+            step_key=key,
+            saga_id="id",
+            saga="saga",
+            version=1,
+            declaration=handler,
+            attempt=1,
+            payload=text,
+            timeout=30.0,
+        )
         return msgspec.structs.replace(command, **changes)
 
     async def send(self, command: Command) -> Outcome:
@@ -105,31 +119,33 @@ class TransportConformance:
         raise NotImplementedError("Write connect(self, name, handlers).")
 
     @contextlib.asynccontextmanager
-    async def _line(self, **handlers: Callable[..., Any]) -> AsyncIterator[_Line]:
+    async def _caller(self, **handlers: Callable[..., Any]) -> AsyncIterator[_Caller]:
         name = f"conformance-{os.urandom(6).hex()}"
         async with self.connect(name, handlers) as transport:
             _equal(isinstance(transport, Transport), True, "It has open, send and close")
-            line = _Line(name, transport)
-            await transport.open(line)
+            caller = _Caller(name, transport)
+            await transport.open(caller)
             try:
-                yield line
+                yield caller
             finally:
                 await transport.close()
 
     @_in_a_loop
     async def test_payloads_and_results_arrive_unchanged(self) -> None:
         awkward = ['é "日本" \\ \n \x00 🙂', 2**62 + 1, -0.5, {"": [], "a b": {"c": None}}]
-        async with self._line(echo=lambda payload: payload) as line:
+        async with self._caller(echo=lambda payload: payload) as caller:
             for value in (None, False, 0, "", [], {}, *awkward):
-                outcome = await line.ask("echo", value)
+                outcome = await caller.ask("echo", value)
                 _equal((outcome.kind, outcome.reason), ("succeeded", None), f"Sending {value!r}")
                 _equal(repr(codec.decode(outcome.result or "null")), repr(value), "The result")
 
     @_in_a_loop
     async def test_the_largest_payload_and_result_fit_together(self) -> None:
         large = "x" * (limits.PAYLOAD_BYTES - 2)
-        async with self._line(undo=lambda text, call: text if call.result == text else "") as line:
-            outcome = await line.ask("undo", large, result=codec.encode(large))
+        async with self._caller(
+            undo=lambda text, call: text if call.result == text else ""
+        ) as caller:
+            outcome = await caller.ask("undo", large, result=codec.encode(large))
         _equal(outcome.result, codec.encode(large), "The result")
 
     @_in_a_loop
@@ -144,9 +160,11 @@ class TransportConformance:
 
         payment, saga_id = _Payment(Decimal("9.90")), 'order/é 17 "x" %2F#child.1'
         facts = {"key": "a.1.undo", "step_key": "a.1", "saga_id": saga_id, "attempt": 3}
-        async with self._line(charge=charge, refund=refund) as line:
-            await line.ask("refund", payment, **facts, undoes="charge", result='"9.9"', cause=cause)
-            await line.ask("refund", payment, **facts | {"key": "a.2.undo", "step_key": "a.2"})
+        async with self._caller(charge=charge, refund=refund) as caller:
+            await caller.ask(
+                "refund", payment, **facts, undoes="charge", result='"9.9"', cause=cause
+            )
+            await caller.ask("refund", payment, **facts | {"key": "a.2.undo", "step_key": "a.2"})
         whole = Call("a.1.undo", "a.1", saga_id, 3, Decimal("9.9"), cause)
         alone = Call("a.2.undo", "a.2", saga_id, 3, standalone=True)
         _equal(repr(seen), repr([(payment, whole), (payment, alone)]), "What the handler got")
@@ -156,18 +174,18 @@ class TransportConformance:
         def charge(_: Any) -> None:
             raise Rejected("no_funds", {"short": "0.10"})
 
-        async with self._line(charge=charge) as line:
+        async with self._caller(charge=charge) as caller:
             wanted = Outcome("rejected", None, "no_funds", {"short": "0.10"})
-            _equal(await line.ask("charge"), wanted, "The outcome")
+            _equal(await caller.ask("charge"), wanted, "The outcome")
 
     @_in_a_loop
     async def test_a_final_rejection_stays_final(self) -> None:
         def charge(_: Any) -> None:
             raise Rejected("no_funds", final=True)
 
-        async with self._line(charge=charge) as line:
+        async with self._caller(charge=charge) as caller:
             wanted = Outcome("rejected", reason="no_funds", final=True)
-            _equal(await line.ask("charge", attempt=2), wanted, "The outcome")
+            _equal(await caller.ask("charge", attempt=2), wanted, "The outcome")
 
     @_in_a_loop
     async def test_each_attempt_brings_what_the_saga_knows_by_then(self) -> None:
@@ -177,9 +195,9 @@ class TransportConformance:
             seen.append((call.step_outcome, call.last_rejected, call.first_sent))
 
         known = [(None, 0, None), ("unknown", 0, 1767225600.123456), ("succeeded", 2, 1767225600.0)]
-        async with self._line(refund=refund) as line:
+        async with self._caller(refund=refund) as caller:
             for attempt, (step_outcome, last_rejected, first_sent) in enumerate(known, 1):
-                await line.ask(
+                await caller.ask(
                     "refund",
                     key="a.1.undo",
                     step_key="a.1",
@@ -195,37 +213,37 @@ class TransportConformance:
         def busy(_: Any) -> None:
             raise Unavailable("closed for the night")
 
-        async with self._line(busy=busy, broken=lambda _: 1 / 0) as line:
-            _equal((await line.ask("broken")).kind, "doubt", "After an exception")
-            outcome = await line.ask("busy")
+        async with self._caller(busy=busy, broken=lambda _: 1 / 0) as caller:
+            _equal((await caller.ask("broken")).kind, "doubt", "After an exception")
+            outcome = await caller.ask("busy")
             _equal((outcome.kind, outcome.uncertain), ("unavailable", False), "After Unavailable")
 
     @_in_a_loop
     async def test_pending_is_no_success(self) -> None:
-        async with self._line(later=lambda _: PENDING) as line:
-            _equal((await line.ask("later")).kind, "pending", "The outcome")
+        async with self._caller(later=lambda _: PENDING) as caller:
+            _equal((await caller.ask("later")).kind, "pending", "The outcome")
 
     @_in_a_loop
     async def test_a_success_whose_result_is_lost_says_both(self) -> None:
-        async with self._line(charge=lambda _: object()) as line:
-            outcome = await line.ask("charge")
+        async with self._caller(charge=lambda _: object()) as caller:
+            outcome = await caller.ask("charge")
         _equal((outcome.kind, outcome.reason), ("succeeded", "bad_result"), "The outcome")
 
     @_in_a_loop
     async def test_a_command_that_cannot_be_taken_is_no_answer_and_blocks_nothing(self) -> None:
         def charge(payment: _Payment) -> None: ...
 
-        async with self._line(charge=charge) as line:
-            for outcome in (await line.ask("unheard_of"), await line.ask("charge", [1])):
+        async with self._caller(charge=charge) as caller:
+            for outcome in (await caller.ask("unheard_of"), await caller.ask("charge", [1])):
                 _equal(outcome.kind in ("unavailable", "doubt"), True, f"{outcome} is retried")
-            _equal((await line.ask("charge", _Payment(Decimal(1)))).kind, "succeeded", "The next")
+            _equal((await caller.ask("charge", _Payment(Decimal(1)))).kind, "succeeded", "The next")
 
     @_in_a_loop
     async def test_every_attempt_reaches_the_handler(self) -> None:
-        async with self._line(count=lambda _, call: call.attempt) as line:
-            first = line.command("count")
+        async with self._caller(count=lambda _, call: call.attempt) as caller:
+            first = caller.command("count")
             for attempt in (1, 2, 3):
-                outcome = await line.send(msgspec.structs.replace(first, attempt=attempt))
+                outcome = await caller.send(msgspec.structs.replace(first, attempt=attempt))
                 _equal(outcome.result, str(attempt), "The attempt that the handler saw")
 
     @_in_a_loop
@@ -236,8 +254,8 @@ class TransportConformance:
             await together.wait()
             return number
 
-        async with self._line(meet=meet) as line:
-            outcomes = await asyncio.gather(*(line.ask("meet", n) for n in range(200)))
+        async with self._caller(meet=meet) as caller:
+            outcomes = await asyncio.gather(*(caller.ask("meet", n) for n in range(200)))
         _equal([each.result for each in outcomes], [*map(str, range(200))], "The results")
 
     @_in_a_loop
@@ -245,9 +263,9 @@ class TransportConformance:
         async def slow(_: Any) -> None:
             await asyncio.sleep(1.2)
 
-        async with self._line(slow=slow, quick=lambda _: None) as line:
-            await line.ask("quick")  # Whatever is set up on first use.
-            _equal((await line.ask("slow", timeout=1.0)).kind, "succeeded", "The late outcome")
+        async with self._caller(slow=slow, quick=lambda _: None) as caller:
+            await caller.ask("quick")  # Whatever is set up on first use.
+            _equal((await caller.ask("slow", timeout=1.0)).kind, "succeeded", "The late outcome")
 
     @_in_a_loop
     async def test_a_cancelled_send_harms_no_other(self) -> None:
@@ -258,14 +276,14 @@ class TransportConformance:
             await release.wait()
             return "hung"
 
-        async with self._line(hang=hang, quick=lambda _: "quick") as line:
-            sending = asyncio.ensure_future(line.ask("hang"))
+        async with self._caller(hang=hang, quick=lambda _: "quick") as caller:
+            sending = asyncio.ensure_future(caller.ask("hang"))
             await begun.wait()
             sending.cancel()
             await asyncio.wait([sending])
             release.set()
             _equal(sending.cancelled(), True, "The send ended as cancelled")
-            _equal((await line.ask("quick")).result, '"quick"', "The next call's result")
+            _equal((await caller.ask("quick")).result, '"quick"', "The next call's result")
 
     @_in_a_loop
     async def test_a_runner_completes_retries_and_unwinds_over_it(self) -> None:

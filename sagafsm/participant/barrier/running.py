@@ -1,4 +1,4 @@
-"""Gives a participant what it owes, inside its own database transaction."""
+"""Runs a participant's work and records it, both in one database transaction."""
 
 import contextlib
 import inspect
@@ -13,12 +13,13 @@ from sagafsm.definition import Duration, seconds
 from sagafsm.errors import Rejected, SagaError
 from sagafsm.handlers.unfinished import refuse_unfinished
 from sagafsm.messages import Call
-from sagafsm.participant.barrier_rows import Row, rejection, undoes
-from sagafsm.participant.barrier_table import Table
+from sagafsm.participant.barrier.rules import Row, State, rejection, undoes
+from sagafsm.participant.barrier.table import Table
 
 P = ParamSpec("P")
 _Work = Callable[[], Awaitable[Any]]
 _in_use: dict[int, object] = {}
+"""The ids of the connections on which a call is running."""
 
 
 class Barrier:
@@ -57,6 +58,7 @@ class Barrier:
         *args: P.args,
         **kw: P.kwargs,
     ) -> Any:
+        """The same as `run`, for an async connection and async work."""
         return await self._run(async_adapter(connection), call, lambda: work(*args, **kw))
 
     def create_table(self, connection: object) -> None:
@@ -83,7 +85,7 @@ class Barrier:
             await self._table.prune(database, time.time() - seconds(older_than))
 
     async def _run(self, database: Adapter, call: Call, work: _Work) -> Any:
-        with _alone_on(database.raw):
+        with _exclusive_use_of(database.raw):
             async with database.transaction(join=self._join) as commits:
                 row = await self._table.lock(database, call)
                 if row.needs_work(call):
@@ -99,6 +101,7 @@ class Barrier:
         return value
 
     async def _answer(self, database: Adapter, call: Call, row: Row) -> Any:
+        """The result or the rejection for a call whose work is not due."""
         maybe_pruned = await self._table.maybe_pruned(database, call, row)
         after = row.without_work(call, maybe_pruned=maybe_pruned)
         if after != row:
@@ -107,13 +110,14 @@ class Barrier:
 
     async def _work(self, database: Adapter, call: Call, row: Row, work: _Work) -> Any:
         """Run the work and record how it ended. Gives its result, or the rejection it raised."""
-        maybe_pruned, state = False, "working"
+        maybe_pruned = False
+        state: State = "working"
         try:
             async with database.savepoint():
                 maybe_pruned = await self._table.begin_work(database, call, row)
                 if maybe_pruned:
                     raise _refusal_to_guess(call)
-                value = await self._watch(database, call, work)
+                value = await self._run_and_check(database, call, work)
         except Rejected as rejected:
             if maybe_pruned:
                 raise
@@ -121,9 +125,10 @@ class Barrier:
         await self._table.save(database, call, row.after_work(call, value), replaces=state)
         return value
 
-    async def _watch(self, database: Adapter, call: Call, work: _Work) -> Any:
+    async def _run_and_check(self, database: Adapter, call: Call, work: _Work) -> Any:
+        """Run the work, and raise if it ended the transaction or has not finished."""
         try:
-            return _finished(await work())
+            return _checked_result(await work())
         finally:
             if database.commits_each_statement():
                 # What the work wrote after its transaction ended stands, so it must not run again.
@@ -132,8 +137,11 @@ class Barrier:
 
 
 @contextlib.contextmanager
-def _alone_on(connection: object) -> Iterator[None]:
-    """A second call would join the first one's transaction, and report what that may roll back."""
+def _exclusive_use_of(connection: object) -> Iterator[None]:
+    """Refuse a second call on a connection.
+
+    It would join the first call's transaction, and report a result that may be rolled back.
+    """
     token = object()
     if _in_use.setdefault(id(connection), token) is not token:
         raise SagaError("Two calls use one connection at once; give each call its own.")
@@ -144,7 +152,10 @@ def _alone_on(connection: object) -> Iterator[None]:
 
 
 def _refusal_to_guess(call: Call) -> Exception:
-    """For a call whose row may have been pruned. A step's rejection would deny its effect."""
+    """The error for a call whose row may have been pruned.
+
+    A step gets no rejection, because that would claim that it had no effect.
+    """
     if call.is_compensation:
         return rejection("maybe_pruned")
     return SagaError(
@@ -155,7 +166,7 @@ def _refusal_to_guess(call: Call) -> Exception:
 
 
 def _with_final(rejected: Rejected, final: bool) -> Rejected:
-    """A copy if need be, because the work may raise one object again in other calls."""
+    """The rejection with `final` set. It is copied, as the work may raise one object again."""
     if rejected.final is final:
         return rejected
     copy = Exception.__new__(type(rejected), *rejected.args)  # A subclass has its own __init__.
@@ -164,7 +175,7 @@ def _with_final(rejected: Rejected, final: bool) -> Rejected:
     return copy.with_traceback(rejected.__traceback__)
 
 
-def _finished(value: Any) -> Any:
+def _checked_result(value: Any) -> Any:
     """The work's result, unless it shows that the work is not done."""
     try:
         refuse_unfinished(value)

@@ -1,0 +1,163 @@
+"""Finds a command's handler, calls it, and turns what it returns or raises into an outcome."""
+
+import inspect
+import logging
+import typing
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import attrs
+
+from sagafsm import codec
+from sagafsm.errors import BadData, DefinitionError, Rejected, Unavailable
+from sagafsm.handlers.endings import ends_this_task, is_ctrl_c
+from sagafsm.handlers.signatures import Convention, convention_of
+from sagafsm.handlers.unfinished import is_background_work, refuse_unfinished
+from sagafsm.messages import PENDING, Call, Command, Outcome, error_text, frames_of
+from sagafsm.support.threads import in_thread
+
+log = logging.getLogger("sagafsm.participant")
+
+_conventions: WeakKeyDictionary[Any, Convention] = WeakKeyDictionary()
+
+
+@attrs.frozen
+class Handler:
+    """A function that carries out one command, and how to call it."""
+
+    function: Callable[..., Any]
+    convention: Convention
+
+
+class Handlers:
+    """One participant: an object with a method for each command, or a mapping of functions.
+
+    Whatever a handler raises is its outcome, except for Ctrl-C, the cancellation of the task
+    that called it, and the exceptions in `let_through`.
+    """
+
+    def __init__(
+        self, name: str, source: object, let_through: tuple[type[BaseException], ...] = ()
+    ) -> None:
+        self.name = name
+        self.source = source
+        self._let_through = let_through
+        self._found: dict[str, Handler] = {}
+
+    def find(self, command: str) -> Handler | None:
+        """The handler of a command. Raises `DefinitionError` if it could not be called."""
+        if handler := self._found.get(command):
+            return handler
+        if isinstance(self.source, type):
+            name = self.source.__name__
+            raise DefinitionError(f"Participant '{self.name}' is the class {name}; use {name}().")
+        if isinstance(self.source, Mapping):
+            function = self.source.get(command)
+        else:
+            function = None if command.startswith("_") else getattr(self.source, command, None)
+        if not callable(function):
+            return None
+        convention = _convention_for(f"{self.name}.{command}", function)
+        handler = self._found[command] = Handler(function, convention)
+        return handler
+
+    async def handle(self, command: Command) -> Outcome:
+        """Run a command's handler, in a thread if it is sync. What it raises is an outcome."""
+        handler = self._found.get(command.name)
+        if handler and handler.convention.is_async:
+            started = self.begin(command)
+        else:
+            started = await in_thread(self.begin, command)
+        return started if isinstance(started, Outcome) else await self.finish(command, started)
+
+    def begin(self, command: Command) -> Outcome | Awaitable[Any]:
+        """Call the handler on this thread. If that gives an awaitable, pass it to `finish`."""
+        try:
+            handler = self.find(command.name)
+            if handler is None:
+                raise DefinitionError(f"Participant '{self.name}' has no such handler.")
+            convention = handler.convention
+            payload = codec.decode(command.payload, convention.payload_type)
+            call = self._call(command) if convention.takes_call else None
+        except (BadData, DefinitionError) as error:
+            reason = "bad_payload" if isinstance(error, BadData) else "no_handler"
+            log.warning("%s cannot take %r: %s", self.name, command.name, reason)
+            return Outcome.failure("unavailable", reason, str(error))
+        try:
+            if call is None:
+                value = handler.function(payload)
+            elif convention.call_keyword:
+                value = handler.function(payload, **{convention.call_keyword: call})
+            else:
+                value = handler.function(payload, call)
+            if not (convention.is_async or _is_ours_to_await(value)):
+                return _outcome_of_result(value)
+        except BaseException as error:
+            return self._outcome_of_error(command, error)
+        return typing.cast(Awaitable[Any], value)
+
+    async def finish(self, command: Command, started: Awaitable[Any]) -> Outcome:
+        """Await what `begin` gave, and return the outcome."""
+        try:
+            return _outcome_of_result(await started)
+        except BaseException as error:
+            if ends_this_task(error):
+                raise
+            return self._outcome_of_error(command, error)
+
+    def _call(self, command: Command) -> Call:
+        result = None if command.result is None else self._step_result(command, command.result)
+        is_compensation = command.key != command.step_key
+        return Call(
+            key=command.key,
+            step_key=command.step_key,
+            saga_id=command.saga_id,
+            attempt=command.attempt,
+            result=result,
+            cause=command.cause,
+            standalone=is_compensation and command.undoes is None,
+            step_outcome=command.step_outcome,
+            last_rejected=command.last_rejected,
+            first_sent=command.first_sent,
+        )
+
+    def _step_result(self, command: Command, text: str) -> Any:
+        """The step's result, as the type that its handler returns if that is known here."""
+        step = self.find(command.undoes) if command.undoes else None
+        try:
+            return codec.decode_result(text, step.convention.result_type if step else Any)
+        except BadData:
+            return codec.decode(text)
+
+    def _outcome_of_error(self, command: Command, error: BaseException) -> Outcome:
+        if isinstance(error, self._let_through) or is_ctrl_c(error):
+            raise error
+        if isinstance(error, Rejected):
+            return Outcome.rejection(error)
+        if isinstance(error, Unavailable):
+            return Outcome.failure("unavailable", "unavailable", str(error) or None)
+        where = f"{command.saga} {command.saga_id!r}: {self.name}.{command.name}"
+        log.warning("%s raised %s\n%s", where, type(error).__name__, frames_of(error))
+        return Outcome.failure("doubt", "error", error_text(error))
+
+
+def _convention_for(name: str, function: Callable[..., Any]) -> Convention:
+    """A method's convention is read once for its class, as `explore` makes thousands of objects."""
+    if not inspect.ismethod(function):
+        return convention_of(name, function)
+    if (convention := _conventions.get(function.__func__)) is None:
+        convention = _conventions[function.__func__] = convention_of(name, function)
+    return convention
+
+
+def _outcome_of_result(value: object) -> Outcome:
+    if value is PENDING:
+        return Outcome("pending")
+    refuse_unfinished(value)
+    return Outcome.success(value)
+
+
+def _is_ours_to_await(value: object) -> bool:
+    """Whether it runs only if awaited, as a wrapped handler's coroutine does. A future does not."""
+    return inspect.isawaitable(value) and not is_background_work(type(value))
