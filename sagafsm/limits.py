@@ -1,4 +1,4 @@
-"""Bounds on input, each set well above real use."""
+"""Bounds on input, each set well above real use, and the checks and escapes for outside text."""
 
 import re
 from collections.abc import Callable
@@ -9,15 +9,18 @@ PAYLOAD_BYTES = 4 * 1024 * 1024
 NESTING = 64
 ID_LENGTH = 200
 CHILD_ID_LENGTH = 2000
+"""A child's id is its parent's with a suffix, so an id that is looked up may be this long."""
 REASON_LENGTH = 200
 DETAILS_BYTES = 16 * 1024
 DEAD_LETTER_BYTES = 64 * 1024
 EACH_ITEMS = 100_000
 EACH_BYTES = 64 * 1024 * 1024
 PATH_LENGTH = 100_000
+"""The transitions that one instance may take."""
 CHILD_DEPTH = 8
 HELD_SIGNALS = 100_000
 HOPS = 10_000
+"""The peers that may pass one reply on in search of its instance."""
 
 _CONTROLS = r"\x00-\x1f\x7f-\x9f\ud800-\udfff"
 # Unicode's format characters and line separators, which hide text, reorder it or break its line.

@@ -1,7 +1,7 @@
 """What passes between a runner and a participant, whatever the transport."""
 
 import enum
-import traceback
+from traceback import format_tb
 from typing import Any, Final, Literal
 
 import msgspec
@@ -10,6 +10,10 @@ from sagafsm import codec, limits
 from sagafsm.errors import BadData, Rejected
 
 OutcomeKind = Literal["succeeded", "rejected", "unavailable", "doubt", "pending"]
+"""`rejected` and `unavailable` say that the attempt had no effect, and `doubt` that it may have.
+
+`pending` says that the answer will come later.
+"""
 StepOutcome = Literal["succeeded", "unknown"]
 
 
@@ -125,11 +129,16 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
         code = str(reason.value if isinstance(reason, enum.Enum) else reason)
         code = limits.storable(code[: limits.REASON_LENGTH])
         return cls(
-            kind, None, code, storable_details(details), uncertain, final and kind == "rejected"
+            kind,
+            reason=code,
+            details=storable_details(details),
+            uncertain=uncertain,
+            final=final and kind == "rejected",
         )
 
     @classmethod
     def rejection(cls, raised: Rejected) -> "Outcome":
+        """The outcome of a handler that raised `Rejected`."""
         return cls.failure("rejected", raised.reason, raised.details, final=raised.final is True)
 
 
@@ -146,7 +155,7 @@ class Reply(msgspec.Struct, frozen=True):
 
 
 def storable_details(details: object) -> Any:
-    """`details` as plain JSON values. Losing a failure over its details would be worse."""
+    """`details` as plain JSON values, cut or left out if need be, so that the failure is kept."""
     if details is None:
         return None
     try:
@@ -177,4 +186,4 @@ def _described(error: BaseException, depth: int = 0) -> str:
 
 def frames_of(error: BaseException) -> str:
     """Where an exception came from, without its message: this is safe to log."""
-    return "".join(traceback.format_tb(error.__traceback__)[1:]).rstrip()
+    return "".join(format_tb(error.__traceback__)[1:]).rstrip()

@@ -1,0 +1,1 @@
+"""The `sagafsm` command. `main` says which module holds each of its commands."""

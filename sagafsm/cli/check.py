@@ -1,3 +1,5 @@
+"""`sagafsm check`: validates sagas, and compares them with a release or a live store."""
+
 import contextlib
 import sys
 from collections.abc import Iterator
@@ -5,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from sagafsm.cli import reports
+from sagafsm.cli import finding_formats
 from sagafsm.cli.targets import expanded, load_apps
 from sagafsm.definition import Definition
 from sagafsm.definition.serialization import all_from_json
@@ -20,7 +22,9 @@ from sagafsm.validation.findings import WARNINGS, finding
 
 @click.command("check")
 @click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
-@click.option("-f", "--format", "form", type=click.Choice(list(reports.FORMATS)), default="text")
+@click.option(
+    "-f", "--format", "form", type=click.Choice(list(finding_formats.FORMATS)), default="text"
+)
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--choreography", is_flag=True, help="Refuse what needs a coordinator.")
@@ -63,11 +67,13 @@ def check_command(
     if store is not None:
         findings += _against_store(store, definitions)
     findings = [each for each in dict.fromkeys(findings) if each.code not in ignore]
-    click.echo(reports.FORMATS["json" if as_json else form](findings, len(definitions)))
-    sys.exit(int(any(strict or each.severity == "error" for each in findings)))
+    click.echo(finding_formats.FORMATS["json" if as_json else form](findings, len(definitions)))
+    has_failed = any(strict or each.severity == "error" for each in findings)
+    sys.exit(1 if has_failed else 0)
 
 
 def _against_release(path: Path, definitions: dict[SagaKey, Definition]) -> Iterator[Finding]:
+    """The changes that would strand instances of the definitions in a JSON file or folder."""
     files = sorted(path.glob("*.json")) if path.is_dir() else [path]
     if not files:
         raise BadData(f"{path} holds no .json file; write them with `sagafsm render -f json`.")
@@ -84,6 +90,7 @@ def _against_release(path: Path, definitions: dict[SagaKey, Definition]) -> Iter
 
 
 def _against_store(address: str, definitions: dict[SagaKey, Definition]) -> Iterator[Finding]:
+    """The changes that would strand the instances that are live in a store."""
     with contextlib.closing(open_store(address, read_only=True)) as store:
         live: dict[SagaKey, int] = {}
         for (name, version, status), count in store.counts(live=True).items():

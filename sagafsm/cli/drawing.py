@@ -15,7 +15,7 @@ from typing import Any
 import attrs
 import click
 
-from sagafsm.cli.common import say
+from sagafsm.cli.output import say
 from sagafsm.definition import Definition
 from sagafsm.errors import SagaError
 from sagafsm.rendering import DiagramWarning, formats, render, renderer_for
@@ -26,6 +26,8 @@ _CAN_FOLLOW_EACH_OTHER = ("mermaid", "dot", "markdown")
 
 @attrs.frozen
 class File:
+    """What a file should hold. `same` says whether two contents are the same drawing."""
+
     path: Path
     content: bytes
     same: Callable[[bytes, bytes], bool] = operator.eq
@@ -65,6 +67,7 @@ class Job:
     options: dict[str, Any]
 
     def draw(self, definition: Definition) -> bytes:
+        """One saga's drawing. Warnings go to standard error."""
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DiagramWarning)
             drawn: str | bytes = render(definition, self.format, **self.options)
@@ -73,13 +76,13 @@ class Job:
         return drawn.encode() if isinstance(drawn, str) else drawn
 
     def subjects(self, definitions: Sequence[Definition]) -> Sequence[Definition]:
-        """Where there is room for one picture, it is the parent's."""
+        """The sagas to draw. Where there is room for only one picture, it is the parent's."""
         has_room = self.format in ("markdown", "json") and not self._shows_a_run
         return definitions if has_room else roots(definitions)
 
     @property
     def _shows_a_run(self) -> bool:
-        """A name in --fail or --take belongs to one saga, whose children are part of its run."""
+        """Whether --fail or --take is given. The children are then part of their parent's run."""
         return bool(self.options.get("fail") or self.options.get("take"))
 
     def draw_together(self, definitions: Sequence[Definition], *, to_file: bool) -> bytes:
@@ -98,6 +101,7 @@ class Job:
         return b"\n".join(map(self.draw, definitions))
 
     def files(self, definitions: Sequence[Definition], output: str) -> list[File]:
+        """The files for -o: one, or in a folder one for each saga."""
         renderer = renderer_for(self.format)
         if not is_folder(output):
             return [
@@ -112,7 +116,7 @@ class Job:
 
 
 def format_for(given: str | None, output: str | None) -> str:
-    """Without -f, the suffix of the output file says it."""
+    """The format from -f, or else from the suffix of the output file, or else Mermaid."""
     if given or not output or is_folder(output):
         return given or "mermaid"
     suffix = Path(output).suffix.lower()
@@ -122,12 +126,13 @@ def format_for(given: str | None, output: str | None) -> str:
 
 
 def is_folder(output: str) -> bool:
+    """Whether -o names a folder. A new name without a suffix does."""
     is_bare = not (Path(output).suffix or os.path.exists(output))
     return is_bare or os.path.isdir(output) or output.endswith(("/", os.sep))
 
 
 def roots(definitions: Iterable[Definition]) -> list[Definition]:
-    """Those that are not another's child."""
+    """The sagas that are not children of another."""
     definitions = list(definitions)
     below = {id(child) for each in definitions for child in each.family()[1:]}
     return [each for each in definitions if id(each) not in below]
@@ -140,13 +145,17 @@ def print_drawn(content: bytes) -> None:
 
 
 def _stems(definitions: list[Definition]) -> dict[str, Definition]:
-    """The latest version has the plain name, so that links to it outlive a new version."""
+    """Each saga by its file's name without the suffix.
+
+    The latest version has the plain name, so that links to it outlive a new version.
+    """
     latest = {each.name: each.version for each in sorted(definitions, key=lambda d: d.version)}
     stems: dict[str, Definition] = {}
     taken: dict[str, Definition] = {}
     for each in definitions:
         stem = re.sub(r"[^\w.-]|^\.", "_", each.name)
-        stem += f".v{each.version}" * (each.version != latest[each.name])
+        if each.version != latest[each.name]:
+            stem += f".v{each.version}"
         if (twin := taken.setdefault(stem.casefold(), each)) is not each:
             raise SagaError(
                 f"The sagas '{twin.name}' ({twin.file}) and '{each.name}' ({each.file}) would "

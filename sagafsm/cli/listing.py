@@ -1,19 +1,13 @@
+"""`sagafsm list`: a page of a store's instances or dead letters."""
+
 import shlex
 from typing import get_args
 
 import click
 
-from sagafsm.cli.common import (
-    client_of,
-    duration,
-    json_option,
-    print_json,
-    say,
-    store_option,
-    stored_id,
-    table,
-    time_text,
-)
+from sagafsm.cli.durations import duration
+from sagafsm.cli.output import json_option, print_json, say, table, time_text
+from sagafsm.cli.store_access import client_of, store_option, stored_id
 from sagafsm.client.blocking import Client
 from sagafsm.core.records import Status
 from sagafsm.views import Instance, moment
@@ -47,6 +41,7 @@ def list_command(
             _list_dead_letters(client, limit, after, as_json)
             return
         after = after and stored_id(client.store, after)
+        # The one past the limit shows whether there is another page.
         found = client.find(
             status=statuses, saga=saga, older_than=older_than, limit=limit + 1, after=after
         )
@@ -54,24 +49,16 @@ def list_command(
     if as_json:
         print_json(page)
     elif page:
-        table(
-            [("ID", "SAGA", "STATUS", "STATE", "STARTED", "WHY")]
-            + [
-                (
-                    each.id,
-                    f"{each.saga} v{each.version}",
-                    each.status,
-                    each.state,
-                    time_text(each.created),
-                    _why(each),
-                )
-                for each in page
-            ]
-        )
+        table([("ID", "SAGA", "STATUS", "STATE", "STARTED", "WHY"), *map(_row, page)])
     else:
         say("No instances.")
     if len(found) > limit:
         say(f"There are more: add --after {shlex.quote(page[-1].id)}", err=True)
+
+
+def _row(instance: Instance[object]) -> tuple[str, ...]:
+    saga, started = f"{instance.saga} v{instance.version}", time_text(instance.created)
+    return instance.id, saga, instance.status, instance.state, started, _why(instance)
 
 
 def _why(instance: Instance[object]) -> str:
@@ -88,20 +75,13 @@ def _list_dead_letters(client: Client, limit: int, after: str | None, as_json: b
     if as_json:
         print_json(page)
     elif page:
-        table(
-            [("NUMBER", "AT", "KIND", "INSTANCE", "NAME", "REASON")]
-            + [
-                (
-                    e.number,
-                    time_text(moment(e.at)),
-                    e.kind,
-                    e.instance or "",
-                    e.name or "",
-                    e.reason,
-                )
-                for e in page
-            ]
-        )
+        rows: list[tuple[object, ...]] = [("NUMBER", "AT", "KIND", "INSTANCE", "NAME", "REASON")]
+        for letter in page:
+            at, instance = time_text(moment(letter.at)), letter.instance or ""
+            rows.append(
+                (letter.number, at, letter.kind, instance, letter.name or "", letter.reason)
+            )
+        table(rows)
     else:
         say("No dead letters.")
     if len(found) > limit:

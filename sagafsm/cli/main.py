@@ -26,6 +26,8 @@ _COMMANDS = {
 
 
 class _Commands(click.Group):
+    """Loads each command on demand, and turns a `SagaError` into a message and an exit status."""
+
     def main(self, *arguments: Any, **options: Any) -> Any:
         terminal.escape_what_cannot_be_encoded()
         # On Windows, click would expand $, %, ~ and * in every argument, even in JSON and ids.

@@ -8,20 +8,13 @@ from typing import Any
 
 import click
 
-from sagafsm.cli.common import (
-    client_of,
-    duration,
-    json_option,
-    json_value,
-    print_json,
-    say,
-    store_option,
-    stored_id,
-    waiting_time,
-)
+from sagafsm.cli.durations import duration, waiting_time
+from sagafsm.cli.json_input import json_value
+from sagafsm.cli.output import json_option, print_json, say
+from sagafsm.cli.store_access import client_of, store_option, stored_id
 from sagafsm.client.blocking import Client, Receipt
 
-_PATIENCE = 5.0
+_DEFAULT_WAIT = 5.0
 
 
 def _request_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,6 +28,7 @@ def _request_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _operator() -> str | None:
+    """The name of the user who runs the command, for the history."""
     with contextlib.suppress(OSError, KeyError):  # A container's user may have no name.
         return getpass.getuser()
     return None
@@ -48,22 +42,32 @@ def _requests(
     with client_of(store) as client:
         sent: list[Receipt] = []
         yield client, sent
-        wait = _PATIENCE * bool(client.store.runners()) if wait is None else wait
+        if wait is None:
+            wait = _DEFAULT_WAIT if client.store.runners() else 0.0
         known = {row.id for row in client.store.rows([receipt.id for receipt in sent])}
         receipts = client.verdicts(sent, wait if known else 0)
     if as_json:
         print_json(receipts)
-    for receipt in () if as_json else receipts:
+    else:
+        _print_receipts(verb, receipts, is_started=bool(known))
+    sys.exit(1 if any(receipt.status == "refused" for receipt in receipts) else 0)
+
+
+def _print_receipts(verb: str, receipts: list[Receipt], *, is_started: bool) -> None:
+    for receipt in receipts:
         if receipt.status == "pending":
-            why = "no runner has judged it yet" if known else "held until this instance is started"
+            why = (
+                "no runner has judged it yet"
+                if is_started
+                else "held until this instance is started"
+            )
             say(f"{receipt.id}: {verb} is stored; {why}.")
         elif receipt.status == "accepted":
             say(f"{receipt.id}: {verb} accepted. {receipt.reason or ''}".rstrip())
         else:
             say(f"{receipt.id}: {verb} refused: {receipt.reason}.", fg="red")
-    if not receipts and not as_json:
+    if not receipts:  # Only `retry --all` can send no request.
         say("Nothing is stuck.")
-    sys.exit(int(any(receipt.status == "refused" for receipt in receipts)))
 
 
 @click.command("retry")
@@ -156,4 +160,4 @@ def purge_command(
     if as_json:
         print_json({"purged": count})
     else:
-        say(f"Purged {count:,} instance{'s' * (count != 1)}.")
+        say("Purged 1 instance." if count == 1 else f"Purged {count:,} instances.")

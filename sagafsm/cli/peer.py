@@ -1,3 +1,5 @@
+"""`sagafsm peer` and `sagafsm observe`: the processes of a saga without a coordinator."""
+
 import asyncio
 
 import click
@@ -5,7 +7,7 @@ import click
 from sagafsm.choreography.observer import Observer
 from sagafsm.choreography.peer import Peer
 from sagafsm.cli import serving
-from sagafsm.cli.common import own_store, required_store_option
+from sagafsm.cli.store_access import own_store, required_store_option
 from sagafsm.cli.targets import expanded, load_app, load_sagas
 from sagafsm.core.handover import peers
 

@@ -1,3 +1,5 @@
+"""`sagafsm render`: draws sagas to standard output, to files, or into Markdown pages."""
+
 import os
 import shlex
 import sys
@@ -6,9 +8,9 @@ from typing import Any
 
 import click
 
-from sagafsm.cli import blocks, terminal
-from sagafsm.cli.common import say
+from sagafsm.cli import markdown_blocks, terminal
 from sagafsm.cli.drawing import File, Job, format_for, print_drawn
+from sagafsm.cli.output import say
 from sagafsm.cli.targets import expanded, load_sagas
 from sagafsm.errors import SagaError
 from sagafsm.rendering import VIEWS
@@ -48,33 +50,45 @@ def render_command(
         <!-- /sagafsm -->
     """
     targets, output = tuple(expanded(targets)), output and os.path.expanduser(output)
-    pages = [Path(target) for target in targets if target.lower().endswith(blocks.SUFFIXES)]
+    pages = [
+        Path(target) for target in targets if target.lower().endswith(markdown_blocks.SUFFIXES)
+    ]
     if pages:
         if len(pages) < len(targets) or format or output or any(options.values()):
             raise SagaError("A Markdown file takes only --check; the rest belongs in its markers.")
-        _deliver(blocks.refreshed(pages, _parse), check)
+        _write_or_check(markdown_blocks.refreshed(pages, _parse_marker), check)
         return
     if check and not output:
         raise SagaError("--check compares files; name them with -o, or give a Markdown file.")
     path = Path(output) if output else None
-    if path and path.suffix.lower() in blocks.SUFFIXES and blocks.has_blocks(path):
+    if (
+        path
+        and path.suffix.lower() in markdown_blocks.SUFFIXES
+        and markdown_blocks.has_blocks(path)
+    ):
         again = f"sagafsm render {shlex.quote(str(path))}"
         raise SagaError(f"-o would replace all of {path}; to rewrite its blocks, run `{again}`.")
     job = Job(format_for(format, output), options)
     definitions = [saga.definition for saga in load_sagas(targets)]
     if output:
-        _deliver(job.files(definitions, output), check)
+        _write_or_check(job.files(definitions, output), check)
         return
     drawn = job.draw_together(definitions, to_file=False)
-    print_drawn(terminal.printable_json(drawn.decode()).encode() if job.format == "json" else drawn)
+    if job.format == "json":
+        drawn = terminal.printable_json(drawn.decode()).encode()
+    print_drawn(drawn)
 
 
-def _parse(arguments: list[str]) -> dict[str, Any]:
+def _parse_marker(arguments: list[str]) -> dict[str, Any]:
+    """A marker's arguments, which are those of the command itself."""
     return render_command.make_context("render", arguments, help_option_names=[]).params
 
 
-def _deliver(files: list[File], check: bool) -> None:
-    """Everything is drawn by now, so a mistake in one saga leaves every file as it was."""
+def _write_or_check(files: list[File], check: bool) -> None:
+    """Write the files that are stale, or with `check` only name them.
+
+    Everything is drawn beforehand, so a mistake in one saga leaves every file as it was.
+    """
     contents: dict[Path, bytes] = {}
     for file in files:
         if contents.setdefault(file.path.absolute(), file.content) != file.content:

@@ -1,3 +1,5 @@
+"""`sagafsm run`: runs one instance in this process, and prints each step."""
+
 import contextlib
 import hashlib
 import logging
@@ -13,17 +15,9 @@ import click
 
 from sagafsm import codec, limits
 from sagafsm.cli import serving, terminal
-from sagafsm.cli.common import (
-    json_option,
-    json_value,
-    own_store,
-    print_json,
-    say,
-    store_option,
-    store_words,
-    stored_id,
-    worker_line,
-)
+from sagafsm.cli.json_input import json_value
+from sagafsm.cli.output import json_option, print_json, say
+from sagafsm.cli.store_access import own_store, store_option, store_words, stored_id, worker_line
 from sagafsm.cli.targets import App, load_app
 from sagafsm.client.advice import command_line
 from sagafsm.definition import Definition
@@ -52,6 +46,7 @@ input_option = click.option(
 
 
 def input_of(app: App, source: str | None) -> Any:
+    """The saga's data: from --input, or else the app's `sample`."""
     if source is not None:
         return json_value(source, "The input")
     if not hasattr(app.module, "sample"):
@@ -85,11 +80,11 @@ def run_command(
     saga, participants = loaded.only_saga(), loaded.required_participants()
     definition, family = saga.definition, runnable([saga], participants)
     data = input_of(loaded, source)
-    input_text(definition, data)
+    input_text(definition, data)  # Bad input is refused before a store is created.
     instance_id = limits.checked_new_id(
         f"{definition.name[:100]}-{uuid.uuid4().hex[:12]}" if id is None else id
     )
-    commands = {rules.name for each in family.values() for rules in each.commands()}
+    commands = {spec.name for each in family.values() for spec in each.commands()}
     require_known(fail, commands, definition, "step or compensation")
     pairs = [each.partition("=") for each in signals]
     waits = {each.name for each in definition.transitions if each.kind == "wait"}
@@ -130,7 +125,10 @@ def run_command(
 
 
 def _signal_ids(signals: list[tuple[str, str | None]]) -> Iterator[str]:
-    """The same command sends nothing twice, and one with another signal is not taken for it."""
+    """An id for each signal, made from its name and payload.
+
+    Running the same command again then sends nothing twice, while a different signal is still sent.
+    """
     seen: Counter[str] = Counter()
     for name, payload in signals:
         digest = hashlib.sha256(f"{name}={(payload or '').strip()}".encode()).hexdigest()[:32]
@@ -139,11 +137,14 @@ def _signal_ids(signals: list[tuple[str, str | None]]) -> Iterator[str]:
 
 
 def _is_in_family(id: str, root: str) -> bool:
+    """Whether the id is `root` or that of one of its descendants."""
     return id == root or id.startswith(f"{root}#")
 
 
 @attrs.frozen
 class _Progress:
+    """A listener that prints the events of one instance and its children."""
+
     family: Mapping[tuple[str, int], Definition]
     id: str
     store: str
@@ -164,7 +165,7 @@ class _Progress:
             say(f"          {event.state} waits for {' or '.join(waits)}: {command}", dim=True)
 
     def _follows_a_call(self, event: Event) -> bool:
-        """Then the call's own line has said it all."""
+        """Whether a move needs no line, because the line of its call has said the same."""
         transition = self.family[event.saga, event.version].named[event.name or ""]
         return event.kind == "moved_back" or transition.kind == "step"
 
@@ -201,5 +202,6 @@ class _Failing:
 def _failing(
     transports: dict[str, Transport], steps: tuple[str, ...], root: str
 ) -> dict[str, _Failing]:
+    """The transports wrapped for --fail. Participants that shared one share its wrapper."""
     wrapped = {id(each): _Failing(each, steps, root) for each in transports.values()}
     return {name: wrapped[id(each)] for name, each in transports.items()}

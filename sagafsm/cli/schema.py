@@ -1,6 +1,9 @@
+"""`sagafsm schema`: prints or applies the SQL that creates and upgrades a store."""
+
 import click
 
-from sagafsm.cli.common import say, store_option
+from sagafsm.cli.output import say
+from sagafsm.cli.store_access import store_option
 from sagafsm.stores import POSTGRES_SCHEMES, open_store, sqlite
 from sagafsm.stores.postgres import schema as postgres_schema
 from sagafsm.stores.sql import schema
@@ -36,5 +39,6 @@ def schema_command(dialect: str, version: int, apply: bool, store: str) -> None:
     else:
         _, name = postgres_schema.split_schema(store if store.startswith(POSTGRES_SCHEMES) else "")
         statements = schema.upgrade(postgres_schema.types_for(name), version)
-        statements[:0] = [] if version else [postgres_schema.creation(name)]
+        if version == 0:
+            statements.insert(0, postgres_schema.creation(name))
     click.echo("".join(f"{statement};\n" for statement in statements), nl=False)

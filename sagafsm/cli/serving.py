@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from sagafsm.cli import terminal
-from sagafsm.cli.common import waiting_time
+from sagafsm.cli.durations import waiting_time
 
 T = TypeVar("T")
 log = logging.getLogger("sagafsm.cli")
@@ -37,7 +37,7 @@ drain_option = click.option(
 
 
 def set_up_logging(level: str) -> None:
-    """The level is sagafsm's alone: at debug, drivers would log payloads and passwords."""
+    """Log to standard error. Only sagafsm gets the level: drivers would log secrets at debug."""
     terminal.log_to_stderr("%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("sagafsm").setLevel(level.upper())
 

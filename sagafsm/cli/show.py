@@ -1,3 +1,5 @@
+"""`sagafsm show`: one instance as text, as JSON or as a drawing."""
+
 import os
 import shlex
 from pathlib import Path
@@ -5,19 +7,9 @@ from pathlib import Path
 import click
 
 from sagafsm import codec
-from sagafsm.cli.common import (
-    client_of,
-    json_option,
-    print_json,
-    say,
-    store_option,
-    store_words,
-    stored_id,
-    table,
-    time_text,
-    worker_line,
-)
 from sagafsm.cli.drawing import File, Job, format_for, print_drawn
+from sagafsm.cli.output import json_option, print_json, say, table, time_text
+from sagafsm.cli.store_access import client_of, store_option, store_words, stored_id, worker_line
 from sagafsm.client.inspection import Inspection, OpenCall
 from sagafsm.definition.serialization import from_json
 from sagafsm.errors import SagaError
@@ -57,6 +49,7 @@ def show_command(
 
 
 def _draw(id: str, store: str, job: Job, output: str | None) -> None:
+    """Draw the instance's path on the stored definition, so that the app's code is not needed."""
     with client_of(store, read_only=True) as client:
         found = client.show(stored_id(client.store, id))
         saga, version = found.instance.saga, found.instance.version
@@ -75,15 +68,15 @@ def _draw(id: str, store: str, job: Job, output: str | None) -> None:
 
 def _print(found: Inspection, runners: int, store: str) -> None:
     instance = found.instance
+    stuck, cause = instance.stuck, instance.cause
     say(f"{instance.id}: {instance.saga} v{instance.version} is {instance.status}", bold=True)
     facts = {
         "state": instance.state,
         "started": time_text(instance.created),
         "updated": time_text(instance.updated),
         "parent": instance.parent,
-        "stuck": instance.stuck
-        and blocker_words(instance.stuck) + _details(instance.stuck.details),
-        "cause": instance.cause and instance.cause != instance.stuck and _cause(instance.cause),
+        "stuck": blocker_words(stuck) + _details(stuck.details) if stuck else None,
+        "cause": _cause(cause) if cause and cause != stuck else None,
         "timers": ", ".join(f"{name} at {time_text(due)}" for name, due in found.timers),
         "signals": found.held_signals and f"holds {', '.join(found.held_signals[:_MOST_CALLS])}",
         "data": codec.encode(instance.data)[:2000],
@@ -111,7 +104,7 @@ def _print(found: Inspection, runners: int, store: str) -> None:
 
 
 def _on_store(command: str, store: str) -> str:
-    """Without its store, the command would act on whichever instance has that id in another."""
+    """The suggested command with its --store, so that it cannot act on another store's instance."""
     words = shlex.split(command)
     end_of_options = words.index("--") if "--" in words else len(words)
     if "--store" not in words[:end_of_options]:
@@ -120,25 +113,24 @@ def _on_store(command: str, store: str) -> str:
 
 
 def _heading(title: str, count: int, most: int, which: str) -> None:
-    if count:
-        say()
-        say(
-            title + (f" (the {which} {most} of {count:,}; --json has all)" * (count > most)),
-            bold=True,
-        )
+    """Print a section's title, unless it is empty. `which` says which end of a long list shows."""
+    if not count:
+        return
+    if count > most:
+        title += f" (the {which} {most} of {count:,}; --json has all)"
+    say()
+    say(title, bold=True)
 
 
 def _print_call(call: OpenCall) -> None:
     say(f"  {call.name} {call.standing}")
-    facts = {
-        "key": call.key,
-        "attempts": f"{call.attempt}{', in doubt: it may have had its effect' * call.in_doubt}",
-        "child": call.child,
-        "last error": call.last_error
-        and call.last_error.reason + _details(call.last_error.details),
-        "next attempt" if call.state == "backoff" else "times out": call.due
-        and time_text(call.due),
-    }
+    doubt = ", in doubt: it may have had its effect" if call.in_doubt else ""
+    facts = {"key": call.key, "attempts": f"{call.attempt}{doubt}", "child": call.child}
+    if call.last_error:
+        facts["last error"] = call.last_error.reason + _details(call.last_error.details)
+    if call.due:
+        label = "next attempt" if call.state == "backoff" else "times out"
+        facts[label] = time_text(call.due)
     table([(name, value) for name, value in facts.items() if value], "    ")
 
 

@@ -45,7 +45,10 @@ class App:
 
     @property
     def served(self) -> dict[str, object]:
-        """`handlers` is for an app whose `participants` are the URLs that its runner needs."""
+        """The participants that the app can serve.
+
+        `handlers` is for an app whose `participants` are the URLs that its runner needs.
+        """
         handlers = getattr(self.module, "handlers", None)
         return {**(self.participants or {}), **(handlers if isinstance(handlers, Mapping) else {})}
 
@@ -80,7 +83,7 @@ def expanded(targets: Iterable[str]) -> list[str]:
 
 
 def load_apps(target: str) -> list[App]:
-    """One for each module of the target that holds a saga. There is at least one."""
+    """An app for each module of the target that holds a saga. It raises if there is none."""
     place, colon, wanted = target.rpartition(":")
     if not colon or not wanted.isidentifier() or os.path.exists(target):
         place, wanted = target, ""
@@ -101,6 +104,7 @@ def load_apps(target: str) -> list[App]:
 
 
 def load_app(target: str) -> App:
+    """The target's only app. Modules with `participants` are preferred to those without."""
     apps = load_apps(target)
     runnable = [app for app in apps if app.participants is not None] or apps
     if len(runnable) > 1:
@@ -110,7 +114,7 @@ def load_app(target: str) -> App:
 
 
 def load_sagas(targets: Iterable[str]) -> list[SagaClass]:
-    """Each once, however many modules import it."""
+    """The targets' sagas, each once, however many modules import it."""
     found = (saga for target in targets for app in load_apps(target) for saga in app.sagas)
     return list(dict.fromkeys(found))
 
@@ -122,6 +126,7 @@ def _sagas_in(module: ModuleType) -> list[SagaClass]:
 
 
 def modules_of(place: str) -> Iterator[ModuleType]:
+    """Import a file, a module, or the files of a folder that seem to hold a saga or an app."""
     path = Path(place := os.path.expanduser(place))
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
@@ -138,7 +143,10 @@ def modules_of(place: str) -> Iterator[ModuleType]:
 
 
 def _saga_files(folder: Path) -> Iterator[Path]:
-    """Importing runs a file, so scripts, tests and virtual environments are left alone."""
+    """The files that mention a saga or participants.
+
+    Importing runs a file, so scripts, tests and virtual environments are left alone.
+    """
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(
             name
@@ -157,9 +165,10 @@ def _saga_files(folder: Path) -> Iterator[Path]:
 
 
 def _import_file(path: Path) -> ModuleType:
-    """Under its usual name if that is free, so that other modules share it."""
+    """Import a file, under its usual name if that is free, so that other modules share it."""
     file = path.resolve()
-    root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
+    root = file.parent
+    parts = [] if file.stem == "__init__" else [file.stem]
     while (root / "__init__.py").exists():
         root, parts = root.parent, [root.name, *parts]
     if str(root) not in sys.path:
@@ -195,6 +204,7 @@ def _import(name: str, shown: str, file: Path | None = None) -> ModuleType:
 
 
 def _explained(error: BaseException) -> str:
+    """An error in importing, with the last line of the user's own code that led to it."""
     if isinstance(error, SyntaxError | ValueError) and "null bytes" in str(error):
         return "it holds zero bytes, as UTF-16 does; save it as UTF-8."
     own = str(Path(__file__).parent.parent)

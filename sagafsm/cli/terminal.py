@@ -14,7 +14,7 @@ _ESCAPE = re.compile(r"\\(x[a-f][0-9a-f]|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f
 
 
 def escape_what_cannot_be_encoded() -> None:
-    """A pipe on Windows has a code page, in which most letters would raise an error."""
+    """Print an escape, and not an error, for a letter that the code page of a pipe lacks."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -1,3 +1,5 @@
+"""`sagafsm ui`: serves the web console on loopback."""
+
 import contextlib
 import hmac
 import os
@@ -7,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sagafsm.cli.common import say, store_option
+from sagafsm.cli.output import say
+from sagafsm.cli.store_access import store_option
 from sagafsm.errors import MissingExtra, SagaError
 from sagafsm.participant.authorization import Authorize
 from sagafsm.stores import open_store
@@ -63,7 +66,10 @@ def ui_command(store: str, port: int, hosts: tuple[str, ...]) -> None:
 
 
 def _holder_of(token: str) -> Authorize:
-    """The token stays in the query, because a browser sends a cookie to every port of a host."""
+    """Admit requests that have the token.
+
+    It stays in the query, because a browser sends a cookie to every port of a host.
+    """
 
     async def authorize(request: "Request") -> str | None:
         given = request.query_params.get("token", "")
@@ -73,7 +79,7 @@ def _holder_of(token: str) -> Authorize:
 
 
 def _listening(port: int) -> socket.socket:
-    """Bound here, so that a port in use gets a message and a free one can be printed."""
+    """A loopback socket, bound here so that a busy port gets a message and a free one is known."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -1,7 +1,9 @@
+"""`sagafsm worker`: a runner for an app's sagas, until it is stopped."""
+
 import click
 
 from sagafsm.cli import serving
-from sagafsm.cli.common import own_store, required_store_option
+from sagafsm.cli.store_access import own_store, required_store_option
 from sagafsm.cli.targets import load_app
 from sagafsm.runtime.runner import Runner
 from sagafsm.validation import runnable
@@ -21,10 +23,8 @@ def worker_command(app: str, store: str, concurrency: int, drain: float, log_lev
     """
     loaded = load_app(app)
     serving.set_up_logging(log_level)
-    participants, listener = (
-        loaded.required_participants(),
-        getattr(loaded.module, "on_event", None),
-    )
+    participants = loaded.required_participants()
+    listener = getattr(loaded.module, "on_event", None)
     names = ", ".join(
         f"{name} v{version}" for name, version in runnable(loaded.sagas, participants)
     )

@@ -87,7 +87,7 @@ def _structure_result(plain: object, kind: Any) -> Any:
 
 
 def _refuse_empty(plain: object, built: Any) -> None:
-    """If every key was skipped, `built` holds only defaults, and what the result said is lost."""
+    """Raise if every key was skipped, because `built` then holds only defaults."""
     cls = type(built)
     if read.is_model(cls) and built.__pydantic_root_model__:
         _refuse_empty(plain, built.root)
@@ -174,6 +174,7 @@ def same(first: str, second: str) -> bool:
 
 
 def _field_first(problem: str) -> str:
+    """Rewrite cattrs' "message @ .path" so that the field comes first."""
     message, _, path = problem.rpartition(" @ ")
     return f"field '{path.lstrip('.')}': {message}" if path else message
 

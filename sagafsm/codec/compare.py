@@ -12,7 +12,10 @@ _COMPARABLE = (*read.TEXT_TYPES, int, float, list, tuple, dict, set, frozenset)
 
 
 def differences(one: Any, other: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """The path and both values. Helpers such as a lock, which are never equal, are passed over."""
+    """The path and both values of each difference.
+
+    Objects that are never equal, such as locks, are passed over.
+    """
     if type(one) is type(other) and (names := _compared_fields(type(one))) is not None:
         for name in names:
             inner = f"{path}.{name}".lstrip(".")
@@ -30,6 +33,7 @@ def differences(one: Any, other: Any, path: str = "") -> Iterator[tuple[str, Any
 
 
 def _compared_fields(cls: Any) -> list[str] | None:
+    """The fields that hold a record's value, or None if the class is not a record."""
     if read.is_model(cls):
         return list(cls.model_fields)
     if attrs.has(cls):

@@ -1,4 +1,7 @@
-"""cattrs, set up never to guess: by default it reads None as "None" and 3.7 as 3."""
+"""Plain JSON values as typed values.
+
+It uses cattrs, set up never to guess: by default that reads None as "None" and 3.7 as 3.
+"""
 
 import collections.abc
 import dataclasses
@@ -45,23 +48,25 @@ class Number(float):
 
 
 def has_fields(kind: Any) -> bool:
+    """Whether it is an attrs class or a dataclass."""
     cls = typing.get_origin(kind) or kind
     return isinstance(cls, type) and (attrs.has(cls) or dataclasses.is_dataclass(cls))
 
 
 def is_model(kind: Any) -> bool:
+    """Whether it is a pydantic model. This does not import pydantic, which is optional."""
     return isinstance(kind, type) and hasattr(kind, "__pydantic_fields_set__")
 
 
 def model_fields(model: Any) -> dict[str, Any]:
-    """Until its first use, pydantic leaves unresolved what is defined further down the module."""
+    """A model's fields, with the types that are defined further down its module resolved."""
     if not model.__pydantic_complete__:
         model.model_rebuild()
     return model.model_fields  # type: ignore[no-any-return]
 
 
 def is_alias(kind: Any) -> bool:
-    """Made by a `type` statement, or by its backport."""
+    """Whether it was made by a `type` statement, or by its backport."""
     return type(typing.get_origin(kind) or kind).__name__ == "TypeAliasType"
 
 
@@ -77,7 +82,7 @@ def alias_value(kind: Any) -> Any:
 
 
 def is_typed_dict(kind: Any) -> bool:
-    """`typing.is_typeddict` misses the backport, which pydantic asks for."""
+    """Whether it is a TypedDict. `typing.is_typeddict` misses the backport that pydantic needs."""
     return isinstance(kind, type) and issubclass(kind, dict) and hasattr(kind, "__total__")
 
 
@@ -227,7 +232,10 @@ def _mapping_reader(kind: Any, converter: cattrs.Converter) -> Hook:
 
 
 def _model_reader(model: Any, converter: cattrs.Converter) -> Hook:
-    """Fields are read here and validated by pydantic, whose JSON mode mangles bytes and secrets."""
+    """Read a model's fields here, and let pydantic validate them.
+
+    Its own JSON mode would mangle bytes and secrets.
+    """
 
     def read(value: Any, _: Any) -> object:
         if model.__pydantic_root_model__:
@@ -336,7 +344,7 @@ def _record_reader(kind: Any, converter: cattrs.Converter) -> Hook:
 
 
 def _typed_dict_reader(kind: Any, converter: cattrs.Converter) -> Hook:
-    """cattrs leaves the values unread when the annotations are strings."""
+    """Read a TypedDict, whose values cattrs leaves unread when the annotations are strings."""
     hints = typing.get_type_hints(kind)
     marks = typing.get_type_hints(kind, include_extras=True).items()
     required = kind.__required_keys__ - {

@@ -18,6 +18,8 @@ from sagafsm.codec import read
 
 @attrs.frozen
 class FieldShape:
+    """A field's type as it is written, and whether the field lacks a default."""
+
     type: str
     required: bool
 
@@ -46,7 +48,7 @@ def shape_of(kind: Any) -> DataShape:
 
 
 def known_field_types(kind: Any) -> dict[str, Any]:
-    """Empty if `kind` is no record, or has an annotation that cannot be found."""
+    """A record's field types. Empty for another type, or if an annotation cannot be found."""
     try:
         return codec.field_types(kind) if codec.is_record(kind) else {}
     except NameError:

@@ -18,13 +18,17 @@ from sagafsm.codec.read import field_names, finite, has_fields, is_model, is_pyd
 
 
 def unstructure(value: Any) -> Any:
-    """Plain JSON values. It goes by what a value is, so a wrong annotation cannot drop data."""
+    """The value as plain JSON values.
+
+    It goes by what a value is, so that a wrong annotation cannot drop data.
+    """
     cls: Any = type(value)
     return value if cls in (str, int, bool, types.NoneType) else _writer(cls)(value)
 
 
 @functools.lru_cache(maxsize=1024)
 def _writer(cls: type[Any]) -> Callable[[Any], Any]:
+    """The function that turns this class's objects into plain JSON values."""
     if has_fields(cls):
         names = field_names(cls)
         return lambda record: {name: unstructure(getattr(record, name)) for name in names}

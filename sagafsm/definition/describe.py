@@ -26,10 +26,11 @@ class Described:
 
 
 def describe_duration(seconds: float) -> str:
+    """The duration in the largest unit that divides it, such as "3 days" or "90 s"."""
     for size, unit in _UNITS:
         if seconds >= size and seconds % size == 0:
             count = int(seconds // size)
-            return f"{count} {unit}{'s' if unit == 'day' and count > 1 else ''}"
+            return f"{count} days" if unit == "day" and count > 1 else f"{count} {unit}"
     return f"{seconds:.10g} s"
 
 
@@ -53,6 +54,8 @@ def describe_function(function: Any) -> str:
 
 @attrs.frozen
 class _WithoutParameter(ast.NodeTransformer):
+    """Rewrites `order.amount` as `amount`, where `order` is the parameter."""
+
     parameter: str
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
@@ -83,6 +86,7 @@ def _find_lambda(code: CodeType) -> ast.Lambda | None:
 
 @functools.lru_cache(maxsize=8)
 def _lambdas(source: str) -> dict[int, list[ast.Lambda]]:
+    """The lambdas in a file's source, by the line on which each starts."""
     found: dict[int, list[ast.Lambda]] = {}
     try:
         tree = ast.parse(source)

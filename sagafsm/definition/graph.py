@@ -16,10 +16,12 @@ class Arc:
     source: str
     target: str
     failed: bool = False
+    """It is an `otherwise` route, taken on a failure for `reason`, or for any if that is None."""
     reason: str | None = None
 
 
 def arcs_from(definition: Definition, source: str) -> Iterator[Arc]:
+    """Every way out of a state, in the order declared."""
     for transition in definition.exits[source]:
         yield Arc(transition, source, transition.target(source))
         for reason, target in transition.otherwise:
@@ -68,8 +70,8 @@ class Paths:
         self.definition = definition
         self.arcs = [arc for name in definition.nodes for arc in arcs_from(definition, name)]
         starts = [state.name for state in definition.states if state.initial]
-        self._early = [arc for arc in self.arcs if arc.failed or not arc.transition.pivot]
-        self.before = reach(starts, _following(self._early))
+        self._reversible = [arc for arc in self.arcs if arc.failed or not arc.transition.pivot]
+        self.before = reach(starts, _following(self._reversible))
         """States that an instance can be in while it can still unwind."""
         crossings = [
             arc.target
@@ -80,15 +82,18 @@ class Paths:
         """States that an instance can be in once a pivot has succeeded."""
 
     def leading_to(self, states: Iterable[str], arcs: Iterable[Arc] | None = None) -> set[str]:
+        """These states and all that lead to them, over `arcs` if given."""
         preceding: dict[str, list[str]] = {}
         for arc in self.arcs if arcs is None else arcs:
             preceding.setdefault(arc.target, []).append(arc.source)
         return reach(states, preceding)
 
     def runs_before(self, transition: Transition) -> bool:
+        """Whether an instance can take the transition while it can still unwind."""
         return any(source in self.before for source, _ in transition.edges)
 
     def runs_after(self, transition: Transition) -> bool:
+        """Whether an instance can take the transition once a pivot has succeeded."""
         return any(source in self.after for source, _ in transition.edges)
 
     def undoable(self) -> list[Arc]:
@@ -96,10 +101,11 @@ class Paths:
 
         A cancel can begin it in any state before the pivot, and a parent in a final one.
         """
-        return [arc for arc in self._early if arc.source in self.before]
+        return [arc for arc in self._reversible if arc.source in self.before]
 
 
 def _following(arcs: Iterable[Arc]) -> dict[str, list[str]]:
+    """For each state, the states that these arcs lead to from it."""
     following: dict[str, list[str]] = {}
     for arc in arcs:
         following.setdefault(arc.source, []).append(arc.target)

@@ -40,6 +40,7 @@ class Retry:
     max_delay: float = attrs.field(default=300.0, converter=seconds)
 
     def allowed(self, *, patient: bool) -> int:
+        """The number of attempts. A call is `patient` if giving it up would need a person."""
         return self.attempts or (PATIENT_ATTEMPTS if patient else DEFAULT_ATTEMPTS)
 
 
@@ -57,6 +58,8 @@ class Node:
 
 @attrs.frozen
 class Compensation:
+    """The command that undoes a transition, and the participant `at` that it goes to."""
+
     name: str
     at: str
     command: str
@@ -75,6 +78,7 @@ class Transition:
     edges: tuple[tuple[str, str], ...]
     """(source, target) pairs, at most one for each source."""
     at: str = ""
+    """The participant. This and the fields below are the options of the same names in `dsl`."""
     command: str = ""
     when: Function | None = None
     send: Function | None = None
@@ -137,6 +141,7 @@ class Transition:
         return due, self.since is None, place
 
     def target(self, source: str) -> str:
+        """The state that it leads to from `source`."""
         for start, end in self.edges:
             if start == source:
                 return end
@@ -160,6 +165,8 @@ class Flaw:
 
 @attrs.frozen
 class Definition:
+    """One version of a saga. Its lookups are computed once, as the core uses them often."""
+
     name: str
     version: int
     data_type: Any
@@ -176,6 +183,7 @@ class Definition:
 
     @cached_property
     def nodes(self) -> Mapping[str, Node]:
+        """Every state by its name."""
         return MappingProxyType({state.name: state for state in self.states})
 
     @cached_property
@@ -213,7 +221,7 @@ class Definition:
             yield from transition.commands
 
     def family(self) -> list["Definition"]:
-        """This saga and all below it, each once."""
+        """This saga, then its children and theirs, each once."""
         found = {id(self): self}
         queue = [self]
         for definition in queue:

@@ -10,7 +10,10 @@ from sagafsm.errors import SagaError
 def require_known(
     names: Iterable[str], known: Collection[str], definition: Definition, what: str
 ) -> None:
-    """A misspelt name would otherwise make a test pass without its fault."""
+    """Raise for a name that is not in `known`, and suggest the nearest.
+
+    A misspelt name would otherwise make a test pass without its fault.
+    """
     for name in names:
         if name not in known:
             close = difflib.get_close_matches(str(name), known, n=1)

@@ -12,6 +12,7 @@ from sagafsm.definition.describe import Described, describe_function
 from sagafsm.errors import BadData
 
 FORMAT = 1
+# These fields are not written as they are: they belong to the source code, not to the saga.
 _LOCAL = ("line", "file", "flaws", "ignore", "data_type")
 _FUNCTIONS = ("when", "send", "each", "after")
 
@@ -27,10 +28,11 @@ def from_json(text: str | bytes) -> Definition:
 
 
 def all_from_json(text: str | bytes) -> list[Definition]:
-    """The text holds one definition, or a list of them."""
+    """The definitions in a text that holds one, or a list of them."""
     try:
         plain = json.loads(text)
-        return [_definition(each) for each in (plain if plain and type(plain) is list else [plain])]
+        listed = plain if plain and type(plain) is list else [plain]
+        return [_definition(each) for each in listed]
     except BadData:
         raise
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
@@ -38,6 +40,7 @@ def all_from_json(text: str | bytes) -> list[Definition]:
 
 
 def _plain(value: Any) -> Any:
+    """A definition, or any part of one, as plain JSON values."""
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     if not isinstance(value, Definition | Node | Transition | Compensation | Retry):
@@ -68,18 +71,19 @@ def _definition(plain: dict[str, Any]) -> Definition:
 
 
 def _transition(plain: dict[str, Any]) -> Transition:
-    fields = _shared(plain)
+    fields = _call_fields(plain)
     for name in ("edges", "otherwise"):
         fields[name] = tuple((first, second) for first, second in plain.get(name, ()))
     fields["members"] = tuple(map(_transition, plain.get("members", ())))
     if "child" in plain:
         fields["child"] = _definition(plain["child"])
     if "compensation" in plain:
-        fields["compensation"] = Compensation(**_shared(plain["compensation"]))
+        fields["compensation"] = Compensation(**_call_fields(plain["compensation"]))
     return Transition(**fields)
 
 
-def _shared(plain: dict[str, Any]) -> dict[str, Any]:
+def _call_fields(plain: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a transition or a compensation, with its functions and retry rebuilt."""
     functions = {
         name: Described(plain[name]) for name in _FUNCTIONS if type(plain.get(name)) is str
     }

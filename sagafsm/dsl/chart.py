@@ -1,4 +1,7 @@
-"""A definition as a python-statemachine `StateChart`. It shares no code with the core."""
+"""A definition as a python-statemachine `StateChart`.
+
+It shares no code with the core, so replaying a history through it is an independent check.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -11,19 +14,19 @@ from sagafsm.definition import Definition
 from sagafsm.definition.graph import Arc, Paths
 from sagafsm.views import Event
 
-_TAKEN = {
+_RESERVED_NAMES = {
     *dir(StateChart),
     *("prepare", "model", "states", "name", "id", "listeners", "trail"),
     *("history_values", "state_field", "states_map", "initial_state", "final_states"),
 }
-_SPECIAL = ("error_", "done_", "on_", "before_", "after_", "_")
+_RESERVED_PREFIXES = ("error_", "done_", "on_", "before_", "after_", "_")
 # The library writes a state's id and name into Mermaid and DOT as they are, with no escapes.
-_KEYWORD = re.compile(
+_DIAGRAM_KEYWORD = re.compile(
     "state|statediagram|note|class|classdef|style|scale|click|href|default|as|acctitle|accdescr"
     "|root|root_start|root_end|node|edge|graph|digraph|subgraph|strict",
     re.IGNORECASE,
 )
-_SYNTAX = re.compile(r'["<>&\\`*]|#\w+;|%%|\$\$|\[\[|direction\s', re.IGNORECASE)
+_DIAGRAM_SYNTAX = re.compile(r'["<>&\\`*]|#\w+;|%%|\$\$|\[\[|direction\s', re.IGNORECASE)
 
 
 class _Trail:
@@ -41,7 +44,7 @@ class _Trail:
 
 
 def _trail(machine: Any) -> _Trail:
-    """Every transition has a guard that asks for it, so it is made before the first move."""
+    """The chart instance's trail. Every guard asks for it, so it exists before the first move."""
     if "trail" not in vars(machine):
         machine.trail = _Trail(is_whole=any(state.initial for state in machine.configuration))
     trail: _Trail = machine.trail
@@ -49,6 +52,8 @@ def _trail(machine: Any) -> _Trail:
 
 
 def _forward(arc: Arc) -> dict[str, Any]:
+    """The guard and the action for going along an arc."""
+
     def may_go_forward(machine: Any, to: str | None = None) -> bool:
         return not _trail(machine).unwinding and to in (None, arc.target)
 
@@ -60,6 +65,8 @@ def _forward(arc: Arc) -> dict[str, Any]:
 
 
 def _back(arc: Arc) -> dict[str, Any]:
+    """The guard and the action for unwinding over an arc."""
+
     def came_this_way(machine: Any, to: str | None = None) -> bool:
         trail = _trail(machine)
         if trail.pivoted:
@@ -85,11 +92,12 @@ def _not_unwinding(machine: Any) -> bool:
 
 
 def _is_plain(label: str) -> bool:
-    return label.isprintable() and not _SYNTAX.search(label)
+    """Whether the label can go into Mermaid and DOT without escapes."""
+    return label.isprintable() and not _DIAGRAM_SYNTAX.search(label)
 
 
 def build_chart(definition: Definition) -> "type[StateChart[Any]]":
-    """Names are the saga's own, unless the library or its diagrams reserve them.
+    """Make the chart's class, with the saga's names unless the library or a diagram reserves them.
 
     A state whose name only a diagram reserves keeps it as its value, for `start_value=`.
 
@@ -97,13 +105,14 @@ def build_chart(definition: Definition) -> "type[StateChart[Any]]":
     `t_otherwise`. The event `end` leads to the chart's own `completed` or `compensated`.
     """
     names: dict[tuple[str, str], str] = {}
-    taken = set(_TAKEN)
+    taken = set(_RESERVED_NAMES)
 
     def chart_name(role: str, own: str, wanted: str | None = None) -> str:
+        """The chart's name for the saga's name `own` in this role, chosen on first use."""
         if (role, own) not in names:
             name = wanted or own
-            name = f"saga_{name}" if name.startswith(_SPECIAL) else name
-            while name in taken or (role == "state" and _KEYWORD.fullmatch(name)):
+            name = f"saga_{name}" if name.startswith(_RESERVED_PREFIXES) else name
+            while name in taken or (role == "state" and _DIAGRAM_KEYWORD.fullmatch(name)):
                 name += "_"
             taken.add(name)
             names[role, own] = name
@@ -112,12 +121,15 @@ def build_chart(definition: Definition) -> "type[StateChart[Any]]":
     states: dict[str, Any] = {
         chart_name("state", node.name): {
             "name": node.label if _is_plain(node.label) else node.name,
-            "value": node.name if _KEYWORD.fullmatch(node.name) else names["state", node.name],
+            "value": node.name
+            if _DIAGRAM_KEYWORD.fullmatch(node.name)
+            else names["state", node.name],
             "initial": node.initial,
             "on": {},
         }
         for node in definition.states
     }
+    # Transitions get their names first, so that a name made up below never displaces one.
     for transition in definition.transitions:
         chart_name("moved", transition.name)
 
@@ -133,18 +145,19 @@ def build_chart(definition: Definition) -> "type[StateChart[Any]]":
             arc.source, chart_name(role, name, wanted), names["state", arc.target], _forward(arc)
         )
     for arc in paths.undoable():
-        name, way_back = arc.transition.name, arc.transition.compensation
-        event = chart_name("moved_back", name, way_back.name if way_back else f"undo_{name}")
+        name, compensation = arc.transition.name, arc.transition.compensation
+        event = chart_name(
+            "moved_back", name, compensation.name if compensation else f"undo_{name}"
+        )
         connect(arc.target, event, names["state", arc.source], _back(arc))
 
-    endings: list[tuple[str, str, Callable[[Any], bool]]] = [
-        *(
-            (n.name, "completed", _not_unwinding)
-            for n in definition.states
-            if n.final and not n.abort
-        ),
-        *((node.name, "compensated", _all_undone) for node in definition.states if node.initial),
-    ]
+    endings: list[tuple[str, str, Callable[[Any], bool]]] = []
+    for node in definition.states:
+        if node.final and not node.abort:
+            endings.append((node.name, "completed", _not_unwinding))
+    for node in definition.states:
+        if node.initial:
+            endings.append((node.name, "compensated", _all_undone))
     for source, status, guard in endings:
         states.setdefault(chart_name("end", status), {"name": status, "final": True})
         connect(source, chart_name("event", "end"), names["end", status], {"cond": guard})

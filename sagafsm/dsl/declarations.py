@@ -1,4 +1,4 @@
-"""The words of the language. Each records what it was told; `builder` judges it."""
+"""The functions that a saga's body calls. Each records its arguments; `builder` checks them."""
 
 import functools
 import inspect
@@ -19,15 +19,19 @@ class Declaration:
     """A transition or compensation in a class body. `options` are as the user gave them."""
 
     word: str
+    """The function that made it, such as "step"."""
     options: dict[str, Any]
     unknown: list[str] = attrs.Factory(list)
-    """Keywords that the word does not take."""
-    users: "list[Declaration]" = attrs.field(factory=list, repr=False)
+    """Keywords that the function does not take."""
+    used_by: "list[Declaration]" = attrs.field(factory=list, repr=False)
     """The parallel blocks and compensations made of it, whether or not they were given a name."""
 
 
-def _word(declare: Callable[Options, Declaration]) -> Callable[Options, Declaration]:
-    """A misspelt option is a finding like any other. Type checkers still see the signature."""
+def _declaration(declare: Callable[Options, Declaration]) -> Callable[Options, Declaration]:
+    """Let the function take unknown keywords, and note which declarations it is made of.
+
+    A misspelt option is then a finding like any other. Type checkers still see the signature.
+    """
     known = inspect.signature(declare).parameters.keys() - {"members"}
 
     @functools.wraps(declare)
@@ -37,13 +41,13 @@ def _word(declare: Callable[Options, Declaration]) -> Callable[Options, Declarat
         made.unknown.extend(unknown)
         for part in (*made.options.get("members", ()), made.options.get("transition")):
             if isinstance(part, Declaration):
-                part.users.append(made)
+                part.used_by.append(made)
         return made
 
     return word
 
 
-@_word
+@_declaration
 def step(
     edge: Edge,
     at: str = "",
@@ -65,7 +69,7 @@ def step(
     return Declaration("step", locals())
 
 
-@_word
+@_declaration
 def compensation(
     transition: Declaration,
     at: str | None = None,
@@ -79,7 +83,7 @@ def compensation(
     return Declaration("compensation", locals())
 
 
-@_word
+@_declaration
 def move(
     edge: Edge,
     *,
@@ -92,7 +96,7 @@ def move(
     return Declaration("move", locals())
 
 
-@_word
+@_declaration
 def wait(
     edge: Edge, *, into: str | None = None, early: bool = True, pivot: bool = False
 ) -> Declaration:
@@ -100,7 +104,7 @@ def wait(
     return Declaration("wait", locals())
 
 
-@_word
+@_declaration
 def parallel(
     *members: Declaration, otherwise: Otherwise = None, pivot: bool = False
 ) -> Declaration:
@@ -108,7 +112,7 @@ def parallel(
     return Declaration("parallel", locals())
 
 
-@_word
+@_declaration
 def subsaga(
     edge: Edge,
     child: type,

@@ -1,4 +1,7 @@
-"""Reads python-statemachine's notation. Its unbound states all compare equal: use `id()`."""
+"""Reads the states and edges that are written in python-statemachine's notation.
+
+Outside a chart its states all compare equal, so they are told apart by `id()`.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -32,25 +35,27 @@ class Abort(State):
 
 
 def pairs(edge: Edge) -> list[tuple[Any, Any]]:
+    """The source and target state of each link in the edge."""
     return [(transition.source, transition.target) for transition in edge]
 
 
-def links(edge: Edge) -> set[int]:
+def link_ids(edge: Edge) -> set[int]:
     """Identities of the `a.to(b)` objects that make up an edge."""
     return set(map(id, edge))
 
 
 def is_any(state: object) -> bool:
+    """Whether it is the source that `from_.any()` makes up."""
     return isinstance(state, AnyState)
 
 
-def dangling(state: State, used: set[int]) -> Iterator[Any]:
+def unused_targets(state: State, used: set[int]) -> Iterator[Any]:
     """Targets of the `state.to(...)` calls that no declaration took."""
     return (transition.target for transition in state.transitions if id(transition) not in used)
 
 
 def unsupported_in_edge(edge: Edge) -> Iterator[tuple[str, str]]:
-    """Features that sagafsm would not run, each with its replacement."""
+    """The features of an edge that a saga does not run, each with its replacement."""
     for transition in edge:
         for feature, replacement in _EDGE_CALLBACKS.items():
             # These lists are truthy even when empty.
@@ -65,6 +70,7 @@ def unsupported_in_edge(edge: Edge) -> Iterator[tuple[str, str]]:
 
 
 def unsupported_in_state(state: State) -> Iterator[tuple[str, str]]:
+    """The features of a state that a saga does not run, each with its replacement."""
     for feature in ("enter", "exit", "invoke"):
         if list(getattr(state, feature)):
             yield f"{feature}=", _IN_A_STEP
@@ -75,7 +81,7 @@ def unsupported_in_state(state: State) -> Iterator[tuple[str, str]]:
 
 
 def unsupported_attribute(name: str, value: object, events: set[str]) -> tuple[str, str] | None:
-    """For a class attribute that is neither a state nor a declaration."""
+    """The feature and its replacement, if a class attribute is notation that a saga ignores."""
     if isinstance(value, TransitionList | Event):
         return "a bare transition", "wrap it in step(...), move(...) or wait(...)"
     if isinstance(value, States):

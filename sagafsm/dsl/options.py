@@ -11,13 +11,14 @@ from sagafsm import limits
 from sagafsm.definition import Retry, seconds
 from sagafsm.definition.describe import signature_of
 
-_LONGEST = 100 * 365 * 86400.0
+_LONGEST_SECONDS = 100 * 365 * 86400.0
 
 
 def is_duration(value: object, *, zero: bool = True) -> bool:
+    """Whether it is seconds or a timedelta of at most 100 years. `zero` allows 0."""
     if isinstance(value, bool) or not isinstance(value, int | float | timedelta):
         return False
-    return 0 <= seconds(value) <= _LONGEST and (zero or seconds(value) > 0)
+    return 0 <= seconds(value) <= _LONGEST_SECONDS and (zero or seconds(value) > 0)
 
 
 def is_name(value: object) -> bool:
@@ -25,10 +26,12 @@ def is_name(value: object) -> bool:
 
 
 def is_count(value: object) -> bool:
+    """Whether it is a whole number from 1 that fits a database's integer column."""
     return type(value) is int and 0 < value < 2**31
 
 
 def _is_function(value: object) -> bool:
+    """Whether it can be called with one argument, and need not be awaited."""
     if not callable(value) or inspect.iscoroutinefunction(value):
         return False
     try:
@@ -52,6 +55,7 @@ def _is_retry(value: object) -> bool:
 
 
 _Rule = tuple[Callable[[Any], bool], str]
+"""A test of a value, and the words for what passes it."""
 _NAME: _Rule = is_name, f"a name of 1 to {limits.ID_LENGTH} printable characters"
 _FUNCTION: _Rule = _is_function, "a plain (not async) function of one argument"
 _FLAG: _Rule = lambda value: isinstance(value, bool), "True or False"
@@ -88,7 +92,7 @@ RULES: dict[str, _Rule] = {
 }
 
 
-def instead_of(option: str, word: str, known: list[str]) -> str:
+def fix_for_unknown(option: str, word: str, known: list[str]) -> str:
     """The fix for a keyword that `word` does not take."""
     if option in ("cond", "unless", "validators", "guard") and "when" in known:
         return "use when="
@@ -101,7 +105,7 @@ def instead_of(option: str, word: str, known: list[str]) -> str:
     return f"use {close[0]}=" if close else f"its options are {', '.join(known)}"
 
 
-def normal(value: Any) -> Any:
+def normalized(value: Any) -> Any:
     """The form in which a definition keeps an accepted option."""
     if isinstance(value, timedelta):
         return value.total_seconds()

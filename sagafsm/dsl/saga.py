@@ -3,7 +3,7 @@
 import inspect
 import sys
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from sagafsm.definition import Definition, Duration
@@ -37,10 +37,11 @@ class _Body(dict[str, Any]):
 
 
 class SagaType(type):
+    """The metaclass of sagas. It builds `definition` from the class body."""
+
     definition: Definition
     __chart__: "type[StateChart[Any]]"
-    picture: ClassVar[Callable[[Definition], dict[str, str]]]
-    """Set by `sagafsm.rendering`, which is a layer above this one."""
+    picture: ClassVar[object]  # `rendering` assigns to this, and nothing reads it.
 
     @classmethod
     def __prepare__(cls, name: str, bases: tuple[type, ...], /, **settings: Any) -> _Body:
@@ -52,8 +53,8 @@ class SagaType(type):
     ) -> "SagaType":
         saga = super().__new__(cls, class_name, bases, dict(body))
         if not any(isinstance(base, SagaType) for base in bases):
-            return saga
-        if not isinstance(body, _Body):
+            return saga  # This is `Saga` itself.
+        if not isinstance(body, _Body):  # The class was made by a call, so it has no lines.
             plain, body = body, _Body("", 0)
             body.update(plain)
         builder = Builder(body.assignments, body.line)
@@ -87,7 +88,14 @@ class SagaType(type):
 
     def _repr_mimebundle_(cls, **_: object) -> dict[str, str]:
         """The picture that Jupyter shows for a saga class."""
-        return SagaType.picture(cls.definition) if is_saga(cls) else {}
+        from importlib.metadata import entry_points
+
+        if not is_saga(cls):
+            return {}
+        # Drawing is a layer above this one, so it is found through an entry point.
+        draw = entry_points(group="sagafsm.notebook")["notebook"].load()
+        picture: dict[str, str] = draw(cls.definition)
+        return picture
 
 
 class Saga(Generic[Data], metaclass=SagaType):
@@ -107,6 +115,7 @@ class Saga(Generic[Data], metaclass=SagaType):
 
 
 def is_saga(value: object) -> bool:
+    """Whether it is a subclass of `Saga`."""
     return isinstance(value, SagaType) and value is not Saga
 
 
@@ -120,6 +129,7 @@ def definition_of(saga: object) -> Definition:
 
 
 def _data_type(saga: type) -> Any:
+    """The `Data` of `Saga[Data]`, or None if the class names none."""
     for base in getattr(saga, "__orig_bases__", ()):
         if typing.get_origin(base) is Saga:
             return typing.get_args(base)[0]

@@ -1,4 +1,9 @@
-"""`check`: everything that can be proved about a saga without running it."""
+"""`check`: everything that can be proved about a saga without running it.
+
+A rule is a function that takes a definition's `Paths` and yields a `Flaw` for each mistake. The
+rules are in `structure`, `safety` and `data`. A flaw becomes a `Finding` when it is given its saga,
+file and severity.
+"""
 
 from collections.abc import Iterable, Mapping
 
@@ -18,9 +23,10 @@ def check(
 ) -> list[Finding]:
     """All findings for a saga and its children. With `participants`, for their handlers too."""
     definition = definition_of(saga)
-    found = [each for member in definition.family() for each in _own(member, participants)]
-    flaws = needs_coordinator(Paths(definition)) if choreography else ()
-    return found + [finding(definition, flaw) for flaw in flaws]
+    found = [each for member in definition.family() for each in _own_findings(member, participants)]
+    if choreography:
+        found += [finding(definition, flaw) for flaw in needs_coordinator(Paths(definition))]
+    return found
 
 
 def runnable(
@@ -36,16 +42,20 @@ def runnable(
                     f"({twin.file}:{twin.line} and {each.file}:{each.line}). "
                     "Fix: give one of them another name= or version=."
                 )
-    refuse_errors(each for member in found.values() for each in _own(member, participants))
+    refuse_errors(each for member in found.values() for each in _own_findings(member, participants))
     return found
 
 
 def refuse_errors(findings: Iterable[Finding]) -> None:
+    """Raise `DefinitionError` with every error among the findings. Warnings pass."""
     if errors := [str(each) for each in findings if each.severity == "error"]:
         raise DefinitionError("\n".join(["This cannot run:", *errors]))
 
 
-def _own(definition: Definition, participants: Mapping[str, object] | None) -> list[Finding]:
+def _own_findings(
+    definition: Definition, participants: Mapping[str, object] | None
+) -> list[Finding]:
+    """The findings of one saga without its children's, each once, in the order of their lines."""
     paths = Paths(definition)
     flaws = list(definition.flaws)
     for rule in (*structure.RULES, *safety.RULES, *data.RULES):
@@ -58,6 +68,7 @@ def _own(definition: Definition, participants: Mapping[str, object] | None) -> l
         if code not in SILENCEABLE:
             fix = f"only warnings and one error can be silenced: {', '.join(SILENCEABLE)}"
             flaws.append(Flaw("bad-option", f"it has ignore=['{code}']", fix, 0))
-    kept = (f for f in flaws if f.code not in SILENCEABLE or f.code not in definition.ignore)
+    silenced = set(definition.ignore).intersection(SILENCEABLE)
+    kept = (flaw for flaw in flaws if flaw.code not in silenced)
     found = dict.fromkeys(finding(definition, flaw) for flaw in kept)
     return sorted(found, key=lambda each: (each.line, each.code))

@@ -30,7 +30,7 @@ def removed_parts(old: Definition, new: Definition) -> list[str]:
 
 
 def breaking_changes(old: Definition, new: Definition) -> Iterator[Flaw]:
-    """Both have the same name and version."""
+    """The edits that could strand an instance of `old`. Both have the same name and version."""
     problems = [f"it no longer has {part}" for part in removed_parts(old, new)]
     before, after = shape_of(old.data_type), shape_of(new.data_type)
     problems += _field_changes(before.fields, after.fields)
@@ -44,6 +44,7 @@ def breaking_changes(old: Definition, new: Definition) -> Iterator[Flaw]:
 def _field_changes(
     before: dict[str, FieldShape], after: dict[str, FieldShape], owner: str = ""
 ) -> Iterator[str]:
+    """The changes to a record's fields after which its stored values may not be readable."""
     for name, field in after.items():
         if name not in before:
             if field.required:
@@ -71,14 +72,18 @@ def _choices_in(node: ast.expr) -> set[str]:
     outer = ast.unparse(node.value)
     inner = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
     if outer in ("Optional", "Union", "Literal"):
-        return set.union({"None"} if outer == "Optional" else set(), *map(_choices_in, inner))
+        choices = {choice for each in inner for choice in _choices_in(each)}
+        return choices | {"None"} if outer == "Optional" else choices
     return {f"{outer.lower()}{[sorted(_choices_in(each)) for each in inner]}"}
 
 
 def dropped(
     name: str, version: int, why: str, present: Mapping[tuple[str, int], Definition], file: str = ""
 ) -> Finding:
-    """Reported at another version of the saga, if there is one."""
+    """The finding for a version that is still needed and has no class.
+
+    It is reported at another version of the saga, if there is one.
+    """
     others = (each for each in present.values() if each.name == name)
     place = next(others, Definition(name, version, None, (), (), file=file or ".", line=1))
     message = f"version {version} {why}, and is not among the sagas checked"

@@ -7,6 +7,7 @@ from sagafsm.definition.graph import Paths
 
 
 def needs_coordinator(paths: Paths) -> Iterator[Flaw]:
+    """Peers have an instance one at a time, so none can wait, run a child or join branches."""
     for transition in paths.definition.named.values():
         services = sorted({member.at for member in transition.members if member.at})
         if transition.kind == "wait":

@@ -8,8 +8,8 @@ from sagafsm.codec import schema
 from sagafsm.codec.schema import describe_type
 from sagafsm.definition import Flaw
 from sagafsm.definition.graph import Paths
+from sagafsm.validation.field_reads import missing_fields
 from sagafsm.validation.findings import listed
-from sagafsm.validation.reads import missing_fields
 
 _USE_JSON_TYPES = (
     "use plain values, Decimal, datetime, UUID, enums, bytes or classes of those; "
@@ -18,8 +18,9 @@ _USE_JSON_TYPES = (
 
 
 def data_fields(paths: Paths) -> Iterator[Flaw]:
+    """The data is a record that survives JSON, and every `into` names a field that fits."""
     definition, kind = paths.definition, paths.definition.data_type
-    if isinstance(kind, schema.DataShape):
+    if isinstance(kind, schema.DataShape):  # A definition read from JSON has no class to check.
         return
     if not codec.is_record(kind):
         what = f"its data is {describe_type(kind)}" if kind else "it names no data type"
@@ -51,6 +52,7 @@ def data_fields(paths: Paths) -> Iterator[Flaw]:
 
 
 def fields_read(paths: Paths) -> Iterator[Flaw]:
+    """The saga's functions read only fields that its data has."""
     definition = paths.definition
     declarations = [
         *definition.named.values(),

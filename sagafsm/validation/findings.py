@@ -51,6 +51,8 @@ SILENCEABLE = (*WARNINGS, "same-undo-for-each")
 
 @attrs.frozen
 class Finding:
+    """A mistake or a risk that `check` found in a saga, with its place in the source."""
+
     code: str
     severity: Severity
     message: str
@@ -65,6 +67,7 @@ class Finding:
 
 
 def finding(definition: Definition, flaw: Flaw) -> Finding:
+    """A flaw as users see it. One without a line of its own is reported at the class."""
     severity: Severity = "warning" if flaw.code in WARNINGS else "error"
     message = f"Saga '{definition.name}': {flaw.message}. Fix: {flaw.fix}."
     line = flaw.line or definition.line
@@ -72,5 +75,6 @@ def finding(definition: Definition, flaw: Flaw) -> Finding:
 
 
 def listed(names: list[str], most: int = 6) -> str:
+    """The names in quotes for a message, with a count in place of all past `most`."""
     shown = ", ".join(f"'{name}'" for name in names[:most])
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -10,7 +10,7 @@ from sagafsm.definition import Definition, Flaw, Transition
 from sagafsm.errors import DefinitionError
 from sagafsm.handlers import Handler, Handlers
 from sagafsm.transports.protocol import is_remote
-from sagafsm.validation.fitting import may_fit
+from sagafsm.validation.type_compatibility import may_fit
 
 
 def require_mapping(participants: object) -> None:
@@ -24,39 +24,44 @@ def require_mapping(participants: object) -> None:
 def handler_flaws(
     definition: Definition, participants: Mapping[str, object], only: str | None = None
 ) -> Iterator[Flaw]:
-    """What stands behind a URL or a transport cannot be seen from here, and is taken on trust."""
+    """The commands that have no handler, or one whose types do not fit.
+
+    `only` limits the check to one participant. What stands behind a URL or a transport cannot be
+    seen from here, and is taken on trust.
+    """
     require_mapping(participants)
     absent = set()
     for transition in definition.named.values():
-        for rules in transition.commands:
-            source = participants.get(rules.at)
-            if not rules.at or rules.at in absent or only not in (None, rules.at):
+        for spec in transition.commands:
+            source = participants.get(spec.at)
+            if not spec.at or spec.at in absent or only not in (None, spec.at):
                 continue
             if source is None:
-                absent.add(rules.at)
-                message = f"'{rules.name}' goes to '{rules.at}', which is not a participant"
-                yield Flaw("missing-handler", message, "add it to participants", rules.line)
+                absent.add(spec.at)
+                message = f"'{spec.name}' goes to '{spec.at}', which is not a participant"
+                yield Flaw("missing-handler", message, "add it to participants", spec.line)
             if source is None or is_remote(source):
                 continue
             try:
-                handler = Handlers(rules.at, source).find(rules.command)
+                handler = Handlers(spec.at, source).find(spec.command)
             except DefinitionError as error:
                 problem, _, fix = str(error).rstrip(".").rpartition("; ")
-                yield Flaw("missing-handler", f"for '{rules.name}': {problem}", fix, rules.line)
+                yield Flaw("missing-handler", f"for '{spec.name}': {problem}", fix, spec.line)
                 continue
             if handler is None:
-                message = f"participant '{rules.at}' has no handler for '{rules.name}'"
-                fix = f"give it a method {rules.command}(self, payload, call)"
-                yield Flaw("missing-handler", message, fix, rules.line)
-            elif misfit := _misfit(definition, transition, handler, rules.send is None):
-                message = f"the handler {rules.at}.{rules.command} {misfit}"
-                fix = f"change its annotation, or give '{rules.name}' a send="
-                yield Flaw("handler-payload", message, fix, rules.line)
-            if handler and rules is transition:
+                message = f"participant '{spec.at}' has no handler for '{spec.name}'"
+                fix = f"give it a method {spec.command}(self, payload, call)"
+                yield Flaw("missing-handler", message, fix, spec.line)
+            elif misfit := _payload_problem(definition, transition, handler, spec.send is None):
+                message = f"the handler {spec.at}.{spec.command} {misfit}"
+                fix = f"change its annotation, or give '{spec.name}' a send="
+                yield Flaw("handler-payload", message, fix, spec.line)
+            if handler and spec is transition:
                 yield from _result_flaws(definition, transition, handler)
 
 
 def _result_flaws(definition: Definition, step: Transition, handler: Handler) -> Iterator[Flaw]:
+    """A flaw if the handler's annotated result cannot go into the step's `into` field."""
     # A decorator keeps the annotation of the function inside it, and may return something else.
     if not step.into or handler.convention.is_decorated:
         return
@@ -64,17 +69,19 @@ def _result_flaws(definition: Definition, step: Transition, handler: Handler) ->
     given = handler.convention.result_type
     wanted = (schema.item_type(field) or Any) if step.each else field
     if not may_fit(given, wanted):
+        part = "an item of " if step.each else ""
         message = (
             f"the handler {step.at}.{step.command} returns {describe_type(given)}, which does not "
-            f"fit {'an item of ' * bool(step.each)}'{step.into}: {describe_type(field)}'"
+            f"fit {part}'{step.into}: {describe_type(field)}'"
         )
         fix = f"change its annotation, or the type of '{step.into}'"
         yield Flaw("handler-result", message, fix, step.line)
 
 
-def _misfit(
+def _payload_problem(
     definition: Definition, transition: Transition, handler: Handler, default_payload: bool
 ) -> str | None:
+    """Why the handler cannot take what it is sent, or None if it may."""
     wanted, sent = handler.convention.payload_type, definition.data_type
     if problem := schema.round_trip_problem(wanted):
         return f"cannot be given its payload: {problem}"
@@ -83,13 +90,14 @@ def _misfit(
         return None
     start = f"takes {describe_type(wanted)}, but is sent {describe_type(sent)}"
     if codec.is_record(wanted):
-        missing = _keys(wanted, required=True) - _keys(sent, required=False)
+        missing = _json_keys(wanted, required=True) - _json_keys(sent, required=False)
         return f"{start}, which lacks {', '.join(sorted(missing))}" if missing else None
     options = schema.members(wanted)
     return start if all(schema.is_scalar_or_list(option) for option in options) else None
 
 
-def _keys(kind: Any, *, required: bool) -> set[str]:
+def _json_keys(kind: Any, *, required: bool) -> set[str]:
+    """The keys of a record in JSON: all of them, or only the required ones."""
     names = schema.required_fields(kind) if required else schema.shape_of(kind).fields.keys()
     fields = getattr(kind, "model_fields", {})
     aliases = {fields[name].alias for name in names if name in fields and fields[name].alias}

@@ -8,11 +8,13 @@ from sagafsm.definition.graph import Paths
 
 
 def compensations(paths: Paths) -> Iterator[Flaw]:
+    """Every step that may have to be undone has a compensation, and every compensation can run."""
     for whole in paths.definition.transitions:
         before, after = paths.runs_before(whole), paths.runs_after(whole)
         for part in whole.parts:
             if part.pivot:
                 continue
+            # After the pivot, a compensation runs only to clean up after its own step's failure.
             cleans_up = after and part.makes_calls and (bool(whole.otherwise) or not part.atomic)
             fix = f"add compensation({part.name}), or undo=False if it leaves nothing to undo"
             if part.kind == "step" and part.undo and not part.compensation:
@@ -30,6 +32,7 @@ def compensations(paths: Paths) -> Iterator[Flaw]:
 
 
 def undos_of_each(paths: Paths) -> Iterator[Flaw]:
+    """A compensation's `send=` sees only the data, so it cannot tell one item from another."""
     for part in paths.definition.named.values():
         if part.each and (undo := part.compensation) and undo.send:
             message = (
@@ -44,9 +47,12 @@ def undos_of_each(paths: Paths) -> Iterator[Flaw]:
 
 
 def pivots(paths: Paths) -> Iterator[Flaw]:
+    """A pivot succeeds whole or not at all, and nothing after it asks to unwind."""
     for whole in paths.definition.transitions:
         for part in (whole, *whole.members):
-            for problem, fix in _pivot_problems(whole, part) if part.pivot else ():
+            if not part.pivot:
+                continue
+            for problem, fix in _pivot_problems(whole, part):
                 yield Flaw("bad-pivot", f"the pivot '{part.name}' {problem}", fix, part.line)
     for arc in paths.arcs:
         crosses = arc.source in paths.before and arc.transition.pivot and not arc.failed
@@ -55,7 +61,7 @@ def pivots(paths: Paths) -> Iterator[Flaw]:
             fix = "lead to a State(final=True), through steps that make amends"
             yield Flaw("abort-after-pivot", message, fix, arc.transition.line)
     both = paths.before & paths.after
-    # Only where the two sides meet: the states that follow from there are no news.
+    # Only the state where the two sides meet is reported, and not all that follow from it.
     meetings = {
         arc.target
         for arc in paths.arcs
@@ -69,6 +75,7 @@ def pivots(paths: Paths) -> Iterator[Flaw]:
 
 
 def _pivot_problems(whole: Transition, pivot: Transition) -> Iterator[tuple[str, str]]:
+    """Each problem with its fix. `whole` is the pivot itself, or the block that holds it."""
     if pivot.compensation:
         yield f"has the compensation '{pivot.compensation.name}'", "remove it, or pivot=True"
     if not pivot.atomic:
@@ -79,17 +86,18 @@ def _pivot_problems(whole: Transition, pivot: Transition) -> Iterator[tuple[str,
 
 
 def children(paths: Paths) -> Iterator[Flaw]:
+    """A child can be undone for as long as its parent can, and children nest only so deep."""
     definition = paths.definition
     for whole in definition.transitions:
         for part in whole.parts:
             if part.child is None:
                 continue
             below = part.child.family()
-            own = next((t for each in below for t in each.named.values() if t.pivot), None)
+            pivot = next((t for each in below for t in each.named.values() if t.pivot), None)
             alone = not part.each and not whole.members
-            if own and not (alone and (part.pivot or not paths.runs_before(whole))):
+            if pivot and not (alone and (part.pivot or not paths.runs_before(whole))):
                 message = (
-                    f"the child '{part.child.name}' of '{part.name}' has the pivot '{own.name}'"
+                    f"the child '{part.child.name}' of '{part.name}' has the pivot '{pivot.name}'"
                 )
                 fix = "run it alone, with pivot=True or after the pivot; or take its pivot out"
                 yield Flaw("child-pivot", message, fix, part.line)
@@ -103,7 +111,7 @@ def children(paths: Paths) -> Iterator[Flaw]:
 
 
 def _depth(definition: Definition) -> int:
-    """How many levels of children are below."""
+    """How many levels of children are below this saga."""
     level, depth = [definition], -1
     while level:
         found = (each.child for parent in level for each in parent.named.values() if each.child)

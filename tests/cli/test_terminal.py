@@ -14,7 +14,7 @@ import pytest
 
 from sagafsm import Client, limits
 from sagafsm.cli import terminal
-from sagafsm.cli.common import time_text
+from sagafsm.cli.output import time_text
 from tests.support.helpers import DEFINITIONS, SAGAFSM, cli, environment
 from tests.support.sagas import Data, abc
 

@@ -1,3 +1,5 @@
+"""Typed values go to JSON and come back exactly, or are refused with the field's name."""
+
 import dataclasses
 import enum
 from datetime import UTC, date, datetime, timedelta

@@ -16,7 +16,7 @@ from typing import Any
 
 from sagafsm.codec import read, schema
 
-Path = tuple[str, ...]
+AttributePath = tuple[str, ...]
 """One use of an argument: `order.card.number` is ("card", "number"), and `order` alone is ()."""
 
 _LOADS_AN_ATTRIBUTE = "LOAD_ATTR", "LOAD_METHOD"
@@ -24,9 +24,12 @@ _INITIALISERS = "__init__", "__post_init__", "__attrs_post_init__", "model_post_
 
 
 def missing_fields(function: object, kind: Any) -> Iterator[tuple[Any, str]]:
-    """Each is given as the record type that lacks it, which may be a nested one, and its name."""
+    """The fields that `function` reads and its argument, of type `kind`, lacks.
+
+    Each comes as the record type that lacks it, which may be a nested one, and the field's name.
+    """
     # What was used whole may have been tested, as by `hasattr`, or been given new attributes.
-    used_whole: set[Path] = set()
+    used_whole: set[AttributePath] = set()
     for path in _uses(function):
         owner = kind
         for depth, name in enumerate(path):
@@ -42,7 +45,7 @@ def missing_fields(function: object, kind: Any) -> Iterator[tuple[Any, str]]:
         used_whole.add(path)
 
 
-def _uses(function: Any, position: int = 0) -> list[Path]:
+def _uses(function: Any, position: int = 0) -> list[AttributePath]:
     """How a function uses the argument at this position, in order."""
     if isinstance(function, operator.attrgetter):
         return [tuple(dotted.split(".")) for dotted in function.__reduce__()[1]]
@@ -59,43 +62,53 @@ def _uses(function: Any, position: int = 0) -> list[Path]:
     return [()]
 
 
-def _uses_in(code: types.CodeType, variable: str) -> Iterator[Path]:
-    steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+def _uses_in(code: types.CodeType, variable: str) -> Iterator[AttributePath]:
+    """How the code uses a variable, in the functions and comprehensions inside it too."""
+    instructions = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
     # A `try` or a `with` may expect the error, and an assignment may bring another value.
-    if any(step.opname == "PUSH_EXC_INFO" or _assigns(step, variable) for step in steps):
+    if any(
+        instruction.opname == "PUSH_EXC_INFO" or _assigns(instruction, variable)
+        for instruction in instructions
+    ):
         yield ()
     is_shared = variable in code.co_cellvars + code.co_freevars
     load = "LOAD_DEREF" if is_shared else "LOAD_FAST"
-    for index, step in enumerate(steps):
-        if isinstance(step.argval, types.CodeType) and variable in step.argval.co_freevars:
-            yield from _uses_in(step.argval, variable)
-        elif load in step.opname and variable in (names := _variables(step)):
+    for index, instruction in enumerate(instructions):
+        if (
+            isinstance(instruction.argval, types.CodeType)
+            and variable in instruction.argval.co_freevars
+        ):
+            yield from _uses_in(instruction.argval, variable)
+        elif load in instruction.opname and variable in (names := _variables(instruction)):
             if variable in names[:-1]:
                 yield ()
             if variable == names[-1]:
-                yield _attributes(steps[index + 1 :])
+                yield _attributes(instructions[index + 1 :])
 
 
-def _variables(step: dis.Instruction) -> tuple[object, ...]:
-    """From Python 3.13, one instruction can name two variables."""
-    return step.argval if isinstance(step.argval, tuple) else (step.argval,)
+def _variables(instruction: dis.Instruction) -> tuple[object, ...]:
+    """The variables that an instruction names. From Python 3.13, it can name two."""
+    return instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
 
 
-def _assigns(step: dis.Instruction, variable: str) -> bool:
-    stores = step.opname.count("STORE_FAST") + step.opname.count("STORE_DEREF")
-    return variable in _variables(step)[:stores]
+def _assigns(instruction: dis.Instruction, variable: str) -> bool:
+    stores = instruction.opname.count("STORE_FAST") + instruction.opname.count("STORE_DEREF")
+    return variable in _variables(instruction)[:stores]
 
 
-def _attributes(following: list[dis.Instruction]) -> Path:
+def _attributes(following: list[dis.Instruction]) -> AttributePath:
     """The attributes that are read next. Reading `__dict__` or the like uses their owner whole."""
     reads = itertools.takewhile(
-        lambda step: step.opname in _LOADS_AN_ATTRIBUTE and not step.argval.startswith("_"),
+        lambda instruction: (
+            instruction.opname in _LOADS_AN_ATTRIBUTE and not instruction.argval.startswith("_")
+        ),
         following,
     )
-    return tuple(step.argval for step in reads)
+    return tuple(instruction.argval for instruction in reads)
 
 
 def _surely_lacks(cls: type, name: str) -> bool:
+    """Whether nothing in the class or its bases could give its objects this attribute."""
     if read.is_model(cls) and cls.model_config.get("extra") == "allow":  # type: ignore[attr-defined]
         return False
     if name in getattr(cls, "__dataclass_fields__", ()):

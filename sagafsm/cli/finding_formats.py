@@ -16,14 +16,14 @@ from sagafsm.validation.findings import ERRORS, WARNINGS, Finding
 
 
 def _relative(finding: Finding, start: Path | None = None) -> Finding:
-    """With its path from `start`, or from the working directory."""
+    """The finding with its path from `start`, or from the working directory."""
     file, start = Path(finding.file).resolve(), (start or Path.cwd()).resolve()
     shown = file.relative_to(start) if file.is_relative_to(start) else file
     return attrs.evolve(finding, file=shown.as_posix(), line=max(finding.line, 1))
 
 
 def _in_repository(finding: Finding) -> Finding:
-    """GitHub finds a file by its path from the repository's root, wherever the command ran."""
+    """The finding with its path from the repository's root, by which GitHub finds the file."""
     file = Path(finding.file).resolve()
     folders = [file, *file.parents]
     roots = [folder for folder in folders if os.path.exists(folder / ".git")]
@@ -34,10 +34,15 @@ def _in_repository(finding: Finding) -> Finding:
     return _relative(finding, roots[0] if roots else None)
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def _summary(findings: list[Finding], sagas: int) -> str:
     errors = sum(each.severity == "error" for each in findings)
-    counts = (sagas, "saga"), (errors, "error"), (len(findings) - errors, "warning")
-    return "Checked {}: {}, {}.".format(*(f"{n} {word}{'s' * (n != 1)}" for n, word in counts))
+    warnings = len(findings) - errors
+    checked = _counted(sagas, "saga")
+    return f"Checked {checked}: {_counted(errors, 'error')}, {_counted(warnings, 'warning')}."
 
 
 def _text(findings: list[Finding], sagas: int) -> str:
@@ -50,6 +55,8 @@ def _json(findings: list[Finding], sagas: int) -> str:
 
 
 def _github(findings: list[Finding], sagas: int) -> str:
+    """Workflow commands, which GitHub Actions shows as annotations."""
+
     def escaped(text: str, special: str) -> str:
         return re.sub(f"[%\r\n{special}]", lambda match: f"%{ord(match[0]):02X}", text)
 
@@ -62,6 +69,7 @@ def _github(findings: list[Finding], sagas: int) -> str:
 
 
 def _sarif(findings: list[Finding], sagas: int) -> str:
+    """A SARIF 2.1.0 document, for code scanning."""
     rules = [
         {
             "id": code,

@@ -10,15 +10,14 @@ from typing import Any
 from cattrs.cols import is_mapping
 
 from sagafsm import codec
-from sagafsm.codec import read as converters
-from sagafsm.codec import schema
+from sagafsm.codec import read, schema
 
 _DEEPEST = 4
 """How far inside two types they are compared. It ends the comparison of recursive ones."""
 
 
 def may_fit(given: Any, wanted: Any, depth: int = 0) -> bool:
-    """False only if that is sure: a type that is not known here may fit anything."""
+    """Whether a `given` may be read as a `wanted`. A type that is unknown here fits anything."""
     return depth > _DEEPEST or any(
         _member_may_fit(one, other, depth + 1)
         for one in schema.members(given)
@@ -27,16 +26,17 @@ def may_fit(given: Any, wanted: Any, depth: int = 0) -> bool:
 
 
 def _member_may_fit(given: Any, wanted: Any, depth: int) -> bool:
-    written, read = _json_forms(given), _json_forms(wanted)
-    if given == wanted or not written or not read:
+    """`may_fit` for two types of which neither is a union."""
+    written, accepted = _json_forms(given), _json_forms(wanted)
+    if given == wanted or not written or not accepted:
         return True
     if wanted in (Decimal, timedelta):
-        read.add("number")
-    if written.isdisjoint(read):
+        accepted.add("number")
+    if written.isdisjoint(accepted):
         return False
     if codec.is_record(given) and codec.is_record(wanted):
         return _record_may_fit(given, wanted, depth)
-    if read == {"array"} and _has_one_item_type(given) and _has_one_item_type(wanted):
+    if accepted == {"array"} and _has_one_item_type(given) and _has_one_item_type(wanted):
         return may_fit(schema.item_type(given), schema.item_type(wanted), depth)
     return True
 
@@ -46,6 +46,7 @@ def _has_one_item_type(kind: Any) -> bool:
 
 
 def _record_may_fit(given: Any, wanted: Any, depth: int) -> bool:
+    """Whether `given` fills some field of `wanted` and all required ones, with types that fit."""
     offered, fields = schema.known_field_types(given), schema.known_field_types(wanted)
     # A subclass, or a model that allows extra fields, may bring what the annotation lacks.
     has_extras = getattr(given, "model_config", {}).get("extra") == "allow"
@@ -53,22 +54,18 @@ def _record_may_fit(given: Any, wanted: Any, depth: int) -> bool:
         return True
     if not offered or not fields:
         return True
-    offered_keys = converters.accepted_keys(given)
-    pairs = [
-        (source, name)
-        for name, keys in converters.accepted_keys(wanted).items()
-        for source in offered
-        if keys & offered_keys[source]
-    ]
-    filled = {name for _, name in pairs}
-    return (
-        bool(filled)
-        and schema.required_fields(wanted) & fields.keys() <= filled
-        and all(
-            any(may_fit(offered[source], fields[name], depth) for source, to in pairs if to == name)
-            for name in filled
-        )
-    )
+    offered_keys = read.accepted_keys(given)
+    required = fields.keys() & schema.required_fields(wanted)
+    fills_a_field = False
+    for name, keys in read.accepted_keys(wanted).items():
+        sources = [source for source in offered if keys & offered_keys[source]]
+        if not sources:
+            continue
+        if not any(may_fit(offered[source], fields[name], depth) for source in sources):
+            return False
+        fills_a_field = True
+        required.discard(name)
+    return fills_a_field and not required
 
 
 def _json_forms(kind: Any) -> set[str]:
@@ -83,9 +80,9 @@ def _json_forms(kind: Any) -> set[str]:
         return {"null"}
     if kind in (bool, int, float):
         return {"boolean" if kind is bool else "number"}
-    if kind in converters.TEXT_TYPES:
+    if kind in read.TEXT_TYPES:
         return {"string"}
-    if converters.is_array(kind):
+    if read.is_array(kind):
         return {"array"}
     if getattr(kind, "__pydantic_root_model__", False):
         return set()

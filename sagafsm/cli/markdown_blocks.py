@@ -1,5 +1,6 @@
 """Marked blocks in a Markdown file, whose content `render` keeps up to date."""
 
+import itertools
 import os
 import re
 import shlex
@@ -17,9 +18,11 @@ from sagafsm.errors import SagaError
 SUFFIXES = (".md", ".markdown")
 Parse = Callable[[list[str]], dict[str, Any]]
 
-_OPENING = re.compile(r"( {0,3})<!--\s*sagafsm render\s(.*?)-->\s*")
+_OPENING = re.compile(r"(?P<indent> {0,3})<!--\s*sagafsm render\s(?P<arguments>.*?)-->\s*")
 _CLOSING = re.compile(r" {0,3}<!--\s*/sagafsm\s*-->\s*")
-_FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?!.*`)|~{3,})(.*)", re.DOTALL)
+_FENCE = re.compile(
+    r"\s*(?:[-*+] +|\d+[.)] +)?(?P<fence>`{3,}(?!.*`)|~{3,})(?P<rest>.*)", re.DOTALL
+)
 _USAGE = "<!-- sagafsm render TARGET --> and <!-- /sagafsm -->, each on a line of its own"
 
 
@@ -44,26 +47,28 @@ def _refreshed(path: Path, parse: Parse) -> list[File]:
     kept: list[str] = []
     linked: list[File] = []
     done = 0
-    for (start, opening), (end, stray) in zip(
-        markers[::2], [*markers[1::2], (0, None)], strict=False
-    ):
+    for first, second in itertools.zip_longest(markers[::2], markers[1::2]):
+        start, opening = first
+        end, reopening = second or (None, None)
         try:
-            if opening is None or stray or not end:
+            if opening is None or end is None or reopening:
                 raise SagaError(f"This marker has no partner; a block lies between {_USAGE}.")
-            content, files = _content(path.parent, parse(_words(opening[2])))
+            content, files = _content(path.parent, parse(_words(opening["arguments"])))
         except (SagaError, click.UsageError, ValueError) as error:
             why = error.format_message() if isinstance(error, click.UsageError) else error
             raise SagaError(f"{path}, line {start + 1}: {why}") from None
         ending = "\r\n" if lines[start].endswith("\r\n") else "\n"
         kept += lines[done : start + 1]
-        kept += [opening[1] * bool(line) + line + ending for line in content.split("\n")]
+        for line in content.split("\n"):
+            indent = opening["indent"] if line else ""
+            kept.append(indent + line + ending)
         done = end
         linked += files
     return [*linked, File(path, "".join(kept + lines[done:]).encode(errors="surrogateescape"))]
 
 
 def _lines(path: Path) -> list[str]:
-    """Any byte survives the way to text and back."""
+    """The file's lines with their endings, decoded so that every byte can be written back."""
     try:
         raw = path.read_bytes()
     except OSError as error:
@@ -79,29 +84,34 @@ def _markers(lines: list[str]) -> Iterator[tuple[int, re.Match[str] | None]]:
     for number, line in enumerate(lines):
         found = _FENCE.match(line := line.removeprefix("\ufeff"))
         if fence:
-            is_its_end = found and found[1].startswith(fence) and not found[2].strip()
+            is_its_end = found and found["fence"].startswith(fence) and not found["rest"].strip()
             fence = "" if is_its_end else fence
         elif found:
-            fence = found[1]
+            fence = found["fence"]
         elif (opening := _OPENING.fullmatch(line)) or _CLOSING.fullmatch(line):
             yield number, opening
 
 
 def _words(arguments: str) -> list[str]:
-    """As a shell splits them, but a backslash escapes only a space in the middle of a name."""
+    """A marker's arguments, split as a shell would.
+
+    A backslash escapes only a space in the middle of a name, so that Windows paths survive.
+    """
     return shlex.split(re.sub(r"\\(?! +[^-\s])", r"\\\\", arguments))
 
 
 def _portable(path: str) -> str:
-    """A page that was written on Windows must mean the same files everywhere."""
+    """The path with forward slashes, so that a page from Windows means the same everywhere."""
     return path.replace("\\", "/")
 
 
 def _content(folder: Path, options: dict[str, Any]) -> tuple[str, list[File]]:
-    """Paths in a marker start from the Markdown file, like its links."""
-    targets = [_from(folder, _portable(target)) for target in options.pop("targets")]
-    output = (given := options.pop("output")) and os.path.join(folder, _portable(given))
-    options["templates"] = options["templates"] and folder / _portable(options["templates"])
+    """A block's text, and the files that it links to. Paths start from the page's `folder`."""
+    targets = [_target_from(folder, _portable(target)) for target in options.pop("targets")]
+    if output := options.pop("output"):
+        output = os.path.join(folder, _portable(output))
+    if options["templates"]:
+        options["templates"] = folder / _portable(options["templates"])
     del options["check"]
     job = Job(format_for(options.pop("format"), output), options)
     definitions = [saga.definition for saga in load_sagas(targets)]
@@ -111,13 +121,14 @@ def _content(folder: Path, options: dict[str, Any]) -> tuple[str, list[File]]:
     if job.format in ("svg", "png", "html"):
         raise SagaError(f"A block cannot hold {job.format}; add -o FILE, and it links to that.")
     texts = [job.draw(each).decode().rstrip("\n") for each in job.subjects(definitions)]
-    if job.format != "markdown":
-        texts = [f"```{job.format}\n{text}\n```" for text in texts]
-    # A table would swallow the closing marker without a blank line.
-    return "\n\n".join(texts) + "\n" * (job.format == "markdown"), []
+    if job.format == "markdown":
+        # A table would swallow the closing marker without a blank line.
+        return "\n\n".join(texts) + "\n", []
+    return "\n\n".join(f"```{job.format}\n{text}\n```" for text in texts), []
 
 
-def _from(folder: Path, target: str) -> str:
+def _target_from(folder: Path, target: str) -> str:
+    """The target as a path from `folder` if it is there. Otherwise it may name a module."""
     place = target.rpartition(":")[0] or target
     return str(folder / target) if os.path.exists(folder / place) else target
 
@@ -125,4 +136,5 @@ def _from(folder: Path, target: str) -> str:
 def _link(folder: Path, path: Path) -> str:
     address = quote(Path(os.path.relpath(path, folder)).as_posix())
     name = re.sub(r"[\W_]+", " ", path.stem).strip()
-    return f"{'!' * (path.suffix.lower() in ('.svg', '.png'))}[{name}]({address})"
+    link = f"[{name}]({address})"
+    return f"!{link}" if path.suffix.lower() in (".svg", ".png") else link
