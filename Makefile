@@ -48,7 +48,7 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
-	$(BIN)/lint-imports
+	$(BIN)/python tools/lint_imports.py
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.throughput

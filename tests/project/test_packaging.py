@@ -1,11 +1,11 @@
 """What is installed, what an import costs, and whether the manual names all of it."""
 
 import re
-import shutil
 import subprocess
 import sys
 import typing
 import zipfile
+from collections import Counter
 
 import sagafsm
 from sagafsm import limits, testing
@@ -13,6 +13,7 @@ from sagafsm.cli.main import main
 from sagafsm.client.asynchronous import AsyncMethods
 from sagafsm.core.records import EntryKind
 from sagafsm.errors import MissingExtra
+from tests.project.source import copy_source
 from tests.support import oldest
 from tests.support.helpers import ROOT
 
@@ -38,17 +39,12 @@ def test_nothing_installs_by_our_name_which_is_not_ours_on_any_index():
 
 
 def test_the_wheel_has_every_file_and_installs_nothing_else(tmp_path):
-    for folder in ("sagafsm", "renderers"):
-        shutil.copytree(
-            ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__")
-        )
+    copy_source(tmp_path)
     expected = {
         "sagafsm/" + file.relative_to(tmp_path).as_posix().removeprefix("sagafsm/")
-        for file in tmp_path.rglob("*")
+        for file in tmp_path.glob("*/**/*")
         if file.is_file()
     }
-    for name in ("pyproject.toml", "README.md", "pytest_sagafsm.py"):
-        shutil.copy(ROOT / name, tmp_path)
     expected.add("pytest_sagafsm.py")
     build = [sys.executable, "-m", "build", "--no-isolation"]  # The wheel is built from the sdist.
     subprocess.run(build, cwd=tmp_path, check=True, capture_output=True)
@@ -74,8 +70,35 @@ def test_every_public_name_is_in_the_reference():
     assert [name for name in names if not any(f"`{name}{end}" in reference for end in "`( ")] == []
 
 
-def test_the_table_of_limits_has_every_limit():
-    table = (ROOT / "docs" / "limits.md").read_text()
+# The bounds that are set beside the code they guard, and not in `sagafsm.limits`.
+OTHER_LIMITS = {
+    "days that a signal is held": 30,
+    "bytes of a message": 9 * 1024 * 1024,
+    "bytes of a queue's name": 250,
+    "calls in flight": 256,
+    "handlers at once": 64,
+    "seconds that a handler may be overdue": 3600,
+    "overdue HTTP requests": 64,
+    "overdue handlers": 1000,
+    "scenarios": 50_000,
+    "length of a scenario": 5000,
+    "characters of a Mermaid diagram": 50_000,
+    "events in a diagram": 20_000,
+    "characters of a label": 300,
+    "steps in a page that plays every scenario": 60,
+}
+
+
+def limit_rows():
+    """The first number in the second column of each table row, whatever words are around it."""
+    page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+    numbers = re.findall(r"^\|[^|\n]*\|[^|\d\n]*(\d[\d,]*)", page, re.MULTILINE)
+    return Counter(int(number.replace(",", "")) for number in numbers)
+
+
+def test_the_table_of_limits_has_a_row_for_every_limit():
+    """Several limits share a value, so rows are counted: one cannot stand in for another."""
     numbers = {name: value for name, value in vars(limits).items() if isinstance(value, int)}
     del numbers["CHILD_ID_LENGTH"]  # Only a guard on look-ups.
-    assert [name for name, value in numbers.items() if f"| {value:,} " not in table] == []
+    missing = Counter([*numbers.values(), *OTHER_LIMITS.values()]) - limit_rows()
+    assert not missing
