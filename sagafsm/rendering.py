@@ -11,7 +11,7 @@ import attrs
 
 from sagafsm.definition import Definition
 from sagafsm.definition.graph import Paths
-from sagafsm.dsl.saga import SagaType, definition_of
+from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import MissingExtra, SagaError
 from sagafsm.validation import refuse_errors
 from sagafsm.validation.choreography import needs_coordinator
@@ -174,6 +174,3 @@ def notebook_picture(definition: Definition) -> dict[str, str]:
         return {"image/svg+xml": render(definition, "svg", "flow")}
     except MissingExtra:
         return {"text/markdown": f"```mermaid\n{render(definition, 'mermaid', 'flow')}```"}
-
-
-SagaType.picture = notebook_picture

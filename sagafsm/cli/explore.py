@@ -6,7 +6,8 @@ import time
 
 import click
 
-from sagafsm.cli.common import json_option, json_value, print_json
+from sagafsm.cli.json_input import json_value
+from sagafsm.cli.output import json_option, print_json
 from sagafsm.cli.run import input_of, input_option
 from sagafsm.cli.targets import load_apps
 from sagafsm.cli.terminal import printable_lines
