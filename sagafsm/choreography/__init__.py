@@ -1,1 +1,14 @@
-"""Sagas without a coordinator: an instance travels from peer to peer, and only one has it."""
+"""Sagas without a coordinator: an instance travels from peer to peer, and only one has it.
+
+The rules are in the core: `core.handover` says who has an instance, and `core.peer_ids` which of
+two starts with one id runs. This package carries them out.
+
+    peer, observer   What programs use
+    policy           All that a peer's runner does differently from any other
+    departures       An instance leaves: its handover and its progress go into the outbox
+    receiving        An instance arrives, and may meet another that has its id
+    copies           What a store keeps of the instances that are at other peers
+    directory        What a peer knows about the versions of its sagas
+    inbox, outbox    Between the bus and the store
+    events           What travels on the bus
+"""

@@ -1,40 +1,25 @@
-"""What a peer remembers beside its instances, in the table that holds the parts of handovers.
-
-A handover's revision is at least 1, so each kind of note has a lower number of its own.
-"""
-
-from typing import TypeVar
+"""What a peer remembers beside its instances."""
 
 import msgspec
 
-from sagafsm.storage import rows
-from sagafsm.stores.sql.session import Session
+from sagafsm.choreography.events import Progress
+from sagafsm.core.peer_ids import Versions
+from sagafsm.storage.notes import Notes
 
-OVERHEARD = 0
+
+class Follower(msgspec.Struct):
+    """A repeated start that this peer turned away. It shows the progress of the one that runs."""
+
+    uid: str
+    peers: list[str]
+    """The peers that have a copy of it."""
+    told_through: int = msgspec.field(name="told")
+    """The sequence of the latest news that they were sent."""
+
+
+OVERHEARD = Notes("overheard", Progress)
 """By a start's uid: news of other instances with its id, kept until the start has its verdict."""
-FOLLOWERS = -1
+FOLLOWERS = Notes("followers", Follower)
 """By an instance's uid: the repeated starts that wait to hear how it ends."""
-VERSIONS = -2
+VERSIONS = Notes("versions", Versions)
 """By a saga's name: what this peer has learnt about its versions."""
-
-Note = TypeVar("Note")
-_WHERE = "FROM {t}parts WHERE uid = ? AND revision = ?"
-
-
-def read(session: Session, kind: int, about: str, type: type[Note]) -> list[Note]:
-    found = session.run(f"SELECT body {_WHERE} ORDER BY part", about, kind)
-    return [msgspec.json.decode(body, type=type) for (body,) in found]
-
-
-def add(session: Session, kind: int, about: str, note: object) -> None:
-    # Another process of the peer can take the same number: then take the next.
-    while not session.run(
-        f"INSERT INTO {{t}}parts SELECT ?, ?, coalesce(max(part) + 1, 0), ? {_WHERE} "
-        "ON CONFLICT DO NOTHING RETURNING part",
-        *(about, kind, rows.text(note), about, kind),
-    ):
-        pass
-
-
-def forget(session: Session, kind: int, about: str) -> None:
-    session.run(f"DELETE {_WHERE}", about, kind)

@@ -4,17 +4,17 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any, Self
 
-from sagafsm.choreography import copies, ledger
+from sagafsm.choreography import copies, roles
 from sagafsm.choreography.bus import Bus, Mailbox, bus_for
-from sagafsm.choreography.events import Forwarded, Part, Progress
-from sagafsm.choreography.mail import Incoming
+from sagafsm.choreography.events import PeerEvent, Progress
+from sagafsm.choreography.inbox import Inbox
 from sagafsm.client.blocking import Client
 from sagafsm.definition.serialization import to_json
 from sagafsm.dsl.saga import Saga
 from sagafsm.errors import BadData
 from sagafsm.stores import Store, StoreAddress
+from sagafsm.stores.peer_protocol import PeerTransaction
 from sagafsm.stores.protocol import Effects
-from sagafsm.stores.sql.session import Session
 from sagafsm.support.threads import in_thread
 from sagafsm.validation import runnable
 
@@ -30,15 +30,16 @@ class Observer:
     async def __aenter__(self) -> Self:
         async with contextlib.AsyncExitStack() as stack:
             client = stack.enter_context(await in_thread(Client, self._address))
-            store = await in_thread(ledger.dedicate, client.store, "an observer")
+            store = client.store
+            peer_store = await in_thread(roles.dedicate, store, "an observer")
             for key, definition in self._definitions.items():
                 await in_thread(store.save_definition, key, to_json(definition))
-            incoming = Incoming(store, _record, lambda: None)
-            stack.push_async_callback(incoming.close)
+            inbox = Inbox(peer_store, _record, on_commit=lambda: None)
+            stack.push_async_callback(inbox.close)
             topics = tuple(dict.fromkeys((name,) for name, _ in self._definitions))
             mailbox = Mailbox(("observers", store.identity), topics)
-            line = await self._bus.join([mailbox], incoming.receive)
-            stack.push_async_callback(line.close)
+            connection = await self._bus.join([mailbox], inbox.receive)
+            stack.push_async_callback(connection.close)
             self._closing = stack.pop_all()
         return self
 
@@ -46,7 +47,7 @@ class Observer:
         await self._closing.aclose()
 
 
-def _record(session: Session, effects: Effects, event: Progress | Part | Forwarded) -> None:
+def _record(transaction: PeerTransaction, effects: Effects, event: PeerEvent) -> None:
     if not isinstance(event, Progress):
         raise BadData("unknown: an observer takes only sagafsm.saga.* events")
-    copies.record(session, event)
+    copies.record(transaction, event)

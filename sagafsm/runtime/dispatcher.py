@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from sagafsm.messages import TIMED_OUT, Outcome, error_text
-from sagafsm.runtime.holding import Flight
+from sagafsm.runtime.inflight import Attempt
 from sagafsm.transports.protocol import Transport
 
 if TYPE_CHECKING:
@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 log = logging.getLogger("sagafsm.runner")
 
 GRACE_SECONDS = 3600.0
-"""How long a send may outlive its attempt. Its late success still counts until then."""
+"""How long a send may run on once it is overdue: its attempt is over, but a success counts."""
 MOST_OVERDUE = 1000
-"""For each command. Past this, its handler is taken to hang, and gets no more calls for now."""
+"""A handler with so many overdue sends is taken to hang, and gets no more calls for now."""
 _OVERLOADED = Outcome("unavailable", reason="overloaded")
 
 
 def storable(outcome: Outcome) -> Outcome:
-    """A transport may give a failure any reason and details, and a commit must take them."""
+    """Make an outcome safe to commit. A transport may give a failure any reason and details."""
     kind = outcome.kind
     if kind in ("succeeded", "pending"):
         return outcome
@@ -35,35 +35,37 @@ def storable(outcome: Outcome) -> Outcome:
 
 
 class _Timeouts:
-    """Flights with one timeout expire in the order sent, so one timer serves them all."""
+    """Attempts with one timeout expire in the order sent, so one timer serves them all."""
 
-    def __init__(self, seconds: float, expire: Callable[[Flight], None]) -> None:
+    def __init__(self, seconds: float, expire: Callable[[Attempt], None]) -> None:
         self._seconds, self._expire = seconds, expire
-        self.flights: OrderedDict[Flight, float] = OrderedDict()
+        self.attempts: OrderedDict[Attempt, float] = OrderedDict()
         self.timer: asyncio.TimerHandle | None = None
 
-    def add(self, flight: Flight, now: float) -> None:
-        self.flights[flight] = now + self._seconds
+    def add(self, attempt: Attempt, now: float) -> None:
+        self.attempts[attempt] = now + self._seconds
         if self.timer is None:
             self.timer = asyncio.get_running_loop().call_at(now + self._seconds, self._ring)
 
     def _ring(self) -> None:
         loop = asyncio.get_running_loop()
-        while self.flights:
-            flight, due = next(iter(self.flights.items()))
+        while self.attempts:
+            attempt, due = next(iter(self.attempts.items()))
             if due > loop.time():
                 self.timer = loop.call_at(due, self._ring)
                 return
-            del self.flights[flight]
-            self._expire(flight)
+            del self.attempts[attempt]
+            self._expire(attempt)
         self.timer = None
 
 
 class Dispatcher:
+    """Runs each attempt in a task of its own, and gives every outcome to `answered`."""
+
     def __init__(
         self,
         transports: Mapping[str, Transport],
-        answered: Callable[[Flight, Outcome], None],
+        answered: Callable[[Attempt, Outcome], None],
         telemetry: "Telemetry | None",
     ) -> None:
         self._transports, self._answered, self._telemetry = transports, answered, telemetry
@@ -73,30 +75,33 @@ class Dispatcher:
         self._timeouts: dict[float, _Timeouts] = {}
         self._overdue = _Timeouts(GRACE_SECONDS, self._cancel)
         self._overdue_counts: Counter[tuple[str, str]] = Counter()
+        """By participant and command."""
         self._in_flight = 0
         self._idle: asyncio.Future[None] | None = None
+        """While the runner drains, this is done once no send is running."""
 
-    def submit(self, flight: Flight) -> None:
-        lane = flight.lane
-        if lane.in_flight >= lane.capacity or lane.waiting:
-            lane.waiting.append(flight)
-        elif not flight.is_over:
-            self._dispatch(flight)
+    def submit(self, attempt: Attempt) -> None:
+        """Send a committed attempt, at once or when its saga has a free place."""
+        quota = attempt.quota
+        if quota.in_flight >= quota.capacity or quota.waiting:
+            quota.waiting.append(attempt)
+        elif not attempt.is_over:
+            self._dispatch(attempt)
 
-    def _dispatch(self, flight: Flight) -> None:
-        timeout = flight.command.timeout
-        flight.lane.in_flight += 1
+    def _dispatch(self, attempt: Attempt) -> None:
+        timeout = attempt.command.timeout
+        attempt.quota.in_flight += 1
         self._in_flight += 1
-        flight.dispatched = now = self._loop.time()
+        attempt.dispatched_at = now = self._loop.time()
         if (timeouts := self._timeouts.get(timeout)) is None:
             timeouts = self._timeouts[timeout] = _Timeouts(timeout, self._time_out)
-        timeouts.add(flight, now)
-        flight.task = self._loop.create_task(self._send(flight), context=self._context.copy())
+        timeouts.add(attempt, now)
+        attempt.task = self._loop.create_task(self._send(attempt), context=self._context.copy())
 
-    async def _send(self, flight: Flight) -> None:
-        command = flight.command
+    async def _send(self, attempt: Attempt) -> None:
+        command = attempt.command
         if self._telemetry:
-            flight.span, command = self._telemetry.begin_attempt(command)
+            attempt.span, command = self._telemetry.begin_attempt(command)
         handler = command.participant, command.name
         try:
             if self._overdue_counts and self._overdue_counts[handler] >= MOST_OVERDUE:
@@ -109,50 +114,50 @@ class Dispatcher:
             log.warning("The transport to %s raised %s", command.participant, type(error).__name__)
             outcome = Outcome.failure("doubt", "error", error_text(error))
         finally:
-            flight.task = None
-            if flight.is_over:
-                self._overdue.flights.pop(flight, None)
+            attempt.task = None
+            if attempt.is_over:
+                self._overdue.attempts.pop(attempt, None)
                 self._overdue_counts -= Counter([handler])
                 self._note_if_idle()
         if outcome:
-            self._report(flight, outcome)
+            self._report(attempt, outcome)
 
-    def _time_out(self, flight: Flight) -> None:
-        self._report(flight, TIMED_OUT)
+    def _time_out(self, attempt: Attempt) -> None:
+        self._report(attempt, TIMED_OUT)
 
-    def _report(self, flight: Flight, outcome: Outcome) -> None:
-        """The saga's own functions run next, and must not see what the handler has set."""
-        self._context.copy().run(self._answered, flight, outcome)
+    def _report(self, attempt: Attempt, outcome: Outcome) -> None:
+        """Pass an outcome on in a clean context, which hides what the handler has set."""
+        self._context.copy().run(self._answered, attempt, outcome)
 
-    def _cancel(self, flight: Flight) -> None:
-        if flight.task:
-            flight.task.cancel()
+    def _cancel(self, attempt: Attempt) -> None:
+        if attempt.task:
+            attempt.task.cancel()
 
-    def land(self, flight: Flight, outcome: Outcome | None = None) -> None:
-        """Nobody waits for this attempt any more. If it is still running, it runs on."""
-        if flight.is_over:
+    def finish(self, attempt: Attempt, outcome: Outcome | None = None) -> None:
+        """End an attempt and free its place. If its send is still running, that runs on."""
+        if attempt.is_over:
             return
-        flight.is_over = True
-        if flight.dispatched is None:
+        attempt.is_over = True
+        if attempt.dispatched_at is None:
             return
-        command, lane = flight.command, flight.lane
-        self._timeouts[command.timeout].flights.pop(flight, None)
-        if self._telemetry and flight.span:
-            elapsed = self._loop.time() - flight.dispatched
-            self._telemetry.end_attempt(flight.span, command, outcome, elapsed)
-        if flight.task:
-            self._overdue.add(flight, self._loop.time())
+        command, quota = attempt.command, attempt.quota
+        self._timeouts[command.timeout].attempts.pop(attempt, None)
+        if self._telemetry and attempt.span:
+            elapsed = self._loop.time() - attempt.dispatched_at
+            self._telemetry.end_attempt(attempt.span, command, outcome, elapsed)
+        if attempt.task:
+            self._overdue.add(attempt, self._loop.time())
             self._overdue_counts[command.participant, command.name] += 1
-        lane.in_flight -= 1
+        quota.in_flight -= 1
         self._in_flight -= 1
-        while lane.waiting and lane.in_flight < lane.capacity:
-            if not (following := lane.waiting.popleft()).is_over:
+        while quota.waiting and quota.in_flight < quota.capacity:
+            if not (following := quota.waiting.popleft()).is_over:
                 self._dispatch(following)
         if self._idle:
             self._note_if_idle()
 
     def _note_if_idle(self) -> None:
-        if self._idle and not (self._idle.done() or self._in_flight or self._overdue.flights):
+        if self._idle and not (self._idle.done() or self._in_flight or self._overdue.attempts):
             self._idle.set_result(None)
 
     async def drain(self, seconds: float) -> None:
@@ -162,8 +167,8 @@ class Dispatcher:
         await asyncio.wait([self._idle], timeout=seconds)
 
     async def close(self) -> None:
-        """Every flight has landed by now, so all that still runs is overdue."""
-        tasks = [flight.task for flight in self._overdue.flights if flight.task]
+        """Cancel the overdue sends. Every attempt is over by now, so no others are left."""
+        tasks = [attempt.task for attempt in self._overdue.attempts if attempt.task]
         for task in tasks:
             task.cancel()
         if tasks:

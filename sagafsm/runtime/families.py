@@ -23,6 +23,7 @@ class FamilyNews:
         """For each ancestor's uid, the time of the earliest report from below it."""
 
     def add(self, child: Machine, posts: Iterable[Post]) -> None:
+        """Note the reports among the requests that a child has just made."""
         sent = min((post.sent for post in posts if post.kind == _REPORT), default=math.inf)
         for uid in keys.ancestors(child.uid):
             self._earliest[uid] = min(sent, self._earliest.get(uid, math.inf))

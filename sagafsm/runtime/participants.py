@@ -15,9 +15,9 @@ def transports_for(participants: Mapping[str, object]) -> dict[str, Transport]:
     transports: dict[str, Transport] = {}
     for name, source in participants.items():
         if isinstance(source, str):
-            transports[name] = by_url[source] = by_url.get(source) or transport_for_url(
-                name, source
-            )
+            if source not in by_url:
+                by_url[source] = transport_for_url(name, source)
+            transports[name] = by_url[source]
         elif is_remote(source):
             transports[name] = cast(Transport, source)
         else:

@@ -20,21 +20,20 @@ log = logging.getLogger("sagafsm.saga")
 
 Listener = Callable[[Event], object]
 
+_WARNING_KINDS = ("doubt", "unavailable", "gave_up", "late_success", "dead_letter", "abandoned")
+_INFO_KINDS = ("started", "completed", "compensated", "rejected", "deadline", "resumed")
+_OPERATORS_KINDS = ("cancel", "retry", "resolve")
 _LEVELS = {
     "stuck": logging.ERROR,
-    **dict.fromkeys(
-        ("doubt", "unavailable", "gave_up", "late_success", "dead_letter", "abandoned"),
-        logging.WARNING,
-    ),
-    **dict.fromkeys(
-        ("started", "completed", "compensated", "rejected", "cancel", "deadline", "resumed"),
-        logging.INFO,
-    ),
-    **dict.fromkeys(("retry", "resolve"), logging.INFO),
+    **dict.fromkeys(_WARNING_KINDS, logging.WARNING),
+    **dict.fromkeys(_INFO_KINDS + _OPERATORS_KINDS, logging.INFO),
 }
+"""The log level for each kind of history entry. All other kinds are logged at DEBUG."""
 
 
 class Reporter:
+    """A listener may be async. It then runs in a task, which the runner does not wait for."""
+
     def __init__(
         self, on_event: Listener | Iterable[Listener] | None, telemetry: "Telemetry | None"
     ) -> None:
@@ -61,7 +60,7 @@ class Reporter:
             try:
                 result = listener(event)
             except (Exception, SystemExit, asyncio.CancelledError) as error:
-                _failed(error)
+                _log_failure(error)
                 continue
             if inspect.isawaitable(result):
                 task = asyncio.ensure_future(result)
@@ -71,14 +70,15 @@ class Reporter:
     def _finished(self, task: "asyncio.Future[Any]") -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            _failed(error)
+            _log_failure(error)
 
     async def close(self) -> None:
+        """Give async listeners a second to finish, and cancel the rest."""
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=1)
         for task in self._tasks:
             task.cancel()
 
 
-def _failed(error: BaseException) -> None:
+def _log_failure(error: BaseException) -> None:
     log.error("An on_event listener raised %s\n%s", type(error).__name__, frames_of(error))

@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeVar
 
@@ -13,31 +11,33 @@ from sagafsm.client.blocking import Client
 from sagafsm.core import keys
 from sagafsm.core.events import WAKE, Answer
 from sagafsm.core.records import ENDED
-from sagafsm.definition import Definition, Duration, seconds
+from sagafsm.definition import Duration, seconds
 from sagafsm.definition.inputs import input_text
 from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.saga import Saga, definition_of
-from sagafsm.errors import DefinitionError, SagaError, StoreError
+from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.messages import Reply
 from sagafsm.runtime import versions
 from sagafsm.runtime.dispatcher import storable
-from sagafsm.runtime.holding import Held, Lane
+from sagafsm.runtime.inflight import ActiveInstance, SagaQuota
+from sagafsm.runtime.loop import LAST_COMMIT_SECONDS, STOPPED, StoreLoop
 from sagafsm.runtime.participants import transports_for
-from sagafsm.runtime.pump import STOPPED, Pump
+from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.reporting import Listener, Reporter
-from sagafsm.runtime.workbench import NOBODY, Workbench
 from sagafsm.storage import rows
 from sagafsm.stores import Store, StoreAddress
-from sagafsm.stores.protocol import Row, SagaKey
+from sagafsm.stores.protocol import Row
 from sagafsm.support.threads import in_thread
-from sagafsm.validation import runnable
 from sagafsm.views import Instance
 
-log = logging.getLogger("sagafsm.runner")
 Data = TypeVar("Data")
 
+DEFAULT_CONCURRENCY = 256
+DEFAULT_DRAIN = 5.0
+DEFAULT_LEASE = 10.0
+
 _VERDICT_SECONDS = 10.0
-_LAST_COMMIT_SECONDS = 5.0
+"""How long a runner's own requests wait for their verdicts, unless `wait=` says otherwise."""
 
 
 class Runner(AsyncMethods):
@@ -45,6 +45,7 @@ class Runner(AsyncMethods):
 
     `concurrency` bounds the calls in flight for each saga. On leaving the block, those get
     `drain` seconds to finish. A runner that dies loses its instances after `lease` seconds.
+    `policy` is how `Peer` makes a runner a peer; programs leave it out.
     """
 
     def __init__(
@@ -54,28 +55,26 @@ class Runner(AsyncMethods):
         store: StoreAddress | Store,
         on_event: Listener | Iterable[Listener] | None = None,
         *,
-        concurrency: int = 256,
-        drain: Duration = 5.0,
-        lease: Duration = 10.0,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        drain: Duration = DEFAULT_DRAIN,
+        lease: Duration = DEFAULT_LEASE,
+        policy: Policy | None = None,
     ) -> None:
         super().__init__()
         if not (is_count(concurrency) and is_duration(drain) and is_duration(lease, zero=False)):
             raise SagaError("concurrency= and lease= must be above 0, and drain= at least 0.")
-        self._definitions = self._runnable(
-            [sagas] if isinstance(sagas, type) else sagas, participants
-        )
+        self._policy = policy or Policy()
+        listed: Iterable[object] = [sagas] if isinstance(sagas, type) else sagas
+        self._definitions = self._policy.checked_definitions(listed, participants)
         used = {rules.at for each in self._definitions.values() for rules in each.commands()}
-        self._transports = transports_for({n: p for n, p in participants.items() if n in used})
+        self._transports = transports_for(
+            {name: source for name, source in participants.items() if name in used}
+        )
         self._address, self._on_event, self._concurrency = store, on_event, concurrency
         self._drain, self._lease = seconds(drain), seconds(lease)
         self._client: Client | None = None
-        self._pump: Pump | None = None
-        self._is_used = False
-
-    def _runnable(
-        self, sagas: Iterable[object], participants: Mapping[str, object]
-    ) -> dict[SagaKey, Definition]:
-        return runnable(sagas, participants)
+        self._store_loop: StoreLoop | None = None
+        self._has_run = False
 
     @property
     def client(self) -> Client:  # type: ignore[override]
@@ -84,13 +83,13 @@ class Runner(AsyncMethods):
         return self._client
 
     def _not_running(self) -> SagaError:
-        return SagaError(STOPPED if self._is_used else "Use the runner inside `async with`.")
+        return SagaError(STOPPED if self._has_run else "Use the runner inside `async with`.")
 
     @property
-    def pump(self) -> Pump:
-        if self._pump is None or self._pumping.done():
+    def store_loop(self) -> StoreLoop:
+        if self._store_loop is None or self._store_loop.task.done():
             raise self._not_running()
-        return self._pump
+        return self._store_loop
 
     async def __aenter__(self) -> Self:
         if self._client:
@@ -104,72 +103,54 @@ class Runner(AsyncMethods):
         await self._closing.aclose()
 
     async def _open(self, stack: contextlib.AsyncExitStack) -> None:
-        loop, runner = asyncio.get_running_loop(), os.urandom(6).hex()
+        """Start each part, and leave its closing on `stack`, which closes them in reverse."""
         client = self._client = await in_thread(Client, self._address, self._definitions.values())
         stack.push_async_callback(self._close_client, client)
-        store = client.store
-        await in_thread(self._prepare, store)
-        await in_thread(lambda: store.heartbeat(runner, self._lease, reap=True))
+        await in_thread(self._policy.prepare, client.store, self._definitions)
+        await in_thread(versions.register, client.store, self._definitions)
+        store_loop = self._new_store_loop(stack, client.store)
+        await store_loop.take_lease()
+        await self._policy.open(stack, store_loop.schedule.poll_soon)
+
+        event_loop = asyncio.get_running_loop()
+
+        def poll_soon_from_any_thread() -> None:
+            with contextlib.suppress(RuntimeError):  # The event loop has closed.
+                event_loop.call_soon_threadsafe(store_loop.schedule.poll_soon)
+
+        client.patience, client.posted = _VERDICT_SECONDS, poll_soon_from_any_thread
+
+        # Transports may deliver as soon as they are open, but are sent nothing until all are.
+        store_loop.active.is_paused = True
+        store_loop.start()
+        self._store_loop = store_loop
+        stack.push_async_callback(store_loop.stop)
+        for transport in {id(each): each for each in self._transports.values()}.values():
+            await transport.open(_Inbox(self, client.store))
+            stack.push_async_callback(transport.close)
+        stack.push_async_callback(store_loop.active.drain, self._drain)
+        store_loop.active.is_paused = False
+        store_loop.schedule.poll_soon()
+
+    def _new_store_loop(self, stack: contextlib.AsyncExitStack, store: Store) -> StoreLoop:
         self._telemetry = telemetry.for_runner(store)
         if self._telemetry:
             stack.callback(self._telemetry.close)
         reporter = Reporter(self._on_event, self._telemetry)
         stack.push_async_callback(reporter.close)
-        self._lanes = {
-            key: Lane(each, self._concurrency) for key, each in self._definitions.items()
-        }
-        pump = self._pump = self._new_pump(runner, store, reporter)
-        await pump.heartbeat()
-        await self._before_work(stack, pump)
-
-        def nudge() -> None:
-            with contextlib.suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(pump.poll_soon)
-
-        client.patience, client.posted = _VERDICT_SECONDS, nudge
-        # Transports may deliver as soon as they are open, but are sent nothing until all are.
-        reach, pump.bench.reach = pump.bench.reach, NOBODY
-        self._pumping = loop.create_task(pump.run(), name="sagafsm")
-        stack.push_async_callback(self._stop_pump, runner, store)
-        for transport in {id(each): each for each in self._transports.values()}.values():
-            await transport.open(_Inbox(self, store))
-            stack.push_async_callback(transport.close)
-        stack.push_async_callback(self._drain_calls, pump.bench)
-        pump.bench.reach = reach
-        pump.poll_soon()
-
-    def _prepare(self, store: Store) -> None:
-        versions.register(store, self._definitions)
-
-    def _new_pump(self, runner: str, store: Store, reporter: Reporter) -> Pump:
-        bench = Workbench(runner, self._transports, store.now, self._telemetry)
-        return Pump(runner, store, self._lanes, self._lease, reporter, bench)
-
-    async def _before_work(self, stack: contextlib.AsyncExitStack, pump: Pump) -> None:
-        """For a subclass. What it puts on the stack closes after the last commit."""
-
-    async def _drain_calls(self, bench: Workbench) -> None:
-        try:
-            bench.interrupt(dispatched_too=False)
-            await bench.dispatcher.drain(self._drain)
-        finally:
-            bench.interrupt(dispatched_too=True)
-            await bench.dispatcher.close()
-
-    async def _stop_pump(self, runner: str, store: Store) -> None:
-        assert self._pump is not None
-        self._pump.is_closing = True
-        self._pump.wake()
-        try:
-            await asyncio.wait_for(self._pumping, _LAST_COMMIT_SECONDS)
-            await in_thread(store.release, runner, (), store.now())
-            await in_thread(lambda: store.heartbeat(runner, -1, reap=False))
-        except (TimeoutError, StoreError):
-            log.error("The store is unavailable, so the next runner will repeat the last calls.")
+        return StoreLoop(
+            store,
+            {key: SagaQuota(each, self._concurrency) for key, each in self._definitions.items()},
+            self._transports,
+            lease_seconds=self._lease,
+            reporter=reporter,
+            policy=self._policy,
+            telemetry=self._telemetry,
+        )
 
     async def _close_client(self, client: Client) -> None:
-        self._client, self._pump, self._is_used = None, None, True
-        await asyncio.wait([in_thread(client.close)], timeout=_LAST_COMMIT_SECONDS)
+        self._client, self._store_loop, self._has_run = None, None, True
+        await asyncio.wait([in_thread(client.close)], timeout=LAST_COMMIT_SECONDS)
 
     async def start(
         self,
@@ -180,31 +161,31 @@ class Runner(AsyncMethods):
         connection: object = None,
     ) -> Instance[Data]:
         """Start a saga and return once that is committed. The same id and input is harmless."""
-        lane = self._lane(saga)
+        quota = self._quota(saga)
         if connection is not None:
             return await self._store_start(saga, data, id, connection=connection)
-        return self.client.view(await self._started(self._begin(lane, data, id)))
+        return self.client.view(await self._started(self._begin(quota, data, id)))
 
     async def run(
         self, saga: type[Saga[Data]], data: Data | Mapping[str, Any], id: str | None = None
     ) -> Instance[Data]:
         """Start a saga, and wait until it has ended or is stuck."""
-        held = self._begin(self._lane(saga), data, id)
-        waiters, client, id = self.pump.waiters, self.client, held.machine.id
+        instance = self._begin(self._quota(saga), data, id)
+        waiters, client, id = self.store_loop.waiters, self.client, instance.machine.id
         settled = waiters.add(id)
         try:
-            row = await self._started(held)
+            row = await self._started(instance)
             if row.status not in ENDED:
                 row = await settled
                 # Meanwhile the id can pass to another instance: by a purge, or from another peer.
-                rows.require_same_start(row, held.lane.definition, held.machine.values[0])
+                rows.require_same_start(row, instance.quota.definition, instance.machine.input)
             return client.view(row)
         finally:
             waiters.remove(id, settled)
 
     async def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
         """The instance, once it has ended or is stuck. Raises `TimeoutError`."""
-        waiters, client = self.pump.waiters, self.client
+        waiters, client = self.store_loop.waiters, self.client
         settled = waiters.add(id)
         try:
             if instance := await self._settled(id):
@@ -218,62 +199,66 @@ class Runner(AsyncMethods):
 
     async def serve(self) -> None:
         """Run until cancelled."""
-        if self._pump is None:
+        if self._store_loop is None:
             raise self._not_running()
-        await asyncio.shield(self._pumping)
+        await asyncio.shield(self._store_loop.task)
 
-    def _lane(self, saga: object) -> Lane:
+    def _quota(self, saga: object) -> SagaQuota:
         definition = definition_of(saga)
-        lane = self.pump.lanes.get((definition.name, definition.version))
-        if lane is None or lane.definition is not definition:
+        quota = self.store_loop.quotas.get((definition.name, definition.version))
+        if quota is None or quota.definition is not definition:
             raise DefinitionError(
                 f"This runner does not have saga '{definition.name}' version "
                 f"{definition.version}; add it to the runner's sagas."
             )
-        return lane
+        return quota
 
-    def _begin(self, lane: Lane, data: object, id: str | None) -> Held:
-        pump, definition, now = self.pump, lane.definition, self.client.store.now()
+    def _begin(self, quota: SagaQuota, data: object, id: str | None) -> ActiveInstance:
+        """Make a new instance in memory. Its first calls share the commit that stores it."""
+        active, definition, now = self.store_loop.active, quota.definition, self.client.store.now()
         machine = rows.new_machine(definition, input_text(definition, data), id, now)
         if self._telemetry:
             telemetry.begin_saga(definition, machine)
-        held, bench = Held(lane, machine, 0), pump.bench
-        bench.touch(held).started = asyncio.get_running_loop().create_future()
-        # Through the store if there is no room, or if signals may have come ahead of it.
-        if lane.held >= lane.capacity or lane.has_backlog or definition.takes_signals:
-            held.due = now
+        instance = ActiveInstance(quota, machine, revision=0)
+        active.mark_changed(instance).started = asyncio.get_running_loop().create_future()
+        # It waits for a poll if there is no room, or if signals may have been stored ahead of it.
+        if quota.active >= quota.capacity or quota.has_backlog or definition.takes_signals:
+            instance.due = now
         else:
-            bench.hold(held)
-            bench.apply(held, WAKE, bench.reach)
-        return held
+            active.add(instance)
+            active.apply(instance, WAKE)
+        return instance
 
-    async def _started(self, held: Held) -> Row:
-        if held.unsaved is None or held.unsaved.started is None:
-            raise SagaError(f"Saga '{held.lane.definition.name}' could not start; see the log.")
-        row: Row | None = await held.unsaved.started
+    async def _started(self, instance: ActiveInstance) -> Row:
+        """Wait for a new instance's commit. If its id is taken, return the same start's row."""
+        definition, machine = instance.quota.definition, instance.machine
+        if instance.unsaved is None or instance.unsaved.started is None:
+            raise SagaError(f"Saga '{definition.name}' could not start; see the log.")
+        row = await instance.unsaved.started
         if row is None:
             async with self.threads:
-                row = await in_thread(self.client.row, held.machine.id)
-            rows.require_same_start(row, held.lane.definition, held.machine.values[0])
+                row = await in_thread(self.client.row, machine.id)
+            rows.require_same_start(row, definition, machine.input)
         return row
 
 
 class _Inbox:
+    """Where transports hand in replies. Each method returns once the message is in the store."""
+
     def __init__(self, runner: Runner, store: Store) -> None:
         self._runner, self._store = runner, store
         self.application = store.identity
 
     async def deliver(self, reply: Reply) -> None:
-        bench, saved = self._runner.pump.bench, asyncio.get_running_loop().create_future()
+        active = self._runner.store_loop.active
         answer = Answer(reply.key, reply.attempt, storable(reply.outcome))
         if (parts := keys.split_key(reply.key)) is None:
-            await self.set_aside("no instance has a call with this key", rows.text(answer).encode())
-        else:
-            bench.answer(answer, parts[0], saved)
-            await saved
+            await self.set_aside(rows.NO_SUCH_KEY, rows.text(answer).encode())
+            return
+        saved = asyncio.get_running_loop().create_future()
+        active.take_answer(answer, parts.uid, saved)
+        await saved
 
     async def set_aside(self, reason: str, body: bytes) -> None:
-        pump, saved = self._runner.pump, asyncio.get_running_loop().create_future()
-        pump.dead_letters.append((rows.undecodable(reason, body, self._store.now()), saved))
-        pump.wake()
-        await saved
+        letter = rows.undecodable(reason, body, self._store.now())
+        await self._runner.store_loop.committer.save_dead_letter(letter)

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from msgspec.structs import replace
+
 from sagafsm import codec
 from sagafsm.core.fit import lacks
 from sagafsm.core.machine import Machine
@@ -16,6 +18,7 @@ from sagafsm.validation.changes import KEEP_THE_OLD, removed_parts
 from sagafsm.validation.findings import finding
 
 _LIVE = ("running", "compensating", "stuck")
+_ROWS_AT_ONCE = 500
 
 
 def register(store: Store, definitions: Mapping[SagaKey, Definition]) -> None:
@@ -34,6 +37,10 @@ def register(store: Store, definitions: Mapping[SagaKey, Definition]) -> None:
 
 
 def stranded(store: Store, definition: Definition, *, data_too: bool = False) -> Iterator[Flaw]:
+    """A flaw for each part that live instances need and this definition lacks.
+
+    With `data_too`, their stored data must also fit the definition's data class.
+    """
     counts: Counter[str] = Counter()
     examples: dict[str, str] = {}
     for machine in live_machines(store, (definition.name, definition.version)):
@@ -54,7 +61,7 @@ def stranded(store: Store, definition: Definition, *, data_too: bool = False) ->
 
 
 def live_machines(store: Store, saga: SagaKey) -> Iterator[Machine]:
-    """Also the completed children of live parents, which can be reopened."""
+    """A saga's live instances, and the completed ones that a live parent could still recall."""
     for page in _pages(store, Query(_LIVE, *saga)):
         yield from _machines(store, page)
     parents = [
@@ -75,9 +82,8 @@ def _machines(store: Store, page: list[Row]) -> Iterator[Machine]:
 
 
 def _pages(store: Store, query: Query) -> Iterator[list[Row]]:
-    after = None
-    while page := store.find(
-        Query(query.statuses, query.saga, query.version, after=after, limit=500)
-    ):
+    """All the rows that match, a few at a time, so that a large store need not fit in memory."""
+    query = replace(query, limit=_ROWS_AT_ONCE)
+    while page := store.find(query):
         yield page
-        after = page[-1].id
+        query = replace(query, after=page[-1].id)

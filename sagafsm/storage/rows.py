@@ -1,4 +1,4 @@
-"""Between the core's records and a store's rows."""
+"""Turns instances, requests and dead letters into what a store keeps, and back."""
 
 import os
 import time
@@ -8,14 +8,17 @@ from typing import Any
 import msgspec
 
 from sagafsm import codec, limits
+from sagafsm.core import keys
 from sagafsm.core.decision import Effect, SendRequest, Spawn
-from sagafsm.core.events import Request, Signal
+from sagafsm.core.events import Answer, Request, Signal
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head, Page
 from sagafsm.definition import Definition
 from sagafsm.errors import IdInUse
-from sagafsm.stores.protocol import DeadLetter, Effects, Post, Posted, Row
+from sagafsm.stores.protocol import DeadLetter, Effects, Post, Posted, Row, SagaKey, Verdict
 from sagafsm.views import Event, Instance, event_view, instance_view
+
+NO_SUCH_KEY = "no instance has a call with this key"
 
 _encode = msgspec.json.Encoder().encode
 read_head = msgspec.json.Decoder(Head).decode
@@ -24,11 +27,13 @@ _read_request = msgspec.json.Decoder(Request).decode
 
 
 def text(record: object) -> str:
+    """The stored form of a head, a page, a request or a peer's record."""
     return _encode(record).decode()
 
 
 def new_machine(definition: Definition, input: str, id: str | None, now: float) -> Machine:
-    # In order of time, so that new rows go to the end of every index.
+    """An instance that has not begun. Without an id, its uid serves as one."""
+    # Uids sort by time, so that new rows go to the end of every index.
     uid = f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
     head = Head(definition.initial)
     return Machine(uid if id is None else limits.checked_new_id(id), uid, now, head, input)
@@ -42,22 +47,40 @@ def row_of(
     due: float | None,
     owner: str | None = None,
 ) -> Row:
+    """An instance's row. It has no data, which leaves what is stored as it is."""
     head = machine.head
     return Row(
-        machine.uid,
-        machine.id,
-        definition.name,
-        definition.version,
-        head.status,
-        head.state,
-        revision,
-        machine.created,
-        now,
-        _encode(head).decode(),
-        machine.values[0],
-        None,
-        due,
-        owner,
+        uid=machine.uid,
+        id=machine.id,
+        saga=definition.name,
+        version=definition.version,
+        status=head.status,
+        state=head.state,
+        revision=revision,
+        created=machine.created,
+        updated=now,
+        head=_encode(head).decode(),
+        input=machine.input,
+        due=due,
+        owner=owner,
+    )
+
+
+def blank_row(uid: str, id: str, saga: SagaKey, created: float) -> Row:
+    """An observer's row, before any news is put into it. It never gets the input."""
+    name, version = saga
+    return Row(
+        uid=uid,
+        id=id,
+        saga=name,
+        version=version,
+        status="",
+        state="",
+        revision=0,
+        created=created,
+        updated=created,
+        head="",
+        input="null",
     )
 
 
@@ -67,7 +90,14 @@ def machine_of(row: Row, pages: Iterable[str]) -> Machine:
     return machine
 
 
+def update_machine(machine: Machine, row: Row, newer_pages: Iterable[str]) -> None:
+    """Bring a machine that was kept in memory up to its stored row."""
+    machine.head = read_head(row.head)
+    machine.restore(map(read_page, newer_pages))
+
+
 def instance_of(row: Row, kind: Any = Any) -> Instance[Any]:
+    """An instance as users see it, with its data read as the class `kind`."""
     head, data = read_head(row.head), row.data or row.input
     return instance_view(
         row.id, row.saga, row.version, head, data, kind, (row.created, row.updated)
@@ -83,7 +113,7 @@ def history_of(row: Row, pages: Iterable[str]) -> list[Event]:
 
 
 def require_same_start(existing: Row, definition: Definition, input: str) -> None:
-    """The version may differ: a start that is repeated across a deploy is still the same."""
+    """Raise `IdInUse` unless the row has this saga and input. A deploy may change the version."""
     if existing.saga != definition.name:
         raise IdInUse(f"The id '{existing.id}' belongs to a '{existing.saga}' saga; use another.")
     if not codec.same(existing.input, input):
@@ -96,12 +126,13 @@ def require_same_start(existing: Row, definition: Definition, input: str) -> Non
 def post_of(
     id: str, request: Request, now: float, token: str | None = None, *, keep: bool = True
 ) -> Post:
+    """A request as it is stored. Only a signal waits for an instance that does not exist yet."""
     expires = now + (request.ttl if isinstance(request, Signal) else 0)
     return Post(id, str(request.__struct_config__.tag), text(request), now, expires, token, keep)
 
 
 def request_of(posted: Posted) -> Request | None:
-    """None if it cannot be read. That must not stop every runner that meets it."""
+    """The stored request, or None if it is unreadable: an error would stop every runner."""
     try:
         request: Request = _read_request(posted.body)
     except (ValueError, RecursionError):
@@ -111,15 +142,44 @@ def request_of(posted: Posted) -> Request | None:
     return request
 
 
+def uid_in_key(answer: Answer) -> str | None:
+    """The uid of the instance that an answer is for, if it names its call by key."""
+    parts = keys.split_key(str(answer.call))
+    return parts.uid if parts else None
+
+
+def add_verdict(
+    stored: Effects, posted: Posted, *, refusal: str | None = None, remark: str | None = None
+) -> None:
+    """Accept a request, perhaps with a remark, unless there is a reason to refuse it."""
+    verdict: Verdict = "refused" if refusal else "accepted"
+    reason = refusal or remark
+    stored.verdicts.append((posted.number, verdict, reason and limits.printable(reason)))
+
+
+def refuse_and_keep(stored: Effects, posted: Posted, reason: str, kind: str) -> None:
+    """Refuse a request, and keep it as a dead letter of this kind."""
+    add_verdict(stored, posted, refusal=reason)
+    stored.dead_letters.append(DeadLetter(posted.sent, kind, reason, posted.body, posted.instance))
+
+
 def refuse_unreadable(stored: Effects, posted: Posted) -> None:
-    reason = "this release of sagafsm cannot read the request"
-    stored.verdicts.append((posted.number, "refused", reason))
-    stored.dead_letters.append(
-        DeadLetter(posted.sent, posted.kind, reason, posted.body, posted.instance)
-    )
+    refuse_and_keep(stored, posted, "this release of sagafsm cannot read the request", posted.kind)
+
+
+def refuse_signal(stored: Effects, posted: Posted, signal: Signal, reason: str) -> None:
+    """Refuse a signal, and keep its payload as a dead letter."""
+    add_verdict(stored, posted, refusal=reason)
+    letter = DeadLetter(posted.sent, "signal", reason, signal.payload, posted.instance, signal.name)
+    stored.dead_letters.append(letter)
+
+
+def unmatched_reply(answer: Answer, now: float) -> DeadLetter:
+    return DeadLetter(now, "reply", NO_SUCH_KEY, text(answer))
 
 
 def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float) -> None:
+    """Add what a decision about instance `id` asks for: children, requests and dead letters."""
     for each in effects:
         if isinstance(each, Spawn):
             stored.spawns.append(row_of(each.definition, each.machine, 0, now, due=now))
@@ -131,5 +191,6 @@ def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float)
 
 
 def undecodable(reason: str, body: bytes, now: float) -> DeadLetter:
+    """A dead letter with the start of a message that could not be used."""
     start = body[: limits.DEAD_LETTER_BYTES].decode(errors="backslashreplace")
     return DeadLetter(now, "message", limits.printable(reason), limits.storable(start))

@@ -29,11 +29,16 @@ class _Threads:
         self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._idle = 0
+        """How many threads wait for a job and have not been promised one."""
 
     def run(
         self, function: Callable[..., T], *arguments: Any, head_start: bool = False
     ) -> "asyncio.Future[T]":
-        """With `head_start`, the job gets the interpreter first, and keeps it until its I/O."""
+        """Call a function on a thread, in a copy of the current context.
+
+        With `head_start`, this returns only once the thread runs. The function then has the
+        interpreter until its first I/O, and need not wait for a busy event loop to let go of it.
+        """
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
         context = contextvars.copy_context()
@@ -68,6 +73,7 @@ class _Threads:
         return future
 
     def _work(self) -> None:
+        """Run jobs, and end after an idle spell unless a job was promised at the last moment."""
         while True:
             try:
                 self._jobs.get(timeout=_IDLE_SECONDS)()

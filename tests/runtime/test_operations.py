@@ -24,7 +24,6 @@ from sagafsm import (
     wait,
 )
 from sagafsm.definition.serialization import to_json
-from sagafsm.runtime.workbench import NOBODY
 from sagafsm.storage import rows
 from tests.core.test_batches_and_waits import Parent
 from tests.support.helpers import Events
@@ -90,11 +89,11 @@ async def test_a_signal_that_another_runner_took_is_not_taken_again_from_memory(
     async with Runner([Counting], {}, store) as first:
         await first.start(Counting, long, id="x")
         await first.signal("x", "count", 1)
-        first.pump.bench.reach = NOBODY  # It claims nothing for now.
+        first.store_loop.active.is_paused = True  # It claims nothing for now.
         async with Runner([Counting], {}, store) as second:
             await second.signal("x", "go")
-        assert len(first.pump.bench.resting) == 1
-        first.pump.bench.reach = None
+        assert len(first.store_loop.active.resting) == 1
+        first.store_loop.active.is_paused = False
         await first.signal("x", "go")
         assert (await first.get("x")).state == "open"
         assert [event.name for event in await first.history("x")].count("count") == 2

@@ -17,7 +17,7 @@ async def test_it_is_fenced_and_leaves_failures_to_the_store(postgres_url):
     with (
         psycopg.connect(postgres_url, autocommit=True) as db,
         contextlib.closing(open_store(postgres_url)) as store,
-        contextlib.closing(store.shortcut()) as shortcut,
+        contextlib.closing(store.commit_channel().shortcut) as shortcut,
     ):
         tries = [("mine", 1), ("other", 2), ("mine", 3), ("mine", 2), ("mine", 2)]
         written = [await shortcut.commit(runner, change(number)) for runner, number in tries]

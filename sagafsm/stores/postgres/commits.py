@@ -1,26 +1,22 @@
 """How a runner's changes reach PostgreSQL: one statement, and so one round trip."""
 
-import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import msgspec
-import psycopg
 
 from sagafsm.stores.protocol import Change
 from sagafsm.stores.sql.session import ROW
 
-_PAUSE_SECONDS = 5.0
-
-# Commit, then send: that holds only if a commit is on disk, whatever the server's default. This
-# expression sees to it for one transaction, because behind a pooler the session is not ours.
+# A command is sent once it is committed, so a commit must be on disk, whatever the server's
+# default. This expression sees to it for one transaction: behind a pooler, the session is shared.
 DURABLE = (
     "CASE current_setting('synchronous_commit') "
     "WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
 )
 
-# It holds no lock between two round trips, so a paused runner blocks nobody.
-# IS TRUE leaves the planner only one way to the rows: by their keys.
+# This writes the rows and pages of many changes. It holds no lock between two round trips, so a
+# paused runner blocks nobody. IS TRUE hides the owner's index from the planner, which leaves it
+# only one way to the rows: by their keys.
 _WRITE_CHANGES = f"""
 WITH change AS MATERIALIZED (
     SELECT * FROM json_to_recordset(?::json) AS change (
@@ -66,32 +62,3 @@ def statement_for(runner: str, changes: Sequence[Change]) -> tuple[str, tuple[ob
             del record["input"]
         records.append(record)
     return _WRITE_CHANGES, (msgspec.json.encode(records).decode(), runner)
-
-
-class PostgresShortcut:
-    """A `Shortcut` on an async connection. The store's own `commit` deals with every failure."""
-
-    def __init__(self, options: dict[str, Any], set_up: str, spell: Callable[[str], Any]) -> None:
-        self._options, self._set_up, self._spell = options, set_up, spell
-        self._cursor: psycopg.AsyncCursor[Any] | None = None
-        self._paused_until = 0.0
-
-    async def commit(self, runner: str, change: Change) -> bool:
-        try:
-            if self._cursor is None:
-                if time.monotonic() < self._paused_until:
-                    return False
-                connection = await psycopg.AsyncConnection.connect(**self._options, autocommit=True)
-                self._cursor = connection.cursor()
-                await self._cursor.execute(self._set_up.encode())
-            sql, values = statement_for(runner, [change])
-            return (await self._cursor.execute(self._spell(sql), values)).rowcount == 1
-        except psycopg.Error:
-            self.close()
-            self._paused_until = time.monotonic() + _PAUSE_SECONDS
-            return False
-
-    def close(self) -> None:
-        if self._cursor:
-            self._cursor.connection.pgconn.finish()
-            self._cursor = None

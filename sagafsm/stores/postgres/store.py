@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from sagafsm.errors import MissingExtra, StoreError, StoreUnavailable
-from sagafsm.stores.overlap import Shortcut
+from sagafsm.stores.channel import CommitChannel
 from sagafsm.stores.postgres.schema import creation, split_schema, types_for
 from sagafsm.stores.protocol import Change, Effects
 from sagafsm.stores.sql import schema
@@ -24,9 +24,11 @@ try:
 except ImportError:
     raise MissingExtra("A PostgreSQL store", "postgres") from None
 
-from sagafsm.stores.postgres.commits import DURABLE, PostgresShortcut, statement_for
+from sagafsm.stores.postgres.commits import DURABLE, statement_for
+from sagafsm.stores.postgres.tuning import PostgresChannel, Shortcut
 
 T = TypeVar("T")
+# PostgreSQL's spelling of the placeholders in the shared SQL.
 _WORDS = {
     "in": "= ANY(?)",
     "skip": "FOR UPDATE SKIP LOCKED",
@@ -56,12 +58,13 @@ _OWN_SESSION = (
     "WHERE current_setting('application_name') = ''"
 )
 _TOLERATED_SKEW = 0.02
+"""The seconds by which our clock may differ from the server's before it is corrected."""
 _STATEMENT_CHARACTERS = 32_000_000
 """The server takes no message over 1 GB, so a large batch goes in several."""
 
 
 def _connection_options(url: str) -> dict[str, Any]:
-    """Our defaults yield to the URL, the PG* variables and a service file."""
+    """What to connect with. Our defaults yield to the URL, PG* variables and a service file."""
     # Only libpq knows all three. It reads them, and this sslmode stops it before it connects.
     probe = psycopg.pq.PGconn.connect_start(make_conninfo(url, sslmode="none of them").encode())
     chosen = {each.keyword.decode(): each.val for each in probe.info}
@@ -75,6 +78,7 @@ def _connection_options(url: str) -> dict[str, Any]:
 
 
 def _set_up(connection: psycopg.Connection[Any]) -> None:
+    """Tune a new connection, unless its process id shows that a pooler stands in between."""
     if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
         connection.execute(_OWN_SESSION)
     else:  # Behind a pooler the session is other people's too, so leave nothing in it.
@@ -103,7 +107,7 @@ class _Session:
         return connection
 
     def drop_if_hung_up(self) -> None:
-        """An idle connection has input only if the server has closed it, as a restart does."""
+        """Close an idle connection that the server has ended, as it does on a restart."""
         connection = self._by_process.get(os.getpid())
         if connection and time.monotonic() - self._last_used > 0.1 and not connection.closed:
             try:
@@ -123,7 +127,7 @@ class _Session:
         return cursor.fetchall() if cursor.rownumber is not None else []
 
     def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        """Not `executemany`: a process paused inside its pipeline is never timed out."""
+        """This avoids `executemany`: a process paused inside its pipeline is never timed out."""
         if rows:
             cursor, statement = psycopg.ClientCursor(self.connection), self.statement(sql)
             for batch in _batches((cursor.mogrify(statement, row) for row in rows), len):
@@ -147,6 +151,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def _batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    """Split items into groups that each fit into one message to the server."""
     batch: list[T] = []
     size = 0
     for item in items:
@@ -160,7 +165,8 @@ def _batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T
 
 def _size(change: Change) -> int:
     row = change.row
-    return len(change.page) + len(row.head) + len(row.data or "") + change.is_new * len(row.input)
+    size = len(change.page) + len(row.head) + len(row.data or "")
+    return size + len(row.input) if change.is_new else size
 
 
 class PostgresStore(SqlStore):
@@ -173,7 +179,7 @@ class PostgresStore(SqlStore):
         try:
             options = _connection_options(url)
         except psycopg.Error as error:
-            raise StoreError(f"The URL {self.name} is not valid: {self._said(error)}.") from None
+            raise StoreError(f"The URL {self.name} is not valid: {self._summary(error)}.") from None
         except UnicodeError:
             raise StoreError(f"The URL {self.name} is not valid: write % as %25.") from None
         if "@" in str(options.get("host"))[1:] or re.search(r"://[^?]*[/@][^?]*@", url):
@@ -238,13 +244,14 @@ class PostgresStore(SqlStore):
             with session.lock:
                 session.close()
 
-    def _said(self, error: psycopg.Error) -> str:
-        """The first line only: the detail below it can quote a row."""
+    def _summary(self, error: psycopg.Error) -> str:
+        """An error's first line, without a password. The detail below it can quote a row."""
         text = error.diag.message_primary or str(error).strip().partition("\n")[0]
         return urls.scrubbed(re.sub(r"\s+", " ", text), self._url)
 
     @contextlib.contextmanager
     def _using(self, session: _Session) -> Iterator[_Session]:
+        """Lock a session, and turn the driver's errors into the store's."""
         with session.lock:
             try:
                 session.drop_if_hung_up()
@@ -253,14 +260,14 @@ class PostgresStore(SqlStore):
                 session.close()
                 if isinstance(error, psycopg.errors.InsufficientPrivilege):
                     raise StoreError(
-                        f"The store {self.name} failed: {self._said(error)}. Have its owner apply "
+                        f"The store {self.name} failed: {self._summary(error)}. Have its owner apply "
                         "`sagafsm schema` and let this role read and write the tables."
                     ) from None
-                is_passing = isinstance(error, psycopg.OperationalError | psycopg.InternalError)
-                if is_passing and not isinstance(error, psycopg.errors.ProgramLimitExceeded):
-                    message = f"The store {self.name} is unavailable: {self._said(error)}."
+                is_temporary = isinstance(error, psycopg.OperationalError | psycopg.InternalError)
+                if is_temporary and not isinstance(error, psycopg.errors.ProgramLimitExceeded):
+                    message = f"The store {self.name} is unavailable: {self._summary(error)}."
                     raise StoreUnavailable(message) from None
-                raise StoreError(f"The store {self.name} failed: {self._said(error)}.") from None
+                raise StoreError(f"The store {self.name} failed: {self._summary(error)}.") from None
             except BaseException:
                 session.close()  # That rolls back.
                 raise
@@ -288,6 +295,7 @@ class PostgresStore(SqlStore):
         return super().heartbeat(runner, lease, reap=reap)
 
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
+        """Changes without effects need only one statement, which is a transaction by itself."""
         self.require_writable()
         has_effects = effects != Effects() or any(change.effects for change in changes)
         if has_effects or sum(map(_size, changes)) > _STATEMENT_CHARACTERS:
@@ -302,7 +310,7 @@ class PostgresStore(SqlStore):
             unwritten.difference_update(uid for uid, _ in session.run(sql, *values))
         return unwritten
 
-    def shortcut(self) -> Shortcut | None:
-        if self._is_pooled:
-            return None
-        return PostgresShortcut(self._options, _OWN_SESSION, self._writer.statement)
+    def commit_channel(self) -> CommitChannel:
+        if self._is_pooled:  # The shortcut needs a session of its own.
+            return PostgresChannel(self, shortcut=None)
+        return PostgresChannel(self, Shortcut(self._options, _OWN_SESSION, self._writer.statement))

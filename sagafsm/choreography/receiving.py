@@ -1,0 +1,161 @@
+"""What a peer writes to its store when an instance, or an answer for one, arrives.
+
+`core.peer_ids.contest` decides between two instances that have the same id, and `Receiver._admit`
+carries out its ruling.
+"""
+
+from msgspec.structs import replace
+
+from sagafsm.choreography import copies, events, notes
+from sagafsm.choreography.directory import Directory
+from sagafsm.choreography.events import Forwarded, Part, Progress
+from sagafsm.core import peer_ids
+from sagafsm.core.handover import note_copy
+from sagafsm.core.peer_ids import Contender, Route
+from sagafsm.core.records import ENDED, Head
+from sagafsm.errors import BadData
+from sagafsm.storage import handovers, rows
+from sagafsm.storage.handovers import Handover
+from sagafsm.stores.peer_protocol import PeerTransaction
+from sagafsm.stores.protocol import HAS_MAIL, Effects, Row
+
+_FINAL_SEQUENCE = handovers.LARGEST_COUNT
+"""The sequence of news that no other news may replace."""
+_FORWARDED_TTL = 30 * 86400.0
+"""How long an answer from another peer waits for its instance to arrive."""
+
+
+class Receiver:
+    """Takes events into a peer's store, in the transaction before their acknowledgement."""
+
+    def __init__(
+        self, transaction: PeerTransaction, effects: Effects, peer: str, directory: Directory
+    ) -> None:
+        self._transaction, self._effects = transaction, effects
+        self._peer, self._directory = peer, directory
+
+    def take_answer(self, forwarded: Forwarded, now: float) -> None:
+        """Store an answer as a request. Its instance may be on its way, or have another id."""
+        uid = rows.uid_in_key(forwarded.answer) or forwarded.uid
+        listed_id = self._transaction.id_of(uid) if uid else None
+        sent = min(now, forwarded.sent or now)
+        post = rows.post_of(listed_id or forwarded.id, forwarded.answer, sent, keep=False)
+        self._effects.posts.append(replace(post, expires=now + _FORWARDED_TTL))
+
+    def take_part(self, part: Part) -> None:
+        """Take an instance over once its handover is whole. A repeated handover does nothing."""
+        if self._transaction.received_revision(part.uid) >= part.revision:
+            return
+        if (text := self._whole_text(part)) is None:
+            return
+        handover, head = handovers.read(part.uid, text)
+        head.holder = None
+        row = replace(handover.row, head=rows.text(head), due=HAS_MAIL, owner=None)
+        if handover.route:
+            self._pass_through(handover.route, row, head)
+        elif not self._update_copy(handover, row):
+            if len(handover.past) < handover.base:
+                raise BadData(
+                    f"unmatched: '{row.id}' came back, but this store no longer has its past"
+                )
+            self._admit(row, head, [*handover.past, *handover.pages])
+        self._transaction.set_received_revision(row.uid, handover.row.revision)
+
+    def _whole_text(self, part: Part) -> str | None:
+        """The handover's text, or None while other parts of it are missing."""
+        if part.count == 1:
+            return part.text
+        if self._transaction.add_part(part.uid, part.revision, part.number, part.text) < part.count:
+            return None
+        return "".join(self._transaction.take_parts(part.uid, part.revision))
+
+    def _update_copy(self, handover: Handover, row: Row) -> bool:
+        """Make this peer's copy the instance again. False if there is none, as after a purge."""
+        base = handover.base
+        if not (base and self._transaction.advance(row, from_revision=base)):
+            return False
+        self._transaction.add_pages(row.uid, handover.pages, first_revision=base + 1)
+        return True
+
+    def _pass_through(self, route: Route, row: Row, head: Head) -> None:
+        """Take a start through this stop of its route. That needs no definition of its version."""
+        stop = peer_ids.stop_at(self._peer, route, self._directory.known(row.saga), head)
+        self._directory.learn(self._transaction, row.saga, stop.route or route)
+        row.revision += 1
+        leaving = replace(head, holder=stop.goes_to, peer_revisions=head.peer_revisions or {})
+        if stop.claims:
+            note_copy(leaving, self._peer, row.revision)
+        row.head = rows.text(leaving)
+        if stop.goes_to and not self._transaction.has_pending_requests(row.id):
+            # No runner here may have its version, and a copy that stays due cannot be purged.
+            row.due = None
+        onward = handovers.of_a_start(self._peer, row, stop.route)
+        if stop.claims and not self._admit(row, head, onward.pages):
+            return
+        if stop.goes_to:
+            self._effects.outgoing += events.handover_parts(onward, stop.goes_to, leaving)
+
+    def _admit(self, row: Row, head: Head, pages: list[str]) -> bool:
+        """Store a whole instance, whose `head` is as it arrived. False if it is turned away."""
+        transaction = self._transaction
+        own_copy = transaction.row_by_uid(row.uid)
+        if own_copy and rows.read_head(own_copy.head).phase != "new":
+            raise BadData(f"unmatched: '{row.id}' arrived as new, but this store has it")
+        newcomer = Contender(row.saga, row.input, head)
+        while True:
+            other = transaction.row_by_id(row.id)
+            if other and other.uid != row.uid:
+                resident = Contender(other.saga, other.input, rows.read_head(other.head))
+                match peer_ids.contest(self._peer, resident, newcomer):
+                    case "turn_away":
+                        self._turn_away(row, newcomer, other, resident)
+                        return False
+                    case "displace":
+                        self._displace(other, resident, row, newcomer)
+                    case "rename":
+                        row = replace(row, id=peer_ids.listed_id(row.id, row.uid))
+            if own_copy:
+                self._delete_start(own_copy)
+            # Another process can take the id between the look and the insert: then look again.
+            if transaction.insert(row):
+                transaction.add_pages(row.uid, pages, first_revision=1)
+                return True
+
+    def _turn_away(
+        self, loser_row: Row, loser: Contender, winner_row: Row, winner: Contender
+    ) -> Progress:
+        """Tell the peers that have a copy of a start that it will not run, and return that news.
+
+        A repeat of the winner shows the winner's progress from now on. Any other start ends.
+        """
+        peers = list(loser.head.peer_revisions or ())
+        if peer_ids.is_same_start(loser, winner):
+            news = replace(events.progress(self._peer, winner_row, winner.head), uid=loser_row.uid)
+            if news.status not in ENDED:
+                follower = notes.Follower(loser_row.uid, peers, news.sequence)
+                notes.FOLLOWERS.add(self._transaction, winner_row.uid, follower)
+        else:
+            ending = events.progress(self._peer, loser_row, peer_ids.losers_head(loser_row.state))
+            news = replace(ending, sequence=_FINAL_SEQUENCE)
+        self._effects.outgoing += [events.notice(self._peer, to, news) for to in peers]
+        return news
+
+    def _displace(
+        self, loser_row: Row, loser: Contender, winner_row: Row, winner: Contender
+    ) -> None:
+        """Take the id from the instance that has it in this store."""
+        is_a_start = loser.head.phase == "new"
+        if is_a_start and not loser.head.holder:
+            # It has not set out, so no other peer will judge it. Retiring it stops its runner too.
+            note_copy(loser.head, self._peer, peer_ids.PLACEHOLDER)
+            news = self._turn_away(loser_row, loser, winner_row, winner)
+            copies.save_progress(self._transaction, loser_row, loser.head, news)
+            self._transaction.retire(loser_row.uid)
+        if is_a_start and peer_ids.is_same_start(loser, winner):
+            self._delete_start(loser_row)
+        else:
+            copies.give_up_id(self._transaction, loser_row)
+
+    def _delete_start(self, row: Row) -> None:
+        self._transaction.delete(row.uid)
+        notes.OVERHEARD.forget(self._transaction, row.uid)

@@ -1,0 +1,140 @@
+"""The records that a runner keeps in memory: instances, their attempts and their changes."""
+
+import asyncio
+from collections import deque
+from typing import Any, NamedTuple
+
+import msgspec
+
+from sagafsm.core.events import Answer
+from sagafsm.core.machine import Machine
+from sagafsm.core.records import Entry
+from sagafsm.definition import Definition
+from sagafsm.messages import Command
+from sagafsm.stores.protocol import Change, Effects, Row
+
+
+class SagaQuota:
+    """One saga's share of the runner. Each has its own, so a broken one holds up no other."""
+
+    __slots__ = ("active", "capacity", "definition", "has_backlog", "in_flight", "waiting")
+
+    def __init__(self, definition: Definition, capacity: int) -> None:
+        self.definition = definition
+        self.capacity = capacity
+        """The bound on `in_flight`, and the number of instances that the runner aims to own."""
+        self.active = 0
+        """How many of the saga's instances the runner owns."""
+        self.in_flight = 0
+        """How many of their attempts have been dispatched and are not over."""
+        self.waiting: deque[Attempt] = deque()
+        """Committed attempts that wait for a free place."""
+        self.has_backlog = False
+        """The store may have due instances that did not fit."""
+
+
+class UnsavedAnswer(msgspec.Struct):
+    """An answer that must reach the store, through its instance's commit or as a request."""
+
+    answer: Answer
+    saved: "asyncio.Future[None] | None" = None
+    """A transport awaits this before it acknowledges the reply."""
+
+
+class Unsaved:
+    """What waits for an instance's next commit."""
+
+    __slots__ = ("answers", "attempts", "effects", "started")
+
+    def __init__(self) -> None:
+        self.attempts: list[Attempt] = []
+        """These are sent once the commit has gone through."""
+        self.answers: list[UnsavedAnswer] = []
+        """If the commit is refused, these go to the instance's new owner."""
+        self.effects: Effects | None = None
+        self.started: asyncio.Future[Row | None] | None = None
+        """For a new instance only. It gets the stored row, or None if the id was taken."""
+
+    def ensure_effects(self) -> Effects:
+        """Most commits have no effects, so the record is made only when it is needed."""
+        if self.effects is None:
+            self.effects = Effects()
+        return self.effects
+
+    def futures(self) -> list["asyncio.Future[Any]"]:
+        """Everything that somebody awaits."""
+        saved = [each.saved for each in self.answers if each.saved]
+        return [self.started, *saved] if self.started else saved
+
+
+class Alarm(NamedTuple):
+    """A timer on the event loop, for an instance that is due at `due` on the store's clock."""
+
+    due: float
+    timer: asyncio.TimerHandle
+
+
+class ActiveInstance:
+    """An instance that this runner owns."""
+
+    __slots__ = (
+        "alarm",
+        "attempts",
+        "due",
+        "machine",
+        "next_participant",
+        "quota",
+        "revision",
+        "saved_data",
+        "unsaved",
+    )
+
+    def __init__(self, quota: SagaQuota, machine: Machine, revision: int) -> None:
+        self.quota = quota
+        self.machine = machine
+        self.revision = revision
+        """That of its latest change, or 0 before the first."""
+        self.saved_data = machine.head.data
+        """Which value was the data at that change. The data is written only when this differs."""
+        self.attempts: dict[int, Attempt] = {}
+        """The attempts in flight, by the number of their call."""
+        self.due: float | None = None
+        self.next_participant: str | None = None
+        """A participant that a call waits for, and that cannot be reached from here."""
+        self.alarm: Alarm | None = None
+        self.unsaved: Unsaved | None = None
+
+    def is_unsent(self, number: int) -> bool:
+        """Whether this call's attempt still waits for its commit, or for a free place."""
+        attempt = self.attempts.get(number)
+        return attempt is not None and attempt.dispatched_at is None
+
+
+class Attempt:
+    """One attempt, from the decision to send it until nobody waits for its outcome."""
+
+    __slots__ = ("call", "command", "dispatched_at", "is_over", "quota", "span", "task", "uid")
+
+    def __init__(self, instance: ActiveInstance, call: int, command: Command) -> None:
+        self.quota = instance.quota
+        self.uid = instance.machine.uid
+        self.call = call
+        self.command = command
+        self.dispatched_at: float | None = None
+        """On the event loop's clock."""
+        self.is_over = False
+        """Nobody waits for it any more, though its task may still run."""
+        self.task: asyncio.Task[None] | None = None
+        self.span: Any = None
+
+
+class Saving(msgspec.Struct):
+    """A change on its way to the store, and what is needed once it is there."""
+
+    instance: ActiveInstance
+    unsaved: Unsaved
+    change: Change
+    history: list[Entry]
+    """The entries that the change adds."""
+    data: str
+    """The instance's data, which the change leaves out if the store has it already."""

@@ -1,0 +1,125 @@
+"""The one task in which a runner uses its store: commit, renew the lease, poll, and sleep."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from sagafsm.errors import SagaError, StoreError
+from sagafsm.messages import frames_of
+from sagafsm.runtime.active import ActiveInstances
+from sagafsm.runtime.committer import Committer
+from sagafsm.runtime.inflight import SagaQuota
+from sagafsm.runtime.lease import Lease
+from sagafsm.runtime.policy import Policy
+from sagafsm.runtime.poller import Poller
+from sagafsm.runtime.reporting import Reporter
+from sagafsm.runtime.retry import StoreRetry
+from sagafsm.runtime.schedule import Schedule
+from sagafsm.runtime.waiters import Waiters
+from sagafsm.stores.protocol import SagaKey, Store
+from sagafsm.transports.protocol import Transport
+
+if TYPE_CHECKING:
+    from sagafsm.telemetry import Telemetry
+
+log = logging.getLogger("sagafsm.runner")
+
+STOPPED = "The runner has stopped. What was committed goes on with the next one."
+LAST_COMMIT_SECONDS = 5.0
+"""How long a runner that stops waits for its store."""
+
+
+class StoreLoop:
+    """Runs the committer, the lease and the poller in turn.
+
+    They never use the store at the same time. So a request's verdict is always committed before
+    the next poll, which would otherwise read the request again and apply it twice.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        quotas: Mapping[SagaKey, SagaQuota],
+        transports: Mapping[str, Transport],
+        *,
+        lease_seconds: float,
+        reporter: Reporter,
+        policy: Policy,
+        telemetry: "Telemetry | None",
+    ) -> None:
+        runner, retry = os.urandom(6).hex(), StoreRetry()
+        self.quotas = quotas
+        self.schedule = schedule = Schedule()
+        self.waiters = Waiters()
+        self.active = ActiveInstances(runner, transports, store.now, schedule, policy, telemetry)
+        self._lease = Lease(runner, lease_seconds, store, retry, self.active, schedule)
+        self._poller = Poller(
+            runner,
+            store,
+            retry,
+            quotas=quotas,
+            active=self.active,
+            waiters=self.waiters,
+            schedule=schedule,
+            policy=policy,
+        )
+        self.committer = Committer(
+            runner,
+            store,
+            retry,
+            active=self.active,
+            poller=self._poller,
+            waiters=self.waiters,
+            reporter=reporter,
+            schedule=schedule,
+            policy=policy,
+        )
+        self._is_stopping = False
+
+    async def take_lease(self) -> None:
+        await self._lease.take()
+        await self._heartbeat()
+
+    def start(self) -> None:
+        self.task = asyncio.create_task(self._run(), name="sagafsm")
+
+    async def stop(self) -> None:
+        """Commit what is left, and give up the lease."""
+        self._is_stopping = True
+        self.schedule.wake()
+        try:
+            await asyncio.wait_for(self.task, LAST_COMMIT_SECONDS)
+            await self._lease.give_up()
+        except (TimeoutError, StoreError):
+            log.error("The store is unavailable, so the next runner will repeat the last calls.")
+
+    async def _run(self) -> None:
+        schedule, committer, poller = self.schedule, self.committer, self._poller
+        clock = asyncio.get_running_loop().time
+        try:
+            while not self._is_stopping or committer.has_work:
+                schedule.has_work.clear()
+                if committer.has_work:
+                    await committer.commit()
+                if clock() >= self._lease.renew_at:
+                    await self._heartbeat()
+                if poller.is_due and not self._is_stopping:
+                    await poller.poll()
+                if not schedule.has_work.is_set() and not self._is_stopping:
+                    await schedule.sleep(until=min(schedule.poll_at, self._lease.renew_at))
+        except Exception as error:
+            # Say so at once, because the program may run for days before it leaves the block.
+            log.critical("The runner has stopped: %s\n%s", type(error).__name__, frames_of(error))
+            raise
+        finally:
+            schedule.cancel_timer()
+            committer.close(SagaError(STOPPED))
+            self.waiters.fail(SagaError(STOPPED))
+
+    async def _heartbeat(self) -> None:
+        """Renew the lease, and make the checks that need not be part of every poll."""
+        await self._lease.renew()
+        await self._poller.notice_unknown_sagas()
+        await self._poller.notice_purges()

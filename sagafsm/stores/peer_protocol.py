@@ -1,0 +1,106 @@
+"""What a peer or an observer needs from its store, beyond `protocol.Store`.
+
+It knows no rule of choreography. As there, all JSON text comes back exactly as it went in.
+"""
+
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from typing import Literal, Protocol
+
+from sagafsm.stores.protocol import Claim, Effects, Outgoing, Row
+
+NoteKind = Literal["overheard", "followers", "versions"]
+"""A peer keeps notes beside its instances. `choreography.notes` says what each kind is for."""
+
+
+class PeerTransaction(Protocol):
+    """All that is written through one of these is committed together, or not at all."""
+
+    # Instances. A row that is returned stays locked until the transaction ends.
+
+    def row_by_uid(self, uid: str) -> Row | None: ...
+
+    def row_by_id(self, id: str) -> Row | None: ...
+
+    def rows_by_id_prefix(self, saga: str, prefix: str) -> list[Row]:
+        """The instances of a saga whose ids are `prefix` and more. It ends in ASCII."""
+
+    def id_of(self, uid: str) -> str | None: ...
+
+    def insert(self, row: Row) -> bool:
+        """Add an instance. False if its id or uid is taken."""
+
+    def advance(self, row: Row, *, from_revision: int) -> bool:
+        """Write all that can change in a row, and free it. False unless it has that revision."""
+
+    def set_progress(self, row: Row) -> None:
+        """Write only the row's status, state, revision, time of update and head."""
+
+    def set_id(self, uid: str, id: str) -> None: ...
+
+    def set_created(self, uid: str, created: float) -> None: ...
+
+    def retire(self, uid: str) -> None:
+        """Take an instance from its runner, and leave it with nothing due."""
+
+    def release(self, runner: str, claim: Claim) -> bool:
+        """Undo a runner's claim. False if the instance has changed since."""
+
+    def delete(self, uid: str) -> None:
+        """Delete an instance and its pages."""
+
+    def add_pages(self, uid: str, pages: Sequence[str], *, first_revision: int) -> None: ...
+
+    def add_page_unless_present(self, uid: str, revision: int, page: str) -> None: ...
+
+    def has_pending_requests(self, id: str) -> bool: ...
+
+    def write_effects(self, effects: Effects) -> None: ...
+
+    # Handovers.
+
+    def received_revision(self, uid: str) -> int:
+        """The revision of the instance's latest handover, or 0. A purge does not forget it.
+
+        Another process of the peer that asks about the same uid waits for this transaction.
+        """
+
+    def set_received_revision(self, uid: str, revision: int) -> None: ...
+
+    def add_part(self, uid: str, revision: int, number: int, text: str) -> int:
+        """Keep a part of a handover, unless it is there, and count that handover's parts."""
+
+    def take_parts(self, uid: str, revision: int) -> list[str]:
+        """Delete the parts of a handover, and return them in order."""
+
+    # Notes.
+
+    def notes(self, kind: NoteKind, about: str) -> list[str]:
+        """Oldest first."""
+
+    def add_note(self, kind: NoteKind, about: str, text: str) -> None: ...
+
+    def forget_notes(self, kind: NoteKind, about: str) -> None: ...
+
+
+class PeerStore(Protocol):
+    """Blocking, and safe to call from any thread."""
+
+    @property
+    def name(self) -> str:
+        """What to call the store in a message."""
+
+    def now(self) -> float: ...
+
+    def dedicate(self, role: str) -> str | None:
+        """Give an unused store to this role. Return the role that has it, or None for a runner."""
+
+    def transaction(self) -> AbstractContextManager[PeerTransaction]: ...
+
+    def notes(self, kind: NoteKind, about: str) -> list[str]:
+        """As `PeerTransaction.notes`, but without waiting for a writer."""
+
+    def outbox(self, limit: int) -> dict[int, Outgoing]:
+        """The oldest events that have yet to be published, by their numbers."""
+
+    def remove_from_outbox(self, numbers: Collection[int]) -> None: ...
