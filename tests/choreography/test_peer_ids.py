@@ -12,7 +12,7 @@ import pytest
 from sagafsm import Client, DefinitionError, IdInUse, MemoryBus, Peer, Saga, State, step
 from sagafsm.choreography import events as wire
 from sagafsm.core import keys
-from tests.choreography.test_choreography import Gated, Tapped, Unruly, later, until
+from tests.choreography.peers import Gated, Tapped, Unruly, later, until
 from tests.support.helpers import Events
 from tests.support.sagas import Data, Recorder
 

@@ -20,7 +20,7 @@ from sagafsm import (
 )
 from sagafsm.choreography import events as wire
 from sagafsm.stores.sqlite import SqliteStore
-from tests.choreography.test_choreography import (
+from tests.choreography.peers import (
     SECRET,
     Gated,
     Relay,

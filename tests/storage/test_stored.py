@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 
+import psycopg
 import pytest
 
 from sagafsm.definition.serialization import from_json
@@ -11,17 +12,31 @@ from tests.stored.write import SAGAS, runner_for
 from tests.support.helpers import ROOT
 from tests.support.sagas import Recorder
 
-DUMPS = sorted((ROOT / "tests" / "stored").glob("*.sql"))
+STORED = ROOT / "tests" / "stored"
 
 
-@pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
-async def test_a_released_store_opens_and_runs_to_the_end(dump, tmp_path):
+@pytest.mark.parametrize("dump", sorted(STORED.glob("*.sql")), ids=lambda dump: dump.stem)
+async def test_a_released_sqlite_store_opens_and_runs_to_the_end(dump, tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "store.db")) as db:
         db.executescript(dump.read_text(encoding="utf-8"))
-        for (text,) in db.execute("SELECT body FROM sagafsm_definitions").fetchall():
-            assert from_json(text).states
+        definitions = db.execute("SELECT body FROM sagafsm_definitions").fetchall()
+    await check_it_runs_to_the_end(tmp_path / "store.db", definitions)
+
+
+@pytest.mark.parametrize("dump", sorted(STORED.glob("postgres/*.sql")), ids=lambda dump: dump.stem)
+async def test_a_released_postgres_store_opens_and_runs_to_the_end(dump, postgres_url):
+    with psycopg.connect(postgres_url) as db:
+        db.execute(dump.read_text(encoding="utf-8"))
+        definitions = db.execute("SELECT body FROM sagafsm.definitions").fetchall()
+    await check_it_runs_to_the_end(postgres_url, definitions)
+
+
+async def check_it_runs_to_the_end(store, definitions):
+    assert definitions
+    for (text,) in definitions:
+        assert from_json(text).states
     participant, charts = Recorder(), {saga.definition.name: saga.chart for saga in SAGAS}
-    async with runner_for(participant, tmp_path / "store.db") as runner:
+    async with runner_for(participant, store) as runner:
         ended = {
             each.id: await runner.wait(each.id) for each in await runner.find() if not each.parent
         }

@@ -1,10 +1,13 @@
 """Prints a store with an instance in every kind of position, as this version writes it.
 
 At a release: python -m tests.stored.write > tests/stored/VERSION.sql
+and, with an empty database: python -m tests.stored.write URL > tests/stored/postgres/VERSION.sql
 """
 
 import asyncio
 import sqlite3
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -51,7 +54,18 @@ async def write(store):
         client.signal("timer", "driver_found", "d-7")
 
 
+def postgres_dump(url):
+    """Plain statements, without the settings and psql commands that differ between servers."""
+    command = ["pg_dump", "--inserts", "--no-owner", "--schema=sagafsm", url]
+    lines = subprocess.check_output(command, encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith(("--", "\\", "SET "))]
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(write(file := Path(folder, "store.db")))
-        print("\n".join(sqlite3.connect(file).iterdump()))
+    if sys.argv[1:]:
+        asyncio.run(write(sys.argv[1]))
+        print("\n".join(postgres_dump(sys.argv[1])))
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            asyncio.run(write(file := Path(folder, "store.db")))
+            print("\n".join(sqlite3.connect(file).iterdump()))

@@ -260,14 +260,15 @@ class PostgresStore(SqlStore):
                 session.close()
                 if isinstance(error, psycopg.errors.InsufficientPrivilege):
                     raise StoreError(
-                        f"The store {self.name} failed: {self._summary(error)}. Have its owner apply "
-                        "`sagafsm schema` and let this role read and write the tables."
+                        f"The store {self.name} failed: {self._summary(error)}. Have its owner "
+                        "apply `sagafsm schema` and let this role read and write the tables."
                     ) from None
                 is_temporary = isinstance(error, psycopg.OperationalError | psycopg.InternalError)
                 if is_temporary and not isinstance(error, psycopg.errors.ProgramLimitExceeded):
                     message = f"The store {self.name} is unavailable: {self._summary(error)}."
                     raise StoreUnavailable(message) from None
-                raise StoreError(f"The store {self.name} failed: {self._summary(error)}.") from None
+                message = f"The store {self.name} failed: {self._summary(error)}."
+                raise StoreError(message) from None
             except BaseException:
                 session.close()  # That rolls back.
                 raise

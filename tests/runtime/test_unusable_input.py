@@ -1,25 +1,18 @@
-"""Faults that the runner once had."""
+"""A request or a reply that cannot be read or stored as it is stops no runner."""
 
-import asyncio
 import math
-import os
-import signal
 
 import pytest
 
 from sagafsm import (
     PENDING,
     BadData,
-    BlockingRunner,
     Client,
     Runner,
-    SagaError,
-    UnknownInstance,
 )
 from sagafsm.client.blocking import Receipt
 from sagafsm.messages import Outcome, Reply
 from sagafsm.stores.protocol import Post
-from sagafsm.stores.sqlite import SqliteStore
 from tests.support.helpers import Events
 from tests.support.sagas import Data, Recorder, abc
 
@@ -70,46 +63,3 @@ async def test_a_delivered_failure_whose_details_cannot_be_stored_still_counts()
     async with Runner([Abc], {"p": Queueing()}, ":memory:") as runner:
         ended = await runner.run(Abc, Data())
     assert (ended.status, ended.cause.reason) == ("compensated", "no\\x00")
-
-
-async def test_a_waiter_learns_that_its_instance_ended_elsewhere_and_was_purged(tmp_path):
-    class Hasty(SqliteStore):
-        """As if a purge always came before the next look."""
-
-        def rows(self, ids, statuses=()):
-            found = super().rows(ids, statuses)
-            if any(row.status == "completed" for row in found):
-                self.purge(self.now(), None)
-                return super().rows(ids, statuses)
-            return found
-
-    path, events = tmp_path / "sagas.db", Events()
-    async with (
-        Runner([Abc], {"p": Recorder(b=later)}, path, events) as worker,
-        Runner([abc(name="other")], {"p": Recorder()}, store := Hasty(path), lease=1) as watcher,
-    ):
-        await worker.start(Abc, Data(), id="x")
-        waiting = asyncio.ensure_future(watcher.wait("x", timeout=5))
-        await events.until("pending")
-        await watcher.get("x")
-        await worker.reply("x", "b")
-        with pytest.raises(UnknownInstance, match="purged"):
-            await waiting
-    store.close()
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_blocking_runner_says_so_after_a_fork_and_does_not_hang(tmp_path):
-    with BlockingRunner([Abc], {"p": Recorder()}, tmp_path / "sagas.db") as runner:
-        if (child := os.fork()) == 0:
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(5)
-            try:
-                runner.run(Abc, Data())
-            except SagaError as error:
-                runner.close()
-                os._exit(0 if "fork" in str(error) else 1)
-            finally:
-                os._exit(1)
-        assert os.waitpid(child, 0)[1] == 0
-        assert runner.run(Abc, Data()).status == "completed"

@@ -1,0 +1,86 @@
+"""Peers on a real broker, in one process and in one each."""
+
+import asyncio
+import contextlib
+import uuid
+from decimal import Decimal
+
+import aio_pika
+from cloudevents.core.formats.json import JSONFormat
+
+from definitions import order
+from sagafsm import (
+    Client,
+    Peer,
+)
+from tests.choreography.peers import (
+    SECRET,
+    Relay,
+    refuse_odd,
+)
+from tests.support.helpers import DEFINITIONS, background, cli, eventually, read_until
+from tests.support.sagas import Data, Recorder
+
+
+async def test_on_rabbitmq_and_postgres_anyone_can_subscribe_and_sees_no_data(
+    rabbitmq_url, postgres_url
+):
+    prefix = uuid.uuid4().hex
+    bus, seen, heard = f"{rabbitmq_url}?prefix={prefix}", Recorder(c=refuse_odd), []
+    async with contextlib.AsyncExitStack() as stack:
+        channel = await (
+            await stack.enter_async_context(await aio_pika.connect(rabbitmq_url))
+        ).channel()
+        exchange = await channel.declare_exchange(f"{prefix}.events", "topic", durable=True)
+        queue = await channel.declare_queue(exclusive=True)
+        await queue.bind(exchange, "#")
+        # Peer q runs twice, on one store.
+        peers = [Peer([Relay], name, seen, bus, f"{postgres_url}?schema={name}") for name in "pqqr"]
+        p, *_ = [await stack.enter_async_context(peer) for peer in peers]
+        runs = await asyncio.gather(
+            *(p.run(Relay, Data(n, receipt=SECRET), id=str(n)) for n in range(20))
+        )
+        assert [run.status for run in runs] == ["completed", "compensated"] * 10
+        async with queue.iterator(no_ack=True) as messages:
+            async for message in messages:
+                assert SECRET.encode() not in message.body
+                event = JSONFormat().read(None, message.body)
+                if event.get_subject() == "0":
+                    heard.append(
+                        (event.get_data()["sequence"], message.routing_key, event.get_type())
+                    )
+                if len(set(heard)) == 7:
+                    break
+    assert [each[1:] for each in sorted(set(heard))] == [
+        ("relay.started", "sagafsm.saga.started"),
+        ("relay.succeeded.a", "sagafsm.saga.succeeded"),
+        ("relay.sent.b", "sagafsm.saga.sent"),
+        ("relay.succeeded.b", "sagafsm.saga.succeeded"),
+        ("relay.sent.c", "sagafsm.saga.sent"),
+        ("relay.succeeded.c", "sagafsm.saga.succeeded"),
+        ("relay.completed", "sagafsm.saga.completed"),
+    ]
+    assert len(seen.names) == 20 * 3 + 10 * 2
+
+
+def test_the_commands_run_the_order_saga_as_one_process_for_each_service(tmp_path, rabbitmq_url):
+    app, bus = DEFINITIONS / "order.py", f"{rabbitmq_url}?prefix={uuid.uuid4().hex}"
+    with contextlib.ExitStack() as stack:
+        commands = [("observe", app, "--store", "all.db")]
+        commands += [("peer", app, name, "--store", f"{name}.db") for name in order.participants]
+        for process in [
+            stack.enter_context(background(*each, cwd=tmp_path, SAGAFSM_BUS=bus))
+            for each in commands
+        ]:
+            read_until(process, "Ready")
+        with Client(tmp_path / "orders.db") as orders, Client(tmp_path / "all.db") as observed:
+            orders.start(order.OrderSaga, order.Order("A1", 1, Decimal(900)), id="x")
+            assert orders.wait("x").cause.reason == "insufficient_funds"
+            eventually(lambda: observed.find(status="compensated"))
+    shown = cli("show", "x", "--store", "all.db", cwd=tmp_path).stdout
+    assert "charge_card was rejected" in shown and "peer 'orders' has the instance" in shown
+    assert "amount" not in shown
+    assert (
+        "parallel work"
+        in cli("check", DEFINITIONS, "--choreography", cwd=tmp_path, status=1).stdout
+    )
