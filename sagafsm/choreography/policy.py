@@ -21,6 +21,7 @@ from sagafsm.core.handover import peers
 from sagafsm.core.machine import Machine
 from sagafsm.core.peer_ids import true_id
 from sagafsm.definition import Definition
+from sagafsm.definition.graph import Paths
 from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import DefinitionError
 from sagafsm.messages import Command
@@ -31,7 +32,8 @@ from sagafsm.storage import rows
 from sagafsm.stores.peer_protocol import PeerTransaction
 from sagafsm.stores.protocol import HAS_MAIL, Claim, Effects, Posted, SagaKey, Store
 from sagafsm.validation import check, refuse_errors, runnable
-from sagafsm.validation.findings import finding, listed
+from sagafsm.validation.choreography import needs_coordinator
+from sagafsm.validation.findings import Finding, finding, listed
 from sagafsm.validation.handlers import handler_flaws
 
 _NO_SIGNALS = "signals need a coordinator; with choreography, use reply on a step that is PENDING"
@@ -49,19 +51,28 @@ class Choreography(Policy):
         self, sagas: Iterable[object], participants: Mapping[str, object]
     ) -> dict[SagaKey, Definition]:
         definitions = [definition_of(saga) for saga in sagas]
-        findings = []
-        for each in definitions:
-            findings += check(each, choreography=True)
-            flaws = handler_flaws(each, participants, self._peer)
-            findings += [finding(each, flaw) for flaw in flaws]
-        refuse_errors(findings)
+        if any(self._peer_errors(each, participants) for each in definitions):
+            # One message lists these together with the errors that any runner would find.
+            refuse_errors(
+                found
+                for each in definitions
+                for found in (*check(each), *self._peer_errors(each, participants))
+            )
+        checked = runnable(definitions)
         known = [name for each in definitions for name in peers(each)]
         if self._peer not in known and participants[self._peer] is not None:
             raise DefinitionError(
                 f"No step goes to '{self._peer}'; the participants are {listed(known)}. "
                 "For a peer that only starts sagas, pass None as its handlers."
             )
-        return runnable(definitions)
+        return checked
+
+    def _peer_errors(self, definition: Definition, handlers: Mapping[str, object]) -> list[Finding]:
+        """What needs a coordinator, and what is wrong with this peer's own handlers."""
+        flaws = [*needs_coordinator(Paths(definition))]
+        flaws += handler_flaws(definition, handlers, self._peer)
+        findings = [finding(definition, flaw) for flaw in flaws]
+        return [each for each in findings if each.severity == "error"]
 
     def prepare(self, store: Store, definitions: Mapping[SagaKey, Definition]) -> None:
         self._store = roles.dedicate(store, f"peer '{self._peer}'")
