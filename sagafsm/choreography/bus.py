@@ -5,9 +5,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 
 from sagafsm.transports import schemes
-from sagafsm.transports.bus import Bus, Line, Mailbox, Receive, Words
+from sagafsm.transports.bus import Bus, BusConnection, Mailbox, Receive, Words
 
-__all__ = ["Bus", "Line", "Mailbox", "MemoryBus", "Receive", "Words", "bus_for"]
+__all__ = ["Bus", "BusConnection", "Mailbox", "MemoryBus", "Receive", "Words", "bus_for"]
 
 
 def bus_for(bus: Bus | str) -> Bus:
@@ -20,9 +20,9 @@ class MemoryBus:
     def __init__(self) -> None:
         self._mailboxes: dict[Words, Mailbox] = {}
         self._waiting: dict[Words, deque[bytes]] = defaultdict(deque)
-        self._readers: dict[Words, dict[Line, Callable[[bytes], None]]] = defaultdict(dict)
+        self._readers: dict[Words, dict[BusConnection, Callable[[bytes], None]]] = defaultdict(dict)
 
-    async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> Line:
+    async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> BusConnection:
         line = _MemoryLine(self, mailboxes, receive)
         for mailbox in mailboxes:
             self._mailboxes[mailbox.name] = mailbox

@@ -7,7 +7,7 @@ import logging
 
 from sagafsm import limits
 from sagafsm.choreography import events
-from sagafsm.choreography.bus import Line
+from sagafsm.choreography.bus import BusConnection
 from sagafsm.errors import SagaError
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.stores.peer_protocol import PeerStore
@@ -31,7 +31,7 @@ class Outbox:
     def wake(self) -> None:
         self._has_events.set()
 
-    async def run(self, connection: Line) -> None:
+    async def run(self, connection: BusConnection) -> None:
         published: list[int] = []
         while True:
             self._has_events.clear()
@@ -66,7 +66,7 @@ class Outbox:
             log.warning("Some events stay in the outbox until this peer runs again.")
 
 
-async def _publish(connection: Line, event: Outgoing) -> None:
+async def _publish(connection: BusConnection, event: Outgoing) -> None:
     saga, kind, name, body = event.saga, event.kind, event.name, event.body.encode()
     if kind == events.TO_A_PEER and name:
         await connection.send(events.mailbox_of(name, saga), body)

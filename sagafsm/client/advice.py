@@ -9,6 +9,7 @@ from sagafsm.core.keys import call_key
 from sagafsm.core.late_success import LATE_PIVOT
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord
+from sagafsm.core.reports import CHILD_STUCK
 from sagafsm.definition import Definition, Transition
 
 Advice = tuple[str, str]
@@ -27,7 +28,7 @@ def advice_for(definition: Definition | None, machine: Machine) -> list[Advice]:
         can_cancel = head.phase == "new" and head.parent is None
         return [(command_line("cancel", id), _CANCEL_MEANING)] if can_cancel else []
     helpful = [action for action in actions.available(definition, machine) if action.helps]
-    if head.stuck and head.stuck.reason == "child_stuck":
+    if head.stuck and head.stuck.reason == CHILD_STUCK:
         # The fault is the child's, so the operator is sent there before anything is given up.
         child_id = head.stuck.details
         return [

@@ -25,7 +25,7 @@ from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Refused, Rejected, UnknownInstance
 from sagafsm.storage import rows
 from sagafsm.stores import Store, StoreAddress, open_store
-from sagafsm.stores.protocol import DeadLetter, Posted, Query, Row, Verdict
+from sagafsm.stores.protocol import DeadLetter, Posted, Query, Row, SagaKey, Verdict
 from sagafsm.validation import runnable
 from sagafsm.views import Event, Instance
 
@@ -70,6 +70,10 @@ class Client:
         """Close the store, if this client opened it."""
         if self._owns_store:
             self.store.close()
+
+    def know(self, definitions: Mapping[SagaKey, Definition]) -> None:
+        """Read data with these definitions, which the caller has validated."""
+        self._known |= definitions
 
     def start(
         self,

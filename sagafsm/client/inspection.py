@@ -10,6 +10,7 @@ from sagafsm.core import CallState, children
 from sagafsm.core.keys import call_key
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord, Head
+from sagafsm.core.reports import CHILD_ABANDONED
 from sagafsm.definition import Definition
 from sagafsm.messages import Cause
 from sagafsm.storage import rows
@@ -147,7 +148,7 @@ def _open_call(
 
 
 def _depends_on_a_child(call: CallRecord) -> bool:
-    was_abandoned = call.failure is not None and call.failure.reason == "child_abandoned"
+    was_abandoned = call.failure is not None and call.failure.reason == CHILD_ABANDONED
     # A call that waits for a participant always has a timeout.
     waits_for_child = call.state == "pending" and call.due is None
     return call.child_stuck is not None or was_abandoned or waits_for_child

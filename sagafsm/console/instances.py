@@ -15,6 +15,7 @@ from sagafsm.core import keys
 from sagafsm.definition import Definition, Transition
 from sagafsm.errors import SagaError
 from sagafsm.rendering import render
+from sagafsm.storage import rows
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import Query, Row
 
@@ -105,7 +106,7 @@ class Instances:
         return Details(
             snapshot=snapshot,
             revision=row.revision,
-            data=row.data or row.input,
+            data=rows.data_text(row),
             parent=self._parent(snapshot.inspection.instance.parent),
             children=self._children(row),
         )

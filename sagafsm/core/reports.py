@@ -6,6 +6,9 @@ from sagafsm.core.decision import Decision
 from sagafsm.core.events import ChildReport
 from sagafsm.messages import Outcome
 
+CHILD_STUCK = "child_stuck"
+CHILD_ABANDONED = "child_abandoned"
+
 
 def receive(decision: Decision, report: ChildReport) -> None:
     machine = decision.machine
@@ -14,7 +17,7 @@ def receive(decision: Decision, report: ChildReport) -> None:
     if was_replaced or decision.head.phase == "abandoned":
         return
     child_id, is_stuck = children.id_of(machine, step), report.status == "stuck"
-    why = StoredCause(step.transition, "child_stuck", child_id) if is_stuck else None
+    why = StoredCause(step.transition, CHILD_STUCK, child_id) if is_stuck else None
     machine.set_child_stuck(step, why)
 
     call = machine.compensation_of(step) or step
@@ -22,7 +25,7 @@ def receive(decision: Decision, report: ChildReport) -> None:
         return
     if report.status == "abandoned":
         # Nobody knows what the child left behind, and only a person can say.
-        call.doubt, call.failure = True, StoredCause(step.transition, "child_abandoned", child_id)
+        call.doubt, call.failure = True, StoredCause(step.transition, CHILD_ABANDONED, child_id)
         machine.set_state(call, "blocked")
     elif report.status == "completed" and call.is_step:
         answers.succeed(decision, call, call.attempt, Outcome("succeeded", report.data))

@@ -41,7 +41,6 @@ class SagaType(type):
 
     definition: Definition
     __chart__: "type[StateChart[Any]]"
-    picture: ClassVar[object]  # `rendering` assigns to this, and nothing reads it.
 
     @classmethod
     def __prepare__(cls, name: str, bases: tuple[type, ...], /, **settings: Any) -> _Body:

@@ -109,7 +109,7 @@ class Committer:
     def _on_saved(self, saving: Saving) -> None:
         unsaved, row, effects = saving.unsaved, saving.change.row, saving.change.effects
         for attempt in unsaved.attempts:
-            if not self._poller.holds_back(attempt):
+            if not self._poller.holds_back(attempt, row.created):
                 self._active.dispatcher.submit(attempt)
         self._reporter.committed(row, saving.history)
         for each in unsaved.answers:

@@ -73,13 +73,15 @@ class Poller:
     def is_due(self) -> bool:
         return bool(self._active.due) or self._loop.time() >= self._schedule.poll_at
 
-    def holds_back(self, attempt: Attempt) -> bool:
+    def holds_back(self, attempt: Attempt, created: float) -> bool:
         """Keep a pivot's first attempt until after a poll, as a stored cancel could stop it."""
         command = attempt.command
         step = attempt.quota.definition.named.get(command.declaration)
         if step is None or not step.pivot or command.attempt > 1:
             return False
-        if self._store.now() - self._active.polled_at <= _SHORTEST_PAUSE_SECONDS:
+        # No cancel can be older than its instance, so a quick saga needs no poll.
+        unread_since = max(self._active.polled_at, created)
+        if self._store.now() - unread_since <= _SHORTEST_PAUSE_SECONDS:
             return False
         self._pivots.append(attempt)
         self._schedule.poll_next()

@@ -104,7 +104,8 @@ class Runner(AsyncMethods):
 
     async def _open(self, stack: contextlib.AsyncExitStack) -> None:
         """Start each part, and leave its closing on `stack`, which closes them in reverse."""
-        client = self._client = await in_thread(Client, self._address, self._definitions.values())
+        client = self._client = await in_thread(Client, self._address)
+        client.know(self._definitions)
         stack.push_async_callback(self._close_client, client)
         await in_thread(self._policy.prepare, client.store, self._definitions)
         await in_thread(versions.register, client.store, self._definitions)

@@ -96,9 +96,14 @@ def update_machine(machine: Machine, row: Row, newer_pages: Iterable[str]) -> No
     machine.restore(map(read_page, newer_pages))
 
 
+def data_text(row: Row) -> str:
+    """The instance's data as JSON. A store keeps none while it equals the input."""
+    return row.data or row.input
+
+
 def instance_of(row: Row, kind: Any = Any) -> Instance[Any]:
     """An instance as users see it, with its data read as the class `kind`."""
-    head, data = read_head(row.head), row.data or row.input
+    head, data = read_head(row.head), data_text(row)
     return instance_view(
         row.id, row.saga, row.version, head, data, kind, (row.created, row.updated)
     )

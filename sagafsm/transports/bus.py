@@ -15,7 +15,7 @@ class Mailbox(NamedTuple):
     topics: tuple[Words, ...]
 
 
-class Line(Protocol):
+class BusConnection(Protocol):
     """One process's connection to a bus. Sending returns once the bus has the message."""
 
     async def send(self, mailbox: Mailbox, body: bytes) -> None:
@@ -28,7 +28,7 @@ class Line(Protocol):
 
 
 class Bus(Protocol):
-    async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> Line:
+    async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> BusConnection:
         """Connect, and read these mailboxes. A message stays until `receive` has returned.
 
         This returns once the messages that were waiting have been received, so that a peer reads

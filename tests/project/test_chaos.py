@@ -8,7 +8,7 @@ from benchmarks import chaos, chaos_services
 from benchmarks.chaos_judge import judge
 from definitions.order import OrderSaga
 from sagafsm import Runner
-from sagafsm.participant import barrier_rows
+from sagafsm.participant.barrier import rules
 
 
 @pytest.mark.timeout(600)
@@ -74,7 +74,7 @@ async def test_a_pivot_that_is_refused_after_a_lost_reply_needs_no_operator(post
 
 
 async def test_the_judge_fails_services_whose_barrier_is_broken(postgres_url, monkeypatch):
-    monkeypatch.setattr(barrier_rows.Row, "needs_work", lambda self, call: True)
+    monkeypatch.setattr(rules.Row, "needs_work", lambda self, call: True)
     await run_orders(postgres_url)
     verdict = judge(postgres_url, ORDERS)
     assert (verdict.complete, verdict.undone) == (set(), set())

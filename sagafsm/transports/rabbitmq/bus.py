@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Sequence
 
 from sagafsm.errors import DefinitionError
-from sagafsm.transports.bus import Line, Mailbox, Receive, Words
+from sagafsm.transports.bus import BusConnection, Mailbox, Receive, Words
 from sagafsm.transports.rabbitmq.broker import Broker
 from sagafsm.transports.rabbitmq.link import Link
 from sagafsm.transports.rabbitmq.queues import Delivery, Exchange, Queue, prefixed_queue, queue_name
@@ -23,7 +23,7 @@ class RabbitMQBus:
     def __init__(self, url: str, *, tls: ssl.SSLContext | None = None) -> None:
         self._url, self._tls = url, tls
 
-    async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> Line:
+    async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> BusConnection:
         line = _Line(self._url, Broker(self._url, "sagafsm peer", self._tls))
         queues = [line.queue(mailbox) for mailbox in mailboxes]
         readers = [_Reader(receive, count) for count in await self._count_waiting(queues)]
