@@ -173,6 +173,34 @@ def same(first: str, second: str) -> bool:
     return one == other
 
 
+def with_defaults(text: str, kind: Any, known: str | None = None) -> str:
+    """Stored data with a value for each field that it lacks, from `known` or else its default."""
+    plain = _read(text)
+    filled = _filled(plain, _read(encode(decode(text, kind))), _read(known or "null"))
+    return text if filled == plain else encode(filled)
+
+
+def _filled(plain: Any, whole: Any, known: Any) -> Any:
+    if type(plain) is type(whole) is list and len(plain) == len(whole):
+        known = known if type(known) is list and len(known) == len(plain) else [None] * len(plain)
+        return list(map(_filled, plain, whole, known))
+    if type(plain) is type(whole) is dict:
+        known = known if type(known) is dict else {}
+        return plain | {
+            key: _filled(plain[key], item, known.get(key)) if key in plain else known.get(key, item)
+            for key, item in whole.items()
+        }
+    return plain
+
+
+def same_input(stored: str, data: object, kind: Any) -> bool:
+    """Whether starting again with `data` is the same start as the stored input."""
+    try:
+        return same(encode(decode(stored, kind)), encode(parse(encode(data), kind)))
+    except BadData:
+        return False
+
+
 def _field_first(problem: str) -> str:
     """Rewrite cattrs' "message @ .path" so that the field comes first."""
     message, _, path = problem.rpartition(" @ ")

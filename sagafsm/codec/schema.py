@@ -2,9 +2,7 @@
 
 import dataclasses
 import enum
-import inspect
 import itertools
-import re
 import types
 import typing
 from typing import Any
@@ -14,37 +12,11 @@ from cattrs.cols import is_mapping
 
 from sagafsm import codec
 from sagafsm.codec import read
-
-
-@attrs.frozen
-class FieldShape:
-    """A field's type as it is written, and whether the field lacks a default."""
-
-    type: str
-    required: bool
-
-
-@attrs.frozen
-class DataShape:
-    """A data type as a definition's JSON form keeps it."""
-
-    name: str
-    fields: dict[str, FieldShape] = attrs.field(hash=False)
-    parts: dict[str, dict[str, FieldShape]] = attrs.field(factory=dict, hash=False)
-    """The fields of each class inside it, by the class's name."""
-
-
-def shape_of(kind: Any) -> DataShape:
-    if isinstance(kind, DataShape):
-        return kind
-    parts: dict[str, dict[str, FieldShape]] = {}
-    waiting = list(known_field_types(kind).values())
-    for each in waiting:
-        waiting += typing.get_args(each) if typing.get_origin(each) is not typing.Literal else ()
-        if codec.is_record(each) and describe_type(each) not in parts:
-            parts[describe_type(each)] = _field_shapes(each)
-            waiting += known_field_types(each).values()
-    return DataShape(describe_type(kind), _field_shapes(kind), parts)
+from sagafsm.codec.kinds import describe_type as describe_type
+from sagafsm.codec.shapes import DataShape as DataShape
+from sagafsm.codec.shapes import FieldShape as FieldShape
+from sagafsm.codec.shapes import narrowings as narrowings
+from sagafsm.codec.shapes import shape_of as shape_of
 
 
 def known_field_types(kind: Any) -> dict[str, Any]:
@@ -53,12 +25,6 @@ def known_field_types(kind: Any) -> dict[str, Any]:
         return codec.field_types(kind) if codec.is_record(kind) else {}
     except NameError:
         return {}
-
-
-def _field_shapes(kind: Any) -> dict[str, FieldShape]:
-    found = known_field_types(kind)
-    needed = required_fields(kind) if found else set()
-    return {name: FieldShape(describe_type(each), name in needed) for name, each in found.items()}
 
 
 def required_fields(kind: Any) -> set[str]:
@@ -148,8 +114,3 @@ def _travels_as_text(kind: Any) -> bool:
 def is_scalar_or_list(kind: Any) -> bool:
     """Whether a JSON object surely cannot be read as this type."""
     return kind in (bool, int, float) or _travels_as_text(kind) or read.is_array(kind)
-
-
-def describe_type(kind: Any) -> str:
-    """A type as it is written, without module names."""
-    return re.sub(r"[\w.<>]+\.(?=\w)", "", inspect.formatannotation(kind))

@@ -1,0 +1,250 @@
+"""What the codec needs to know about a record, and the adapters for attrs and dataclasses.
+
+A *record* is an attrs class, a dataclass or a pydantic model. The rest of the codec works through
+`Adapter`, and does not care which it has. The adapter for pydantic is in `models`.
+"""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import attrs
+
+from sagafsm.codec import bounds, kinds
+
+WHOLE = ""
+"""Stands for a field's name where a validator is about the whole record."""
+
+Values = dict[str, Any]
+"""The values of some of a record's fields, by name."""
+
+
+@attrs.frozen
+class Field:
+    """A field that the constructor takes. The others are derived, so they are not stored."""
+
+    name: str
+    kind: Any
+    key: str
+    """Its key in JSON."""
+    is_required: bool
+    factory: Callable[[], Any] | None = None
+    """What makes its default, if that is a function of no arguments."""
+    other_keys: tuple[str, ...] = ()
+    """Further keys that it is read from."""
+    bounds: tuple["bounds.Bound", ...] = ()
+
+    def key_in(self, plain: dict[str, Any]) -> str | None:
+        """The key under which a JSON object has this field, if it has it."""
+        if self.key in plain:
+            return self.key
+        return next((key for key in self.other_keys if key in plain), None)
+
+
+class Adapter(abc.ABC):
+    """One record type."""
+
+    ignored_keys: frozenset[str] = frozenset()
+    """Keys that are no fields, but that the class itself writes."""
+    allows_extras = False
+    is_root = False
+    """Whether its JSON is that of its only field."""
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+        self.cls = kinds.class_of(kind)
+
+    @property
+    @abc.abstractmethod
+    def keys(self) -> dict[str, str]:
+        """The JSON key of each field. Unlike `fields`, this needs no annotation to be found."""
+
+    @property
+    @abc.abstractmethod
+    def fields(self) -> dict[str, Field]:
+        """Raises `NameError` for an annotation that cannot be found."""
+
+    @property
+    @abc.abstractmethod
+    def only_assigns(self) -> bool:
+        """Whether building one runs no validator, converter or other code of the user's."""
+
+    @abc.abstractmethod
+    def build(self, values: Values) -> Any:
+        """A record, built as its class would. It raises whatever a validator raises."""
+
+    @abc.abstractmethod
+    def build_anyway(self, values: Values) -> tuple[Any, dict[str, Exception]]:
+        """A record, built without the validators that fail, and their errors by field."""
+
+    def values_of(self, record: Any) -> Values:
+        return {name: getattr(record, name) for name in self.keys}
+
+    def _has_generated_init(self) -> bool:
+        code = getattr(self.cls.__init__, "__code__", None)
+        return code is not None and code.co_filename.startswith(("<string>", "<attrs generated"))
+
+    def _finish(self, record: Any, hook: str, errors: dict[str, Exception]) -> None:
+        """Run the method that follows `__init__`, as far as it goes."""
+        try:
+            getattr(record, hook, lambda: None)()
+        except Exception as error:
+            errors[WHOLE] = error
+
+
+class AttrsAdapter(Adapter):
+    @functools.cached_property
+    def keys(self) -> dict[str, str]:
+        return {name: name for name in self._arguments}
+
+    @functools.cached_property
+    def _arguments(self) -> dict[str, str]:
+        return {each.name: each.alias for each in attrs.fields(self.cls) if each.init}
+
+    @functools.cached_property
+    def fields(self) -> dict[str, Field]:
+        hints = kinds.hints_of(self.kind)
+        return {
+            each.name: Field(
+                name=each.name,
+                kind=hints.get(each.name, each.type or Any),
+                key=each.name,
+                is_required=each.default is attrs.NOTHING,
+                factory=None if getattr(each.default, "takes_self", True) else each.default.factory,
+                bounds=tuple(bounds.in_attrs_validator(each.validator)),
+            )
+            for each in attrs.fields(self.cls)
+            if each.init
+        }
+
+    @functools.cached_property
+    def only_assigns(self) -> bool:
+        has_validators = any(each.validator for each in attrs.fields(self.cls))
+        has_hook = hasattr(self.cls, "__attrs_post_init__")
+        return self.suits_msgspec and not has_validators and not has_hook
+
+    @functools.cached_property
+    def suits_msgspec(self) -> bool:
+        """Whether msgspec, which does not call `__init__`, builds the same record as that does."""
+        init = getattr(self.cls.__init__, "__code__", None)
+        return (
+            self._has_generated_init()
+            and "_attrs_cached_hash" not in (*init.co_names, *init.co_consts)  # type: ignore[union-attr]
+            and not hasattr(self.cls, "__attrs_pre_init__")
+            and all(
+                each.init and not each.converter and each.alias == each.name
+                for each in attrs.fields(self.cls)
+            )
+        )
+
+    def build(self, values: Values) -> Any:
+        return self.cls(**{self._arguments[name]: value for name, value in values.items()})
+
+    def build_anyway(self, values: Values) -> tuple[Any, dict[str, Exception]]:
+        record, errors = object.__new__(self.cls), {}
+        with suppress(AttributeError):  # Only a class with cache_hash=True needs it.
+            if "_attrs_cached_hash" in self.cls.__hash__.__code__.co_names:
+                object.__setattr__(record, "_attrs_cached_hash", None)
+        for each in attrs.fields(self.cls):
+            value = values.get(each.name, each.default)
+            if hasattr(value, "takes_self") and each.name not in values:
+                value = value.factory(record) if value.takes_self else value.factory()
+            if value is not attrs.NOTHING:
+                try:
+                    value = _converted(value, record, each)
+                except Exception as error:
+                    errors[each.name] = error
+                object.__setattr__(record, each.name, value)
+        for each in attrs.fields(self.cls):
+            try:
+                if each.validator:
+                    each.validator(record, each, getattr(record, each.name))
+            except Exception as error:
+                errors.setdefault(each.name, error)
+        self._finish(record, "__attrs_post_init__", errors)
+        return record, errors
+
+
+def _converted(value: Any, record: Any, field: Any) -> Any:
+    converter: Any = field.converter
+    if not hasattr(converter, "takes_field"):
+        return converter(value) if converter else value
+    further = [record] * converter.takes_self + [field] * converter.takes_field
+    return converter.converter(value, *further)
+
+
+class DataclassAdapter(Adapter):
+    """It also serves pydantic's dataclasses, whose `__init__` validates."""
+
+    @functools.cached_property
+    def keys(self) -> dict[str, str]:
+        return {each.name: each.name for each in dataclasses.fields(self.cls) if each.init}
+
+    @functools.cached_property
+    def _pydantic_fields(self) -> dict[str, Any]:
+        return getattr(self.cls, "__pydantic_fields__", {})
+
+    @functools.cached_property
+    def fields(self) -> dict[str, Field]:
+        hints, found = kinds.hints_of(self.kind), {}
+        for each in dataclasses.fields(self.cls):
+            factory: Any = each.default_factory
+            factory = None if factory is dataclasses.MISSING else factory
+            is_required = each.default is dataclasses.MISSING and not factory
+            field = Field(each.name, hints.get(each.name, Any), each.name, is_required, factory)
+            if info := self._pydantic_fields.get(each.name):
+                field = attrs.evolve(
+                    field,
+                    is_required=info.is_required(),
+                    factory=info.default_factory,
+                    bounds=tuple(bounds.in_annotation(info.rebuild_annotation())),
+                )
+            if each.init:
+                found[each.name] = field
+        return found
+
+    @functools.cached_property
+    def only_assigns(self) -> bool:
+        return self.suits_msgspec and not hasattr(self.cls, "__post_init__")
+
+    @functools.cached_property
+    def suits_msgspec(self) -> bool:
+        """Whether msgspec, which does not call `__init__`, builds the same record as that does."""
+        all_are_stored = self.keys.keys() == self.cls.__dataclass_fields__.keys()
+        return self._has_generated_init() and all_are_stored and not self._pydantic_fields
+
+    def build(self, values: Values) -> Any:
+        if infos := self._pydantic_fields:
+            values = {infos[name].alias or name: value for name, value in values.items()}
+        return self.cls(**values)
+
+    def build_anyway(self, values: Values) -> tuple[Any, dict[str, Exception]]:
+        record = object.__new__(self.cls)
+        errors: dict[str, Exception] = {}
+        for each in dataclasses.fields(self.cls):
+            info = self._pydantic_fields.get(each.name)
+            if each.name in values:
+                value = values[each.name]
+            elif info and not info.is_required():
+                value = info.get_default(call_default_factory=True, validated_data=values)
+            elif each.default_factory is not dataclasses.MISSING:
+                value = each.default_factory()
+            else:
+                value = each.default
+            if value is not dataclasses.MISSING:
+                object.__setattr__(record, each.name, value)
+        self._finish(record, "__post_init__", errors)
+        return record, errors
+
+
+@functools.lru_cache(maxsize=4096)
+def adapter_of(kind: Any) -> Adapter:
+    """The adapter of a record type."""
+    if kinds.is_model(kind):
+        from sagafsm.codec.models import ModelAdapter
+
+        return ModelAdapter(kind)
+    return AttrsAdapter(kind) if attrs.has(kinds.class_of(kind)) else DataclassAdapter(kind)
