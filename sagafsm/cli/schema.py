@@ -1,12 +1,15 @@
 """`sagafsm schema`: prints or applies the SQL that creates and upgrades a store."""
 
+import contextlib
+
 import click
 
 from sagafsm.cli.output import say
 from sagafsm.cli.store_access import store_option
 from sagafsm.stores import POSTGRES_SCHEMES, open_store, sqlite
 from sagafsm.stores.postgres import schema as postgres_schema
-from sagafsm.stores.sql import schema
+from sagafsm.stores.sql import schema, upgrades
+from sagafsm.stores.sql.database import Database
 
 
 @click.command("schema")
@@ -19,7 +22,7 @@ from sagafsm.stores.sql import schema
 @click.option(
     "--from",
     "version",
-    type=click.IntRange(0, len(schema.MIGRATIONS)),
+    type=click.IntRange(0, schema.VERSION),
     default=0,
     help="Print only the upgrade from this schema version.",
 )
@@ -31,14 +34,16 @@ def schema_command(dialect: str, version: int, apply: bool, store: str) -> None:
     A PostgreSQL URL in --store can name another schema with ?schema=NAME.
     """
     if apply:
-        open_store(store).close()
-        say(f"The store is at schema version {len(schema.MIGRATIONS)}.")
+        with contextlib.closing(open_store(store)) as opened:
+            assert isinstance(opened, Database)
+            opened.make_writable()
+        say(f"The store is at schema version {schema.VERSION}.")
         return
     if dialect == "sqlite":
-        statements = schema.upgrade(sqlite.TYPES, version)
+        statements = upgrades.statements(sqlite.TYPES, version)
     else:
         _, name = postgres_schema.split_schema(store if store.startswith(POSTGRES_SCHEMES) else "")
-        statements = schema.upgrade(postgres_schema.types_for(name), version)
+        statements = postgres_schema.statements(name, version)
         if version == 0:
             statements.insert(0, postgres_schema.creation(name))
     click.echo("".join(f"{statement};\n" for statement in statements), nl=False)

@@ -27,11 +27,11 @@ _UNEXPANDED = re.compile(r"\$\w+|\$\{.+\}|\$\(.+\)|%\w+%")
 def open_store(
     address: StoreAddress, *, create: bool = True, share: bool = True, read_only: bool = False
 ) -> Store:
-    """Open a path, ":memory:", `sqlite:///path` or `postgresql://...`, and migrate it.
+    """Open a path, ":memory:", `sqlite:///path` or `postgresql://...`.
 
     Without `create`, the store must exist. Without `share`, a SQLite file that holds only other
-    programs' tables is refused. With `read_only`, the store must exist at this release's schema,
-    and every write is refused.
+    programs' tables is refused. With `read_only`, the store must exist, and every write is
+    refused. A store with an older schema is migrated by the first write.
     """
     text = os.fspath(address) if isinstance(address, str | os.PathLike) else ""
     if not text:

@@ -6,7 +6,7 @@ has, and whether it still runs.
 
 import hashlib
 from collections.abc import Collection
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import msgspec
 
@@ -22,6 +22,7 @@ class Edition(msgspec.Struct, frozen=True):
     """A runner that has this edition may have worked until then, on the store's clock."""
 
 
+@runtime_checkable
 class KeepsEditions(Protocol):
     """An ability that a store may have. Without it, a store knows only the latest definition."""
 

@@ -18,9 +18,10 @@ FILL = [
     "'paid', 1, n, n, CASE WHEN n = n / 3 * 3 THEN 9000000000 + n END, NULL, '1', '1', NULL "
     "FROM numbers",
     "INSERT INTO {t}journal SELECT 'u' || (1000000 + n), 1, '{{}}' FROM numbers",
-    "INSERT INTO {t}requests (instance, kind, sent, expires, keep, verdict, body) "
+    "INSERT INTO {t}requests (instance, kind, sent, expires, is_kept, verdict, body) "
     "SELECT 'id-' || n, 'signal', 1, 2, TRUE, 'accepted', '1' FROM numbers",
-    "INSERT INTO {t}dead_letters (at, kind, reason, body) SELECT n, 'k', 'r', 'b' FROM numbers",
+    "INSERT INTO {t}dead_letters (set_aside_at, kind, reason, body) "
+    "SELECT n, 'k', 'r', 'b' FROM numbers",
 ]
 NUMBERS = (
     f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {ROWS}) "

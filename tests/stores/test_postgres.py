@@ -186,7 +186,7 @@ async def test_a_database_restart_loses_nothing(caplog):
     assert Counter(participant.names) == dict.fromkeys("abc", len(ids))
 
 
-def test_runners_that_start_together_migrate_once(postgres_url, monkeypatch):
+def test_runners_that_start_together_create_it_once(postgres_url):
     def identity(url):
         with contextlib.closing(open_store(url)) as store:
             return store.identity
@@ -194,15 +194,13 @@ def test_runners_that_start_together_migrate_once(postgres_url, monkeypatch):
     urls = [f"{postgres_url}?schema=s{number}" for number in range(3)]
     with ThreadPoolExecutor(8) as threads:
         before = [set(threads.map(identity, [url] * 8)) for url in urls]
-        later = [*schema.MIGRATIONS, ["ALTER TABLE {t}instances ADD COLUMN extra TEXT"]]
-        monkeypatch.setattr(schema, "MIGRATIONS", later)
         assert [set(threads.map(identity, [url] * 8)) for url in urls] == before
     assert len(set.union(*before)) == 3
 
-    monkeypatch.undo()
+    query(postgres_url, "UPDATE s0.meta SET version = version + 1")
     with pytest.raises(StoreError, match="newer sagafsm"):
         open_store(urls[0])
-    assert query(postgres_url, "SELECT version FROM s0.meta") == [(len(later),)]
+    assert query(postgres_url, "SELECT version FROM s0.meta") == [(schema.VERSION + 1,)]
 
 
 def test_its_tables_are_apart_from_the_users(postgres_url):
@@ -281,7 +279,7 @@ def test_purge_spares_a_family_that_a_runner_is_reopening(postgres_url, store, m
     def overtaken(*arguments):
         other.post(Post("a-1", "answer", "late", 0, 0))
         assert other.claim("r", [Room(("abc", 1), 1, 1.0)])[0]
-        db.execute("UPDATE sagafsm.instances SET owner = 'r' WHERE uid = 'b-1'")  # Uncommitted.
+        db.execute("UPDATE sagafsm.instances SET owned_by = 'r' WHERE uid = 'b-1'")  # Uncommitted.
         return delete(*arguments)
 
     monkeypatch.setattr(purging, "delete_families", overtaken)

@@ -95,23 +95,6 @@ def test_no_statement_numbers_its_parameters():
     assert [file.name for file in sources if re.search(r"[ (]\?\d", file.read_text())] == []
 
 
-def test_opening_migrates_and_keeps_the_sagas(path, monkeypatch):
-    with Client(path) as client:
-        client.start(Abc, Data(7), "old")
-    later = ["ALTER TABLE {t}instances ADD COLUMN extra TEXT"]
-
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, [*later, "nonsense"]])
-    with pytest.raises(StoreError, match="syntax error"):
-        open_store(path)
-    schema.MIGRATIONS[-1] = later  # This would fail if half of it had stayed.
-    with Client(path, [Abc]) as client:
-        assert client.get("old").data == Data(7)
-    found = query(
-        path, "SELECT version, extra FROM sagafsm_meta, (SELECT extra FROM sagafsm_instances)"
-    )
-    assert found == [(len(schema.MIGRATIONS), None)]
-
-
 def test_many_may_create_it_at_once(tmp_path):
     def identity(path):
         with contextlib.closing(open_store(path)) as store:
@@ -181,7 +164,7 @@ async def test_the_printed_schema_makes_a_store(path, tmp_path):
     with contextlib.closing(open_store(path, create=False)) as store:
         async with Runner([Abc], {"p": Recorder()}, store) as runner:
             assert (await runner.run(Abc, Data())).status == "completed"
-    assert cli("schema", "--from", len(schema.MIGRATIONS), cwd=tmp_path).stdout == ""
+    assert cli("schema", "--from", schema.VERSION, cwd=tmp_path).stdout == ""
 
 
 def test_a_disk_that_takes_no_more_loses_nothing(path, tmp_path):
@@ -258,7 +241,7 @@ def test_reading_does_not_switch_a_backup_to_a_log(path, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
-def test_a_store_opened_for_reading_is_never_written(path, kind, request, monkeypatch):
+def test_a_store_opened_for_reading_is_never_written(path, kind, request):
     address = path if kind == "sqlite" else request.getfixturevalue("postgres_url")
     with pytest.raises(StoreError, match="no store|no sagafsm store"):
         open_store(address, read_only=True)
@@ -269,9 +252,6 @@ def test_a_store_opened_for_reading_is_never_written(path, kind, request, monkey
             with pytest.raises(StoreError, match="for reading only"):
                 write()
         assert Client(store).get("x").status == "running"
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, ["SELECT 1"]])
-    with pytest.raises(StoreError, match="older schema"):
-        open_store(address, read_only=True)
 
 
 PRELOADED = """

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from sagafsm.stores.protocol import Change
-from sagafsm.stores.sql.session import ROW
+from sagafsm.stores.sql.session import ROW_COLUMNS
 
 # A command is sent once it is committed, so a commit must be on disk, whatever the server's
 # default. This expression sees to it for one transaction: behind a pooler, the session is shared.
@@ -16,22 +16,23 @@ DURABLE = (
 
 # This writes the rows and pages of many changes. It holds no lock between two round trips, so a
 # paused runner blocks nobody. IS TRUE hides the owner's index from the planner, which leaves it
-# only one way to the rows: by their keys.
+# only one way to the rows: by their keys. A long input stays in its row, because PostgreSQL itself
+# keeps a long value apart and does not rewrite it.
 _WRITE_CHANGES = f"""
 WITH change AS MATERIALIZED (
     SELECT * FROM json_to_recordset(?::json) AS change (
         uid text COLLATE "C", id text, saga text, version int, status text, state text,
         revision int, created float8, updated float8, head text, input text, data text,
-        due float8, owner text, is_new bool, page text)
+        due float8, owned_by text, is_new bool, page text)
 ), inserted AS (
-    INSERT INTO {{t}}instances ({ROW}) SELECT {ROW} FROM change WHERE is_new ORDER BY id
-    ON CONFLICT DO NOTHING RETURNING uid
+    INSERT INTO {{t}}instances ({ROW_COLUMNS})
+    SELECT {ROW_COLUMNS} FROM change WHERE is_new ORDER BY id ON CONFLICT DO NOTHING RETURNING uid
 ), updated AS (
     UPDATE {{t}}instances old SET status = change.status, state = change.state,
         revision = change.revision, updated = change.updated, head = change.head,
-        data = coalesce(change.data, old.data), due = change.due, owner = change.owner
+        data = coalesce(change.data, old.data), due = change.due, owned_by = change.owned_by
     FROM change WHERE NOT is_new AND old.uid = change.uid
-        AND (old.owner = ? AND old.revision = change.revision - 1) IS TRUE
+        AND (old.owned_by = ? AND old.revision = change.revision - 1) IS TRUE
     RETURNING old.uid
 )
 INSERT INTO {{t}}journal SELECT uid, revision, page FROM change
@@ -41,8 +42,8 @@ WHERE uid IN (SELECT uid FROM inserted UNION ALL SELECT uid FROM updated) RETURN
 _WRITE_ONE = f"""
 WITH updated AS (
     UPDATE {{t}}instances SET status = ?, state = ?, revision = revision + 1, updated = ?, head = ?,
-        data = coalesce(?, data), due = ?, owner = ?
-    WHERE uid = ? AND (owner = ? AND revision = ?::int) IS TRUE RETURNING uid, revision
+        data = coalesce(?, data), due = ?, owned_by = ?
+    WHERE uid = ? AND (owned_by = ? AND revision = ?::int) IS TRUE RETURNING uid, revision
 )
 INSERT INTO {{t}}journal SELECT uid, revision, ? FROM updated RETURNING uid, {DURABLE}
 """
@@ -58,6 +59,7 @@ def statement_for(runner: str, changes: Sequence[Change]) -> tuple[str, tuple[ob
     for change in changes:
         record = msgspec.structs.asdict(change.row)
         record["page"], record["is_new"] = change.page, change.is_new
+        record["owned_by"] = record.pop("owner")
         if not change.is_new:
             del record["input"]
         records.append(record)

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 from sagafsm.errors import MissingExtra, StoreError, StoreUnavailable
 from sagafsm.stores.channel import CommitChannel
-from sagafsm.stores.postgres.schema import creation, split_schema, types_for
+from sagafsm.stores.postgres import schema
 from sagafsm.stores.protocol import Change, Effects
-from sagafsm.stores.sql import schema
+from sagafsm.stores.sql.database import CallersSession
 from sagafsm.stores.sql.session import Session
 from sagafsm.stores.sql.store import SqlStore
 from sagafsm.support import urls
@@ -34,7 +34,7 @@ _WORDS = {
     "skip": "FOR UPDATE SKIP LOCKED",
     "lock": "FOR UPDATE",
     "position": "strpos",
-    "clock": "extract(epoch FROM clock_timestamp())::float8",
+    "clock": schema.CLOCK,
 }
 _CONNECTION_DEFAULTS: dict[str, Any] = {
     "connect_timeout": 5,
@@ -174,8 +174,8 @@ class PostgresStore(SqlStore):
 
     def __init__(self, url: str, *, create: bool = True, read_only: bool = False) -> None:
         self.name, self._url, self.read_only = urls.public(url), url, read_only
-        url, self._schema = split_schema(url)
-        self._types = types_for(self._schema)
+        url, self._schema = schema.split_schema(url)
+        self._types = schema.types_for(self._schema)
         try:
             options = _connection_options(url)
         except psycopg.Error as error:
@@ -196,8 +196,8 @@ class PostgresStore(SqlStore):
             raise
 
     def _open(self, *, create: bool) -> None:
-        with self.reading() as session:
-            version = self._version(session)
+        with self.plain_reading() as session:
+            version = self.version_in(session)
             encoding = session.run("SHOW server_encoding")[0][0]
         if encoding not in ("UTF8", "SQL_ASCII"):  # One payload could halt every commit.
             raise StoreError(
@@ -206,27 +206,22 @@ class PostgresStore(SqlStore):
             )
         if not (version or create):
             raise StoreError(f"{self.name} has no sagafsm store in the schema '{self._schema}'.")
-        if version < len(schema.MIGRATIONS):
-            with self.writing() as session:
-                session.run("SET LOCAL lock_timeout = 0")
-                # Even CREATE ... IF NOT EXISTS fails when two runners start together.
-                session.run("SELECT pg_advisory_xact_lock(hashtext(?))", f"sagafsm {self._schema}")
-                exists = session.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", self._schema)
-                statements = schema.upgrade(self._types, self._version(session))
-                for statement in statements if exists else [creation(self._schema), *statements]:
-                    session.run(statement)
-        with self.reading() as session:
+        self.schema_version = version
+        if not version:
+            self.make_writable()
+        with self.plain_reading() as session:
             self.identity = session.run("SELECT identity FROM {t}meta")[0][0]
             self._set_clock(session)
             self._is_pooled = self._reader.connection.prepare_threshold is None
 
-    def _version(self, session: Session) -> int:
+    def has_tables(self, session: Session) -> bool:
         meta = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'meta'"
-        if not session.run(meta, self._schema):
-            return 0
-        version: int = session.run("SELECT version FROM {t}meta")[0][0]
-        self.require_usable(version)
-        return version
+        return bool(session.run(meta, self._schema))
+
+    def upgrade_statements(self, session: Session, version: int) -> list[str]:
+        exists = session.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", self._schema)
+        statements = schema.statements(self._schema, version)
+        return statements if exists else [schema.creation(self._schema), *statements]
 
     def _set_clock(self, session: Session) -> None:
         """Follow the server's clock, so that hosts agree on timers, but not its latency."""
@@ -273,31 +268,46 @@ class PostgresStore(SqlStore):
                 session.close()  # That rolls back.
                 raise
 
-    def reading(self) -> contextlib.AbstractContextManager[Session]:
+    def plain_reading(self) -> contextlib.AbstractContextManager[Session]:
         return self._using(self._reader)
 
+    def plain_writing(self) -> contextlib.AbstractContextManager[Session]:
+        return self._transaction(self._writer)
+
     @contextlib.contextmanager
-    def writing(self) -> Iterator[Session]:
-        self.require_writable()
-        with self._using(self._writer) as session:
+    def _transaction(self, session: _Session) -> Iterator[Session]:
+        with self._using(session):
             connection = session.connection
             connection.execute(_BEGIN, prepare=False)
             yield session
             connection.commit()
 
-    def joining(self, connection: object) -> Session:
+    @contextlib.contextmanager
+    def changing_schema(self, *, patient: bool) -> Iterator[Session]:
+        # Another migration is waited for however long it takes. A table's lock is not, because
+        # all who use that table queue up behind the wait.
+        for_migration, for_table = ("0", "5s") if patient else ("100ms", "100ms")
+        own = _Session(self._options, self._types["t"])
+        with contextlib.closing(own), self._transaction(own) as session:
+            session.run(f"SET LOCAL lock_timeout = '{for_migration}'")
+            # Even CREATE ... IF NOT EXISTS fails when two runners start together.
+            session.run("SELECT pg_advisory_xact_lock(hashtext(?))", f"sagafsm {self._schema}")
+            session.run(f"SET LOCAL lock_timeout = '{for_table}'; SET LOCAL statement_timeout = 0")
+            yield session
+
+    def joining(self, connection: object) -> CallersSession:
         from sagafsm.stores.sql.joined import JoinedSession
 
         return JoinedSession(connection, self, "postgresql", self._types["t"])
 
     def heartbeat(self, runner: str, lease: float, *, reap: bool) -> int:
-        with self.reading() as session:
+        with self.plain_reading() as session:
             self._set_clock(session)
         return super().heartbeat(runner, lease, reap=reap)
 
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
         """Changes without effects need only one statement, which is a transaction by itself."""
-        self.require_writable()
+        self.make_writable()
         has_effects = effects != Effects() or any(change.effects for change in changes)
         if has_effects or sum(map(_size, changes)) > _STATEMENT_CHARACTERS:
             return super().commit(runner, changes, effects)

@@ -52,7 +52,7 @@ def claim(
         claims += [Claim(*found) for found in due]
     if claims:
         session.run(
-            "UPDATE {t}instances SET owner = ?, due = NULL WHERE uid {in}",
+            "UPDATE {t}instances SET owned_by = ?, due = NULL WHERE uid {in}",
             runner,
             [each.uid for each in claims],
         )
@@ -70,7 +70,7 @@ def pending(session: Session, ids: list[str]) -> list[Posted]:
 def _route(session: Session, runner: str, now: float) -> set[str]:
     """Route the new requests, and return the ids of the runner's own instances that have some."""
     found = session.run(
-        "SELECT number, instance, sent, expires, uid, owner FROM "
+        "SELECT number, instance, sent, expires, uid, owned_by FROM "
         "(SELECT number, instance, sent, expires FROM {t}requests WHERE due <= ? ORDER BY due "
         f"LIMIT {_ROUTED_AT_ONCE}) AS new LEFT JOIN {{t}}instances ON id = instance",
         now,
@@ -90,7 +90,7 @@ def _wake_instances(session: Session, requests: list[_Unrouted]) -> None:
     """Put the requests' instances first in line. A request whose instance is locked stays due."""
     marked = session.run(
         f"UPDATE {{t}}instances SET due = {HAS_MAIL} WHERE uid IN (SELECT uid FROM "
-        "{t}instances WHERE uid {in} AND owner IS NULL {skip}) RETURNING uid",
+        "{t}instances WHERE uid {in} AND owned_by IS NULL {skip}) RETURNING uid",
         [request.uid for request in requests],
     )
     woken = {uid for (uid,) in marked}
@@ -146,7 +146,7 @@ def heartbeat(session: Session, runner: str, lease: float, *, reap: bool) -> int
     """
     session.run(
         "INSERT INTO {t}runners VALUES (?, {clock} + ?) "
-        "ON CONFLICT (id) DO UPDATE SET expires = excluded.expires",
+        "ON CONFLICT (id) DO UPDATE SET lease_ends = excluded.lease_ends",
         runner,
         lease,
     )
@@ -154,11 +154,11 @@ def heartbeat(session: Session, runner: str, lease: float, *, reap: bool) -> int
         return 0
     session.run(
         "DELETE FROM {t}runners WHERE id IN "
-        "(SELECT id FROM {t}runners WHERE expires <= {clock} {skip})"
+        "(SELECT id FROM {t}runners WHERE lease_ends <= {clock} {skip})"
     )
     freed = session.run(
-        f"UPDATE {{t}}instances SET owner = NULL, due = {HAS_MAIL} WHERE uid IN "
-        "(SELECT uid FROM {t}instances WHERE owner IS NOT NULL "
-        "AND owner NOT IN (SELECT id FROM {t}runners) {skip}) RETURNING uid"
+        f"UPDATE {{t}}instances SET owned_by = NULL, due = {HAS_MAIL} WHERE uid IN "
+        "(SELECT uid FROM {t}instances WHERE owned_by IS NOT NULL "
+        "AND owned_by NOT IN (SELECT id FROM {t}runners) {skip}) RETURNING uid"
     )
     return len(freed)

@@ -6,14 +6,14 @@ from typing import Any
 
 from sagafsm.connections import Connection
 from sagafsm.errors import StoreError
+from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.lending import LentConnection
-from sagafsm.stores.sql.store import SqlStore
 
 
 class JoinedSession:
     """A session on the caller's connection, which must lead to the store's own database."""
 
-    def __init__(self, connection: object, store: SqlStore, dialect: str, prefix: str) -> None:
+    def __init__(self, connection: object, store: Database, dialect: str, prefix: str) -> None:
         self._connection = (
             connection if isinstance(connection, LentConnection) else Connection(connection)
         )
@@ -29,9 +29,8 @@ class JoinedSession:
             )
 
     def _has_a_store(self, dialect: str) -> bool:
-        if dialect != "sqlite":  # In PostgreSQL, a failed query spoils the caller's transaction.
-            meta = f"{self._prefix}meta"
-            return bool(self.run("SELECT 1 WHERE to_regclass(?) IS NOT NULL", meta))
+        if dialect != "sqlite":
+            return self._has_table("meta")
         try:
             # A write comes first: after a read, SQLite would fail rather than wait for a runner.
             self.run("DELETE FROM {t}meta WHERE 1 = 0")
@@ -41,6 +40,18 @@ class JoinedSession:
                 return False
             raise
         return True
+
+    def hold_version(self) -> int:
+        if self._connection.dialect == "sqlite":  # This transaction has the file's write lock.
+            return int(self.run("SELECT version FROM {t}meta")[0][0])
+        # A migration must wait for the lock that any read of this table takes. The catalog is
+        # asked, because a transaction with an old snapshot would find an old version in `meta`.
+        self.run("SELECT 1 FROM {t}instances WHERE 1 = 0")
+        return 2 if self._has_table("settings") else 1
+
+    def _has_table(self, name: str) -> bool:
+        """This is for PostgreSQL, in which a failed query spoils the caller's transaction."""
+        return bool(self.run("SELECT 1 WHERE to_regclass(?) IS NOT NULL", self._prefix + name))
 
     def run(self, sql: str, *values: object) -> list[Any]:
         return self._connection.run(sql.format(t=self._prefix), *values)

@@ -3,12 +3,11 @@
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
 
-from msgspec.structs import astuple
-
 from sagafsm.stores.peer_protocol import NoteKind
 from sagafsm.stores.protocol import Claim, Effects, Outgoing, Row
+from sagafsm.stores.sql import instances
 from sagafsm.stores.sql.session import ROW, Session
-from sagafsm.stores.sql.store import INSERT_ROW, SqlStore
+from sagafsm.stores.sql.store import SqlStore
 
 # Notes share the table `parts` with the parts of handovers. A handover's revision is at least 1,
 # so each kind of note has a lower number in that column.
@@ -25,13 +24,19 @@ class SqlPeerStore:
         return self._store.now()
 
     def dedicate(self, role: str) -> str | None:
-        with self._store.writing() as session:
-            session.run(
-                "INSERT INTO {t}peer SELECT 1, ? WHERE NOT EXISTS (SELECT 1 FROM {t}definitions) "
-                "ON CONFLICT DO NOTHING",
-                role,
-            )
-            found = session.run("SELECT name FROM {t}peer")
+        select = "SELECT role_name FROM {t}peer"
+        # A store that is in use is only read, so that one named by mistake is not migrated.
+        with self._store.reading() as session:
+            has_definitions = session.run("SELECT 1 FROM {t}definitions LIMIT 1")
+            found = session.run(select)
+        if not (found or has_definitions):
+            with self._store.writing() as session:
+                session.run(
+                    "INSERT INTO {t}peer SELECT 1, ? "
+                    "WHERE NOT EXISTS (SELECT 1 FROM {t}definitions) ON CONFLICT DO NOTHING",
+                    role,
+                )
+                found = session.run(select)
         return found[0][0] if found else None
 
     @contextlib.contextmanager
@@ -44,7 +49,9 @@ class SqlPeerStore:
             return SqlPeerTransaction(self._store, session).notes(kind, about)
 
     def outbox(self, limit: int) -> dict[int, Outgoing]:
-        select = "SELECT number, saga, kind, name, body FROM {t}outbox ORDER BY number LIMIT ?"
+        select = (
+            "SELECT number, saga, kind, event_name, body FROM {t}outbox ORDER BY number LIMIT ?"
+        )
         with self._store.reading() as session:
             return {number: Outgoing(*event) for number, *event in session.run(select, limit)}
 
@@ -76,12 +83,12 @@ class SqlPeerTransaction:
         return found[0][0] if found else None
 
     def insert(self, row: Row) -> bool:
-        return bool(self._run(f"{INSERT_ROW} RETURNING uid", *astuple(row)))
+        return instances.insert(self._session, row)
 
     def advance(self, row: Row, *, from_revision: int) -> bool:
         update = (
             "UPDATE {t}instances SET status = ?, state = ?, revision = ?, updated = ?, head = ?, "
-            "data = ?, due = ?, owner = NULL WHERE uid = ? AND revision = ? RETURNING uid"
+            "data = ?, due = ?, owned_by = NULL WHERE uid = ? AND revision = ? RETURNING uid"
         )
         values = row.status, row.state, row.revision, row.updated, row.head, row.data, row.due
         return bool(self._run(update, *values, row.uid, from_revision))
@@ -100,18 +107,17 @@ class SqlPeerTransaction:
         self._run("UPDATE {t}instances SET created = ? WHERE uid = ?", created, uid)
 
     def retire(self, uid: str) -> None:
-        self._run("UPDATE {t}instances SET owner = NULL, due = NULL WHERE uid = ?", uid)
+        self._run("UPDATE {t}instances SET owned_by = NULL, due = NULL WHERE uid = ?", uid)
 
     def release(self, runner: str, claim: Claim) -> bool:
         update = (
-            "UPDATE {t}instances SET owner = NULL "
-            "WHERE uid = ? AND owner = ? AND revision = ? RETURNING uid"
+            "UPDATE {t}instances SET owned_by = NULL "
+            "WHERE uid = ? AND owned_by = ? AND revision = ? RETURNING uid"
         )
         return bool(self._run(update, claim.uid, runner, claim.revision))
 
     def delete(self, uid: str) -> None:
-        self._run("DELETE FROM {t}instances WHERE uid = ?", uid)
-        self._run("DELETE FROM {t}journal WHERE uid = ?", uid)
+        instances.delete(self._session, [uid])
 
     def add_pages(self, uid: str, pages: Sequence[str], *, first_revision: int) -> None:
         numbered = [(uid, revision, page) for revision, page in enumerate(pages, first_revision)]
@@ -132,12 +138,12 @@ class SqlPeerTransaction:
         # The update changes nothing. It is there to lock the row, and to return it.
         upsert = (
             "INSERT INTO {t}received VALUES (?, 0) "
-            "ON CONFLICT (uid) DO UPDATE SET uid = excluded.uid RETURNING revision"
+            "ON CONFLICT (uid) DO UPDATE SET uid = excluded.uid RETURNING last_revision"
         )
         return int(self._run(upsert, uid)[0][0])
 
     def set_received_revision(self, uid: str, revision: int) -> None:
-        self._run("UPDATE {t}received SET revision = ? WHERE uid = ?", revision, uid)
+        self._run("UPDATE {t}received SET last_revision = ? WHERE uid = ?", revision, uid)
 
     def add_part(self, uid: str, revision: int, number: int, text: str) -> int:
         insert = "INSERT INTO {t}parts VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
@@ -145,17 +151,19 @@ class SqlPeerTransaction:
         return int(self._run(f"SELECT count(*) {_FROM_PARTS}", uid, revision)[0][0])
 
     def take_parts(self, uid: str, revision: int) -> list[str]:
-        deleted = self._run(f"DELETE {_FROM_PARTS} RETURNING part, body", uid, revision)
+        deleted = self._run(f"DELETE {_FROM_PARTS} RETURNING part_number, body", uid, revision)
         return [text for _, text in sorted(deleted)]
 
     def notes(self, kind: NoteKind, about: str) -> list[str]:
-        found = self._run(f"SELECT body {_FROM_PARTS} ORDER BY part", about, _NOTE_REVISIONS[kind])
+        found = self._run(
+            f"SELECT body {_FROM_PARTS} ORDER BY part_number", about, _NOTE_REVISIONS[kind]
+        )
         return [text for (text,) in found]
 
     def add_note(self, kind: NoteKind, about: str, text: str) -> None:
         insert = (
-            f"INSERT INTO {{t}}parts SELECT ?, ?, coalesce(max(part) + 1, 0), ? {_FROM_PARTS} "
-            "ON CONFLICT DO NOTHING RETURNING part"
+            f"INSERT INTO {{t}}parts SELECT ?, ?, coalesce(max(part_number) + 1, 0), ? "
+            f"{_FROM_PARTS} ON CONFLICT DO NOTHING RETURNING part_number"
         )
         key = about, _NOTE_REVISIONS[kind]
         while not self._run(insert, *key, text, *key):

@@ -3,6 +3,7 @@
 A family is a root instance with all its descendants, whose uids start with the root's and a hyphen.
 """
 
+from sagafsm.stores.sql import instances
 from sagafsm.stores.sql.session import Session
 
 _LOOKED_AT_ONCE = 1000
@@ -44,15 +45,14 @@ def delete_families(session: Session, roots: list[str], before: float) -> int:
     families = roots[0], roots[-1], roots
     locked = {uid for (uid,) in session.run(f"SELECT uid {_MEMBERS} {{skip}}", *families)}
     members = session.run(
-        f"SELECT uid, id, {_ENDED} AND due IS NULL AND owner IS NULL AND (SELECT count(*) "
+        f"SELECT uid, id, {_ENDED} AND due IS NULL AND owned_by IS NULL AND (SELECT count(*) "
         f"FROM {{t}}requests WHERE instance = member.id AND verdict = 'pending') = 0 {_MEMBERS}",
         before,
         *families,
     )
     busy_roots = {_root(uid) for uid, _, is_idle in members if not (is_idle and uid in locked)}
     gone = {uid: id for uid, id, _ in members if _root(uid) not in busy_roots}
-    session.run("DELETE FROM {t}instances WHERE uid {in}", list(gone))
-    session.run("DELETE FROM {t}journal WHERE uid {in}", list(gone))
+    instances.delete(session, list(gone))
     session.run(
         "DELETE FROM {t}requests WHERE instance {in} AND verdict <> 'pending'", list(gone.values())
     )

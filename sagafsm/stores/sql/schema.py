@@ -1,6 +1,11 @@
-"""The tables, as a list of migrations. A released migration never changes: add one."""
+"""The tables of a new store. `upgrades` brings an older store to the same ones.
+
+Heads, inputs, data, pages, bodies and reasons may be encrypted, so no SQL looks inside them.
+"""
 
 from typing import TypedDict
+
+VERSION = 2
 
 
 class Types(TypedDict):
@@ -20,17 +25,22 @@ class Types(TypedDict):
     """What follows a table that is best stored in the order of its primary key."""
     random_hex: str
     """An expression that gives 32 random hex digits."""
+    clock: str
+    """An expression that gives the database's time, in seconds since the epoch."""
 
 
 LIVE = "status <> 'completed' AND status <> 'compensated'"
 """The condition of the partial index `live`, which leaves out `protocol.NOT_LIVE`."""
+NOT_LIVE = "(status = 'completed' OR status = 'compensated')"
+"""The condition of the partial index `not_live`, which has all the other instances."""
 
 # JSON is kept as text: jsonb would reorder keys and refuse \u0000.
-MIGRATIONS: list[list[str]] = [
-    [
-        "CREATE TABLE {t}meta (version INTEGER NOT NULL, identity TEXT NOT NULL)",
-        "INSERT INTO {t}meta VALUES (0, {random_hex})",
-        """CREATE TABLE {t}instances (
+SINCE_VERSION_1 = [
+    # One row, with the schema's version and `Store.identity`.
+    "CREATE TABLE {t}meta (version INTEGER NOT NULL, identity TEXT NOT NULL)",
+    # One row for each instance. Every step changes `state` and `updated`, so no index has them:
+    # PostgreSQL would then write to all of the table's indexes for every step.
+    """CREATE TABLE {t}instances (
     uid {key} PRIMARY KEY,
     id {key} NOT NULL UNIQUE,
     saga TEXT NOT NULL,
@@ -41,22 +51,23 @@ MIGRATIONS: list[list[str]] = [
     created {real} NOT NULL,
     updated {real} NOT NULL,
     due {real},
-    owner TEXT,
+    owned_by TEXT,
     head TEXT NOT NULL,
     input TEXT NOT NULL,
     data TEXT
 )""",
-        "CREATE INDEX {index}due ON {t}instances (saga, version, due) WHERE due IS NOT NULL",
-        "CREATE INDEX {index}owned ON {t}instances (owner) WHERE owner IS NOT NULL",
-        "CREATE INDEX {index}live ON {t}instances (status, saga, version, uid)\n"
-        "    WHERE status <> 'completed' AND status <> 'compensated'",
-        """CREATE TABLE {t}journal (
+    "CREATE INDEX {index}due ON {t}instances (saga, version, due) WHERE due IS NOT NULL",
+    "CREATE INDEX {index}owned ON {t}instances (owned_by) WHERE owned_by IS NOT NULL",
+    "CREATE INDEX {index}live ON {t}instances (status, saga, version, uid)\n    WHERE " + LIVE,
+    # What each revision of an instance added to it.
+    """CREATE TABLE {t}journal (
     uid {key} NOT NULL,
     revision INTEGER NOT NULL,
     page TEXT NOT NULL,
     PRIMARY KEY (uid, revision)
 )""",
-        """CREATE TABLE {t}requests (
+    # Signals, replies, cancels and the like, with their verdicts. `instance` is an id.
+    """CREATE TABLE {t}requests (
     number {serial},
     instance {key} NOT NULL,
     kind TEXT NOT NULL,
@@ -64,54 +75,151 @@ MIGRATIONS: list[list[str]] = [
     expires {real} NOT NULL,
     due {real},
     token TEXT,
-    keep BOOLEAN NOT NULL,
+    is_kept BOOLEAN NOT NULL,
     verdict TEXT NOT NULL DEFAULT 'pending',
     reason TEXT,
     body TEXT NOT NULL
 )""",
-        "CREATE INDEX {index}addressed ON {t}requests (instance, verdict)",
-        "CREATE UNIQUE INDEX {index}token ON {t}requests (instance, token) WHERE token IS NOT NULL",
-        "CREATE INDEX {index}unrouted ON {t}requests (due) WHERE due IS NOT NULL",
-        """CREATE TABLE {t}dead_letters (
+    "CREATE INDEX {index}addressed ON {t}requests (instance, verdict)",
+    "CREATE UNIQUE INDEX {index}token ON {t}requests (instance, token) WHERE token IS NOT NULL",
+    "CREATE INDEX {index}unrouted ON {t}requests (due) WHERE due IS NOT NULL",
+    # Requests and messages that could not be used.
+    """CREATE TABLE {t}dead_letters (
     number {serial},
-    at {real} NOT NULL,
+    set_aside_at {real} NOT NULL,
     kind TEXT NOT NULL,
     instance TEXT,
     name TEXT,
     reason TEXT NOT NULL,
     body TEXT NOT NULL
 )""",
-        # For choreography: whose store it is, events to publish, and handovers received.
-        "CREATE TABLE {t}peer (one INTEGER PRIMARY KEY, name TEXT NOT NULL)",
-        """CREATE TABLE {t}outbox (
+    # For choreography: the peer or observer whose store this is.
+    "CREATE TABLE {t}peer (one INTEGER PRIMARY KEY, role_name TEXT NOT NULL)",
+    # For choreography: the events that have yet to be published.
+    """CREATE TABLE {t}outbox (
     number {serial},
     saga TEXT NOT NULL,
     kind TEXT NOT NULL,
-    name TEXT,
+    event_name TEXT,
     body TEXT NOT NULL
 )""",
-        "CREATE TABLE {t}received (uid {key} PRIMARY KEY, revision INTEGER NOT NULL){clustered}",
-        """CREATE TABLE {t}parts (
+    # For choreography: each instance's latest handover, by which a repeated one is recognised.
+    "CREATE TABLE {t}received (uid {key} PRIMARY KEY, last_revision INTEGER NOT NULL){clustered}",
+    # For choreography: the parts of handovers that are still incomplete, and a peer's notes.
+    """CREATE TABLE {t}parts (
     uid {key} NOT NULL,
     revision INTEGER NOT NULL,
-    part INTEGER NOT NULL,
+    part_number INTEGER NOT NULL,
     body TEXT NOT NULL,
-    PRIMARY KEY (uid, revision, part)
+    PRIMARY KEY (uid, revision, part_number)
 )""",
-        "CREATE TABLE {t}runners (id TEXT PRIMARY KEY, expires {real} NOT NULL)",
-        """CREATE TABLE {t}definitions (
+    # The runners' leases.
+    "CREATE TABLE {t}runners (id TEXT PRIMARY KEY, lease_ends {real} NOT NULL)",
+    # The latest definition of each version of a saga, for tools that lack the user's code.
+    """CREATE TABLE {t}definitions (
     saga TEXT NOT NULL,
     version INTEGER NOT NULL,
-    body TEXT NOT NULL,
+    latest_body TEXT NOT NULL,
     PRIMARY KEY (saga, version)
 )""",
-    ],
 ]
 
+# An instance has rows in these tables only if it uses the feature, so others pay nothing for them.
+SINCE_VERSION_2 = [
+    # With `live`, this counts and finds instances by status, saga and version without their rows.
+    "CREATE INDEX {index}not_live ON {t}instances (status, saga, version, uid)\n    WHERE "
+    + NOT_LIVE,
+    # The inputs that are too long to be rewritten with the instance's row at every step.
+    "CREATE TABLE {t}inputs (uid {key} PRIMARY KEY, body TEXT NOT NULL)",
+    # Every definition that a runner has brought. SQLite cannot compute a fingerprint, so those
+    # that the upgrade copies have none until the next write to this table.
+    """CREATE TABLE {t}editions (
+    number {serial},
+    saga TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    fingerprint TEXT UNIQUE,
+    live_until {real} NOT NULL,
+    body TEXT NOT NULL
+)""",
+    # Facts about the store as a whole, such as the keys with which it is encrypted.
+    "CREATE TABLE {t}settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    # One number for each instance that asks for locks. It is the instance's place in the queues
+    # of all its keys, so two instances are in the same order in every queue.
+    "CREATE TABLE {t}lock_tickets (number {serial}, uid {key} NOT NULL UNIQUE)",
+    # The queue for each key, lowest place first. The negative of a ticket's number puts an
+    # instance at the front. The index `lock_holder` keeps a key from having two holders.
+    """CREATE TABLE {t}locks (
+    lock_key {key} NOT NULL,
+    place BIGINT NOT NULL,
+    uid {key} NOT NULL,
+    is_held BOOLEAN NOT NULL,
+    PRIMARY KEY (lock_key, place)
+){clustered}""",
+    "CREATE UNIQUE INDEX {index}lock_holder ON {t}locks (lock_key) WHERE is_held",
+    "CREATE INDEX {index}locks_of ON {t}locks (uid)",
+    # The current value of each field that a saga's `index=` names, as JSON in the clear.
+    """CREATE TABLE {t}indexed_fields (
+    uid {key} NOT NULL,
+    field {key} NOT NULL,
+    value {key} NOT NULL,
+    PRIMARY KEY (uid, field)
+){clustered}""",
+    "CREATE INDEX {index}by_field ON {t}indexed_fields (field, value, uid)",
+    # The other side's id for a pending call, by which a webhook finds that call.
+    """CREATE TABLE {t}call_references (
+    reference {key} PRIMARY KEY,
+    uid {key} NOT NULL,
+    call_key TEXT NOT NULL
+){clustered}""",
+    "CREATE INDEX {index}references_of ON {t}call_references (uid)",
+    # The replies that came before any call had their reference.
+    """CREATE TABLE {t}held_replies (
+    number {serial},
+    reference {key} NOT NULL,
+    sent {real} NOT NULL,
+    expires {real} NOT NULL,
+    body TEXT NOT NULL
+)""",
+    "CREATE INDEX {index}held_for ON {t}held_replies (reference)",
+    "CREATE INDEX {index}held_until ON {t}held_replies (expires)",
+    # The participants whose calls every runner holds.
+    "CREATE TABLE {t}pauses (participant TEXT PRIMARY KEY, since {real} NOT NULL, paused_by TEXT)",
+    # The latest progress of each long call. It is kept out of the journal, which only grows.
+    """CREATE TABLE {t}progress (
+    uid {key} NOT NULL,
+    call_key {key} NOT NULL,
+    reported {real} NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (uid, call_key)
+)""",
+    # Counts for `stats`, which cannot be had from encrypted journals by SQL. Each row counts one
+    # thing about a step in one period: its calls, its attempts, its failures for one reason, or
+    # its durations in one range. Counts add up, so runners can gather them and write them seldom.
+    """CREATE TABLE {t}step_counts (
+    saga {key} NOT NULL,
+    period_ends {real} NOT NULL,
+    version INTEGER NOT NULL,
+    step {key} NOT NULL,
+    measure {key} NOT NULL,
+    amount BIGINT NOT NULL,
+    PRIMARY KEY (saga, period_ends, version, step, measure)
+){clustered}""",
+]
 
-def upgrade(types: Types, version: int) -> list[str]:
-    """The statements that bring a store from `version` (0 for none) to this release's."""
-    statements = [statement for migration in MIGRATIONS[version:] for statement in migration]
-    if statements:
-        statements.append(f"UPDATE {{t}}meta SET version = {len(MIGRATIONS)}")
-    return [statement.format(**types) for statement in statements]
+TABLES_BY_UID = (
+    "instances",
+    "journal",
+    "inputs",
+    "lock_tickets",
+    "locks",
+    "indexed_fields",
+    "call_references",
+    "progress",
+)
+"""The tables whose rows belong to the instance with their `uid`, and are deleted with it."""
+
+CREATION = [
+    *SINCE_VERSION_1,
+    *SINCE_VERSION_2,
+    f"INSERT INTO {{t}}meta VALUES ({VERSION}, {{random_hex}})",
+]

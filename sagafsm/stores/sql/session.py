@@ -5,11 +5,18 @@ from typing import Any, Protocol
 
 from sagafsm.stores.protocol import DeadLetter
 
-ROW = (
+ROW_COLUMNS = (
     "uid, id, saga, version, status, state, revision, created, updated, head, input, data, due, "
-    "owner"
+    "owned_by"
 )
 """The columns of an instance, in the order of `Row`'s fields."""
+INPUT = (
+    "coalesce(nullif(input, ''), "
+    "(SELECT body FROM {t}inputs WHERE {t}inputs.uid = {t}instances.uid), '')"
+)
+"""An instance's input. A row has an empty one if it is in the table `inputs`."""
+ROW = ROW_COLUMNS.replace("input", INPUT)
+"""What to select from `instances` to make a `Row`."""
 POSTED = "number, instance, kind, body, sent, verdict, reason"
 """The columns of a request, in the order of `Posted`'s fields."""
 
@@ -26,7 +33,7 @@ class Session(Protocol):
 
 def insert_dead_letters(session: Session, letters: Sequence[DeadLetter]) -> None:
     session.many(
-        "INSERT INTO {t}dead_letters (at, kind, reason, body, instance, name) "
+        "INSERT INTO {t}dead_letters (set_aside_at, kind, reason, body, instance, name) "
         "VALUES (?, ?, ?, ?, ?, ?)",
         [
             (each.at, each.kind, each.reason, each.body, each.instance, each.name)

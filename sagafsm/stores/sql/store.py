@@ -3,11 +3,11 @@
 import abc
 import itertools
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 
 from msgspec.structs import astuple
 
-from sagafsm.errors import StoreError, StoreUnavailable
+from sagafsm.errors import StoreUnavailable
+from sagafsm.stores.editions import Edition
 from sagafsm.stores.protocol import (
     NOT_LIVE,
     Change,
@@ -22,14 +22,13 @@ from sagafsm.stores.protocol import (
     SagaKey,
     Verdict,
 )
-from sagafsm.stores.sql import claiming, purging, schema
+from sagafsm.stores.sql import claiming, editions, instances, purging, schema
+from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
 
-_ROW_PARAMETERS = ", ".join("?" for _ in Row.__struct_fields__)
-INSERT_ROW = f"INSERT INTO {{t}}instances ({ROW}) VALUES ({_ROW_PARAMETERS}) ON CONFLICT DO NOTHING"
 # A new request is due at 0, so that the next claim routes it.
 _INSERT_POST = (
-    "INSERT INTO {t}requests (instance, kind, body, sent, expires, token, keep, due) "
+    "INSERT INTO {t}requests (instance, kind, body, sent, expires, token, is_kept, due) "
     "VALUES (?, ?, ?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING"
 )
 _TRIES = 3
@@ -38,71 +37,29 @@ _ABOVE_EVERY_NUMBER = 2**62
 _LAST_CHARACTER = "\U0010ffff"
 
 
-class SqlStore(abc.ABC):
-    """A subclass supplies the connections, the clock and its own way to write changes.
+class SqlStore(Database):
+    """A subclass supplies what `Database` needs, and its own way to write changes.
 
-    `protocol.Store` says what each method promises.
+    `protocol.Store` and the protocols of the optional abilities say what each method promises.
     """
-
-    name: str
-    """What to call the store in a message. It holds no password."""
-    identity: str
-    read_only: bool
-
-    @abc.abstractmethod
-    def now(self) -> float: ...
-
-    @abc.abstractmethod
-    def close(self) -> None: ...
-
-    @abc.abstractmethod
-    def reading(self) -> AbstractContextManager[Session]:
-        """A session outside any transaction, so each statement sees the latest commit."""
-
-    @abc.abstractmethod
-    def writing(self) -> AbstractContextManager[Session]:
-        """A session in a transaction, which commits unless the block raises."""
-
-    @abc.abstractmethod
-    def joining(self, connection: object) -> Session:
-        """A session on the caller's own connection."""
 
     @abc.abstractmethod
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
         """Write the rows and pages that pass the revision check, and return the other uids."""
 
-    def require_writable(self) -> None:
-        if self.read_only:
-            raise StoreError(f"The store {self.name} was opened for reading only.")
-
-    def require_usable(self, version: int) -> None:
-        """Refuse a schema that is too new, or that needs a migration and may not be written."""
-        if self.read_only and version < len(schema.MIGRATIONS):
-            raise StoreError(
-                f"The store {self.name} has an older schema ({version}), and was opened for "
-                "reading only. Run `sagafsm schema --apply` on it, or read it with its own release."
-            )
-        if version > len(schema.MIGRATIONS):
-            raise StoreError(
-                f"The store {self.name} was written by a newer sagafsm (schema {version}; this "
-                f"one knows up to {len(schema.MIGRATIONS)}). Upgrade sagafsm; nothing was changed."
-            )
-
-    def _session_for(self, connection: object) -> AbstractContextManager[Session]:
-        self.require_writable()
-        return self.writing() if connection is None else nullcontext(self.joining(connection))
-
     def create(self, row: Row, connection: object = None) -> Row | None:
-        with self._session_for(connection) as session:
+        # A caller's connection may commit each statement, so there the row must be whole at once.
+        insert = instances.insert if connection is None else instances.insert_whole
+        with self.writing_on(connection) as session:
             for _ in range(_TRIES):
-                if session.run(INSERT_ROW + " RETURNING uid", *astuple(row)):
+                if insert(session, row):
                     return None
                 if found := session.run(f"SELECT {ROW} FROM {{t}}instances WHERE id = ?", row.id):
                     return Row(*found[0])
         raise StoreUnavailable(f"The store {self.name} could not add '{row.id}'; try again.")
 
     def post(self, post: Post, connection: object = None) -> Posted:
-        with self._session_for(connection) as session:
+        with self.writing_on(connection) as session:
             for _ in range(_TRIES):
                 found = session.run(f"{_INSERT_POST} RETURNING {POSTED}", *astuple(post))
                 if not found:  # An earlier request has its token.
@@ -140,11 +97,11 @@ class SqlStore(abc.ABC):
         }
 
     def write_effects(self, session: Session, effects: Effects) -> None:
-        session.many(INSERT_ROW, list(map(astuple, effects.spawns)))
+        instances.insert_many(session, effects.spawns)
         session.many(_INSERT_POST, list(map(astuple, effects.posts)))
         insert_dead_letters(session, effects.dead_letters)
         session.many(
-            "INSERT INTO {t}outbox (saga, kind, name, body) VALUES (?, ?, ?, ?)",
+            "INSERT INTO {t}outbox (saga, kind, event_name, body) VALUES (?, ?, ?, ?)",
             list(map(astuple, effects.outgoing)),
         )
         if effects.verdicts:
@@ -164,7 +121,8 @@ class SqlStore(abc.ABC):
     def release(self, runner: str, keep: Collection[str], due: float) -> None:
         with self.writing() as session:
             session.run(
-                "UPDATE {t}instances SET owner = NULL, due = ? WHERE owner = ? AND NOT uid {in}",
+                "UPDATE {t}instances SET owned_by = NULL, due = ? "
+                "WHERE owned_by = ? AND NOT uid {in}",
                 due,
                 runner,
                 list(keep),
@@ -176,7 +134,7 @@ class SqlStore(abc.ABC):
 
     def runners(self) -> int:
         with self.reading() as session:
-            return int(session.run("SELECT count(*) FROM {t}runners WHERE expires > {clock}")[0][0])
+            return len(session.run("SELECT 1 FROM {t}runners WHERE lease_ends > {clock}"))
 
     def rows(self, ids: Collection[str], statuses: Collection[str] = ()) -> list[Row]:
         sql = f"SELECT {ROW} FROM {{t}}instances WHERE id {{in}}"
@@ -233,8 +191,8 @@ class SqlStore(abc.ABC):
     def dead_letters(self, limit: int, before: int | None = None) -> list[DeadLetter]:
         with self.reading() as session:
             found = session.run(
-                "SELECT at, kind, reason, body, instance, name, number FROM {t}dead_letters "
-                "WHERE number < ? ORDER BY number DESC LIMIT ?",
+                "SELECT set_aside_at, kind, reason, body, instance, name, number "
+                "FROM {t}dead_letters WHERE number < ? ORDER BY number DESC LIMIT ?",
                 before or _ABOVE_EVERY_NUMBER,
                 limit,
             )
@@ -251,22 +209,56 @@ class SqlStore(abc.ABC):
                     purged += purging.delete_families(session, roots, before)
         if dead_letters:
             with self.writing() as session:
-                session.run("DELETE FROM {t}dead_letters WHERE at <= ?", before)
+                session.run("DELETE FROM {t}dead_letters WHERE set_aside_at <= ?", before)
         return purged
 
     def save_definition(self, saga: SagaKey, text: str) -> None:
         with self.writing() as session:
             session.run(
                 "INSERT INTO {t}definitions VALUES (?, ?, ?) "
-                "ON CONFLICT (saga, version) DO UPDATE SET body = excluded.body",
+                "ON CONFLICT (saga, version) DO UPDATE SET latest_body = excluded.latest_body",
                 *saga,
                 text,
             )
 
     def definitions(self) -> dict[SagaKey, str]:
         with self.reading() as session:
-            found = session.run("SELECT saga, version, body FROM {t}definitions")
+            found = session.run("SELECT saga, version, latest_body FROM {t}definitions")
         return {(saga, version): body for saga, version, body in found}
+
+    def editions(self, known: Collection[str] = ()) -> list[Edition]:
+        if not self.is_migrated():  # These are the editions that a migration would make now.
+            stored = sorted(self.definitions().items())
+            return [editions.edition_of(*saga, body, self.now(), known) for saga, body in stored]
+        with self.reading() as session:
+            return editions.read(session, known)
+
+    def add_edition(self, edition: Edition) -> None:
+        with self.writing() as session:
+            editions.add(session, edition)
+
+    def renew_editions(self, fingerprints: Collection[str], until: float) -> None:
+        with self.writing() as session:
+            editions.renew(session, fingerprints, until)
+
+    def setting(self, name: str) -> str | None:
+        if not self.is_migrated():
+            return None
+        with self.reading() as session:
+            found = session.run("SELECT value FROM {t}settings WHERE name = ?", name)
+        return found[0][0] if found else None
+
+    def set_setting(self, name: str, value: str, *, replace: bool = True) -> str:
+        # Setting the old value again changes nothing, but makes the statement return it.
+        winner = "excluded" if replace else "stored"
+        with self.writing() as session:
+            found = session.run(
+                "INSERT INTO {t}settings AS stored VALUES (?, ?) "
+                f"ON CONFLICT (name) DO UPDATE SET value = {winner}.value RETURNING value",
+                name,
+                value,
+            )
+        return str(found[0][0])
 
 
 def _is_in_journal(session: Session, change: Change) -> bool:
@@ -291,7 +283,7 @@ def _read_journal(
 def _write_verdicts(session: Session, verdicts: list[tuple[int, Verdict, str | None]]) -> None:
     """Delete the judged requests that nobody will ask about, and give the others their verdicts."""
     deleted = session.run(
-        "DELETE FROM {t}requests WHERE number {in} AND NOT keep RETURNING number",
+        "DELETE FROM {t}requests WHERE number {in} AND NOT is_kept RETURNING number",
         [number for number, _, _ in verdicts],
     )
     gone = {number for (number,) in deleted}

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from msgspec.structs import astuple
 
 from sagafsm.stores.protocol import Change, Row
-from sagafsm.stores.sql.store import INSERT_ROW
+from sagafsm.stores.sql import instances
 from sagafsm.stores.sqlite import dialect
 from sagafsm.stores.sqlite.session import SqliteSession
 
-_INSERT = dialect.statement(INSERT_ROW)
+_INSERT = dialect.statement(instances.INSERT_ROW)
 # No parameter is numbered, because Python 3.12.0 to 3.12.3 take that for a name and warn.
 _SET_PROGRESS = dialect.statement(
     "UPDATE {t}instances SET state = ?, updated = ?, head = ?, data = coalesce(?, data), "
     "revision = revision + 1"
 )
-_FENCE = "WHERE uid = ? AND owner = ? AND revision = ?"
-_UPDATE_ALL = f"{_SET_PROGRESS}, status = ?, due = ?, owner = ? {_FENCE}"
+_FENCE = "WHERE uid = ? AND owned_by = ? AND revision = ?"
+_UPDATE_ALL = f"{_SET_PROGRESS}, status = ?, due = ?, owned_by = ? {_FENCE}"
 _UPDATE_PROGRESS = f"{_SET_PROGRESS} {_FENCE} AND status = ? AND due IS NULL"
 
 
@@ -27,10 +27,12 @@ def write_changes(session: SqliteSession, runner: str, changes: Sequence[Change]
     unwritten, pages = set(), []
     for change in changes:
         row = change.row
-        if change.is_new:
+        if not change.is_new:
+            was_written = _update(cursor, runner, row)
+        elif len(row.input) <= instances.LONGEST_INPUT_IN_ROW:
             was_written = cursor.execute(_INSERT, astuple(row)).rowcount > 0
         else:
-            was_written = _update(cursor, runner, row)
+            was_written = instances.insert(session, row)
         if was_written:
             pages.append((row.uid, row.revision, change.page))
         else:

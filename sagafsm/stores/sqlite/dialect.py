@@ -15,6 +15,7 @@ TYPES = schema.Types(
     serial="INTEGER PRIMARY KEY AUTOINCREMENT",
     clustered=" WITHOUT ROWID",
     random_hex="lower(hex(randomblob(16)))",
+    clock="((julianday('now') - 2440587.5) * 86400.0)",
 )
 _WORDS = {
     "t": TYPES["t"],
@@ -22,7 +23,7 @@ _WORDS = {
     "skip": "",
     "lock": "",
     "position": "instr",
-    "clock": "((julianday('now') - 2440587.5) * 86400.0)",
+    "clock": TYPES["clock"],
 }
 
 

@@ -20,8 +20,8 @@ BUSY_SECONDS = 5.0
 class SqliteSession:
     """One connection, which is opened when it is needed. Hold `lock` while you use it."""
 
-    def __init__(self, address: str) -> None:
-        self._address = address
+    def __init__(self, address: str, busy_seconds: float = BUSY_SECONDS) -> None:
+        self._address, self._busy_seconds = address, busy_seconds
         self._connection: sqlite3.Connection | None = None
         self.lock = threading.Lock()
         with _fork_guard.lock:
@@ -32,7 +32,7 @@ class SqliteSession:
         if self._connection is None:
             connection = sqlite3.connect(
                 self._address,
-                timeout=BUSY_SECONDS,
+                timeout=self._busy_seconds,
                 isolation_level=None,
                 check_same_thread=False,
                 uri=True,

@@ -1,4 +1,4 @@
-"""`SqliteStore`: opens and migrates the file, and gives the shared SQL its transactions."""
+"""`SqliteStore`: opens the file, and gives the shared SQL its transactions."""
 
 import contextlib
 import os
@@ -9,7 +9,8 @@ from pathlib import Path
 
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.stores.protocol import Change
-from sagafsm.stores.sql import schema
+from sagafsm.stores.sql import upgrades
+from sagafsm.stores.sql.database import CallersSession
 from sagafsm.stores.sql.session import Session
 from sagafsm.stores.sql.store import SqlStore
 from sagafsm.stores.sqlite import commits, failures
@@ -25,6 +26,7 @@ from sagafsm.stores.sqlite.session import (
 _OLDEST_SQLITE = (3, 35)
 """The first release that has RETURNING."""
 _WAL_RETRY_SECONDS = 0.02
+_MIGRATION_BUSY_SECONDS = 20.0
 
 
 class SqliteStore(SqlStore):
@@ -49,8 +51,8 @@ class SqliteStore(SqlStore):
         if self.name == ":memory:":  # A second connection would get a database of its own.
             self._writer = self._reader = SqliteSession(IN_MEMORY)
         else:
-            uri = self._prepare_file(create=create, share=share)
-            self._writer, self._reader = SqliteSession(uri), SqliteSession(uri)
+            self._uri = self._prepare_file(create=create, share=share)
+            self._writer, self._reader = SqliteSession(self._uri), SqliteSession(self._uri)
         try:
             self._open(create=create, share=share)
         except BaseException:
@@ -75,7 +77,7 @@ class SqliteStore(SqlStore):
     def _accepted_version(self, session: SqliteSession, *, create: bool, share: bool) -> int:
         """The schema's version, or 0 for none. Raises if this database may not be used."""
         with self._using(session):
-            version = self._version(session)
+            version = self.version_in(session)
             is_foreign = not share and session.run(
                 "SELECT 1 FROM sqlite_master WHERE NOT EXISTS "
                 "(SELECT 1 FROM sqlite_master WHERE name = '{t}meta')"
@@ -88,24 +90,20 @@ class SqliteStore(SqlStore):
         return version
 
     def _open(self, *, create: bool, share: bool) -> None:
-        """Check the database, and bring its schema up to this release's."""
-        version = self._accepted_version(self._reader, create=create, share=share)
+        """Check the database, and create the tables if it has none."""
+        self.schema_version = self._accepted_version(self._reader, create=create, share=share)
         if not self.read_only:
             self._use_wal()
-        if version < len(schema.MIGRATIONS):
-            with self.writing() as session:
-                # The version is read again, because another process may have just migrated.
-                for statement in schema.upgrade(TYPES, self._version(session)):
-                    session.run(statement)
-        with self.reading() as session:
+        if not self.schema_version:
+            self.make_writable()
+        with self.plain_reading() as session:
             self.identity = session.run("SELECT identity FROM {t}meta")[0][0]
 
-    def _version(self, session: Session) -> int:
-        if not session.run("SELECT 1 FROM sqlite_master WHERE name = '{t}meta'"):
-            return 0
-        version: int = session.run("SELECT version FROM {t}meta")[0][0]
-        self.require_usable(version)
-        return version
+    def has_tables(self, session: Session) -> bool:
+        return bool(session.run("SELECT 1 FROM sqlite_master WHERE name = '{t}meta'"))
+
+    def upgrade_statements(self, session: Session, version: int) -> list[str]:
+        return upgrades.statements(TYPES, version)
 
     def _use_wal(self) -> None:
         """Switch to the write-ahead log, with which readers do not wait for a writer.
@@ -139,18 +137,30 @@ class SqliteStore(SqlStore):
         except sqlite3.Error as error:
             raise failures.store_error(self.name, error) from None
 
-    def reading(self) -> contextlib.AbstractContextManager[Session]:
+    def plain_reading(self) -> contextlib.AbstractContextManager[Session]:
         return self._using(self._reader)
 
+    def plain_writing(self) -> contextlib.AbstractContextManager[Session]:
+        return self._transaction(self._writer)
+
     @contextlib.contextmanager
-    def writing(self) -> Iterator[Session]:
-        self.require_writable()
-        with self._using(self._writer) as session, session.connection as connection:
+    def _transaction(self, session: SqliteSession) -> Iterator[Session]:
+        with self._using(session), session.connection as connection:
             # A deferred transaction that reads and then writes can fail at once.
             connection.execute("BEGIN IMMEDIATE")
             yield session
 
-    def joining(self, connection: object) -> Session:
+    @contextlib.contextmanager
+    def changing_schema(self, *, patient: bool) -> Iterator[Session]:
+        # The wait can be for another process's migration, which takes longer than any commit.
+        seconds = _MIGRATION_BUSY_SECONDS if patient else 0
+        with contextlib.ExitStack() as stack:
+            session = self._writer
+            if self.name != ":memory:":
+                session = stack.enter_context(contextlib.closing(SqliteSession(self._uri, seconds)))
+            yield stack.enter_context(self._transaction(session))
+
+    def joining(self, connection: object) -> CallersSession:
         from sagafsm.stores.sql.joined import JoinedSession
 
         return JoinedSession(connection, self, "sqlite", TYPES["t"])

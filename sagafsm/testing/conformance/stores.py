@@ -6,12 +6,14 @@ class TestMyStore(StoreConformance):
         ...  # A new, empty one.
 """
 
+import functools
 import re
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from msgspec.structs import replace
 
+from sagafsm.stores.editions import Edition, KeepsEditions, fingerprint_of
 from sagafsm.stores.protocol import (
     HAS_MAIL,
     Change,
@@ -23,6 +25,7 @@ from sagafsm.stores.protocol import (
     Row,
     Store,
 )
+from sagafsm.stores.settings import KeepsSettings
 
 _SAGA = ("order", 1)
 _AWKWARD = '{"z": 1e22, "a": [-0.0, 1.10, "\\u0000", "é 🧾 \' ? %s {t} :x \\\\"]}'
@@ -316,3 +319,29 @@ class StoreConformance:
         for saga, text in ((_SAGA, "old"), (_SAGA, _AWKWARD), (("order", 2), "2")):
             store.save_definition(saga, text)
         _assert_equal(store.definitions(), {_SAGA: _AWKWARD, ("order", 2): "2"})
+
+    # The optional abilities. A store that lacks one has nothing to get wrong in its test.
+
+    def test_keeps_editions_if_it_says_so(self, store: Store) -> None:
+        if not isinstance(store, KeepsEditions):
+            return
+        old, new = (Edition(*_SAGA, fingerprint_of(body), body, 50.0) for body in (_AWKWARD, "{}"))
+        for edition in (old, new, replace(old, live_until=60.0), replace(old, live_until=10.0)):
+            store.add_edition(edition)
+        _assert_equal(store.editions(), [replace(old, live_until=60.0), new])
+        store.renew_editions([old.fingerprint, new.fingerprint, "unknown"], 55.0)
+        _assert_equal(
+            store.editions([old.fingerprint]),
+            [replace(old, body="", live_until=60.0), replace(new, live_until=55.0)],
+        )
+
+    def test_keeps_settings_if_it_says_so(self, store: Store) -> None:
+        if not isinstance(store, KeepsSettings):
+            return
+        _assert_equal(store.setting("name"), None)
+        set_unless_set = functools.partial(store.set_setting, "name", replace=False)
+        with ThreadPoolExecutor(8) as threads:
+            winners = set(threads.map(set_unless_set, "abcdefgh"))
+        _assert_equal(winners, {store.setting("name")})
+        _assert_equal(store.set_setting("name", _AWKWARD), _AWKWARD)
+        _assert_equal((store.setting("name"), store.setting("other")), (_AWKWARD, None))

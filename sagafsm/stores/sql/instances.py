@@ -1,0 +1,51 @@
+"""Adds and deletes instances, whose rows can be in several tables."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import astuple, replace
+
+from sagafsm.stores.protocol import Row
+from sagafsm.stores.sql import schema
+from sagafsm.stores.sql.session import ROW_COLUMNS, Session
+
+LONGEST_INPUT_IN_ROW = 2000
+"""SQLite rewrites a whole row at every step. Up to this length, a second row would cost more."""
+
+_PARAMETERS = ", ".join("?" for _ in Row.__struct_fields__)
+INSERT_ROW = (
+    f"INSERT INTO {{t}}instances ({ROW_COLUMNS}) VALUES ({_PARAMETERS}) ON CONFLICT DO NOTHING"
+)
+
+
+def insert_whole(session: Session, row: Row) -> bool:
+    """Add an instance in one statement, with its input in its row. False as for `insert`."""
+    return bool(session.run(f"{INSERT_ROW} RETURNING uid", *astuple(row)))
+
+
+def insert(session: Session, row: Row) -> bool:
+    """Add an instance, inside a transaction. False if its id or uid is taken."""
+    if len(row.input) <= LONGEST_INPUT_IN_ROW:
+        return insert_whole(session, row)
+    if not insert_whole(session, replace(row, input="")):
+        return False
+    session.run("INSERT INTO {t}inputs VALUES (?, ?)", row.uid, row.input)
+    return True
+
+
+def insert_many(session: Session, rows: Sequence[Row]) -> None:
+    """Add the instances whose ids and uids are free."""
+    session.many(INSERT_ROW, [astuple(r) for r in rows if len(r.input) <= LONGEST_INPUT_IN_ROW])
+    for row in rows:
+        if len(row.input) > LONGEST_INPUT_IN_ROW:
+            insert(session, row)
+
+
+def delete(session: Session, uids: list[str]) -> None:
+    """Delete instances, and all that is kept under their uids."""
+    session.run(
+        "DELETE FROM {t}held_replies WHERE reference IN "
+        "(SELECT reference FROM {t}call_references WHERE uid {in})",
+        uids,
+    )
+    for table in schema.TABLES_BY_UID:
+        session.run(f"DELETE FROM {{t}}{table} WHERE uid {{in}}", uids)
