@@ -10,9 +10,10 @@ import click
 from sagafsm.cli import finding_formats
 from sagafsm.cli.targets import expanded, load_apps
 from sagafsm.definition import Definition
-from sagafsm.definition.serialization import all_from_json
+from sagafsm.definition.serialization import all_from_json, from_json
 from sagafsm.errors import BadData
-from sagafsm.runtime.versions import stranded
+from sagafsm.runtime.stranding import stranded
+from sagafsm.client.definitions import editions_in
 from sagafsm.stores import open_store
 from sagafsm.stores.protocol import SagaKey
 from sagafsm.validation import Finding, check
@@ -99,6 +100,9 @@ def _against_store(address: str, definitions: dict[SagaKey, Definition]) -> Iter
         for key, count in live.items():
             if key not in definitions:
                 yield dropped(*key, f"has {count:,} live instance(s)", definitions)
-        for definition in definitions.values():
-            flaws = stranded(store, definition, data_too=True)
+        oldest_last = reversed(editions_in(store).editions())
+        originals = {(each.saga, each.version): each.body for each in oldest_last}
+        for key, definition in definitions.items():
+            original = from_json(originals[key]) if key in originals else None
+            flaws = stranded(store, definition, original)
             yield from (finding(definition, flaw) for flaw in flaws)

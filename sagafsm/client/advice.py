@@ -2,7 +2,7 @@
 
 import shlex
 
-from sagafsm.core import actions, fit, forward
+from sagafsm.core import actions, edits, forward
 from sagafsm.core.actions import Action
 from sagafsm.core.decision import spec_of
 from sagafsm.core.keys import call_key
@@ -11,6 +11,7 @@ from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord
 from sagafsm.core.reports import CHILD_STUCK
 from sagafsm.definition import Definition, Transition
+from sagafsm.definition.graph import Paths
 
 Advice = tuple[str, str]
 """A command, and what it would do."""
@@ -23,7 +24,7 @@ def advice_for(definition: Definition | None, machine: Machine) -> list[Advice]:
     if head.holder:
         there = command_line("show", id, options="--store STORE")
         return [(there, f"this is a copy: peer '{head.holder}' has the instance")]
-    if definition is None or fit.lacks(definition, machine):
+    if definition is None or not _can_carry(definition, machine):
         # The core cannot be asked without a definition, but nothing has run in a new instance.
         can_cancel = head.phase == "new" and head.parent is None
         return [(command_line("cancel", id), _CANCEL_MEANING)] if can_cancel else []
@@ -40,11 +41,16 @@ def advice_for(definition: Definition | None, machine: Machine) -> list[Advice]:
 
 def awaited_signals(definition: Definition | None, machine: Machine) -> list[Transition]:
     """The waits that a signal could take now."""
-    if definition is None or fit.lacks(definition, machine):
+    if definition is None or not _can_carry(definition, machine):
         return []
     if not forward.is_at_rest(definition, machine):
         return []
     return [each for each in definition.exits[machine.head.state] if each.kind == "wait"]
+
+
+def _can_carry(definition: Definition, machine: Machine) -> bool:
+    """After a rollback, the saved definition may not be the one that this instance needs."""
+    return all(each.can_wait for each in edits.breaches_for(Paths(definition), machine, None))
 
 
 def signal_advice(id: str, wait: Transition) -> Advice:

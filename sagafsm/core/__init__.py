@@ -73,7 +73,8 @@ Where things are decided
     operators           Retry, resolve and abandon; `actions` lists those that apply now
     children, reports   What a parent and its children tell each other
     status              What all of this adds up to for a reader
-    fit                 Whether an edited definition can still carry an instance
+    edits               Whether an edited definition can still carry an instance
+    adoption            What an instance gains from the release that takes it up
     handover            Among peers: who has an instance
     peer_ids            Among peers: which of two starts with one id runs
 """

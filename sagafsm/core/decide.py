@@ -23,6 +23,7 @@ from sagafsm.definition import Definition
 
 _RULES: dict[type, Callable[[Decision, Any], None]] = {
     events.Wake: lambda decision, _: None,  # `timeline` has done all that it asks for.
+    events.Review: lambda decision, _: None,  # So has `adoption`.
     events.Tick: lambda decision, _: timeline.end_backoffs(decision),
     events.Answer: answers.receive,
     events.Crashed: lambda decision, _: failures.crashed(decision),

@@ -61,6 +61,8 @@ class Signal(_Trigger, frozen=True, tag="signal"):
     ttl: float
     sent: float = 0.0
     """When it was stored. That is kept beside the request, and filled in when it is read."""
+    for_another_release: bool = False
+    """Only another release has its wait. This too is filled in when it is read."""
 
 
 class Cancel(_Trigger, frozen=True, tag="cancel"):
@@ -109,7 +111,11 @@ class ChildReport(_Trigger, frozen=True, tag="report"):
     cause: StoredCause | None = None
 
 
-Request = Answer | Signal | Cancel | TryAgain | Resolve | Abandon | Recall | ChildReport
+class Review(_Trigger, frozen=True, tag="review"):
+    """From a release that has new timers or waits: be claimed, so that they can apply."""
+
+
+Request = Answer | Signal | Cancel | TryAgain | Resolve | Abandon | Recall | ChildReport | Review
 
 
 class Stored(_Trigger, frozen=True, tag="stored"):

@@ -99,6 +99,7 @@ def pass_over(
         stand_in = CallRecord(visit.first_call, transition.name, visit.index, head.data, "done")
         stand_in.result = signal_payload
         machine.add_call(stand_in)
+        machine.add_terms(decision.definition.terms_of[transition.name])
     if data is not None:
         head.data = machine.keep(data)
     if not transition.is_immediate:
@@ -136,6 +137,7 @@ def _make_calls(decision: Decision, transition: Transition) -> None:
     for number, (name, payload) in enumerate(planned, visit.first_call):
         index = head.data if payload is payloads.THE_DATA else machine.keep(payload)
         machine.add_call(CallRecord(number, name, visit.index, index))
+        machine.add_terms(decision.definition.terms_of[name])
 
 
 def _add_visit(decision: Decision, transition: Transition, call_count: int) -> Visit:

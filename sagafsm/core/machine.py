@@ -21,6 +21,7 @@ from sagafsm.core.records import (
     Visit,
     counterpart,
 )
+from sagafsm.definition import Terms
 
 CallGroup = tuple[str, bool]
 """A step's name, and whether these are its compensations. `limit=` bounds each such group."""
@@ -40,6 +41,7 @@ class Machine:
         "_saved_values",
         "_unsaved_calls",
         "_unsaved_signals",
+        "_unsaved_terms",
         "_unsaved_visits",
         "begun_counts",
         "blocked",
@@ -57,6 +59,7 @@ class Machine:
         "queued",
         "sent_count",
         "stuck_children",
+        "terms",
         "uid",
         "unsaved_history",
         "value_bytes",
@@ -71,6 +74,8 @@ class Machine:
         self.path: list[Visit] = []
         self.calls: dict[int, CallRecord] = {}
         self.held_signals: dict[int, HeldSignal] = {}
+        self.terms: set[Terms] = set()
+        """The terms of every call that the instance has made. See `edits`."""
         self.last_call = self.last_signal = 0
         """The highest numbers given out so far."""
 
@@ -92,6 +97,7 @@ class Machine:
         self._saved_values = 1
         self._unsaved_calls: dict[int, CallRecord] = {}
         self._unsaved_visits: dict[int, Visit] = {}
+        self._unsaved_terms: list[Terms] = []
         self._unsaved_signals: dict[int, HeldSignal] = {}
 
     # The journal
@@ -106,6 +112,7 @@ class Machine:
             for visit in page.visits:
                 self.path[visit.index : visit.index + 1] = [visit]
                 self.first_data.setdefault(visit.transition, visit.data)
+            self.terms.update(page.terms)
             calls.update((call.number, call) for call in page.calls)
             signals.update((signal.number, signal) for signal in page.signals)
         for call in calls.values():
@@ -132,6 +139,8 @@ class Machine:
         if self._unsaved_signals:
             page.signals = list(self._unsaved_signals.values())
             self._unsaved_signals.clear()
+        if self._unsaved_terms:
+            page.terms, self._unsaved_terms = self._unsaved_terms, []
         return page
 
     # Values
@@ -191,6 +200,11 @@ class Machine:
     def unsettled_calls(self) -> list[CallRecord]:
         """The calls that are open, and those that the instance is stuck on."""
         return [*self.open_calls(), *self.blocked.values()]
+
+    def add_terms(self, terms: Terms) -> None:
+        if terms not in self.terms:
+            self.terms.add(terms)
+            self._unsaved_terms.append(terms)
 
     def add_call(self, call: CallRecord) -> None:
         self.calls[call.number] = call

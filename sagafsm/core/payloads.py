@@ -54,7 +54,7 @@ def for_compensation(decision: Decision, step: CallRecord) -> ValueIndex:
     if has_own_send and transition.each:
         return _shared_by_all_items(decision, visit, transition)
     step_got_the_data = not (transition.send or transition.each)
-    if has_own_send or (step_got_the_data and transition.into):
+    if has_own_send or (step_got_the_data and (transition.into or _lacks_fields(decision, visit))):
         return _made_from_the_data(decision, visit, transition, [step])
     return step.payload
 
@@ -83,25 +83,42 @@ def _made_from_the_data(
     """The data as the step saw it, with the step's own results, put through any `send=`."""
     machine, compensation = decision.machine, transition.compensation
     assert compensation is not None
-    name, data = compensation.name, machine.values[visit.data]
+    name, data = compensation.name, _data_of(decision, visit, compensation.name)
     if transition.into:
         if succeeded := [step for step in steps if step.state == "done"]:
             data = results.with_results(decision, data, transition, succeeded)
         else:
-            data = _without_earlier_results(decision, visit, transition.into, name)
+            data = _without_earlier_results(decision, visit, data, transition.into, name)
     if compensation.send:
         data = encode_payload(name, evaluate(decision, name, "send", compensation.send, data))
     return machine.keep(data)
 
 
-def _without_earlier_results(decision: Decision, visit: Visit, field: str, name: str) -> str:
+def _lacks_fields(decision: Decision, visit: Visit) -> bool:
+    """Whether a release has added fields to the data since the visit."""
+    filled = decision.head.data_with_defaults
+    return filled is not None and visit.data < filled
+
+
+def _data_of(decision: Decision, visit: Visit, name: str) -> str:
+    """The data that the visit saw, with the defaults that the instance has got since."""
+    values, filled = decision.machine.values, decision.head.data_with_defaults
+    if filled is None or not _lacks_fields(decision, visit):
+        return values[visit.data]
+    try:
+        kind = decision.definition.data_type
+        return codec.with_defaults(values[visit.data], kind, known=values[filled])
+    except BadData as error:
+        raise SagaFault(name, "bad_data", str(error)) from None
+
+
+def _without_earlier_results(decision: Decision, visit: Visit, data: str, field: str, name: str) -> str:
     """The visit's data, with the field as it was before any step that is undone wrote it.
 
     The field may hold the result of the turn before in a loop, or that of another step. Those have
     compensations of their own, so this one must not undo them again.
     """
     machine = decision.machine
-    data = machine.values[visit.data]
     first = min(
         machine.first_data.get(whole.name, visit.data)
         for whole in decision.definition.transitions

@@ -10,6 +10,7 @@ import msgspec
 
 from sagafsm.core import CallState
 from sagafsm.core.causes import StoredCause
+from sagafsm.definition import Terms
 
 Status = Literal["running", "compensating", "completed", "compensated", "stuck", "abandoned"]
 ENDED: tuple[Status, ...] = ("completed", "compensated", "abandoned")
@@ -124,6 +125,8 @@ class Head(Record):
     tracestate: str | None = None
     last_settled: float | None = None
     """The latest time at which a call of the current batch settled."""
+    data_with_defaults: ValueIndex | None = None
+    """The data as it was when a release last added fields to it. Older data lacks them."""
 
 
 class Visit(Record):
@@ -235,3 +238,5 @@ class Page(Record):
     visits: list[Visit]
     values: list[str] = []
     signals: list[HeldSignal] = []
+    terms: list[Terms] = []
+    """Those under which the instance has made a call for the first time."""

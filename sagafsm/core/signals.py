@@ -6,6 +6,7 @@ from sagafsm import limits
 from sagafsm.core import results
 from sagafsm.core.decision import Decision, Refusal, Undeliverable
 from sagafsm.core.events import Signal
+from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head, HeldSignal, ValueIndex
 from sagafsm.definition import Transition
 from sagafsm.errors import BadData
@@ -26,8 +27,8 @@ class Taken(NamedTuple):
 def receive(decision: Decision, signal: Signal) -> None:
     """Hold a signal. `forward.leave_state` takes it, at once or when the instance gets there."""
     machine, head, definition = decision.machine, decision.head, decision.definition
-    wait = definition.named.get(signal.name)
-    if wait is None or wait.kind != "wait":
+    wait = definition.named[signal.name] if signal.name in definition.waits else None
+    if wait is None and not signal.for_another_release:
         known = [each.name for each in definition.transitions if each.kind == "wait"]
         raise Refusal(f"the saga has no such wait; it has {', '.join(known) or 'none'}")
     if head.phase != "forward":
@@ -36,15 +37,13 @@ def receive(decision: Decision, signal: Signal) -> None:
         raise Refusal(f"the instance holds {limits.HELD_SIGNALS:,} signals, which is the limit")
     is_awaited = not head.in_transition and wait in definition.exits[head.state]
     was_sent_during_the_wait = is_awaited and signal.sent >= head.entered
-    if not wait.early and not was_sent_during_the_wait:
+    if wait and not wait.early and not was_sent_during_the_wait:
         raise Refusal(_NOT_THIS_VISIT)
     expires = signal.sent + signal.ttl
     if expires < decision.time:
         raise Refusal(_EXPIRED)
-    try:
-        _data_with(decision, wait, signal.payload)
-    except BadData as error:
-        raise Refusal(_misfit(wait, error)) from None
+    if wait:
+        _require_fitting_payload(decision, wait, signal.payload)
     held = HeldSignal(
         number=machine.last_signal + 1,
         name=signal.name,
@@ -55,8 +54,17 @@ def receive(decision: Decision, signal: Signal) -> None:
     )
     machine.hold(held)
     decision.record("signal", signal.name)
-    if not is_awaited or machine.is_stuck:
+    if wait is None:
+        decision.remark = "It is held for a release that has this wait."
+    elif not is_awaited or machine.is_stuck:
         decision.remark = "It is held until the saga waits for it."
+
+
+def _require_fitting_payload(decision: Decision, wait: Transition, payload: str) -> None:
+    try:
+        _data_with(decision, wait, payload)
+    except BadData as error:
+        raise Refusal(_misfit(wait, error)) from None
 
 
 def take(decision: Decision, waits: list[Transition]) -> Taken | None:
@@ -67,7 +75,7 @@ def take(decision: Decision, waits: list[Transition]) -> Taken | None:
         wait = decision.definition.named[signal.name]
         if signal.expires < decision.time:
             _discard(decision, signal, _EXPIRED)
-        elif not wait.early and signal.path_length != len(machine.path):
+        elif not wait.early and not _came_during_this_wait(machine, signal):
             _discard(decision, signal, _NOT_THIS_VISIT)
         elif _was_sent_too_late(decision.head, signal):
             return None  # It stays held, because a later wait may take it.
@@ -83,6 +91,10 @@ def take(decision: Decision, waits: list[Transition]) -> Taken | None:
             decision.time = max(decision.time, min(signal.sent, decision.now))
             return Taken(wait, data, signal.payload)
     return None
+
+
+def _came_during_this_wait(machine: Machine, signal: HeldSignal) -> bool:
+    return signal.path_length == len(machine.path) and signal.sent >= machine.head.entered
 
 
 def _was_sent_too_late(head: Head, signal: HeldSignal) -> bool:

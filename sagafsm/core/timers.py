@@ -11,13 +11,20 @@ _LONGEST_SECONDS = 1e11
 """Over three thousand years. It keeps out infinity and NaN, which no store can hold."""
 
 
-def earliest(decision: Decision, exits: tuple[Transition, ...]) -> tuple[str, float] | None:
-    """The name and the due time of the first timer to fire, among those whose guard passes."""
-    ranked = [
-        (timer.timer_rank(_due(decision, timer), place), timer.name)
-        for place, timer in enumerate(exits)
-        if timer.is_timer and guard_passes(decision, timer)
-    ]
+def earliest(
+    decision: Decision, exits: tuple[Transition, ...], keeping: tuple[str, float] | None = None
+) -> tuple[str, float] | None:
+    """The name and the due time of the first timer to fire, among those whose guard passes.
+
+    `keeping` is a timer that is set already. It keeps its time, whatever an edit has done to it.
+    """
+    set_name, set_due = keeping or (None, 0.0)
+    ranked = []
+    for place, timer in enumerate(exits):
+        if timer.is_timer and timer.name == set_name:
+            ranked.append((timer.timer_rank(set_due, place), timer.name))
+        elif timer.is_timer and guard_passes(decision, timer):
+            ranked.append((timer.timer_rank(_due(decision, timer), place), timer.name))
     if not ranked:
         return None
     (due, *_), name = min(ranked)

@@ -16,8 +16,10 @@ from sagafsm.definition.model import (
     Transition,
     seconds,
 )
+from sagafsm.definition.terms import Terms
 
 __all__ = [
+    "Terms",
     "DEFAULT_ATTEMPTS",
     "DEFAULT_LIMIT",
     "DEFAULT_TIMEOUT",

@@ -12,6 +12,8 @@ from typing import Any, Literal
 
 import attrs
 
+from sagafsm.definition.terms import BY_THE_CHILD, Terms
+
 Function = Callable[[Any], object]
 Duration = float | timedelta
 Kind = Literal["step", "move", "wait", "parallel", "subsaga"]
@@ -212,8 +214,20 @@ class Definition:
         return frozenset(timer.since for timer in self.transitions if timer.since)
 
     @cached_property
+    def waits(self) -> frozenset[str]:
+        """The names of the signals that it takes."""
+        return frozenset(each.name for each in self.transitions if each.kind == "wait")
+
+    @cached_property
+    def terms_of(self) -> Mapping[str, Terms]:
+        """The terms of every transition by its name, and of the members of parallel blocks."""
+        return MappingProxyType(
+            {part.name: _terms(whole, part) for whole in self.transitions for part in whole.parts}
+        )
+
+    @cached_property
     def takes_signals(self) -> bool:
-        return any(transition.kind == "wait" for transition in self.transitions)
+        return bool(self.waits)
 
     def commands(self) -> Iterator[Transition | Compensation]:
         """The steps and compensations that this saga sends itself, without its children's."""
@@ -230,3 +244,19 @@ class Definition:
                     found[id(transition.child)] = transition.child
                     queue.append(transition.child)
         return queue
+
+
+def _terms(whole: Transition, part: Transition) -> Terms:
+    compensation = part.compensation
+    undo = (compensation.at, compensation.command) if compensation else BY_THE_CHILD
+    return Terms(
+        name=part.name,
+        transition=whole.name,
+        kind=part.kind,
+        at=part.child.name if part.child else part.at,
+        into=part.into,
+        each=part.each is not None,
+        pivot=whole.pivot,
+        undo=undo if part.can_be_undone else None,
+        undo_name=compensation.name if compensation else None,
+    )

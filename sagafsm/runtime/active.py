@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from sagafsm.core import keys
 from sagafsm.core.decide import decide
 from sagafsm.core.decision import Decision
-from sagafsm.core.events import Answer, Crashed, Interrupted, Request, Stored, Tick, Trigger, Wake
+from sagafsm.core.events import Answer, Crashed, Interrupted, Request, Signal, Stored, Tick, Trigger, Wake
 from sagafsm.core.records import counterpart
 from sagafsm.messages import Outcome, frames_of
 from sagafsm.runtime.dispatcher import Dispatcher
 from sagafsm.runtime.inflight import ActiveInstance, Alarm, Attempt, Saving, Unsaved, UnsavedAnswer
 from sagafsm.runtime.policy import Policy
+from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.resting import RestingInstances
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.storage import rows
@@ -40,10 +41,11 @@ class ActiveInstances:
         now: Callable[[], float],
         schedule: Schedule,
         policy: Policy,
+        releases: Releases,
         telemetry: "Telemetry | None",
     ) -> None:
         self._runner, self._now, self._schedule = runner, now, schedule
-        self._policy, self._telemetry = policy, telemetry
+        self._policy, self._releases, self._telemetry = policy, releases, telemetry
         self._loop = asyncio.get_running_loop()
         self.dispatcher = Dispatcher(transports, self._take_outcome, telemetry)
         self.resting = RestingInstances()
@@ -92,7 +94,8 @@ class ActiveInstances:
         if self.by_uid.get(machine.uid) is not instance:
             return None
         unsaved = instance.unsaved or self.mark_changed(instance)
-        reachable = self._policy.reachable if may_send and not self.is_paused else _NO_PARTICIPANT
+        sends = may_send and not (self.is_paused or instance.is_leaving)
+        reachable = self._policy.reachable if sends else _NO_PARTICIPANT
         now = self._now()
         try:
             decision = decide(definition, machine, event, now, reachable, instance.is_unsent)
@@ -176,6 +179,8 @@ class ActiveInstances:
             if (request := rows.request_of(posted)) is None:
                 rows.refuse_unreadable(self._verdicts_of(instance), posted)
                 continue
+            if isinstance(request, Signal):
+                request = self._with_its_release(instance, request)
             stored = Stored(self._with_elapsed(instance, request), posted.sent)
             if (decision := self.apply(instance, stored, may_send=False)) is None:
                 return
@@ -184,6 +189,14 @@ class ActiveInstances:
         if is_claimed and instance.machine.sent_count:  # Its last owner died with calls out.
             self.apply(instance, Crashed(), may_send=False)
         self.apply(instance, Wake(self.polled_at))
+
+    def _with_its_release(self, instance: ActiveInstance, signal: Signal) -> Signal:
+        """Mark a signal that only another release has, so that the core holds it for that one."""
+        if not self._releases.another_has_wait(instance.saga, signal.name):
+            return signal
+        if self._releases.another_has_wait(instance.saga, signal.name, and_is_live=True):
+            instance.is_leaving = True
+        return replace(signal, for_another_release=True)
 
     def _verdicts_of(self, instance: ActiveInstance) -> Effects:
         self.has_verdicts = True
@@ -210,7 +223,7 @@ class ActiveInstances:
             if instance.due is not None or instance.alarm:
                 self._set_alarm(instance, now)
         else:
-            row.due = instance.due
+            row.due = now if instance.is_leaving else instance.due
             self._remove(instance)
         data = machine.data
         if machine.head.data != instance.saved_data:

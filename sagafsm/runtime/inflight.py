@@ -11,7 +11,7 @@ from sagafsm.core.machine import Machine
 from sagafsm.core.records import Entry
 from sagafsm.definition import Definition
 from sagafsm.messages import Command
-from sagafsm.stores.protocol import Change, Effects, Row
+from sagafsm.stores.protocol import SagaKey, Change, Effects, Row
 
 
 class SagaQuota:
@@ -81,6 +81,7 @@ class ActiveInstance:
         "alarm",
         "attempts",
         "due",
+        "is_leaving",
         "machine",
         "next_participant",
         "quota",
@@ -101,8 +102,14 @@ class ActiveInstance:
         self.due: float | None = None
         self.next_participant: str | None = None
         """A participant that a call waits for, and that cannot be reached from here."""
+        self.is_leaving = False
+        """It holds a signal for another release that runs now, so it starts no call here."""
         self.alarm: Alarm | None = None
         self.unsaved: Unsaved | None = None
+
+    @property
+    def saga(self) -> SagaKey:
+        return self.quota.definition.name, self.quota.definition.version
 
     def is_unsent(self, number: int) -> bool:
         """Whether this call's attempt still waits for its commit, or for a free place."""

@@ -14,6 +14,9 @@ from sagafsm.runtime.inflight import SagaQuota
 from sagafsm.runtime.lease import Lease
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.poller import Poller
+from sagafsm.runtime.releases import Releases
+from sagafsm.runtime.reviews import Reviews
+from sagafsm.support.threads import in_thread
 from sagafsm.runtime.reporting import Reporter
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.runtime.schedule import Schedule
@@ -53,7 +56,11 @@ class StoreLoop:
         self.quotas = quotas
         self.schedule = schedule = Schedule()
         self.waiters = Waiters()
-        self.active = ActiveInstances(runner, transports, store.now, schedule, policy, telemetry)
+        self._retry = retry
+        definitions = {key: quota.definition for key, quota in quotas.items()}
+        self._releases = releases = Releases(store, definitions, lease_seconds)
+        self._reviews = Reviews(runner, store, releases)
+        self.active = ActiveInstances(runner, transports, store.now, schedule, policy, releases, telemetry)
         self._lease = Lease(runner, lease_seconds, store, retry, self.active, schedule)
         self._poller = Poller(
             runner,
@@ -64,6 +71,7 @@ class StoreLoop:
             waiters=self.waiters,
             schedule=schedule,
             policy=policy,
+            releases=releases,
         )
         self.committer = Committer(
             runner,
@@ -79,6 +87,8 @@ class StoreLoop:
         self._is_stopping = False
 
     async def take_lease(self) -> None:
+        """Raises `DefinitionError` if an edit would strand instances that are in the store."""
+        await in_thread(self._releases.register)
         await self._lease.take()
         await self._heartbeat()
 
@@ -90,6 +100,7 @@ class StoreLoop:
         self._is_stopping = True
         self.schedule.wake()
         try:
+            await self._reviews.close()
             await asyncio.wait_for(self.task, LAST_COMMIT_SECONDS)
             await self._lease.give_up()
         except (TimeoutError, StoreError):
@@ -121,5 +132,7 @@ class StoreLoop:
     async def _heartbeat(self) -> None:
         """Renew the lease, and make the checks that need not be part of every poll."""
         await self._lease.renew()
+        await self._retry.in_thread(self._releases.renew)
+        self._reviews.begin_if_due()
         await self._poller.notice_unknown_sagas()
         await self._poller.notice_purges()

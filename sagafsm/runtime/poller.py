@@ -7,15 +7,15 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from sagafsm.client.settled import settled_rows
-from sagafsm.core import keys
-from sagafsm.core.fit import lacks
+from sagafsm.core import adoption, keys
+from sagafsm.core.events import Signal
 from sagafsm.core.machine import Machine
-from sagafsm.definition import Definition
-from sagafsm.errors import SagaError, UnknownInstance
+from sagafsm.errors import BadData, SagaError, UnknownInstance
 from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.families import FamilyNews, in_time_order
 from sagafsm.runtime.inflight import ActiveInstance, Attempt, SagaQuota
 from sagafsm.runtime.policy import Policy
+from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.runtime.waiters import Waiters, fail_all
@@ -28,6 +28,8 @@ _SHORTEST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.2
 _SET_ASIDE_SECONDS = 3.0
 """An instance that this runner cannot run is offered again after this, perhaps to another."""
+_HANDED_ON_SECONDS = 0.25
+"""The same, for one that another release is known to be ready for."""
 _SURVEY_SECONDS = 60.0
 
 
@@ -56,10 +58,11 @@ class Poller:
         waiters: Waiters,
         schedule: Schedule,
         policy: Policy,
+        releases: Releases,
     ) -> None:
         self._runner, self._store, self._retry, self._quotas = runner, store, retry, quotas
         self._active, self._waiters = active, waiters
-        self._schedule, self._policy = schedule, policy
+        self._schedule, self._policy, self._releases = schedule, policy, releases
         self._loop = asyncio.get_running_loop()
         self._pause = _SHORTEST_PAUSE_SECONDS
         self._survey_at = 0.0
@@ -68,6 +71,8 @@ class Poller:
         """Committed attempts that go out after the next poll."""
         self._has_put_off = False
         """Instances were claimed and not taken up, and are to be claimed again at once."""
+        self._has_handed_on = False
+        """Instances were claimed and are left to another release that runs now."""
 
     @property
     def is_due(self) -> bool:
@@ -107,6 +112,9 @@ class Poller:
             for future in awaited[row.id]:
                 if not future.done():
                     future.set_result(row)
+        if found.requests and self._has_unknown_signal(found):
+            # A release that has its wait may have started since the last heartbeat.
+            await self._retry.in_thread(self._releases.refresh)
         if found.claims or found.requests or due:
             self._take_up(found, due)
         pivots, self._pivots = self._pivots, []
@@ -141,6 +149,7 @@ class Poller:
         owned = list(active.by_uid)
         has_dropped, active.has_dropped = active.has_dropped, False
         has_put_off, self._has_put_off = self._has_put_off, False
+        has_handed_on, self._has_handed_on = self._has_handed_on, False
         tries = 0
 
         def read() -> _Found:
@@ -148,6 +157,8 @@ class Poller:
             tries += 1
             if tries > 1:  # A claim that seemed to fail may have gone through.
                 store.release(runner, owned, store.now())
+            elif has_handed_on:
+                store.release(runner, owned, store.now() + _HANDED_ON_SECONDS)
             elif has_dropped:
                 store.release(runner, owned, store.now() + _SET_ASIDE_SECONDS)
             elif has_put_off:
@@ -167,6 +178,21 @@ class Poller:
         missing = [claim.uid for claim in claims if known.get(claim.uid) != claim.revision]
         loaded = self._store.load(missing, known) if missing else []
         return {row.uid: (row, pages) for row, pages in loaded}
+
+    def _has_unknown_signal(self, found: _Found) -> bool:
+        signals = [
+            (posted.instance, request.name)
+            for posted in found.requests
+            if posted.kind == "signal" and isinstance(request := rows.request_of(posted), Signal)
+        ]
+        if not signals:
+            return False
+        sagas = {each.machine.id: each.saga for each in self._active.by_uid.values()}
+        sagas |= {claim.id: (claim.saga, claim.version) for claim in found.claims}
+        return any(
+            id in sagas and name not in self._quotas[sagas[id]].definition.waits
+            for id, name in signals
+        )
 
     def _take_up(self, found: _Found, due: set[ActiveInstance]) -> None:
         """Bring the claimed instances into memory, and give all instances their requests."""
@@ -201,9 +227,13 @@ class Poller:
         """Add a claimed instance to the active ones. False if it cannot run here."""
         quota = self._quotas[claim.saga, claim.version]
         try:
-            machine = self._machine(quota.definition, claim.uid, found.loaded.get(claim.uid))
+            machine, is_as_it_left = self._machine(claim.uid, found.loaded.get(claim.uid))
             if holder := machine.head.holder:
                 self._policy.take_copy(claim, holder, requests.pop(claim.id, []))
+                return False
+            instance = ActiveInstance(quota, machine, claim.revision)
+            if not self._adopt(instance, is_as_it_left=is_as_it_left):
+                self._has_handed_on = True
                 return False
         except Exception as error:
             why = error if isinstance(error, SagaError) else type(error).__name__
@@ -212,22 +242,42 @@ class Poller:
             return False
         if stale := self._active.by_uid.get(claim.uid):  # Our own lease had run out.
             self._active.forget(stale)
-        self._active.add(ActiveInstance(quota, machine, claim.revision))
+        self._active.add(instance)
         return True
 
-    def _machine(
-        self, definition: Definition, uid: str, loaded: tuple[Row, list[str]] | None
-    ) -> Machine:
-        """Read an instance. If it rested here, `loaded` has only what was added since."""
+    def _machine(self, uid: str, loaded: tuple[Row, list[str]] | None) -> tuple[Machine, bool]:
+        """Read an instance, and say whether it is still as this runner left it.
+
+        If it rested here, `loaded` has only what was added since.
+        """
         if machine := self._active.resting.take(uid):
             if loaded:
                 rows.update_machine(machine, *loaded)
-            return machine
+            return machine, loaded is None
         assert loaded is not None
-        machine = rows.machine_of(*loaded)
-        if missing := lacks(definition, machine):
-            raise SagaError(f"the definition lacks {', '.join(sorted(missing))}")
-        return machine
+        return rows.machine_of(*loaded), False
+
+    def _adopt(self, instance: ActiveInstance, *, is_as_it_left: bool) -> bool:
+        """Bring an instance up to this release. False if another one that runs now fits better.
+
+        Raises `SagaError` if this release cannot carry it, and no other is known to.
+        """
+        machine, releases = instance.machine, self._releases
+        breaches = releases.breaches(instance.saga, machine)
+        serious = ", and ".join(sorted(str(each) for each in breaches if not each.can_wait))
+        if breaches and releases.live_one_can_carry(instance.saga, machine):
+            if serious:
+                name = instance.quota.definition.name
+                self._warn_once(f"Saga '{name}' leaves instances to another release: it {serious}.")
+            return False
+        if serious:
+            raise SagaError(f"the definition {serious}")
+        if not is_as_it_left:
+            try:
+                adoption.adopt(instance.quota.definition, machine, self._store.now())
+            except BadData as error:
+                raise SagaError(f"the data class cannot read their data ({error})") from None
+        return True
 
     async def notice_purges(self) -> None:
         """Fail the waiters whose instance ended at another runner and was purged between polls."""

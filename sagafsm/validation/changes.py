@@ -4,34 +4,21 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from sagafsm.codec.schema import FieldShape, shape_of
+from sagafsm.core import edits
+from sagafsm.core.edits import Breach
 from sagafsm.definition import Definition, Flaw
+from sagafsm.definition.graph import Paths
 from sagafsm.validation.findings import Finding, finding
 
 KEEP_THE_OLD = "keep the old class as it was, and make the change in a copy with the next version="
 
 
-def removed_parts(old: Definition, new: Definition) -> list[str]:
-    """What an instance of `old` could need, and `new` no longer has."""
-    parts = [f"state '{name}'" for name in old.nodes if name not in new.nodes]
-    for name, before in old.named.items():
-        after = new.named.get(name)
-        if after is None or after.kind != before.kind:
-            parts.append(f"{before.kind} '{name}'")
-            continue
-        sources = dict(after.edges)
-        parts += [
-            f"{before.kind} '{name}' from state '{source}'"
-            for source, _ in before.edges
-            if source not in sources and source in new.nodes
-        ]
-        if before.compensation and not after.compensation:
-            parts.append(f"compensation '{before.compensation.name}'")
-    return parts
-
-
 def breaking_changes(old: Definition, new: Definition) -> Iterator[Flaw]:
-    """The edits that could strand an instance of `old`. Both have the same name and version."""
-    problems = [f"it no longer has {part}" for part in removed_parts(old, new)]
+    """The edits that could fail an instance of `old`. Both have the same name and version."""
+    paths = Paths(new)
+    positions = edits.every_position(Paths(old))
+    breaches = {breach for position in positions for breach in edits.breaches(paths, position)}
+    problems = [_worded(old, breach) for breach in sorted(breaches)]
     before, after = shape_of(old.data_type), shape_of(new.data_type)
     problems += _field_changes(before.fields, after.fields)
     for name, fields in before.parts.items():
@@ -39,6 +26,14 @@ def breaking_changes(old: Definition, new: Definition) -> Iterator[Flaw]:
     for problem in problems:
         message = f"{problem}, which instances of the released version {old.version} can trip on"
         yield Flaw("strands-instances", message, KEEP_THE_OLD, 0)
+
+
+def _worded(old: Definition, breach: Breach) -> str:
+    if not breach.is_missing:
+        return f"it {breach}"
+    # The released definition can say what kind of transition is gone.
+    kinds = {f"transition '{name}'": f"{each.kind} '{name}'" for name, each in old.named.items()}
+    return f"it no longer has {kinds.get(breach.what, breach.what)}"
 
 
 def _field_changes(

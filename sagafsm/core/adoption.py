@@ -1,0 +1,40 @@
+"""Brings an instance that another release left up to this one, when a runner claims it."""
+
+from sagafsm import codec
+from sagafsm.core import timers
+from sagafsm.core.decision import Decision, SagaFault
+from sagafsm.core.machine import Machine
+from sagafsm.definition import Definition
+
+
+def adopt(definition: Definition, machine: Machine, now: float) -> None:
+    """Give the instance the fields and timers that are new to it. A decision must follow.
+
+    `edits` must have found nothing that cannot wait. Raises `BadData`, with nothing
+    changed, if the definition cannot read the data.
+    """
+    _fix_defaults(definition, machine)
+    head = machine.head
+    if head.timer is None:
+        return  # If it rests, the next decision looks for timers anyway.
+    decision = Decision(definition, machine, now, reachable=(), is_unsent=lambda number: False)
+    try:
+        head.timer = timers.earliest(decision, definition.exits[head.state], keeping=head.timer)
+    except SagaFault as fault:
+        head.fault = head.fault or fault.cause
+
+
+def _fix_defaults(definition: Definition, machine: Machine) -> None:
+    """Store the default of each field that the data lacks, because a factory's would not repeat."""
+    head, kind, before = machine.head, definition.data_type, machine.data
+    filled = codec.with_defaults(before, kind)
+    if filled == before:
+        return
+    old_index = head.data
+    head.data = head.data_with_defaults = machine.keep(filled)
+    # A call that has gone out keeps its payload, unless each attempt would then make a new value.
+    is_generated = codec.with_defaults(before, kind) != filled
+    for step in machine.unsettled_calls():
+        if step.is_step and step.payload == old_index and (is_generated or step.attempt == 0):
+            step.payload = head.data
+            machine.call_changed(step)

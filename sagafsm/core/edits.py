@@ -1,0 +1,214 @@
+"""The one rule for edits: whether a definition can carry an instance that another one began.
+
+A `Position` is what an instance depends on, and `breaches` lists what a definition does to it.
+A runner at its start, a runner that claims an instance, `check --store` and `check --against` all
+ask that function. They differ only in where their positions come from.
+
+Functions, validators, timeouts, retries and the way ahead can change freely. Whether the
+instance's JSON can still be read is for the codec to say.
+"""
+
+from collections.abc import Iterator
+
+import attrs
+
+from sagafsm.core.machine import Machine
+from sagafsm.core.records import ValueIndex, Visit
+from sagafsm.definition import Definition, Terms, Transition
+from sagafsm.definition.graph import Paths
+
+
+@attrs.frozen
+class Position:
+    """Where an instance stands, and what it has done that it may have to finish or undo."""
+
+    state: str
+    is_going_forward: bool = True
+    pivoted: bool | None = False
+    """None for a peer's copy of an instance, which does not tell."""
+    leaving: str | None = None
+    """The transition whose calls are under way."""
+    terms: frozenset[Terms] = frozenset()
+    """Those of the calls that are under way, and of those that unwinding would pass over."""
+    timer: str | None = None
+    """The timer that is set."""
+    signals: frozenset[str] = frozenset()
+    """The names of the signals that are held."""
+
+
+@attrs.frozen(order=True)
+class Breach:
+    """One way in which a definition fails an instance."""
+
+    what: str
+    """A part that the definition lacks, or else the end of a sentence that begins with "it"."""
+    is_missing: bool = False
+    can_wait: bool = False
+    """It concerns only a timer or a signal. The instance can go on, and keeps the signal."""
+
+    def __str__(self) -> str:
+        return f"lacks {self.what}" if self.is_missing else self.what
+
+
+def breaches(paths: Paths, position: Position) -> set[Breach]:
+    """All that makes the definition of `paths` unsafe for an instance in this position."""
+    definition = paths.definition
+    found = {breach for terms in position.terms for breach in _changed_terms(definition, terms)}
+    if position.is_going_forward:
+        found.update(_changed_place(paths, position))
+    return found
+
+
+def _changed_terms(definition: Definition, old: Terms) -> Iterator[Breach]:
+    name = old.name
+    new = definition.terms_of.get(name)
+    if new is None:
+        yield Breach(f"transition '{name}'", is_missing=True)
+        return
+    if (new.kind, new.each, new.transition) != (old.kind, old.each, old.transition):
+        yield Breach(_described(old), is_missing=True)
+        return
+    if new.at != old.at:
+        yield Breach(f"sends '{name}' to '{new.at}' in place of '{old.at}'")
+    if new.into != old.into:
+        yield Breach(f"keeps the result of '{name}' in {_field(new)} in place of {_field(old)}")
+    if new.pivot != old.pivot:
+        yield Breach(f"makes '{name}' {'the' if new.pivot else 'no longer the'} pivot")
+    elif old.undo and not new.undo:
+        undo = f"compensation '{old.undo_name}'" if old.undo_name else f"the undo of '{name}'"
+        yield Breach(undo, is_missing=True)
+    elif old.undo and new.undo and new.undo != old.undo:
+        now, before = ".".join(new.undo), ".".join(old.undo)
+        yield Breach(f"sends the compensation of '{name}' to {now} in place of {before}")
+
+
+def _described(terms: Terms) -> str:
+    each = " with each=" if terms.each else ""
+    block = "" if terms.transition == terms.name else f" in '{terms.transition}'"
+    return f"{terms.kind} '{terms.name}'{each}{block}"
+
+
+def _field(terms: Terms) -> str:
+    return f"'{terms.into}'" if terms.into else "no field"
+
+
+def _changed_place(paths: Paths, position: Position) -> Iterator[Breach]:
+    definition, state = paths.definition, position.state
+    if state not in definition.nodes:
+        yield Breach(f"state '{state}'", is_missing=True)
+        return
+    same_side = paths.after if position.pivoted else paths.before
+    if position.pivoted is not None and state not in same_side:
+        side = "before" if position.pivoted else "after"
+        yield Breach(f"has state '{state}' only {side} the pivot")
+    exits = {transition.name: transition for transition in definition.exits[state]}
+    if position.leaving and position.leaving not in exits:
+        yield Breach(f"transition '{position.leaving}' from state '{state}'", is_missing=True)
+    if position.timer and not (position.timer in exits and exits[position.timer].is_timer):
+        timer = f"timer '{position.timer}' from state '{state}'"
+        yield Breach(timer, is_missing=True, can_wait=True)
+    for name in position.signals - definition.waits:
+        yield Breach(f"wait '{name}'", is_missing=True, can_wait=True)
+
+
+def breaches_for(paths: Paths, machine: Machine, original: Definition | None) -> set[Breach]:
+    """All that makes a definition unsafe for a real instance.
+
+    Release 0.1.0 stored no terms. Its calls are taken to have had those of `original`.
+    """
+    position = _position_with_all_terms(machine, original)
+    found = breaches(paths, position)
+    if not found or machine.head.holder:
+        return found
+    # Finding the calls that still matter takes a walk along the path, so it is done only now.
+    calls = [step for visit in _visits_that_matter(machine) for step in machine.steps_of(visit)]
+    names = {call.transition for call in (*calls, *machine.unsettled_calls())}
+    terms = frozenset(each for each in position.terms if each.name in names)
+    return breaches(paths, attrs.evolve(position, terms=terms))
+
+
+def _position_with_all_terms(machine: Machine, original: Definition | None) -> Position:
+    """Where an instance stands, with the terms of every call that it may ever have made."""
+    head, terms = machine.head, set(machine.terms)
+    if original:
+        recorded = {each.name for each in terms}
+        terms.update(
+            each
+            for name, each in original.terms_of.items()
+            if name not in recorded and each.transition in machine.first_data
+        )
+    if head.holder:
+        return Position(head.state, pivoted=None, terms=frozenset(terms))
+    timer, _ = head.timer or (None, None)
+    return Position(
+        state=head.state,
+        is_going_forward=head.phase in ("new", "forward"),
+        pivoted=head.pivoted,
+        leaving=machine.current_visit.transition if head.in_transition else None,
+        terms=frozenset(terms),
+        timer=timer,
+        signals=frozenset(signal.name for signal in machine.held_signals.values()),
+    )
+
+
+def data_that_matters(machine: Machine) -> set[ValueIndex]:
+    """The instance's data, and the data as its compensations would get it."""
+    seen_by_calls = {visit.data for visit in _visits_that_matter(machine) if visit.call_count}
+    return {machine.head.data, *seen_by_calls}
+
+
+def _visits_that_matter(machine: Machine) -> list[Visit]:
+    """All that unwinding could pass over or, if it cannot unwind, only the one under way."""
+    head = machine.head
+    # A parent can send a completed child back. Any other instance that has ended stays so.
+    has_ended = head.phase in ("compensated", "abandoned")
+    if not (head.pivoted or has_ended or (head.phase == "completed" and not head.parent)):
+        return machine.path[: head.live_visits]
+    return machine.path[-1:] if head.in_transition else []
+
+
+def every_position(paths: Paths) -> Iterator[Position]:
+    """Positions that between them have all that any instance of this definition could depend on.
+
+    An instance that has passed a transition depends on the same terms as one that is in it.
+    """
+    definition = paths.definition
+    for pivoted, states in ((False, paths.before), (True, paths.after)):
+        for state in sorted(states):
+            yield Position(state, pivoted=pivoted)
+            for transition in definition.exits[state]:
+                yield _taking(definition, state, transition, pivoted=pivoted)
+
+
+def _taking(
+    definition: Definition, state: str, transition: Transition, *, pivoted: bool
+) -> Position:
+    name = transition.name
+    return Position(
+        state,
+        pivoted=pivoted,
+        leaving=name if transition.makes_calls else None,
+        terms=frozenset(
+            definition.terms_of[part.name]
+            for part in transition.parts
+            if part.makes_calls or part.compensation
+        ),
+        timer=name if transition.is_timer else None,
+        signals=frozenset([name] if transition.kind == "wait" else []),
+    )
+
+
+def states_with_other_exits(definition: Definition, other: Definition) -> set[str]:
+    """The states in which an instance that `other` left at rest may have something to do here."""
+    return {
+        state
+        for state, exits in definition.exits.items()
+        if state in other.exits and _ways_out(exits) - _ways_out(other.exits[state])
+    }
+
+
+def _ways_out(exits: tuple[Transition, ...]) -> set[tuple[object, ...]]:
+    return {
+        (each.name, each.kind, each.since, None if callable(each.after) else each.after)
+        for each in exits
+    }
