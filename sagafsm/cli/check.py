@@ -9,11 +9,11 @@ import click
 
 from sagafsm.cli import finding_formats
 from sagafsm.cli.targets import expanded, load_apps
+from sagafsm.client.definitions import editions_in
 from sagafsm.definition import Definition
 from sagafsm.definition.serialization import all_from_json, from_json
 from sagafsm.errors import BadData
 from sagafsm.runtime.stranding import stranded
-from sagafsm.client.definitions import editions_in
 from sagafsm.stores import open_store
 from sagafsm.stores.protocol import SagaKey
 from sagafsm.validation import Finding, check

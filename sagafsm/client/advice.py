@@ -4,12 +4,12 @@ import shlex
 
 from sagafsm.core import actions, edits, forward
 from sagafsm.core.actions import Action
+from sagafsm.core.children import CHILD_STUCK
 from sagafsm.core.decision import spec_of
 from sagafsm.core.keys import call_key
 from sagafsm.core.late_success import LATE_PIVOT
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord
-from sagafsm.core.reports import CHILD_STUCK
 from sagafsm.definition import Definition, Transition
 from sagafsm.definition.graph import Paths
 

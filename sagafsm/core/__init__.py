@@ -43,15 +43,19 @@ A call
     backoff   waits to be tried again            queued
     done      has succeeded                      queued, only for a compensation that is repeated
     failed    is given up, and the saga copes    done, by a late success
-    blocked   is given up, and the saga is stuck queued, by a retry; done or failed, by a resolve
+    blocked   is given up, and the saga is stuck queued, by a retry; done, by a success or a
+                                                 resolve; failed, by a resolve, cancel or abandon
 
 Three rules cut across that table.
 
 1. A success counts from any attempt and in any state, because the effect is there whether or not
-   anybody still waits for it. A failure counts only from the latest attempt.
+   anybody still waits for it. The exception is a compensation's attempt that was sent before its
+   step succeeded late, and so may have undone nothing. A failure counts only from the latest
+   attempt.
 2. A timeout, a crash or an unexpected error leaves *doubt*: the attempt may have had its effect.
-   Doubt outlasts later attempts. Only a success, a final rejection or an operator clears it, and a
-   step that is given up in doubt is compensated.
+   So does a rejection of a redelivered command, or of a step with `atomic=False`. Doubt outlasts
+   later attempts. Only a success, a final rejection or an operator clears it, and a step that is
+   given up in doubt is compensated.
 3. Once the saga has stopped, a step that has no attempt out goes straight to `failed`.
 
 

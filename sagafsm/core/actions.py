@@ -32,7 +32,7 @@ def available(definition: Definition, machine: Machine) -> list[Action]:
     if machine.head.holder:
         return []
     actions = []
-    if operators.why_not_retry(definition, machine) is None:
+    if operators.why_not_retry(machine) is None:
         actions.append(Action("retry"))
     for call in operators.resolvable_calls(machine, succeeded=True):
         actions.append(

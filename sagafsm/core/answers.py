@@ -21,7 +21,8 @@ def receive(decision: Decision, answer: Answer) -> None:
     outcome, is_reply = answer.outcome, answer.attempt is None
     attempt = call.attempt if answer.attempt is None else answer.attempt
     if outcome.final and is_reply and attempt > 1:
-        # A reply names no attempt, so its promise may be older than the latest one.
+        # A final rejection promises that no attempt had an effect. A reply may be older than the
+        # latest attempt, so it cannot promise that.
         outcome = replace(outcome, final=False)
 
     if outcome.kind == "succeeded":

@@ -1,7 +1,9 @@
 """The three ways to stop an instance from outside: a cancel, its deadline, and its parent.
 
-The pivot is what makes this hard. While an attempt of it is out, nobody knows whether the saga can
-still be undone. A cancel is then refused, and a deadline waits for the outcome.
+The pivot is what makes this hard. From its first attempt until it definitely fails, the pivot may
+yet succeed, so nobody knows whether the saga can still be undone. A cancel is then refused, and a
+deadline waits for the outcome. So that a cancel which is already in the store can win that race, a
+runner reads its requests once more before it sends a pivot.
 """
 
 from collections.abc import Callable
@@ -32,7 +34,7 @@ def why_not_cancel(
 ) -> str | None:
     """Why a cancel would be refused now, or None if it would be accepted."""
     head = machine.head
-    if head.published_count:
+    if head.is_among_peers:
         return NEEDS_A_COORDINATOR
     if head.parent:
         return f"it is a child; cancel its parent, '{head.parent.id}'"
@@ -48,8 +50,8 @@ def why_not_cancel(
 
 def apply_deadline(decision: Decision) -> None:
     """Stop the instance, whose deadline is due. During the pivot, this is asked again later."""
-    if not decision.head.deadline_struck:
-        decision.head.deadline_struck = True
+    if not decision.head.deadline_judged:
+        decision.head.deadline_judged = True
         decision.record("deadline")
     if not _pivot_is_under_way(decision.definition, decision.machine, decision.is_unsent):
         _stop(decision, StoredCause(None, "deadline"), lifts_fault=False)

@@ -9,7 +9,10 @@ from sagafsm.core.decision import Decision, SendRequest, Spawn
 from sagafsm.core.events import ChildReport, Recall, Request
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord, Head, Parent
-from sagafsm.definition import Definition, Transition
+from sagafsm.definition import Transition
+
+CHILD_STUCK = "child_stuck"
+CHILD_ABANDONED = "child_abandoned"
 
 
 def start_or_recall(decision: Decision, call: CallRecord) -> None:
@@ -82,10 +85,12 @@ def is_past_a_pivot(head: Head) -> bool:
     return head.pivoted or (head.parent is not None and head.parent.past_pivot)
 
 
-def was_abandoned(definition: Definition, call: CallRecord) -> bool:
+def was_abandoned(call: CallRecord) -> bool:
     """Whether the call is blocked on a child that an operator has ended. No retry can mend that."""
-    has_child = definition.named[call.transition].child is not None
-    return has_child and call.state == "blocked" and call.doubt
+    is_blocked_in_doubt = call.state == "blocked" and call.doubt
+    return (
+        is_blocked_in_doubt and call.failure is not None and call.failure.reason == CHILD_ABANDONED
+    )
 
 
 def all_have_the_deadline(decision: Decision) -> bool:

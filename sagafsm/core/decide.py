@@ -89,7 +89,7 @@ def _catch_up_with(decision: Decision, event: Trigger) -> Trigger:
     if type(event) in _FROM_THE_RUNNER:
         decision.time = now
         if type(event) is events.Answer or type(event) is events.Crashed:
-            timeline.strike_deadline(decision, event)
+            timeline.apply_deadline_before_outcome(decision, event)
     elif type(event) is events.Wake:
         timeline.advance(decision, min(now, event.through or now))
     elif type(event) is events.Stored:

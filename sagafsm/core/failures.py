@@ -121,7 +121,7 @@ def halt(decision: Decision) -> None:
     """Start no further step or retry. Attempts that have reached a transport will settle."""
     machine = decision.machine
     for call in [*machine.open_steps.values(), *machine.blocked.values()]:
-        if call.is_compensation or children.was_abandoned(decision.definition, call):
+        if call.is_compensation or children.was_abandoned(call):
             continue
         if call.state in ("queued", "backoff", "blocked"):
             machine.set_state(call, "failed")

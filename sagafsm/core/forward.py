@@ -41,7 +41,7 @@ def leave_state(decision: Decision) -> bool:
     for transition in exits:
         if transition.is_immediate and guard_passes(decision, transition):
             if transition.kind == "move":
-                pass_over(decision, transition)
+                take_without_calls(decision, transition)
             else:
                 _make_calls(decision, transition)
             return True
@@ -49,7 +49,7 @@ def leave_state(decision: Decision) -> bool:
         head.timer = timers.earliest(decision, exits)
     waits = [transition for transition in exits if transition.kind == "wait"]
     if waits and (taken := signals.take(decision, waits)):
-        pass_over(decision, taken.wait, taken.data, taken.payload)
+        take_without_calls(decision, taken.wait, taken.data, taken.payload)
         return True
     if not waits and not head.timer:
         raise SagaFault(None, "no_way_on", f"no guard out of state '{head.state}' passes")
@@ -85,7 +85,7 @@ def finish_transition(decision: Decision) -> bool:
     return True
 
 
-def pass_over(
+def take_without_calls(
     decision: Decision,
     transition: Transition,
     data: str | None = None,

@@ -12,11 +12,11 @@ from sagafsm.messages import Outcome
 
 def try_again(decision: Decision, request: TryAgain) -> None:
     machine, head = decision.machine, decision.head
-    if refusal := why_not_retry(decision.definition, machine):
+    if refusal := why_not_retry(machine):
         raise Refusal(refusal)
     decision.record("retry", by=request.by)
     head.fault = None
-    for call in _retriable_calls(decision.definition, machine):
+    for call in _retriable_calls(machine):
         call.attempts_charged = 0
         machine.set_state(call, "queued")
         if call.is_step:
@@ -24,18 +24,18 @@ def try_again(decision: Decision, request: TryAgain) -> None:
     _pass_to_stuck_children(decision, request)
 
 
-def why_not_retry(definition: Definition, machine: Machine) -> str | None:
+def why_not_retry(machine: Machine) -> str | None:
     """Why a retry would be refused now, or None if it would be accepted."""
     if not machine.is_stuck:
         return _not_stuck(machine)
-    if not (machine.head.fault or machine.stuck_children or _retriable_calls(definition, machine)):
+    if not (machine.head.fault or machine.stuck_children or _retriable_calls(machine)):
         return "its child was abandoned; resolve the call, or abandon this instance too"
     return None
 
 
-def _retriable_calls(definition: Definition, machine: Machine) -> list[CallRecord]:
+def _retriable_calls(machine: Machine) -> list[CallRecord]:
     blocked = machine.blocked.values()
-    return [call for call in blocked if not children.was_abandoned(definition, call)]
+    return [call for call in blocked if not children.was_abandoned(call)]
 
 
 def resolve(decision: Decision, request: Resolve) -> None:

@@ -112,7 +112,9 @@ def _data_of(decision: Decision, visit: Visit, name: str) -> str:
         raise SagaFault(name, "bad_data", str(error)) from None
 
 
-def _without_earlier_results(decision: Decision, visit: Visit, data: str, field: str, name: str) -> str:
+def _without_earlier_results(
+    decision: Decision, visit: Visit, data: str, field: str, name: str
+) -> str:
     """The visit's data, with the field as it was before any step that is undone wrote it.
 
     The field may hold the result of the turn before in a loop, or that of another step. Those have

@@ -118,7 +118,7 @@ def true_id(listed: str, uid: str) -> str:
     return listed.removesuffix(f" ({uid})")
 
 
-# The way on which a start claims its id, so that they do meet.
+# A start's route ensures that two starts with one id meet at some peer.
 
 
 class Versions(msgspec.Struct, frozen=True):

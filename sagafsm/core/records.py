@@ -106,7 +106,7 @@ class Head(Record):
     timer: tuple[str, float] | None = None
     """The name of the current state's earliest timer, and when it falls due."""
     deadline: float | None = None
-    deadline_struck: bool = False
+    deadline_judged: bool = False
     """The deadline has been judged. If `deadline` is still set, it waits for the pivot."""
     abort_state: str | None = None
     """The `Abort` state that began the unwinding. The instance ends in it."""
@@ -127,6 +127,11 @@ class Head(Record):
     """The latest time at which a call of the current batch settled."""
     data_with_defaults: ValueIndex | None = None
     """The data as it was when a release last added fields to it. Older data lacks them."""
+
+    @property
+    def is_among_peers(self) -> bool:
+        """Only peers publish history. Before its first commit, only a peer itself can tell."""
+        return self.published_count > 0
 
 
 class Visit(Record):

@@ -2,12 +2,11 @@
 
 from sagafsm.core import answers, children, failures
 from sagafsm.core.causes import StoredCause
+from sagafsm.core.children import CHILD_ABANDONED as CHILD_ABANDONED
+from sagafsm.core.children import CHILD_STUCK
 from sagafsm.core.decision import Decision
 from sagafsm.core.events import ChildReport
 from sagafsm.messages import Outcome
-
-CHILD_STUCK = "child_stuck"
-CHILD_ABANDONED = "child_abandoned"
 
 
 def receive(decision: Decision, report: ChildReport) -> None:

@@ -5,7 +5,7 @@ from sagafsm.core.causes import StoredCause
 from sagafsm.core.decision import Decision
 from sagafsm.core.late_success import LATE_PIVOT
 from sagafsm.core.machine import Machine
-from sagafsm.core.records import EntryKind, Head, Phase, Status
+from sagafsm.core.records import EntryKind, Phase, Status
 
 _STATUS_OF_PHASE: dict[Phase, Status] = {
     "new": "running",
@@ -29,7 +29,7 @@ def update(decision: Decision, *, was_retried: bool) -> None:
     machine, head = decision.machine, decision.head
     old_blocker = head.stuck
     blocker = head.stuck = _blocker(machine) if machine.is_stuck else None
-    status = "stuck" if blocker else _moving_status(head)
+    status = "stuck" if blocker else _moving_status(head.phase, head.cancelled)
     # To be stuck on something else, or again after a retry, is news too.
     is_stuck_anew = blocker is not None and (was_retried or blocker != old_blocker)
     if status == head.status and not is_stuck_anew:
@@ -42,10 +42,10 @@ def update(decision: Decision, *, was_retried: bool) -> None:
     children.report_to_parent(decision)
 
 
-def _moving_status(head: Head) -> Status:
-    if head.cancelled and head.phase == "forward":
+def _moving_status(phase: Phase, is_cancelled: bool) -> Status:
+    if is_cancelled and phase == "forward":
         return "compensating"  # It only waits for its last calls to settle.
-    return _STATUS_OF_PHASE[head.phase]
+    return _STATUS_OF_PHASE[phase]
 
 
 def _blocker(machine: Machine) -> StoredCause | None:
@@ -67,6 +67,11 @@ class HistoryReader:
     def __init__(self) -> None:
         self.phase: Phase = "new"
         self.keys_in_doubt: set[str] = set()
+        """The calls with an attempt whose outcome nobody heard, unless something has cleared that.
+
+        A rejection that leaves doubt is not among them, because the history shows it as a failure.
+        """
+        self._is_cancelled = False
         self._is_stuck = False
 
     def read(self, kind: EntryKind, key: str | None = None, *, final: bool = False) -> None:
@@ -74,11 +79,12 @@ class HistoryReader:
             self.phase = _PHASE_BEGUN_BY[kind]
         if kind in _PHASE_BEGUN_BY or kind in ("stuck", "resumed"):
             self._is_stuck = kind == "stuck"
+        self._is_cancelled |= kind == "cancel"
         if key and kind == "doubt":
             self.keys_in_doubt.add(key)
-        elif key and final:
+        elif key and (final or kind in ("succeeded", "late_success")):
             self.keys_in_doubt.discard(key)
 
     @property
     def status(self) -> Status:
-        return "stuck" if self._is_stuck else _STATUS_OF_PHASE[self.phase]
+        return "stuck" if self._is_stuck else _moving_status(self.phase, self._is_cancelled)

@@ -22,7 +22,7 @@ def proceed(decision: Decision) -> None:
     has_moved = True
     try:
         while has_moved:
-            if head.deadline_struck and head.deadline is not None:
+            if head.deadline_judged and head.deadline is not None:
                 cancelling.apply_deadline(decision)  # It waits for a pivot, which may have failed.
             if machine.is_stuck:
                 return
@@ -50,7 +50,7 @@ def advance(decision: Decision, until: float, request: Request | None = None) ->
     fired_at: dict[str, float] = {}
     while machine.may_fall_due:
         call = machine.next_alarm()
-        # A child's report has the time that the deadline was waiting to be compared with.
+        # A child's report says when the child finished, so the deadline can now be judged.
         deadline = _deadline_due(decision, even_for_children=isinstance(request, ChildReport))
         alarm, timer = _alarm_due(call), _timer_due(decision)
         due = min(deadline, alarm, timer)
@@ -133,7 +133,7 @@ def _fire_timer(decision: Decision, fired_at: dict[str, float], until: float) ->
     try:
         # After a deploy, a guard may pass that did not when the instance came to rest.
         if not forward.leave_state(decision):
-            forward.pass_over(decision, decision.definition.named[name])
+            forward.take_without_calls(decision, decision.definition.named[name])
     except SagaFault as fault:
         decision.head.fault = fault.cause
     return not is_spinning
@@ -144,7 +144,7 @@ def _fire_timer(decision: Decision, fired_at: dict[str, float], until: float) ->
 
 def _deadline_due(decision: Decision, *, even_for_children: bool = False) -> float:
     head = decision.head
-    if head.deadline is None or head.deadline_struck:
+    if head.deadline is None or head.deadline_judged:
         return NEVER
     if not even_for_children and _leaves_deadline_to_children(decision):
         return NEVER
@@ -164,10 +164,10 @@ def _leaves_deadline_to_children(decision: Decision) -> bool:
 def deadline_awaits_judgement(decision: Decision) -> bool:
     """Whether the deadline has passed, and requests from before it may still be unread."""
     head = decision.head
-    return head.deadline is not None and head.deadline <= decision.now and not head.deadline_struck
+    return head.deadline is not None and head.deadline <= decision.now and not head.deadline_judged
 
 
-def strike_deadline(decision: Decision, event: Answer | Crashed) -> None:
+def apply_deadline_before_outcome(decision: Decision, event: Answer | Crashed) -> None:
     """Apply a deadline that has passed, ahead of an outcome that comes straight from the runner.
 
     The outcome is later than the deadline, so it must not move the instance on. Where it could

@@ -44,6 +44,10 @@ def _due(decision: Decision, timer: Transition) -> float:
     is_number = type(after) in (int, float) and abs(after) < _LONGEST_SECONDS
     if is_number or isinstance(after, timedelta):
         return origin + seconds(after)
-    got = "a datetime with no time zone" if isinstance(after, datetime) else type(after).__name__
+    got = type(after).__name__
+    if isinstance(after, datetime):
+        got = "a datetime with no time zone"
+    elif type(after) in (int, float):
+        got = "a number that is not finite, or is thousands of years"
     details = f"after= gave {got}; give seconds, a timedelta or a datetime with a time zone"
     raise SagaFault(timer.name, "after_raised", details)

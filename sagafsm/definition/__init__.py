@@ -19,7 +19,6 @@ from sagafsm.definition.model import (
 from sagafsm.definition.terms import Terms
 
 __all__ = [
-    "Terms",
     "DEFAULT_ATTEMPTS",
     "DEFAULT_LIMIT",
     "DEFAULT_TIMEOUT",
@@ -32,6 +31,7 @@ __all__ = [
     "Kind",
     "Node",
     "Retry",
+    "Terms",
     "Transition",
     "seconds",
 ]

@@ -10,7 +10,17 @@ from msgspec.structs import replace
 from sagafsm.core import keys
 from sagafsm.core.decide import decide
 from sagafsm.core.decision import Decision
-from sagafsm.core.events import Answer, Crashed, Interrupted, Request, Signal, Stored, Tick, Trigger, Wake
+from sagafsm.core.events import (
+    Answer,
+    Crashed,
+    Interrupted,
+    Request,
+    Signal,
+    Stored,
+    Tick,
+    Trigger,
+    Wake,
+)
 from sagafsm.core.records import counterpart
 from sagafsm.messages import Outcome, frames_of
 from sagafsm.runtime.dispatcher import Dispatcher

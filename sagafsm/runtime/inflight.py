@@ -11,7 +11,7 @@ from sagafsm.core.machine import Machine
 from sagafsm.core.records import Entry
 from sagafsm.definition import Definition
 from sagafsm.messages import Command
-from sagafsm.stores.protocol import SagaKey, Change, Effects, Row
+from sagafsm.stores.protocol import Change, Effects, Row, SagaKey
 
 
 class SagaQuota:

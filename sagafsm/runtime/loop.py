@@ -1,4 +1,4 @@
-"""The one task in which a runner uses its store: commit, renew the lease, poll, and sleep."""
+"""The task in which a runner commits, renews its lease and polls, one at a time."""
 
 import asyncio
 import logging
@@ -15,13 +15,13 @@ from sagafsm.runtime.lease import Lease
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.poller import Poller
 from sagafsm.runtime.releases import Releases
-from sagafsm.runtime.reviews import Reviews
-from sagafsm.support.threads import in_thread
 from sagafsm.runtime.reporting import Reporter
 from sagafsm.runtime.retry import StoreRetry
+from sagafsm.runtime.reviews import Reviews
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.runtime.waiters import Waiters
 from sagafsm.stores.protocol import SagaKey, Store
+from sagafsm.support.threads import in_thread
 from sagafsm.transports.protocol import Transport
 
 if TYPE_CHECKING:
@@ -60,7 +60,9 @@ class StoreLoop:
         definitions = {key: quota.definition for key, quota in quotas.items()}
         self._releases = releases = Releases(store, definitions, lease_seconds)
         self._reviews = Reviews(runner, store, releases)
-        self.active = ActiveInstances(runner, transports, store.now, schedule, policy, releases, telemetry)
+        self.active = ActiveInstances(
+            runner, transports, store.now, schedule, policy, releases, telemetry
+        )
         self._lease = Lease(runner, lease_seconds, store, retry, self.active, schedule)
         self._poller = Poller(
             runner,

@@ -38,7 +38,9 @@ def stranded(
                 counts[breach] += 1
                 examples[breach] = machine.id
     for breach, count in sorted(counts.items()):
-        verb = "which {:,} live instance(s) need" if breach.is_missing else "for {:,} live instance(s)"
+        verb = (
+            "which {:,} live instance(s) need" if breach.is_missing else "for {:,} live instance(s)"
+        )
         message = f"it {breach}, {verb.format(count)}, such as '{examples[breach]}'"
         yield Flaw("strands-instances", message, KEEP_THE_OLD, 0)
 
