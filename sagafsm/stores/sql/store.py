@@ -22,6 +22,7 @@ from sagafsm.stores.protocol import (
     SagaKey,
     Verdict,
 )
+from sagafsm.stores.purges import Purge, Purged, purge_all
 from sagafsm.stores.sql import claiming, editions, instances, purging, schema
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
@@ -173,11 +174,14 @@ class SqlStore(Database):
         return [Row(*each) for each in found]
 
     def counts(self, *, live: bool = False) -> dict[tuple[str, int, str], int]:
+        # Each condition is that of an index, which has all that a count needs, in this order.
+        count_each = [
+            f"SELECT saga, version, status, count(*) FROM {{t}}instances WHERE {condition} "
+            "GROUP BY status, saga, version"
+            for condition in ([schema.LIVE] if live else [schema.LIVE, schema.NOT_LIVE])
+        ]
         with self.reading() as session:
-            found = session.run(
-                "SELECT saga, version, status, count(*) FROM {t}instances "
-                f"WHERE {schema.LIVE if live else '1 = 1'} GROUP BY status, saga, version"
-            )
+            found = session.run(" UNION ALL ".join(count_each))
         return {(saga, version, status): count for saga, version, status, count in found}
 
     def requests(self, id: str, number: int | None = None) -> list[Posted]:
@@ -199,18 +203,10 @@ class SqlStore(Database):
         return [DeadLetter(*each) for each in found]
 
     def purge(self, before: float, saga: str | None, *, dead_letters: bool = False) -> int:
-        purged = 0
-        cursor: str | None = ""
-        while cursor is not None:  # In short stretches, so that a live runner is not held up.
-            with self.reading() as session:
-                roots, cursor = purging.candidates(session, cursor, before, saga)
-            if roots:
-                with self.writing() as session:
-                    purged += purging.delete_families(session, roots, before)
-        if dead_letters:
-            with self.writing() as session:
-                session.run("DELETE FROM {t}dead_letters WHERE set_aside_at <= ?", before)
-        return purged
+        return purge_all(self, Purge(before, saga, dead_letters=dead_letters))
+
+    def purge_batch(self, purge: Purge, after: str = "") -> Purged:
+        return purging.purge_batch(self, purge, after)
 
     def save_definition(self, saga: SagaKey, text: str) -> None:
         with self.writing() as session:

@@ -25,6 +25,7 @@ from sagafsm.stores.protocol import (
     Row,
     Store,
 )
+from sagafsm.stores.purges import Purge, PurgesInBatches, purge_all
 from sagafsm.stores.settings import KeepsSettings
 
 _SAGA = ("order", 1)
@@ -345,3 +346,36 @@ class StoreConformance:
         _assert_equal(winners, {store.setting("name")})
         _assert_equal(store.set_setting("name", _AWKWARD), _AWKWARD)
         _assert_equal((store.setting("name"), store.setting("other")), (_AWKWARD, None))
+
+    def test_purges_in_batches_if_it_says_so(self, store: Store) -> None:
+        if not isinstance(store, PurgesInBatches):
+            return
+        statuses = {"a-1": "compensated", "b-1": "running", "c-1": "abandoned"}
+        uids = ["a", "a-1", "b", "b-1", "c", "c-1", "d", "e"]
+        _add(store, *(_row(uid, status=statuses.get(uid, "completed")) for uid in uids))
+        purges = [
+            (Purge(ids=[]), []),
+            (Purge(ids=["id-a-1", "id-b", "unknown"]), []),
+            (Purge(before=50.0, ids=["id-a"]), []),
+            (Purge(saga="other", ids=["id-a"]), []),
+            (Purge(ids=["id-a", "id-e"]), ["a", "a-1", "e"]),
+            (Purge(before=500.0, statuses=["completed", "compensated"]), ["d"]),
+            (Purge(before=500.0), ["c", "c-1"]),
+        ]
+        for purge, gone in purges:
+            _assert_equal(purge_all(store, replace(purge, dry_run=True)), len(gone))
+            _assert_equal(sorted(store.ids(uids)), uids)
+            _assert_equal(purge_all(store, purge), len(gone))
+            left = [uid for uid in uids if uid not in gone]
+            _assert_equal(sorted(store.ids(uids)), left)
+            uids = left
+
+    def test_keeps_a_long_input_through_every_way_in(self, store: Store) -> None:
+        created, new, child = (_row(uid, input=f'"{uid * 50_000}"', owner="r") for uid in "abc")
+        store.create(created)
+        store.commit("r", [_new(new, Effects(spawns=[child]))], Effects())
+        _assert_equal(store.create(replace(new, uid="other", input='"x"')), new)
+        store.commit("r", [_next(row) for row in (created, new, child)], Effects())
+        _assert_equal(
+            [row.input for row in store.find(Query())], [child.input, new.input, created.input]
+        )

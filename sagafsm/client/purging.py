@@ -1,0 +1,55 @@
+"""What `Client.purge` does: checks what is asked for, and has the store delete it."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from sagafsm.client import arguments
+from sagafsm.definition import Duration, seconds
+from sagafsm.dsl.options import is_duration
+from sagafsm.errors import BadData, StoreError
+from sagafsm.stores.protocol import Store
+from sagafsm.stores.purges import Purge, PurgesInBatches, purge_all
+
+_IDS_AT_ONCE = 100
+
+
+def purge(
+    store: Store,
+    older_than: Duration | None = None,
+    *,
+    saga: str | None = None,
+    ids: Iterable[str] | None = None,
+    dead_letters: bool = False,
+    dry_run: bool = False,
+) -> int:
+    """Delete the ended families that meet every condition, and count their instances."""
+    if older_than is None and ids is None:
+        raise BadData("Say what to purge: give older_than, ids= or both.")
+    if older_than is not None and not is_duration(older_than):
+        raise BadData(f"older_than is {older_than!r}; give seconds or a timedelta, at least 0.")
+    before = None if older_than is None else store.now() - seconds(older_than)
+    what = Purge(before, saga, dead_letters=dead_letters, dry_run=dry_run)
+    if ids is not None:
+        able = purging_in_batches(store, "purge(ids=)")
+        return sum(purge_all(able, replace(what, ids=few)) for few in _in_groups(ids))
+    if before is None or dry_run:
+        return purge_all(purging_in_batches(store, "purge(dry_run=)"), what)
+    return store.purge(before, saga, dead_letters=dead_letters)
+
+
+def purging_in_batches(store: Store, feature: str) -> PurgesInBatches:
+    """The store, if it has the ability that `feature` needs."""
+    if not isinstance(store, PurgesInBatches):
+        raise StoreError(
+            f"{feature} needs a store with the method purge_batch, which this one lacks. "
+            "Implement sagafsm.stores.purges.PurgesInBatches, or purge by age alone."
+        )
+    return store
+
+
+def _in_groups(ids: Iterable[str]) -> list[list[str]]:
+    """Every id is checked before any is purged. A dry run would count a repeated one twice."""
+    listed = [ids] if isinstance(ids, str) else ids
+    unique = list(dict.fromkeys(map(arguments.instance_id, listed)))
+    return [unique[first : first + _IDS_AT_ONCE] for first in range(0, len(unique), _IDS_AT_ONCE)]
