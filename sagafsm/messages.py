@@ -5,6 +5,7 @@ from traceback import format_tb
 from typing import Any, Final, Literal
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from sagafsm import codec, limits
 from sagafsm.errors import BadData, Rejected
@@ -58,6 +59,8 @@ class Call(msgspec.Struct, frozen=True):
 
     It is in seconds since the epoch, on the store's clock. None if the saga did not say.
     """
+    version: int = 1
+    """The version of the saga that shaped the payload."""
 
     @property
     def is_compensation(self) -> bool:
@@ -90,6 +93,15 @@ class Command(msgspec.Struct, frozen=True, gc=False):
     """This and the next two are passed to the handler: see `Call`."""
     last_rejected: int = 0
     first_sent: float | None = None
+    data_type: Any = None
+    """The class of the saga's data. It is None once the command has left the saga's process."""
+
+    def __post_init__(self) -> None:
+        """Stored text may name time zones, and a participant gets plain RFC 3339."""
+        if "\\" in self.payload:
+            force_setattr(self, "payload", codec.without_zones(self.payload))
+        if self.result:
+            force_setattr(self, "result", codec.without_zones(self.result))
 
 
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -106,12 +118,12 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     """A rejection that promises that no attempt up to this one had an effect, or will."""
 
     @classmethod
-    def success(cls, value: object = None) -> "Outcome":
+    def success(cls, value: object = None, *, with_zones: bool = False) -> "Outcome":
         """A success with this result. It stays a success if the result cannot be sent."""
         if value is None:
             return _SUCCESS
         try:
-            return cls("succeeded", codec.encode(value))
+            return cls("succeeded", codec.encode(value, with_zones=with_zones))
         except BadData as error:
             return cls("succeeded", reason="bad_result", details=str(error))
 

@@ -35,6 +35,9 @@ _TESTS: dict[str, Callable[[Any, Any], object]] = {
 }
 _COMPARISONS = {">": "gt", ">=": "ge", "<": "lt", "<=": "le"}
 
+EVERY_ITEM = -1
+"""In a bound's place, all the items of a list, a set or a tuple of any length."""
+
 
 class Bound(NamedTuple):
     """One bound on a field's value, or on what is inside it."""
@@ -45,6 +48,10 @@ class Bound(NamedTuple):
     """The way through the annotation's brackets: `(1,)` for the values of a `dict`."""
     cls: Any = None
     """The member of a union that it applies to. None if it applies to all."""
+
+    @property
+    def complaint(self) -> str:
+        return f"it is outside the bound {self.name}={self.limit}"
 
     def holds_for(self, value: Any) -> bool:
         return all(map(self._allows, _found_at(value, self.place)))
@@ -69,10 +76,6 @@ def _found_at(value: Any, place: tuple[int, ...]) -> Iterable[Any]:
     elif kinds.is_array(type(value)):
         items = value if place[0] == EVERY_ITEM else list(value)[place[0] : place[0] + 1]
     return (each for item in items for each in _found_at(item, place[1:]))
-
-
-EVERY_ITEM = -1
-"""In a bound's place, all the items of a list, a set or a tuple of any length."""
 
 
 def in_annotation(kind: Any, place: tuple[int, ...] = (), cls: Any = None) -> Iterator[Bound]:

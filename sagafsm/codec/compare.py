@@ -1,14 +1,60 @@
-"""Where two values of one data type differ."""
+"""Compares values, to find out whether they survive JSON."""
 
 import dataclasses
+import types
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
+import msgspec
 
-from sagafsm.codec import read
+from sagafsm.codec import kinds, read, reading, write, zones
+from sagafsm.codec.misfit import Misfit
 
-_COMPARABLE = (*read.TEXT_TYPES, int, float, list, tuple, dict, set, frozenset)
+_COMPARABLE = (*kinds.TEXT_TYPES, int, float, list, tuple, dict, set, frozenset)
+_PLAIN = (types.NoneType, bool, int, float, str, list, dict)
+
+
+def same(first: str, second: str) -> bool:
+    """Whether two JSON texts hold the same value, in whatever order their keys are."""
+    if first == second:
+        return True
+    values = (msgspec.json.decode(zones.without(text)) for text in (first, second))
+    one, other = (msgspec.json.encode(value, order="sorted") for value in values)
+    return one == other
+
+
+def require_stable(value: object, text: str, kind: Any, mode: read.Mode = read.STRICT) -> None:
+    """Raises `BadData` unless `text`, the JSON of `value`, gives it back at every reading."""
+    first = reading.from_text(text, kind, mode, is_own_text=True)
+    if first == value:
+        return
+    # The first reading may tidy a value, as from 5 to Decimal(5). No later one may change it.
+    for path, before, after in differences(value, first):
+        if fix := _fix_for_loss(before, after):
+            was, comes = type(before).__name__, type(after).__name__
+            what = "keys" if isinstance(before, Mapping) else f"a {was}"
+            back = "strings" if isinstance(before, Mapping) else f"a {comes}"
+            raise Misfit((path, f"{what} would come back as {back}; {fix}"))
+    for path, _, _ in differences(first, reading.restore(write.to_text(first), kind)):
+        message = (
+            "it changes each time that the data is read back; do that computation before the "
+            "saga, not in a converter, validator or init=False field"
+        )
+        raise Misfit((path, message))
+
+
+def _fix_for_loss(before: Any, after: Any) -> str | None:
+    """What to do if the change from `before` to `after` loses a type. None if it only tidies."""
+    if kinds.is_record(type(before)) and kinds.is_record(type(after)):
+        return "annotate a union of classes that differ in a field"
+    if isinstance(before, Mapping):
+        are_text = isinstance(after, Mapping) and all(type(key) is str for key in after)
+        is_lost = are_text and not all(isinstance(key, str) for key in before)
+        return "annotate the type of its keys" if is_lost else None
+    if type(after) in _PLAIN and not isinstance(before, (*_PLAIN, tuple)):
+        return "annotate the field with that type, or give a plain JSON value"
+    return None
 
 
 def differences(one: Any, other: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
@@ -18,11 +64,11 @@ def differences(one: Any, other: Any, path: str = "") -> Iterator[tuple[str, Any
     """
     if type(one) is type(other) and (names := _compared_fields(type(one))) is not None:
         for name in names:
-            inner = f"{path}.{name}".lstrip(".")
+            inner = f"{path}.{name}"
             yield from differences(getattr(one, name, None), getattr(other, name, None), inner)
     elif isinstance(one, Mapping) and isinstance(other, Mapping) and one.keys() == other.keys():
         for key in one:
-            yield from differences(one[key], other[key], f"{path}[{key!r}]")
+            yield from differences(one[key], other[key], f"{path}[...]")
     elif (
         isinstance(one, list | tuple) and isinstance(other, list | tuple) and len(one) == len(other)
     ):
@@ -34,8 +80,8 @@ def differences(one: Any, other: Any, path: str = "") -> Iterator[tuple[str, Any
 
 def _compared_fields(cls: Any) -> list[str] | None:
     """The fields that hold a record's value, or None if the class is not a record."""
-    if read.is_model(cls):
-        return list(cls.model_fields)
+    if kinds.is_model(cls):
+        return [*cls.model_fields, "model_extra"]
     if attrs.has(cls):
         return [field.name for field in attrs.fields(cls) if field.init or field.eq]
     if dataclasses.is_dataclass(cls):

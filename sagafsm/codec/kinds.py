@@ -2,14 +2,16 @@
 
 import collections.abc
 import dataclasses
+import functools
 import inspect
 import re
 import types
 import typing
+from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import PurePath
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
 import attrs
@@ -18,6 +20,22 @@ TEXT_TYPES = (str, Decimal, bytes, UUID, datetime, date, time, timedelta, PurePa
 """Types that travel as JSON strings, so that a union of two of them is ambiguous."""
 
 _WRAPPERS = (typing.Annotated, typing.Final, typing.Required, typing.NotRequired)
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def cached(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Remember what a function gives for a kind, unless the kind's metadata cannot be hashed."""
+    remembering: Any = functools.lru_cache(maxsize=4096)(function)
+
+    def lookup(*given: Any) -> Any:
+        try:
+            return remembering(*given)
+        except TypeError:
+            return remembering.__wrapped__(*given)
+
+    return typing.cast(Callable[Arguments, Result], functools.wraps(function)(lookup))
 
 
 def class_of(kind: Any) -> Any:
@@ -40,6 +58,7 @@ def is_model(kind: Any) -> bool:
     return isinstance(kind, type) and hasattr(kind, "__pydantic_fields_set__")
 
 
+@cached
 def is_record(kind: Any) -> bool:
     """Whether it is an attrs class, a dataclass or a pydantic model."""
     return has_fields(kind) or is_model(kind)

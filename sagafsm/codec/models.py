@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
-from pydantic import ValidationError
 from pydantic_core import SchemaValidator, core_schema
 
 from sagafsm.codec import bounds
-from sagafsm.codec.records import WHOLE, Adapter, Field, Values
+from sagafsm.codec.records import WHOLE, Adapter, Built, Field, Values
 
 _TAKES_ANY_INPUT = ("function-before", "function-plain", "function-wrap", "json")
 """The parts of a pydantic schema whose input need not have the annotated type."""
 
 
 class ModelAdapter(Adapter):
+    is_model = True
+
     def __init__(self, kind: Any) -> None:
         super().__init__(kind)
         self.is_root = kind.__pydantic_root_model__
@@ -40,20 +41,28 @@ class ModelAdapter(Adapter):
 
     def _field(self, name: str, info: Any) -> Field:
         aliases = getattr(info.validation_alias, "choices", [info.validation_alias])
-        spellings = dict.fromkeys([name, *aliases_that_are_keys(aliases), info.serialization_alias])
+        spellings = [name, *aliases, info.serialization_alias]
+        others = (key for key in spellings if type(key) is str and key not in self.keys.values())
         return Field(
             name=name,
             kind=info.annotation,
             key=self.keys[name],
             is_required=info.is_required(),
             factory=None if info.default_factory_takes_validated_data else info.default_factory,
-            other_keys=tuple(key for key in spellings if key and key not in self.keys.values()),
+            other_keys=tuple(dict.fromkeys(others)),
             bounds=tuple(bounds.in_annotation(info.rebuild_annotation())),
         )
 
     @property
     def only_assigns(self) -> bool:
         return False
+
+    @functools.cached_property
+    def suits_msgspec(self) -> bool:  # type: ignore[override]
+        """Whether a dict of its fields by name is as good to it as `build` on each of its parts."""
+        has_own_form = self.fields_with_own_reading or self.encoded_fields
+        is_open = self.is_root or self.allows_extras
+        return not (has_own_form or is_open or self.cls.__pydantic_custom_init__)
 
     def values_of(self, record: Any) -> Values:
         return super().values_of(record) | (record.model_extra or {})
@@ -78,19 +87,14 @@ class ModelAdapter(Adapter):
             inner[last] = value
         return aliased
 
-    def build_anyway(self, values: Values) -> tuple[Any, dict[str, Exception]]:
+    def build_anyway(self, values: Values) -> Built:
         errors: dict[str, Exception] = {}
-        checked = values
-        if not self.is_root:
-            checked, extras, _ = self._forgiving.validate_python(values, context=_Notes(errors))
-            checked |= extras or {}
+        checked, extras, _ = self._forgiving.validate_python(values, context=_Notes(errors))
         record = self.cls.__new__(self.cls)
-        state = {name: checked[name] for name in self.keys if name in checked}
-        extras = {name: value for name, value in checked.items() if name not in self.keys}
-        object.__setattr__(record, "__dict__", state)
+        object.__setattr__(record, "__dict__", checked)
         object.__setattr__(record, "__pydantic_fields_set__", set(values))
         if not self.is_root:
-            object.__setattr__(record, "__pydantic_extra__", extras if self.allows_extras else None)
+            object.__setattr__(record, "__pydantic_extra__", extras)
             object.__setattr__(record, "__pydantic_private__", None)
         validators = self.cls.__pydantic_decorators__.model_validators.values()
         last_steps = [each.func for each in validators if each.info.mode == "after"]
@@ -104,7 +108,7 @@ class ModelAdapter(Adapter):
     @functools.cached_property
     def _schema(self) -> "_Schema":
         """The parts of pydantic's own description of how it validates and writes the model."""
-        self._infos  # noqa: B018
+        self.cls.model_rebuild()
         part = self.cls.__pydantic_core_schema__
         definitions = {each["ref"]: each for each in part.get("definitions", ())}
         layers = []
@@ -148,46 +152,38 @@ class ModelAdapter(Adapter):
         )
 
     @functools.cached_property
-    def fields_with_own_writing(self) -> frozenset[str]:
+    def fields_with_own_writing(self) -> frozenset[str]:  # type: ignore[override]
         """The fields that have a serializer."""
         return self._schema.fields_where(
             lambda part: "serialization" in part and not _is_pydantics_own(part["serialization"])
         )
 
     @functools.cached_property
-    def encoded_fields(self) -> frozenset[str]:
+    def encoded_fields(self) -> frozenset[str]:  # type: ignore[override]
         """The fields, such as `Base64Str` and `Json`, whose JSON is never that of their value."""
         return self._schema.fields_where(
             lambda part: part["type"] == "json" or "Encoded" in _function_of(part).__qualname__
         )
 
     @functools.cached_property
-    def has_own_writing(self) -> bool:
+    def has_own_writing(self) -> bool:  # type: ignore[override]
         """Whether the model has a serializer for the whole of it."""
         return bool(self.cls.__pydantic_decorators__.model_serializers)
 
-    def own_json(self, record: Any, name: str | None = None) -> Any:
+    def own_json(
+        self, record: Any, name: str | None = None, otherwise: Exception | None = None
+    ) -> Any:
         """What pydantic writes for the record, or for one field, as plain JSON values."""
         options = {"mode": "json", "round_trip": True, "by_alias": False, "warnings": False}
-        if name is None or self.is_root:
-            return record.model_dump(**options)
-        return record.model_dump(include={name}, **options)[name]
-
-    @staticmethod
-    def problems(error: Exception) -> list[tuple[str, str]]:
-        """The place and the message of each failure in one of pydantic's errors."""
-        if not isinstance(error, ValidationError):
-            return []
-        return [("".join(map(_step, each["loc"][:2])), each["msg"]) for each in error.errors()]
-
-
-def aliases_that_are_keys(aliases: list[Any]) -> list[str]:
-    """The aliases that name one key. The others are paths into nested objects."""
-    return [each for each in aliases if isinstance(each, str)]
-
-
-def _step(place: str | int) -> str:
-    return f"[{place}]" if isinstance(place, int) else f".{place}"
+        try:
+            if name is None or self.is_root:
+                return record.model_dump(**options)
+            return record.model_dump(include={name}, **options)[name]
+        except Exception as error:  # Its message may quote the value.
+            failure = TypeError(
+                f"a serializer of {self.cls.__name__} raised {type(error).__name__}"
+            )
+            raise otherwise or failure from None
 
 
 class _Notes(dict[str, Any]):
@@ -240,4 +236,5 @@ def _function_of(part: dict[str, Any]) -> Any:
 
 def _is_pydantics_own(part: dict[str, Any]) -> bool:
     """Whether it is how pydantic implements a type, and not a function that the user gave."""
-    return str(getattr(_function_of(part), "__module__", "")).startswith("pydantic")
+    module = str(getattr(_function_of(part), "__module__", ""))
+    return module.startswith("pydantic") or "function" not in part

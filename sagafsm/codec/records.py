@@ -21,6 +21,9 @@ WHOLE = ""
 Values = dict[str, Any]
 """The values of some of a record's fields, by name."""
 
+Built = tuple[Any, dict[str, Exception]]
+"""A record, and what the validators that it was built without raised, by field."""
+
 
 @attrs.frozen
 class Field:
@@ -49,9 +52,16 @@ class Adapter(abc.ABC):
 
     ignored_keys: frozenset[str] = frozenset()
     """Keys that are no fields, but that the class itself writes."""
+    is_model = False
     allows_extras = False
     is_root = False
     """Whether its JSON is that of its only field."""
+    suits_msgspec = False
+    """Whether `fast` may read it, and would build the same record as `build` does."""
+    encoded_fields: frozenset[str] = frozenset()
+    fields_with_own_writing: frozenset[str] = frozenset()
+    has_own_writing = False
+    """This and the two before it are about serializers, which only pydantic has: see `models`."""
 
     def __init__(self, kind: Any) -> None:
         self.kind = kind
@@ -77,8 +87,26 @@ class Adapter(abc.ABC):
         """A record, built as its class would. It raises whatever a validator raises."""
 
     @abc.abstractmethod
-    def build_anyway(self, values: Values) -> tuple[Any, dict[str, Exception]]:
+    def build_anyway(self, values: Values) -> Built:
         """A record, built without the validators that fail, and their errors by field."""
+
+    @property
+    def own_forms(self) -> frozenset[str]:
+        """The fields whose JSON need not be that of their annotation."""
+        return self.encoded_fields | self.fields_with_own_writing
+
+    def key_in(self, plain: dict[str, Any], name: str) -> str | None:
+        """The key under which a JSON object has a field, if it has it."""
+        return self.keys[name] if self.keys[name] in plain else self.fields[name].key_in(plain)
+
+    def unknown_keys(self, plain: dict[str, Any]) -> list[str]:
+        """The keys of a JSON object that are none of the class's."""
+        return [key for key in plain if key not in self._known_keys]
+
+    @functools.cached_property
+    def _known_keys(self) -> frozenset[str]:
+        spellings = ((field.key, *field.other_keys) for field in self.fields.values())
+        return self.ignored_keys.union(*spellings)
 
     def values_of(self, record: Any) -> Values:
         return {name: getattr(record, name) for name in self.keys}
@@ -127,13 +155,14 @@ class AttrsAdapter(Adapter):
         return self.suits_msgspec and not has_validators and not has_hook
 
     @functools.cached_property
-    def suits_msgspec(self) -> bool:
-        """Whether msgspec, which does not call `__init__`, builds the same record as that does."""
+    def suits_msgspec(self) -> bool:  # type: ignore[override]
+        """msgspec runs the validators and `__attrs_post_init__`, but not `__init__` itself."""
         init = getattr(self.cls.__init__, "__code__", None)
         return (
             self._has_generated_init()
             and "_attrs_cached_hash" not in (*init.co_names, *init.co_consts)  # type: ignore[union-attr]
             and not hasattr(self.cls, "__attrs_pre_init__")
+            and self.keys.keys() <= kinds.hints_of(self.kind).keys()
             and all(
                 each.init and not each.converter and each.alias == each.name
                 for each in attrs.fields(self.cls)
@@ -143,7 +172,7 @@ class AttrsAdapter(Adapter):
     def build(self, values: Values) -> Any:
         return self.cls(**{self._arguments[name]: value for name, value in values.items()})
 
-    def build_anyway(self, values: Values) -> tuple[Any, dict[str, Exception]]:
+    def build_anyway(self, values: Values) -> Built:
         record, errors = object.__new__(self.cls), {}
         with suppress(AttributeError):  # Only a class with cache_hash=True needs it.
             if "_attrs_cached_hash" in self.cls.__hash__.__code__.co_names:
@@ -211,8 +240,8 @@ class DataclassAdapter(Adapter):
         return self.suits_msgspec and not hasattr(self.cls, "__post_init__")
 
     @functools.cached_property
-    def suits_msgspec(self) -> bool:
-        """Whether msgspec, which does not call `__init__`, builds the same record as that does."""
+    def suits_msgspec(self) -> bool:  # type: ignore[override]
+        """msgspec runs `__post_init__`, but not `__init__` itself."""
         all_are_stored = self.keys.keys() == self.cls.__dataclass_fields__.keys()
         return self._has_generated_init() and all_are_stored and not self._pydantic_fields
 
@@ -221,7 +250,7 @@ class DataclassAdapter(Adapter):
             values = {infos[name].alias or name: value for name, value in values.items()}
         return self.cls(**values)
 
-    def build_anyway(self, values: Values) -> tuple[Any, dict[str, Exception]]:
+    def build_anyway(self, values: Values) -> Built:
         record = object.__new__(self.cls)
         errors: dict[str, Exception] = {}
         for each in dataclasses.fields(self.cls):
@@ -237,10 +266,16 @@ class DataclassAdapter(Adapter):
             if value is not dataclasses.MISSING:
                 object.__setattr__(record, each.name, value)
         self._finish(record, "__post_init__", errors)
+        if self._pydantic_fields:
+            try:
+                self.build(values)
+            except ValueError as error:
+                for failure in getattr(error, "errors", list)():
+                    errors[next(iter(failure["loc"]), WHOLE)] = ValueError(failure["msg"])
         return record, errors
 
 
-@functools.lru_cache(maxsize=4096)
+@kinds.cached
 def adapter_of(kind: Any) -> Adapter:
     """The adapter of a record type."""
     if kinds.is_model(kind):

@@ -25,22 +25,33 @@ def guard_passes(decision: Decision, transition: Transition) -> bool:
 
 def evaluate(decision: Decision, name: str, option: Option, function: Function, data: str) -> Any:
     """Call the function of the declaration `name` on a fresh copy of the data."""
+    kind = decision.definition.data_type
     try:
-        value = codec.decode(data, decision.definition.data_type)
+        value = codec.restore(data, kind)
     except BadData as error:
         raise SagaFault(name, "bad_data", str(error)) from None
     try:
-        result = function(value)
+        result: Any = function(value)
+        if option == "when":
+            return _as_truth(result)
         if option == "each":
-            return _as_items(result)
-        return _as_truth(result) if option == "when" else result
+            result = _as_items(result)
     except Exception as error:
         raise SagaFault(name, f"{option}_raised", error_text(error)) from None
+    if option == "after":
+        return result
+    try:
+        payloads = result if option == "each" else [result]
+        payloads = codec.with_unknown_fields(payloads, value, data, kind)
+    except BadData as error:
+        raise SagaFault(name, "bad_payload", str(error)) from None
+    return payloads if option == "each" else payloads[0]
 
 
 def encode_payload(name: str, value: object) -> str:
+    """A payload keeps its time zones for a child's sake. `Command` takes them out for others."""
     try:
-        return codec.encode(value)
+        return codec.encode(value, with_zones=True)
     except BadData as error:
         raise SagaFault(name, "bad_payload", str(error)) from None
 

@@ -34,8 +34,10 @@ def with_values(decision: Decision, data: str, transition: Transition, texts: li
     # A service may add fields to its results. People write a signal's payload, so there an
     # unknown field is a misspelt one.
     is_strict = transition.kind == "wait"
+    # On the way back the results only make a compensation's payload, which no validator may block.
+    judge = decision.head.phase != "unwinding"
     kind = decision.definition.data_type
-    return codec.with_field(data, kind, transition.into, value, strict=is_strict)
+    return codec.with_field(data, kind, transition.into, value, strict=is_strict, judge=judge)
 
 
 def _first_misfit(

@@ -10,12 +10,7 @@ def input_text(definition: Definition, data: object) -> str:
     """The JSON of `data`, which is the saga's data type or plain values that fit it."""
     kind = definition.data_type
     try:
-        text = codec.encode(data)
-        if type(data) is not kind:
-            data = codec.parse(text, kind)
-            text = codec.encode(data)
-        codec.require_stable(data, text, kind)
-        return text
+        return codec.as_input(data, kind)
     except BadData as error:
         start = f"The input of saga '{definition.name}' is not a valid {describe_type(kind)}"
         raise BadData(f"{start}: {error}.") from None

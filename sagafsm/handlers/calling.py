@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import attrs
 
 from sagafsm import codec
+from sagafsm.codec import kinds, schema
 from sagafsm.errors import BadData, DefinitionError, Rejected, Unavailable
 from sagafsm.handlers.endings import ends_this_task, is_ctrl_c
 from sagafsm.handlers.signatures import Convention, convention_of
@@ -78,7 +79,7 @@ class Handlers:
             if handler is None:
                 raise DefinitionError(f"Participant '{self.name}' has no such handler.")
             convention = handler.convention
-            payload = codec.decode(command.payload, convention.payload_type)
+            payload = _payload_of(command, convention.payload_type)
             call = self._call(command) if convention.takes_call else None
         except (BadData, DefinitionError) as error:
             reason = "bad_payload" if isinstance(error, BadData) else "no_handler"
@@ -92,7 +93,7 @@ class Handlers:
             else:
                 value = handler.function(payload, call)
             if not (convention.is_async or _is_ours_to_await(value)):
-                return _outcome_of_result(value)
+                return _outcome_of_result(command, value)
         except BaseException as error:
             return self._outcome_of_error(command, error)
         return typing.cast(Awaitable[Any], value)
@@ -100,7 +101,7 @@ class Handlers:
     async def finish(self, command: Command, started: Awaitable[Any]) -> Outcome:
         """Await what `begin` gave, and return the outcome."""
         try:
-            return _outcome_of_result(await started)
+            return _outcome_of_result(command, await started)
         except BaseException as error:
             if ends_this_task(error):
                 raise
@@ -120,13 +121,15 @@ class Handlers:
             step_outcome=command.step_outcome,
             last_rejected=command.last_rejected,
             first_sent=command.first_sent,
+            version=command.version,
         )
 
     def _step_result(self, command: Command, text: str) -> Any:
         """The step's result, as the type that its handler returns if that is known here."""
         step = self.find(command.undoes) if command.undoes else None
         try:
-            return codec.decode_result(text, step.convention.result_type if step else Any)
+            kind = step.convention.result_type if step else Any
+            return codec.decode_result(text, kind, judge=command.data_type is None)
         except BadData:
             return codec.decode(text)
 
@@ -151,11 +154,30 @@ def _convention_for(name: str, function: Callable[..., Any]) -> Convention:
     return convention
 
 
-def _outcome_of_result(value: object) -> Outcome:
+def _payload_of(command: Command, kind: Any) -> Any:
+    """The payload as a handler takes it.
+
+    In the saga's own process, validators do not judge its stored data again, and do not block a
+    compensation. They judge all else: a class of the handler's own, and what comes over the wire.
+    """
+    data_type = command.data_type
+    if data_type is not None and (
+        kind is data_type or command.key != command.step_key or _is_part_of(kind, data_type)
+    ):
+        return codec.restore(command.payload, kind)
+    return codec.decode(command.payload, kind)
+
+
+@kinds.cached
+def _is_part_of(kind: Any, data_type: Any) -> bool:
+    return all(each in schema.classes_in(data_type) for each in schema.classes_in(kind))
+
+
+def _outcome_of_result(command: Command, value: object) -> Outcome:
     if value is PENDING:
         return Outcome("pending")
     refuse_unfinished(value)
-    return Outcome.success(value)
+    return Outcome.success(value, with_zones=command.data_type is not None)
 
 
 def _is_ours_to_await(value: object) -> bool:

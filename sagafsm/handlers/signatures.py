@@ -11,7 +11,7 @@ from typing import Any
 
 import attrs
 
-from sagafsm.codec.read import is_union
+from sagafsm.codec.kinds import is_union
 from sagafsm.definition.describe import signature_of
 from sagafsm.errors import DefinitionError
 from sagafsm.messages import PENDING, Call, Pending

@@ -8,7 +8,8 @@ from collections import deque
 from collections.abc import Awaitable, Iterable, Mapping, ValuesView
 from typing import Any
 
-from sagafsm.codec import read
+from sagafsm.codec import kinds
+from sagafsm.codec.records import adapter_of
 from sagafsm.messages import Pending
 
 _BACKGROUND_WORK = {
@@ -109,6 +110,6 @@ def _parts(value: Any) -> Iterable[object]:
         return list(value)
     if issubclass(cls, Mapping):
         return [*value, *value.values()]
-    if read.has_fields(cls):
-        return [getattr(value, name, None) for name in read.field_names(cls)]
-    return vars(value).values() if read.is_model(cls) else ()
+    if kinds.has_fields(cls):
+        return [getattr(value, name, None) for name in adapter_of(cls).keys]
+    return vars(value).values() if kinds.is_model(cls) else ()

@@ -5,7 +5,7 @@ rules are in `structure`, `safety` and `data`. A flaw becomes a `Finding` when i
 file and severity.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from sagafsm.definition import Definition, Flaw
 from sagafsm.definition.graph import Paths
@@ -19,11 +19,19 @@ __all__ = ["Finding", "check", "refuse_errors", "runnable"]
 
 
 def check(
-    saga: object, participants: Mapping[str, object] | None = None, *, choreography: bool = False
+    saga: object,
+    participants: Mapping[str, object] | None = None,
+    *,
+    choreography: bool = False,
+    beside: Iterable[object] = (),
 ) -> list[Finding]:
-    """All findings for a saga and its children. With `participants`, for their handlers too."""
+    """All findings for a saga and its children. With `participants`, for their handlers too.
+
+    `beside` are the other sagas, such as its other versions, that use the same handlers.
+    """
     definition = definition_of(saga)
-    found = [each for member in definition.family() for each in _own_findings(member, participants)]
+    others = [member for each in (saga, *beside) for member in definition_of(each).family()]
+    found = [each for member in definition.family() for each in _own_findings(member, participants, others)]
     if choreography:
         found += [finding(definition, flaw) for flaw in needs_coordinator(Paths(definition))]
     return found
@@ -42,7 +50,8 @@ def runnable(
                     f"({twin.file}:{twin.line} and {each.file}:{each.line}). "
                     "Fix: give one of them another name= or version=."
                 )
-    refuse_errors(each for member in found.values() for each in _own_findings(member, participants))
+    members = found.values()
+    refuse_errors(each for one in members for each in _own_findings(one, participants, members))
     return found
 
 
@@ -53,7 +62,7 @@ def refuse_errors(findings: Iterable[Finding]) -> None:
 
 
 def _own_findings(
-    definition: Definition, participants: Mapping[str, object] | None
+    definition: Definition, participants: Mapping[str, object] | None, beside: Collection[Definition]
 ) -> list[Finding]:
     """The findings of one saga without its children's, each once, in the order of their lines."""
     paths = Paths(definition)
@@ -63,7 +72,7 @@ def _own_findings(
     if participants is not None:
         from sagafsm.validation.handlers import handler_flaws
 
-        flaws += handler_flaws(definition, participants)
+        flaws += handler_flaws(definition, participants, beside=beside)
     for code in definition.ignore:
         if code not in SILENCEABLE:
             fix = f"only warnings and one error can be silenced: {', '.join(SILENCEABLE)}"

@@ -10,6 +10,7 @@ from sagafsm.definition import Flaw
 from sagafsm.definition.graph import Paths
 from sagafsm.validation.field_reads import missing_fields
 from sagafsm.validation.findings import listed
+from sagafsm.validation.type_compatibility import sure_misfit
 
 _USE_JSON_TYPES = (
     "use plain values, Decimal, datetime, UUID, enums, bytes or classes of those; "
@@ -39,14 +40,14 @@ def data_fields(paths: Paths) -> Iterator[Flaw]:
         if writer.into not in fields:
             message = f"{start}, which is not a field of {describe_type(kind)}"
             yield Flaw("bad-into", message, f"add it, or use {listed(list(fields))}", writer.line)
-        elif problem := schema.round_trip_problem(fields[writer.into]):
+        elif problem := schema.field_problem(kind, writer.into):
             yield Flaw("bad-into", f"{start}, but {problem}", _USE_JSON_TYPES, writer.line)
         elif writer.each and schema.item_type(fields[writer.into]) is None:
             message = f"{start} and each=, which gives a list"
             yield Flaw("bad-into", message, "make the field a list or a tuple", writer.line)
     written = {writer.into for writer in writers}
-    for name, field in fields.items():
-        if name not in written and (problem := schema.round_trip_problem(field)):
+    for name in fields:
+        if name not in written and (problem := schema.field_problem(kind, name)):
             message = f"in the field '{name}' of {describe_type(kind)}, {problem}"
             yield Flaw("bad-data-type", message, _USE_JSON_TYPES, 0)
 
@@ -72,4 +73,18 @@ def fields_read(paths: Paths) -> Iterator[Flaw]:
                 yield Flaw("unknown-field", message, fix, declaration.line)
 
 
-RULES = (data_fields, fields_read)
+def child_data(paths: Paths) -> Iterator[Flaw]:
+    """A child that is sent its parent's data can read it."""
+    kind = paths.definition.data_type
+    for each in paths.definition.named.values():
+        if not each.child or each.send or each.each:
+            continue
+        if problem := sure_misfit(kind, each.child.data_type):
+            message = (
+                f"'{each.name}' sends {describe_type(kind)} to saga '{each.child.name}', whose "
+                f"data is {describe_type(each.child.data_type)}, but {problem}"
+            )
+            yield Flaw("child-data", message, f"give '{each.name}' a send=", each.line)
+
+
+RULES = (data_fields, fields_read, child_data)

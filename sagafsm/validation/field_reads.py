@@ -14,7 +14,7 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
-from sagafsm.codec import read, schema
+from sagafsm.codec import kinds, schema
 
 AttributePath = tuple[str, ...]
 """One use of an argument: `order.card.number` is ("card", "number"), and `order` alone is ()."""
@@ -109,7 +109,7 @@ def _attributes(following: list[dis.Instruction]) -> AttributePath:
 
 def _surely_lacks(cls: type, name: str) -> bool:
     """Whether nothing in the class or its bases could give its objects this attribute."""
-    if read.is_model(cls) and cls.model_config.get("extra") == "allow":  # type: ignore[attr-defined]
+    if kinds.is_model(cls) and cls.model_config.get("extra") == "allow":  # type: ignore[attr-defined]
         return False
     if name in getattr(cls, "__dataclass_fields__", ()):
         return False

@@ -15,6 +15,7 @@ ERRORS = {
     "abort-after-pivot": "An Abort() can be reached when nothing can be undone any more.",
     "bad-pivot": "A pivot is not one single, all-or-nothing transition.",
     "child-pivot": "A child passes its pivot while its parent can still unwind.",
+    "child-data": "A child's data cannot be built from what its parent sends.",
     "recursive-child": "A saga is its own descendant.",
     "child-too-deep": "Children nest deeper than the limit.",
     "initial-state": "There is not exactly one initial state.",
@@ -43,6 +44,7 @@ WARNINGS = {
     "unused-compensation": "A compensation can never run.",
     "both-sides-of-pivot": "A state can be reached both before and after the pivot.",
     "unknown-field": "A when, send, each or after reads a field that the data lacks.",
+    "handler-fields": "A handler's class and its payload each have a field that the other lacks.",
     "handler-result": "A handler's result type cannot fit its step's into field.",
 }
 SILENCEABLE = (*WARNINGS, "same-undo-for-each")

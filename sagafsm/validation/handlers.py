@@ -1,16 +1,17 @@
 """Checks an app's participants against its sagas."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from sagafsm import codec
 from sagafsm.codec import schema
 from sagafsm.codec.schema import describe_type
-from sagafsm.definition import Definition, Flaw, Transition
+from sagafsm.definition import Compensation, Definition, Flaw, Transition
 from sagafsm.errors import DefinitionError
 from sagafsm.handlers import Handler, Handlers
 from sagafsm.transports.protocol import is_remote
-from sagafsm.validation.type_compatibility import may_fit
+from sagafsm.validation.findings import listed
+from sagafsm.validation.type_compatibility import may_fit, unmatched_fields
 
 
 def require_mapping(participants: object) -> None:
@@ -22,12 +23,15 @@ def require_mapping(participants: object) -> None:
 
 
 def handler_flaws(
-    definition: Definition, participants: Mapping[str, object], only: str | None = None
+    definition: Definition,
+    participants: Mapping[str, object],
+    only: str | None = None,
+    beside: Collection[Definition] = (),
 ) -> Iterator[Flaw]:
     """The commands that have no handler, or one whose types do not fit.
 
     `only` limits the check to one participant. What stands behind a URL or a transport cannot be
-    seen from here, and is taken on trust.
+    seen from here, and is taken on trust. `beside` are the sagas that share the participants.
     """
     require_mapping(participants)
     absent = set()
@@ -56,8 +60,34 @@ def handler_flaws(
                 message = f"the handler {spec.at}.{spec.command} {misfit}"
                 fix = f"change its annotation, or give '{spec.name}' a send="
                 yield Flaw("handler-payload", message, fix, spec.line)
+            elif not (spec.send or transition.send or transition.each):
+                yield from _renaming_flaws(definition, spec, handler, beside)
             if handler and spec is transition:
                 yield from _result_flaws(definition, transition, handler)
+
+
+def _renaming_flaws(
+    definition: Definition,
+    spec: Transition | Compensation,
+    handler: Handler,
+    beside: Collection[Definition],
+) -> Iterator[Flaw]:
+    """A flaw if a handler that is sent the data would get a default in place of a renamed field."""
+    wanted, sent = handler.convention.payload_type, definition.data_type
+    unread, unfilled = unmatched_fields(sent, wanted)
+    if not unread or not unfilled:
+        return
+    message = (
+        f"the handler {spec.at}.{spec.command} takes {describe_type(wanted)}, but version "
+        f"{definition.version} sends {describe_type(sent)}, so the handler gets the default of "
+        f"{listed(unfilled)} and does not see {listed(unread)}"
+    )
+    fix = f"let it take a union of both classes, or give '{spec.name}' a send="
+    is_another_versions = any(
+        each.name == definition.name and each.data_type in schema.members(wanted) for each in beside
+    )
+    code = "handler-payload" if is_another_versions else "handler-fields"
+    yield Flaw(code, message, fix, spec.line)
 
 
 def _result_flaws(definition: Definition, step: Transition, handler: Handler) -> Iterator[Flaw]:
@@ -90,15 +120,12 @@ def _payload_problem(
         return None
     start = f"takes {describe_type(wanted)}, but is sent {describe_type(sent)}"
     if codec.is_record(wanted):
-        missing = _json_keys(wanted, required=True) - _json_keys(sent, required=False)
-        return f"{start}, which lacks {', '.join(sorted(missing))}" if missing else None
+        offered = {field.key: field for field in schema.known_fields(sent).values()}
+        missing = sorted(
+            field.key
+            for field in schema.known_fields(wanted).values()
+            if field.is_required and field.key_in(offered) is None
+        )
+        return f"{start}, which lacks {', '.join(missing)}" if missing else None
     options = schema.members(wanted)
     return start if all(schema.is_scalar_or_list(option) for option in options) else None
-
-
-def _json_keys(kind: Any, *, required: bool) -> set[str]:
-    """The keys of a record in JSON: all of them, or only the required ones."""
-    names = schema.required_fields(kind) if required else schema.shape_of(kind).fields.keys()
-    fields = getattr(kind, "model_fields", {})
-    aliases = {fields[name].alias for name in names if name in fields and fields[name].alias}
-    return {name for name in names if name not in fields or not fields[name].alias} | aliases
