@@ -2,7 +2,8 @@
 
 import dataclasses
 import types
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import attrs
@@ -12,6 +13,7 @@ from sagafsm.codec import kinds, read, reading, write, zones
 from sagafsm.codec.misfit import Misfit
 
 _COMPARABLE = (*kinds.TEXT_TYPES, int, float, list, tuple, dict, set, frozenset)
+_ROWS = (list, tuple, deque)
 _PLAIN = (types.NoneType, bool, int, float, str, list, dict)
 
 
@@ -52,6 +54,9 @@ def _fix_for_loss(before: Any, after: Any) -> str | None:
         are_text = isinstance(after, Mapping) and all(type(key) is str for key in after)
         is_lost = are_text and not all(isinstance(key, str) for key in before)
         return "annotate the type of its keys" if is_lost else None
+    if isinstance(before, Set) and isinstance(after, Set):
+        lost, gained = before - after, after - before
+        return _fix_for_loss(next(iter(lost)), next(iter(gained))) if lost and gained else None
     if type(after) in _PLAIN and not isinstance(before, (*_PLAIN, tuple)):
         return "annotate the field with that type, or give a plain JSON value"
     return None
@@ -69,9 +74,7 @@ def differences(one: Any, other: Any, path: str = "") -> Iterator[tuple[str, Any
     elif isinstance(one, Mapping) and isinstance(other, Mapping) and one.keys() == other.keys():
         for key in one:
             yield from differences(one[key], other[key], f"{path}[...]")
-    elif (
-        isinstance(one, list | tuple) and isinstance(other, list | tuple) and len(one) == len(other)
-    ):
+    elif isinstance(one, _ROWS) and isinstance(other, _ROWS) and len(one) == len(other):
         for index, pair in enumerate(zip(one, other, strict=True)):
             yield from differences(*pair, path=f"{path}[{index}]")
     elif one != other and (isinstance(one, _COMPARABLE) or type(one) is not type(other)):

@@ -21,7 +21,7 @@ def as_input(data: object, kind: Any) -> str:
         data = _built_from(data, kind)
     text = write.to_text(data)
     compare.require_stable(data, text, kind)
-    if "." in text and _WHOLE_FRACTION.search(text):
+    if "." in text and _WHOLE_FRACTION.search(text) and not fast.reads(text, kind):
         return _with_whole_numbers(text, kind)
     return text
 
@@ -64,7 +64,7 @@ def with_field(
     if not strict:
         reading.refuse_empty(plain, fitted)
     loading.check_nesting([plain])
-    if not adapter.only_assigns:
+    if not adapter.is_independent(field):
         return _rebuilt(data, adapter, field, (plain, fitted), judge)
     text = write.to_text(fitted)
     try:

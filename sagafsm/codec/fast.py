@@ -28,7 +28,9 @@ _JSON_SCALARS = {types.NoneType, bool, int, float, str}
 _SCALARS = {*_JSON_SCALARS, Any, Decimal, bytes, UUID, datetime, date, time, timedelta}
 _ARRAYS = {list, tuple, set, frozenset, collections.abc.Sequence}
 _MAPPINGS = {dict, collections.abc.Mapping}
-_NOT_FINITE = re.compile(r'"[\s_+-]*(?:s?nan|inf)|\\u00', re.IGNORECASE)
+_NOT_FINITE = [
+    re.compile(each) for each in (r'nan\d*\s*["\\]', r'inf(inity)?\s*["\\]', r"\\u00[4-7]")
+]
 """What may be a `Decimal` that msgspec reads, and that the codec refuses and never writes."""
 
 
@@ -52,7 +54,8 @@ def decoder(kind: Any, is_own_text: bool) -> Decoder | None:
         return decode
 
     def decode_finite(text: str) -> Any:
-        if _NOT_FINITE.search(text):
+        simple = text.lower().replace("_", "")
+        if any(pattern.search(simple) for pattern in _NOT_FINITE):
             raise _Unsuited
         return decode(text)
 
@@ -146,6 +149,15 @@ def _rebuilt(kind: Any, parts: list[Any]) -> Any:
         return typing.Union[tuple(parts)]  # noqa: UP007
     rest = [...] if ... in typing.get_args(kind) else []
     return kinds.class_of(kind)[(*parts, *rest)] if parts else kind
+
+
+def reads(text: str, kind: Any) -> bool:
+    """Whether msgspec reads the codec's own text as a `kind`, and every validator passes."""
+    decode = decoder(kind, True)
+    try:
+        return decode is not None and decode(text) is not None
+    except Exception:
+        return False
 
 
 def has_just_its_fields(text: str, kind: Any) -> bool:

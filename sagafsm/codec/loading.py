@@ -30,7 +30,7 @@ def load_outside(text: str | bytes) -> Any:
     """As `load`, for text from anywhere, with a `Number` for each fraction. Raises `BadData`."""
     check_size(len(text))
     try:
-        plain = load(text, _decode_exactly) if isinstance(text, str) else _decode_exactly(text)
+        plain = load(str(text), _decode_exactly) if isinstance(text, str) else _decode_exactly(text)
     except RecursionError:
         raise BadData(TOO_DEEP) from None
     except ValueError as error:

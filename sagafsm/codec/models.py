@@ -13,6 +13,21 @@ from sagafsm.codec.records import WHOLE, Adapter, Built, Field, Values
 _TAKES_ANY_INPUT = ("function-before", "function-plain", "function-wrap", "json")
 """The parts of a pydantic schema whose input need not have the annotated type."""
 
+_PLAIN_TYPES = {
+    "default",
+    "nullable",
+    "str",
+    "int",
+    "bool",
+    "decimal",
+    "uuid",
+    "list",
+    "dict",
+    "any",
+}
+_ONLY_A_TYPE = {"type", "schema", "items_schema", "keys_schema", "values_schema", "default"}
+"""The keys of a part of a pydantic schema that has no bound, validator or serializer."""
+
 
 class ModelAdapter(Adapter):
     is_model = True
@@ -53,9 +68,24 @@ class ModelAdapter(Adapter):
             bounds=tuple(bounds.in_annotation(info.rebuild_annotation())),
         )
 
-    @property
-    def only_assigns(self) -> bool:
-        return False
+    def is_independent(self, name: str) -> bool:
+        return name in self._independent_fields
+
+    @functools.cached_property
+    def _independent_fields(self) -> frozenset[str]:
+        schema, config = self._schema, self.cls.model_config
+        is_judged_as_a_whole = (
+            not self.suits_msgspec
+            or self.has_own_writing
+            or self.cls.__pydantic_post_init__
+            or self.cls.__pydantic_decorators__.model_validators
+            or any(key.startswith(("str_", "use_enum", "revalidate")) for key in config)
+            or schema.fields_where(lambda part: _is_given_other_fields(part.get("function")))
+        )
+        constrained = schema.fields_where(
+            lambda part: part["type"] not in _PLAIN_TYPES or not part.keys() <= _ONLY_A_TYPE
+        )
+        return frozenset() if is_judged_as_a_whole else frozenset(self.keys) - constrained
 
     @functools.cached_property
     def suits_msgspec(self) -> bool:  # type: ignore[override]
@@ -225,6 +255,10 @@ class _Schema:
                 yield from self._parts(self.definitions.get(name), seen)
             inner = [each for key, each in part.items() if key not in ("metadata", "default")]
             yield from self._parts(inner, seen)
+
+
+def _is_given_other_fields(function: Any) -> bool:
+    return isinstance(function, dict) and function["type"] == "with-info"
 
 
 def _function_of(part: dict[str, Any]) -> Any:

@@ -77,10 +77,9 @@ class Adapter(abc.ABC):
     def fields(self) -> dict[str, Field]:
         """Raises `NameError` for an annotation that cannot be found."""
 
-    @property
     @abc.abstractmethod
-    def only_assigns(self) -> bool:
-        """Whether building one runs no validator, converter or other code of the user's."""
+    def is_independent(self, name: str) -> bool:
+        """Whether a field is only assigned: no validator, converter or other code sees it."""
 
     @abc.abstractmethod
     def build(self, values: Values) -> Any:
@@ -148,8 +147,12 @@ class AttrsAdapter(Adapter):
             if each.init
         }
 
+    def is_independent(self, name: str) -> bool:
+        return self._only_assigns
+
     @functools.cached_property
-    def only_assigns(self) -> bool:
+    def _only_assigns(self) -> bool:
+        """A validator of the user's is given the whole record, so it may look at any field."""
         has_validators = any(each.validator for each in attrs.fields(self.cls))
         has_hook = hasattr(self.cls, "__attrs_post_init__")
         return self.suits_msgspec and not has_validators and not has_hook
@@ -235,8 +238,7 @@ class DataclassAdapter(Adapter):
                 found[each.name] = field
         return found
 
-    @functools.cached_property
-    def only_assigns(self) -> bool:
+    def is_independent(self, name: str) -> bool:
         return self.suits_msgspec and not hasattr(self.cls, "__post_init__")
 
     @functools.cached_property

@@ -37,13 +37,13 @@ def name_of(moment: datetime) -> object:
 
 
 def are_in(text: str) -> bool:
-    # Most texts have no escape at all, and one character is found much faster than several.
-    return "\\" in text and _MARKED.search(text) is not None
+    # One character is found much faster than several, and most texts lack one of these two.
+    return "\\" in text and "]" in text and "\\u005b" in text and bool(_MARKED.search(text))
 
 
 def without(text: str) -> str:
     """The text as a participant gets it, with every moment in plain RFC 3339."""
-    return _MARKED.sub("", text) if "\\" in text else text
+    return _MARKED.sub("", text) if are_in(text) else text
 
 
 def marked(bare: Any, full: Any) -> Any:

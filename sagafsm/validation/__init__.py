@@ -31,7 +31,11 @@ def check(
     """
     definition = definition_of(saga)
     others = [member for each in (saga, *beside) for member in definition_of(each).family()]
-    found = [each for member in definition.family() for each in _own_findings(member, participants, others)]
+    found = [
+        each
+        for member in definition.family()
+        for each in _own_findings(member, participants, others)
+    ]
     if choreography:
         found += [finding(definition, flaw) for flaw in needs_coordinator(Paths(definition))]
     return found
@@ -62,7 +66,9 @@ def refuse_errors(findings: Iterable[Finding]) -> None:
 
 
 def _own_findings(
-    definition: Definition, participants: Mapping[str, object] | None, beside: Collection[Definition]
+    definition: Definition,
+    participants: Mapping[str, object] | None,
+    beside: Collection[Definition],
 ) -> list[Finding]:
     """The findings of one saga without its children's, each once, in the order of their lines."""
     paths = Paths(definition)

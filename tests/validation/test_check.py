@@ -26,8 +26,18 @@ class Order:
     lines: list[str] = attrs.Factory(list)
 
 
-def nested(name, depth, **options):
-    class Level(Saga[Order], name=name):
+@attrs.frozen
+class Parcel:
+    address: str
+
+
+@attrs.frozen
+class Bill:
+    invoice: str | None = None
+
+
+def nested(name, depth, data=Order, **options):
+    class Level(Saga[data], name=name):
         a, z = State(initial=True), State(final=True)
         if depth:
             work = subsaga(a.to(z), nested(f"{name}+", depth - 1))
@@ -44,6 +54,7 @@ def saga_of(body, data=Order):
     space = {name: getattr(sagafsm, name) for name in sagafsm.__all__}
     space |= {"Order": Order, "Data": data, "Event": Event, "HistoryState": HistoryState}
     space |= {"Shipping": nested("shipping", 0, pivot=True), "Namesake": nested("Example", 0)}
+    space |= {"Delivery": nested("delivery", 0, data=Parcel)}
     exec(compile(body, "example.py", "exec"), space := space | {"Deep": nested("deep", 8)})
     return space["Example"]
 
@@ -54,6 +65,7 @@ class Payments:
 
 class Mail:
     def notify(self, text: str) -> str: ...
+    def remind(self, bill: Bill): ...
 
 
 MANUAL = (ROOT / "docs" / "checks.md").read_text()

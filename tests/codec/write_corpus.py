@@ -1,0 +1,29 @@
+"""Prints what the importable sagafsm stores for the generated cases that it carries.
+
+With the source of release 0.1.0 in FOLDER, run it from the project's root:
+
+    PYTHONPATH=FOLDER python tests/codec/write_corpus.py > tests/codec/corpus/0.1.0.jsonl
+"""
+
+import json
+
+import attrs
+from generated import case, exactly
+from sagafsm.shapes import round_trip_problem, shape_of
+
+from sagafsm import BadData, codec
+
+for seed in range(300):
+    value, _ = case(seed)
+    kind = type(value)
+    try:
+        text = codec.encode(value)
+        codec.require_stable(value, text, kind)
+        back = codec.decode(text, kind)
+    except BadData:
+        continue
+    if not round_trip_problem(kind):
+        line = {"seed": seed, "text": text, "shape": attrs.asdict(shape_of(kind))}
+        if (read := exactly(back, zones=False)) != exactly(value, zones=False):
+            line["read"] = read
+        print(json.dumps(line))
