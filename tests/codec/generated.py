@@ -123,7 +123,7 @@ class Generator:
     def collection(self, depth):
         (item, make), (key, make_key) = self.kind(depth), self.one_of(KEYS)
         name = f"Part{next(self.numbers)}"
-        row = NamedTuple(name, [("key", key), ("item", item)])
+        row = NamedTuple(name, [("key", key), ("item", item)])  # noqa: UP014
 
         def pairs():
             return {each: make() for each in self.several(make_key)}
