@@ -9,7 +9,6 @@ from msgspec.structs import astuple
 from sagafsm.errors import StoreUnavailable
 from sagafsm.stores.editions import Edition
 from sagafsm.stores.protocol import (
-    NOT_LIVE,
     Change,
     Claim,
     DeadLetter,
@@ -23,7 +22,7 @@ from sagafsm.stores.protocol import (
     Verdict,
 )
 from sagafsm.stores.purges import Purge, Purged, purge_all
-from sagafsm.stores.sql import claiming, editions, instances, purging, schema
+from sagafsm.stores.sql import claiming, editions, finding, instances, purging, schema
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
 
@@ -35,7 +34,6 @@ _INSERT_POST = (
 _TRIES = 3
 """An insert is tried again if the row that it conflicted with is purged before it can be read."""
 _ABOVE_EVERY_NUMBER = 2**62
-_LAST_CHARACTER = "\U0010ffff"
 
 
 class SqlStore(Database):
@@ -165,13 +163,8 @@ class SqlStore(Database):
         return [(row, pages[uid]) for uid, row in rows.items()]
 
     def find(self, query: Query) -> list[Row]:
-        where, values = _conditions(query)
-        limit = "" if query.limit is None else f" LIMIT {int(query.limit)}"
         with self.reading() as session:
-            found = session.run(
-                f"SELECT {ROW} FROM {{t}}instances WHERE {where} ORDER BY uid DESC{limit}", *values
-            )
-        return [Row(*each) for each in found]
+            return finding.find(session, query)
 
     def counts(self, *, live: bool = False) -> dict[tuple[str, int, str], int]:
         # Each condition is that of an index, which has all that a count needs, in this order.
@@ -287,26 +280,6 @@ def _write_verdicts(session: Session, verdicts: list[tuple[int, Verdict, str | N
         "UPDATE {t}requests SET verdict = ?, reason = ?, due = NULL WHERE number = ?",
         [(verdict, reason, number) for number, verdict, reason in verdicts if number not in gone],
     )
-
-
-def _conditions(query: Query) -> tuple[str, list[object]]:
-    """The query as the text of a WHERE clause, and that text's parameters."""
-    prefix = query.id_prefix
-    possible: dict[str, object] = {
-        "status {in}": list(query.statuses) or None,
-        "saga = ?": query.saga,
-        "version = ?": query.version,
-        "created <= ?": query.created_before,
-        "id >= ?": prefix,
-        "id < ?": None if prefix is None else prefix + _LAST_CHARACTER,
-        "uid < (SELECT uid FROM {t}instances WHERE id = ?)": query.after,
-    }
-    given = {sql: value for sql, value in possible.items() if value is not None}
-    conditions = list(given)
-    if query.statuses and NOT_LIVE.isdisjoint(query.statuses):
-        # A database uses a partial index only if the query repeats the index's condition.
-        conditions.append(schema.LIVE)
-    return " AND ".join(conditions) or "1 = 1", list(given.values())
 
 
 def _merged(all_effects: list[Effects]) -> Effects:
