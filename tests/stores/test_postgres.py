@@ -274,7 +274,7 @@ def test_a_request_that_commits_after_a_later_one_is_not_missed(postgres_url, st
 def test_purge_spares_a_family_that_a_runner_is_reopening(postgres_url, store, monkeypatch):
     for uid in ("a", "a-1", "b", "b-1", "c"):
         store.create(replace(ROW, uid=uid, id=uid, status="completed"))
-    delete = purging.delete_families
+    delete = purging._purge_families
 
     def overtaken(*arguments):
         other.post(Post("a-1", "answer", "late", 0, 0))
@@ -282,7 +282,7 @@ def test_purge_spares_a_family_that_a_runner_is_reopening(postgres_url, store, m
         db.execute("UPDATE sagafsm.instances SET owned_by = 'r' WHERE uid = 'b-1'")  # Uncommitted.
         return delete(*arguments)
 
-    monkeypatch.setattr(purging, "delete_families", overtaken)
+    monkeypatch.setattr(purging, "_purge_families", overtaken)
     with contextlib.closing(open_store(postgres_url)) as other, psycopg.connect(postgres_url) as db:
         assert store.purge(store.now(), None) == 1
     assert [row.uid for row in store.find(Query())] == ["b-1", "b", "a-1", "a"]
