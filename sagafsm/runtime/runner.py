@@ -17,7 +17,6 @@ from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.messages import Reply
-from sagafsm.runtime import versions
 from sagafsm.runtime.dispatcher import storable
 from sagafsm.runtime.inflight import ActiveInstance, SagaQuota
 from sagafsm.runtime.loop import LAST_COMMIT_SECONDS, STOPPED, StoreLoop
@@ -108,7 +107,6 @@ class Runner(AsyncMethods):
         client.know(self._definitions)
         stack.push_async_callback(self._close_client, client)
         await in_thread(self._policy.prepare, client.store, self._definitions)
-        await in_thread(versions.register, client.store, self._definitions)
         store_loop = self._new_store_loop(stack, client.store)
         await store_loop.take_lease()
         await self._policy.open(stack, store_loop.schedule.poll_soon)
