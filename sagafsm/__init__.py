@@ -5,6 +5,7 @@ from sagafsm.choreography.observer import Observer
 from sagafsm.choreography.peer import Peer
 from sagafsm.client.asynchronous import AsyncClient
 from sagafsm.client.blocking import Client, Receipt
+from sagafsm.codec.sensitive import Sensitive
 from sagafsm.core.records import Status
 from sagafsm.definition import Definition, Retry
 from sagafsm.dsl.declarations import compensation, move, parallel, step, subsaga, wait
@@ -59,6 +60,7 @@ __all__ = [
     "Runner",
     "Saga",
     "SagaError",
+    "Sensitive",
     "State",
     "Status",
     "StoreError",

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from sagafsm import codec
 from sagafsm.choreography import notes
 from sagafsm.core import handover, peer_ids
-from sagafsm.core.peer_ids import Route, Versions
+from sagafsm.core.peer_ids import Contender, Route, Versions
 from sagafsm.definition import Definition
 from sagafsm.definition.serialization import from_json
 from sagafsm.errors import DefinitionError
@@ -27,7 +28,7 @@ class Directory:
         definitions: Mapping[SagaKey, Definition],
     ) -> None:
         """Raises `DefinitionError` if one id could run twice with these definitions."""
-        self._peer = peer
+        self._peer, self._definitions = peer, definitions
         self._known: dict[str, Versions] = defaultdict(Versions)
         for saga in {name for name, _ in definitions}:
             for learnt in notes.VERSIONS.read(peer_store, saga):
@@ -41,6 +42,16 @@ class Directory:
 
     def known(self, saga: str) -> Versions:
         return self._known[saga]
+
+    def is_repeat(self, start: Contender, of: Contender) -> bool:
+        """Whether a start repeats another, also if a release has added a field in between."""
+        if start.saga != of.saga:
+            return False
+        return peer_ids.is_same_start(start, of) or any(
+            codec.same_input(of.input, codec.Verbatim(start.input), definition.data_type)
+            for definition in self._definitions.values()
+            if definition.name == start.saga
+        )
 
     def learn(self, transaction: PeerTransaction, saga: str, route: Route) -> None:
         """Keep what a start knows as it leaves this peer, or begins here."""

@@ -12,6 +12,7 @@ from sagafsm.client.blocking import Client
 from sagafsm.definition.serialization import to_json
 from sagafsm.dsl.saga import Saga
 from sagafsm.errors import BadData
+from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.peer_protocol import PeerTransaction
 from sagafsm.stores.protocol import Effects
@@ -23,13 +24,20 @@ class Observer:
     """Use it with `async with`. It gets no saga's data, and sagas run the same without it."""
 
     def __init__(
-        self, sagas: Iterable[type[Saga[Any]]], bus: Bus | str, store: StoreAddress | Store
+        self,
+        sagas: Iterable[type[Saga[Any]]],
+        bus: Bus | str,
+        store: StoreAddress | Store,
+        *,
+        encryption_keys: Keys | None = None,
     ) -> None:
         self._definitions, self._bus, self._address = runnable(sagas), bus_for(bus), store
+        self._keys = encryption_keys
 
     async def __aenter__(self) -> Self:
         async with contextlib.AsyncExitStack() as stack:
-            client = stack.enter_context(await in_thread(Client, self._address))
+            opening = in_thread(lambda: Client(self._address, encryption_keys=self._keys))
+            client = stack.enter_context(await opening)
             store = client.store
             peer_store = await in_thread(roles.dedicate, store, "an observer")
             for key, definition in self._definitions.items():

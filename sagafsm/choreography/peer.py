@@ -9,6 +9,7 @@ from sagafsm.definition import Duration
 from sagafsm.dsl.saga import Saga
 from sagafsm.runtime.reporting import Listener
 from sagafsm.runtime.runner import DEFAULT_CONCURRENCY, DEFAULT_DRAIN, DEFAULT_LEASE, Runner
+from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 
 
@@ -17,6 +18,9 @@ class Peer(Runner):
 
     It has an instance only while its own steps or compensations are next. A service that only
     starts sagas is a peer too, with None for its `handlers`.
+
+    Peers pass all of an instance's data to each other over the bus, which `encryption_keys` do not
+    cover. So a saga with a sensitive field runs only with `allow_plaintext`.
     """
 
     def __init__(
@@ -31,6 +35,8 @@ class Peer(Runner):
         concurrency: int = DEFAULT_CONCURRENCY,
         drain: Duration = DEFAULT_DRAIN,
         lease: Duration = DEFAULT_LEASE,
+        encryption_keys: Keys | None = None,
+        allow_plaintext: bool = False,
     ) -> None:
         self.name, self._bus = name, bus_for(bus)
         super().__init__(
@@ -41,5 +47,7 @@ class Peer(Runner):
             concurrency=concurrency,
             drain=drain,
             lease=lease,
-            policy=Choreography(name, self._bus),
+            encryption_keys=encryption_keys,
+            allow_plaintext=allow_plaintext,
+            policy=Choreography(name, self._bus, allow_plaintext=allow_plaintext),
         )

@@ -15,6 +15,7 @@ from sagafsm.choreography.events import Part, PeerEvent, Progress
 from sagafsm.choreography.inbox import Inbox
 from sagafsm.choreography.outbox import Outbox
 from sagafsm.choreography.receiving import Receiver
+from sagafsm.client.masking import sensitive_fields
 from sagafsm.core.cancelling import NEEDS_A_COORDINATOR
 from sagafsm.core.events import Answer, Signal, Trigger, Wake
 from sagafsm.core.handover import peers
@@ -40,11 +41,20 @@ _NO_SIGNALS = "signals need a coordinator; with choreography, use reply on a ste
 _NO_HOLDER = "no peer has the instance; look for its handover among the dead letters"
 
 
+def _refuse_sensitive(definition: Definition) -> None:
+    if fields := sensitive_fields(definition):
+        raise DefinitionError(
+            f"Saga '{definition.name}' has the sensitive field {fields[0]}, and peers pass all its "
+            "data to each other in the clear. Fix: run it with a coordinator, or keep a reference "
+            "in the field. If that is meant, pass allow_plaintext=True (--allow-plaintext)."
+        )
+
+
 class Choreography(Policy):
     """The runner calls only the participant `peer`, and hands instances over for all others."""
 
-    def __init__(self, peer: str, bus: Bus) -> None:
-        self._peer, self._bus = peer, bus
+    def __init__(self, peer: str, bus: Bus, *, allow_plaintext: bool = False) -> None:
+        self._peer, self._bus, self._allow_plaintext = peer, bus, allow_plaintext
         self.reachable = (peer,)
 
     def checked_definitions(
@@ -59,6 +69,9 @@ class Choreography(Policy):
                 for found in (*check(each), *self._peer_errors(each, participants))
             )
         checked = runnable(definitions)
+        if not self._allow_plaintext:
+            for definition in definitions:
+                _refuse_sensitive(definition)
         known = [name for each in definitions for name in peers(each)]
         if self._peer not in known and participants[self._peer] is not None:
             raise DefinitionError(

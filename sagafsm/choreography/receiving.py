@@ -129,7 +129,7 @@ class Receiver:
         A repeat of the winner shows the winner's progress from now on. Any other start ends.
         """
         peers = list(loser.head.peer_revisions or ())
-        if peer_ids.is_same_start(loser, winner):
+        if self._directory.is_repeat(loser, of=winner):
             news = replace(events.progress(self._peer, winner_row, winner.head), uid=loser_row.uid)
             if news.status not in ENDED:
                 follower = notes.Follower(loser_row.uid, peers, news.sequence)
@@ -151,7 +151,7 @@ class Receiver:
             news = self._turn_away(loser_row, loser, winner_row, winner)
             copies.save_progress(self._transaction, loser_row, loser.head, news)
             self._transaction.retire(loser_row.uid)
-        if is_a_start and peer_ids.is_same_start(loser, winner):
+        if is_a_start and self._directory.is_repeat(loser, of=winner):
             self._delete_start(loser_row)
         else:
             copies.give_up_id(self._transaction, loser_row)

@@ -7,8 +7,9 @@ import click
 
 from sagafsm.cli.durations import duration
 from sagafsm.cli.output import json_option, print_json, say, table, time_text
-from sagafsm.cli.store_access import client_of, store_option, stored_id
+from sagafsm.cli.store_access import client_of, reveal_option, store_option, stored_id
 from sagafsm.client.blocking import Client
+from sagafsm.client.masking import Masks
 from sagafsm.core.records import Status
 from sagafsm.views import Instance, moment
 from sagafsm.views.narration import blocker_words
@@ -22,6 +23,7 @@ from sagafsm.views.narration import blocker_words
 @click.option("--after", metavar="ID", help="The last id (or number) of the previous page.")
 @click.option("--dead-letters", is_flag=True, help="List signals and messages that were set aside.")
 @store_option
+@reveal_option
 @json_option
 def list_command(
     statuses: tuple[Status, ...],
@@ -31,21 +33,23 @@ def list_command(
     after: str | None,
     dead_letters: bool,
     store: str,
+    reveal: bool,
     as_json: bool,
 ) -> None:
     """List instances or dead letters, newest first."""
     with client_of(store, read_only=True) as client:
+        masks = Masks(client.store, reveal=reveal)
         if dead_letters:
             if statuses or saga or older_than is not None:
                 raise click.UsageError("--dead-letters takes no --status, --saga or --older-than.")
-            _list_dead_letters(client, limit, after, as_json)
+            _list_dead_letters(client, masks, limit, after, as_json)
             return
         after = after and stored_id(client.store, after)
         # The one past the limit shows whether there is another page.
         found = client.find(
             status=statuses, saga=saga, older_than=older_than, limit=limit + 1, after=after
         )
-    page = found[:limit]
+        page = [masks.instance(each) for each in found[:limit]]
     if as_json:
         print_json(page)
     elif page:
@@ -67,11 +71,13 @@ def _why(instance: Instance[object]) -> str:
     return instance.cause.reason if instance.cause else ""
 
 
-def _list_dead_letters(client: Client, limit: int, after: str | None, as_json: bool) -> None:
+def _list_dead_letters(
+    client: Client, masks: Masks, limit: int, after: str | None, as_json: bool
+) -> None:
     if after is not None and not (after.isdecimal() and len(after) < 18):
         raise click.UsageError("With --dead-letters, --after takes a letter's number.")
     found = client.dead_letters(limit + 1, int(after) if after else None)
-    page = found[:limit]
+    page = masks.dead_letters(found[:limit])
     if as_json:
         print_json(page)
     elif page:

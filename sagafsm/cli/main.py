@@ -22,6 +22,7 @@ _COMMANDS = {
     **dict.fromkeys(("retry", "resolve", "abandon", "cancel", "signal", "purge"), "operate"),
     "schema": "schema",
     "ui": "ui",
+    "keygen": "keygen",
 }
 
 

@@ -6,13 +6,15 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import attrs
 import click
 
 from sagafsm.cli.durations import duration, waiting_time
 from sagafsm.cli.json_input import json_value
 from sagafsm.cli.output import json_option, print_json, say
-from sagafsm.cli.store_access import client_of, store_option, stored_id
+from sagafsm.cli.store_access import client_of, reveal_option, store_option, stored_id
 from sagafsm.client.blocking import Client, Receipt
+from sagafsm.client.masking import Masks
 
 _DEFAULT_WAIT = 5.0
 
@@ -36,7 +38,7 @@ def _operator() -> str | None:
 
 @contextlib.contextmanager
 def _requests(
-    verb: str, store: str, wait: float | None, as_json: bool
+    verb: str, store: str, wait: float | None, as_json: bool, reveal: bool = False
 ) -> Iterator[tuple[Client, list[Receipt]]]:
     """Report the receipts that the block collects, and exit with 1 if one was refused."""
     with client_of(store) as client:
@@ -44,8 +46,12 @@ def _requests(
         yield client, sent
         if wait is None:
             wait = _DEFAULT_WAIT if client.store.runners() else 0.0
-        known = {row.id for row in client.store.rows([receipt.id for receipt in sent])}
-        receipts = client.verdicts(sent, wait if known else 0)
+        known = {row.id: row.saga for row in client.store.rows([receipt.id for receipt in sent])}
+        masks = Masks(client.store, reveal=reveal)
+        receipts = [
+            attrs.evolve(each, reason=masks.refusal(known.get(each.id, ""), verb, each.reason))
+            for each in client.verdicts(sent, wait if known else 0)
+        ]
     if as_json:
         print_json(receipts)
     else:
@@ -90,6 +96,7 @@ def retry_command(ids: tuple[str, ...], everything: bool, saga: str | None, **op
 @click.option("--succeeded/--no-effect", default=None, help="What really became of the call.")
 @click.option("--result", metavar="FILE_OR_JSON", help="What the step would have returned.")
 @click.option("--note", help="For the history.")
+@reveal_option
 @_request_options
 def resolve_command(
     id: str, step: str, succeeded: bool | None, result: str | None, note: str | None, **options: Any
@@ -134,6 +141,7 @@ def cancel_command(id: str, reason: str | None, **options: Any) -> None:
 @click.option("--payload", metavar="FILE_OR_JSON", help="For the wait's into= field.")
 @click.option("--signal-id", help="A second signal with this id is ignored.")
 @click.option("--ttl", type=duration, default="30d", show_default=True, help="How long it is held.")
+@reveal_option
 @_request_options
 def signal_command(
     id: str, name: str, payload: str | None, signal_id: str | None, ttl: float, **options: Any

@@ -7,7 +7,7 @@ import click
 from sagafsm.choreography.observer import Observer
 from sagafsm.choreography.peer import Peer
 from sagafsm.cli import serving
-from sagafsm.cli.store_access import own_store, required_store_option
+from sagafsm.cli.store_access import allow_plaintext_option, own_store, required_store_option
 from sagafsm.cli.targets import expanded, load_app, load_sagas
 from sagafsm.core.handover import peers
 
@@ -21,11 +21,19 @@ bus_option = click.option(
 @click.argument("name")
 @bus_option
 @required_store_option
+@allow_plaintext_option
 @serving.concurrency_option
 @serving.drain_option
 @serving.log_level_option
 def peer_command(
-    app: str, name: str, bus: str, store: str, concurrency: int, drain: float, log_level: str
+    app: str,
+    name: str,
+    bus: str,
+    store: str,
+    allow_plaintext: bool,
+    concurrency: int,
+    drain: float,
+    log_level: str,
 ) -> None:
     """Run one participant's part in an app's sagas, without a coordinator.
 
@@ -46,7 +54,15 @@ def peer_command(
 
     with own_store(store) as opened:
         peer = Peer(
-            sagas, name, handlers, bus, opened, listener, concurrency=concurrency, drain=drain
+            sagas,
+            name,
+            handlers,
+            bus,
+            opened,
+            listener,
+            concurrency=concurrency,
+            drain=drain,
+            allow_plaintext=allow_plaintext,
         )
         serving.until_stopped(work())
 

@@ -17,9 +17,18 @@ from sagafsm import codec, limits
 from sagafsm.cli import serving, terminal
 from sagafsm.cli.json_input import json_value
 from sagafsm.cli.output import json_option, print_json, say
-from sagafsm.cli.store_access import own_store, store_option, store_words, stored_id, worker_line
+from sagafsm.cli.store_access import (
+    allow_plaintext_option,
+    own_store,
+    reveal_option,
+    store_option,
+    store_words,
+    stored_id,
+    worker_line,
+)
 from sagafsm.cli.targets import App, load_app
 from sagafsm.client.advice import command_line
+from sagafsm.client.masking import Masks
 from sagafsm.definition import Definition
 from sagafsm.definition.inputs import input_text
 from sagafsm.definition.names import require_known
@@ -61,6 +70,8 @@ def input_of(app: App, source: str | None) -> Any:
 @click.option("--fail", multiple=True, metavar="STEP", help="Reject this step or compensation.")
 @click.option("--signal", "signals", multiple=True, metavar="NAME[=JSON]", help="Send this signal.")
 @store_option
+@allow_plaintext_option
+@reveal_option
 @json_option
 def run_command(
     app: str,
@@ -69,6 +80,8 @@ def run_command(
     fail: tuple[str, ...],
     signals: tuple[str, ...],
     store: str,
+    allow_plaintext: bool,
+    reveal: bool,
     as_json: bool,
 ) -> None:
     """Run one saga and show each step.
@@ -110,15 +123,25 @@ def run_command(
     with own_store(store) as opened, printing:
         instance_id = stored_id(opened, instance_id)
         participants = _failing(transports, fail, instance_id) if fail else participants
-        show = _Progress(family, instance_id, store)
+        masks = Masks(opened, reveal=reveal, also=[definition])
+        show = _Progress(family, instance_id, store, masks)
         listeners = [getattr(loaded.module, "on_event", None), None if as_json else show]
-        runner = Runner([saga], participants, opened, list(filter(None, listeners)))
+        runner = Runner(
+            [saga],
+            participants,
+            opened,
+            list(filter(None, listeners)),
+            allow_plaintext=allow_plaintext,
+        )
         instance = serving.until_stopped(work())
+        if instance and as_json:
+            data = codec.decode(codec.encode(instance.data))
+            instance = masks.instance(attrs.evolve(instance, data=data))
     if instance is None:
         again = f"the same command with --id {shlex.quote(instance_id)}"
         say(f"Stopped. The saga goes on with `{worker_line(store)}`, or {again}.", err=True)
     elif as_json:
-        print_json(attrs.evolve(instance, data=codec.decode(codec.encode(instance.data))))
+        print_json(instance)
     else:
         show.finish(instance)
     sys.exit(0 if instance and instance.status == "completed" else 1)
@@ -148,10 +171,12 @@ class _Progress:
     family: Mapping[tuple[str, int], Definition]
     id: str
     store: str
+    masks: Masks
 
     def __call__(self, event: Event) -> None:
         if not _is_in_family(event.id, self.id):
             return
+        event = self.masks.event(event)
         child = f"[{event.id[len(self.id) + 1 :]}] " if event.id != self.id else ""
         undo = "undo: " if event.is_compensation else ""
         details = f": {event.details}" if event.details is not None else ""

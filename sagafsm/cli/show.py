@@ -9,8 +9,16 @@ import click
 from sagafsm import codec
 from sagafsm.cli.drawing import File, Job, format_for, print_drawn
 from sagafsm.cli.output import json_option, print_json, say, table, time_text
-from sagafsm.cli.store_access import client_of, store_option, store_words, stored_id, worker_line
+from sagafsm.cli.store_access import (
+    client_of,
+    reveal_option,
+    store_option,
+    store_words,
+    stored_id,
+    worker_line,
+)
 from sagafsm.client.inspection import Inspection, OpenCall
+from sagafsm.client.masking import Masks
 from sagafsm.definition.serialization import from_json
 from sagafsm.errors import SagaError
 from sagafsm.messages import Cause
@@ -24,12 +32,19 @@ _MOST_CALLS = 20
 @click.command("show")
 @click.argument("id")
 @store_option
+@reveal_option
 @json_option
 @click.option("-f", "--format", metavar="FORMAT", help="Draw its path: mermaid, svg, html, ...")
 @click.option("--view", type=click.Choice(VIEWS), help="Default: states, or flow for a page.")
 @click.option("-o", "--output", metavar="FILE", help="Write the drawing to this file.")
 def show_command(
-    id: str, store: str, as_json: bool, format: str | None, view: str | None, output: str | None
+    id: str,
+    store: str,
+    reveal: bool,
+    as_json: bool,
+    format: str | None,
+    view: str | None,
+    output: str | None,
 ) -> None:
     """Show an instance: its state, history and pending calls, and what can be done."""
     if format == "json" and not (view or output):
@@ -42,6 +57,7 @@ def show_command(
         return
     with client_of(store, read_only=True) as client:
         found, runners = client.show(stored_id(client.store, id)), client.store.runners()
+        found = Masks(client.store, reveal=reveal).inspection(found)
     if as_json:
         print_json(found)
     else:

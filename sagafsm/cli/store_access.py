@@ -1,4 +1,4 @@
-"""The --store option, opening the store that it names, and naming it in suggested commands."""
+"""The options about a store, opening the store, and naming it in suggested commands."""
 
 import contextlib
 import os
@@ -10,7 +10,8 @@ import click
 from sagafsm import limits
 from sagafsm.cli import terminal
 from sagafsm.client.blocking import Client
-from sagafsm.stores import POSTGRES_SCHEMES, Store, open_store
+from sagafsm.storage.keyed import keyed
+from sagafsm.stores import POSTGRES_SCHEMES, Store
 from sagafsm.support import urls
 
 _DEFAULT_STORE = "sagafsm.db"
@@ -39,6 +40,12 @@ store_option = click.option(
     default=_DEFAULT_STORE,
     metavar="PATH_OR_URL",
     help="The store. Default: $SAGAFSM_STORE, then sagafsm.db.",
+)
+reveal_option = click.option(
+    "--reveal", is_flag=True, help="Show sensitive fields, and the texts that may quote them."
+)
+allow_plaintext_option = click.option(
+    "--allow-plaintext", is_flag=True, help="Run sagas whose sensitive fields are not encrypted."
 )
 
 
@@ -69,11 +76,11 @@ def own_store(address: str) -> contextlib.closing[Store]:
 
     It is created if need be, but never inside a database that was named by mistake.
     """
-    return contextlib.closing(open_store(address, share=False))
+    return contextlib.closing(keyed(address, share=False))
 
 
 @contextlib.contextmanager
 def client_of(address: str, *, read_only: bool = False) -> Iterator[Client]:
     """A client of a store that exists already."""
-    with contextlib.closing(open_store(address, create=False, read_only=read_only)) as store:
+    with contextlib.closing(keyed(address, create=False, read_only=read_only)) as store:
         yield Client(store)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import click
 
 from sagafsm.cli.output import say
-from sagafsm.cli.store_access import store_option
+from sagafsm.cli.store_access import reveal_option, store_option
 from sagafsm.errors import MissingExtra, SagaError
 from sagafsm.participant.authorization import Authorize
-from sagafsm.stores import open_store
+from sagafsm.storage.keyed import keyed
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 @click.command("ui")
 @store_option
+@reveal_option
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="Answer to this Host too, for a proxy on this machine.",
 )
-def ui_command(store: str, port: int, hosts: tuple[str, ...]) -> None:
+def ui_command(store: str, reveal: bool, port: int, hosts: tuple[str, ...]) -> None:
     """Serve a read-only web console over a store, on loopback.
 
     Its address has a token that is new at each start. Nobody gets in without it.
@@ -48,12 +49,12 @@ def ui_command(store: str, port: int, hosts: tuple[str, ...]) -> None:
 
     token = secrets.token_urlsafe(24)
     with (
-        contextlib.closing(open_store(store, read_only=True)) as opened,
+        contextlib.closing(keyed(store, read_only=True)) as opened,
         _listening(port) as listener,
     ):
         # No access log: it would hold the token, every id, and a line for each refresh.
         config = uvicorn.Config(
-            Console(opened, authorize=_holder_of(token), hosts=hosts),
+            Console(opened, authorize=_holder_of(token), hosts=hosts, reveal=reveal),
             access_log=False,
             ws="none",  # A refused WebSocket is logged with its address.
             log_level="warning",

@@ -3,7 +3,7 @@
 import click
 
 from sagafsm.cli import serving
-from sagafsm.cli.store_access import own_store, required_store_option
+from sagafsm.cli.store_access import allow_plaintext_option, own_store, required_store_option
 from sagafsm.cli.targets import load_app
 from sagafsm.runtime.runner import Runner
 from sagafsm.validation import runnable
@@ -12,10 +12,13 @@ from sagafsm.validation import runnable
 @click.command("worker")
 @click.argument("app")
 @required_store_option
+@allow_plaintext_option
 @serving.concurrency_option
 @serving.drain_option
 @serving.log_level_option
-def worker_command(app: str, store: str, concurrency: int, drain: float, log_level: str) -> None:
+def worker_command(
+    app: str, store: str, allow_plaintext: bool, concurrency: int, drain: float, log_level: str
+) -> None:
     """Run an app's sagas until stopped.
 
     APP is a file or module with sagas and a `participants` mapping. Its `on_event`, if it has
@@ -36,6 +39,12 @@ def worker_command(app: str, store: str, concurrency: int, drain: float, log_lev
 
     with own_store(store) as opened:
         runner = Runner(
-            loaded.sagas, participants, opened, listener, concurrency=concurrency, drain=drain
+            loaded.sagas,
+            participants,
+            opened,
+            listener,
+            concurrency=concurrency,
+            drain=drain,
+            allow_plaintext=allow_plaintext,
         )
         serving.until_stopped(work())

@@ -10,6 +10,7 @@ from sagafsm.client.polling import longer_pause
 from sagafsm.connections import is_async
 from sagafsm.definition import Duration, seconds
 from sagafsm.dsl.saga import Saga
+from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.support.threads import in_thread
 from sagafsm.views import Instance
@@ -77,9 +78,18 @@ class AsyncMethods:
 class AsyncClient(AsyncMethods):
     """The methods of `Client`, awaited. `connection=` may be async too."""
 
-    def __init__(self, store: StoreAddress | Store, sagas: Iterable[object] = ()) -> None:
+    def __init__(
+        self,
+        store: StoreAddress | Store,
+        sagas: Iterable[object] = (),
+        *,
+        encryption_keys: Keys | None = None,
+        allow_plaintext: bool = False,
+    ) -> None:
         super().__init__()
-        self.client = Client(store, sagas)
+        self.client = Client(
+            store, sagas, encryption_keys=encryption_keys, allow_plaintext=allow_plaintext
+        )
 
     async def __aenter__(self) -> Self:
         return self

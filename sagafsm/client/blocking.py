@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import attrs
 
 from sagafsm import limits, telemetry
-from sagafsm.client import arguments, inspection
+from sagafsm.client import arguments, inspection, masking
 from sagafsm.client.definitions import saved_definition
 from sagafsm.client.polling import polls
 from sagafsm.client.settled import SETTLED, settled_rows
@@ -24,7 +24,9 @@ from sagafsm.dsl.options import is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Refused, Rejected, UnknownInstance
 from sagafsm.storage import rows
-from sagafsm.stores import Store, StoreAddress, open_store
+from sagafsm.storage.keyed import keyed
+from sagafsm.storage.keyring import Keys
+from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.protocol import DeadLetter, Posted, Query, Row, SagaKey, Verdict
 from sagafsm.validation import runnable
 from sagafsm.views import Event, Instance
@@ -49,12 +51,25 @@ class Client:
 
     Give it `sagas` to read instances' data as their classes. A request's `wait` is how many
     seconds to wait for a runner's verdict.
+
+    `encryption_keys` are those in SAGAFSM_ENCRYPTION_KEYS, unless they are given. Without a key,
+    a saga with a sensitive field starts only with `allow_plaintext`.
     """
 
-    def __init__(self, store: StoreAddress | Store, sagas: Iterable[object] = ()) -> None:
+    def __init__(
+        self,
+        store: StoreAddress | Store,
+        sagas: Iterable[object] = (),
+        *,
+        encryption_keys: Keys | None = None,
+        allow_plaintext: bool = False,
+    ) -> None:
         self._known = runnable(sagas)
         self._owns_store = not isinstance(store, Store)
-        self.store = store if isinstance(store, Store) else open_store(store)
+        self.store = keyed(store, encryption_keys)
+        self._allow_plaintext = allow_plaintext
+        self._admitted: dict[SagaKey, Definition] = {}
+        """The definitions that may be stored here, and whose sensitive fields the store knows."""
         self.patience = 0.0
         """The default for `wait`."""
         self.posted: Callable[[], None] = lambda: None
@@ -85,16 +100,35 @@ class Client:
     ) -> Instance[Data]:
         """Store a new instance, or return the one with this id, saga and input."""
         definition = definition_of(saga)
-        if self._known.get((definition.name, definition.version)) is not definition:
+        key = definition.name, definition.version
+        if self._known.get(key) is not definition:
             self._known |= runnable([definition])
-        now, input = self.store.now(), input_text(definition, data)
+        is_admitted = self._admitted.get(key) is definition
+        if not (is_admitted or self._allow_plaintext):
+            masking.refuse_plaintext(definition, self.store)
+        try:
+            now, input = self.store.now(), input_text(definition, data)
+        except BadData:
+            if earlier := rows.earlier_start(self.store, definition, data, id):
+                return self.view(earlier)
+            raise
         machine = rows.new_machine(definition, input, id, now)
         telemetry.begin_saga(definition, machine)
         row = rows.row_of(definition, machine, 0, now, due=now)
-        if existing := self.store.create(row, connection):
-            rows.require_same_start(existing, definition, input)
+        # Readers must know what to mask by the time that they can see the row.
+        if not is_admitted and connection is None:
+            self._record_sensitive_fields(definition, None)
+        existing = self.store.create(row, connection)
+        if not is_admitted and connection is not None:
+            self._record_sensitive_fields(definition, connection)
+        if existing:
+            rows.require_same_start(existing, definition, input, data)
         self.posted()
         return self.view(existing or row)
+
+    def _record_sensitive_fields(self, definition: Definition, connection: object) -> None:
+        if masking.record_paths(self.store, definition, connection):
+            self._admitted[definition.name, definition.version] = definition
 
     def view(self, row: Row) -> Instance[Any]:
         """The row as an `Instance`, whose data has its class if this client knows the saga."""

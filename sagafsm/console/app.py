@@ -13,7 +13,9 @@ from sagafsm.console.lists import STATUSES
 from sagafsm.console.pages import Context, Pages, Parameters
 from sagafsm.errors import BadData, MissingExtra, SagaError, StoreError, UnknownInstance
 from sagafsm.participant.authorization import Authorize, Authorizer
-from sagafsm.stores import Store, StoreAddress, open_store
+from sagafsm.storage.keyed import keyed
+from sagafsm.storage.keyring import Keys
+from sagafsm.stores import Store, StoreAddress
 
 try:
     from starlette.applications import Starlette
@@ -73,6 +75,8 @@ class Console:
     It answers to loopback's names and to those in `hosts` ("*" for any), so that a web page
     cannot reach it by pointing a name of its own at this machine. An address is opened by the
     first request, so your app starts also while the store is down or has yet to be created.
+
+    `encryption_keys` are as for `Client`. Sensitive data is masked, unless `reveal` is set.
     """
 
     def __init__(
@@ -81,9 +85,12 @@ class Console:
         *,
         authorize: Authorize | None = None,
         hosts: str | Iterable[str] = (),
+        encryption_keys: Keys | None = None,
+        reveal: bool = False,
     ) -> None:
         self._authorizer = Authorizer("Console", authorize)
         self._source, self._lock = store, threading.Lock()
+        self._keys, self._reveal = encryption_keys, reveal
         self._pages: Pages | None = None
         given_hosts = [hosts] if isinstance(hosts, str) else hosts
         self._hosts = {*LOOPBACK, *map(_host_name, given_hosts)}
@@ -124,7 +131,7 @@ class Console:
     def close(self) -> None:
         """Close the store, if the console opened it."""
         with self._lock:
-            if self._pages and self._pages.store is not self._source:
+            if self._pages and not isinstance(self._source, Store):
                 self._pages.store.close()
             self._pages = None
 
@@ -132,9 +139,8 @@ class Console:
         """The pages, whose store is opened by the first call that succeeds."""
         with self._lock:
             if self._pages is None:
-                given = self._source
-                store = given if isinstance(given, Store) else open_store(given, read_only=True)
-                self._pages = Pages(store)
+                store = keyed(self._source, self._keys, read_only=True)
+                self._pages = Pages(store, reveal=self._reveal)
             return self._pages
 
     # These block, so Starlette runs them in threads, away from the host app's event loop.

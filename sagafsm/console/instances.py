@@ -10,12 +10,12 @@ from sagafsm.client import advice, inspection
 from sagafsm.client.blocking import Client
 from sagafsm.client.definitions import saved_definition
 from sagafsm.client.inspection import Inspection
+from sagafsm.client.masking import Masks
 from sagafsm.console.lists import ListedInstance, listed, stuck_first
 from sagafsm.core import keys
 from sagafsm.definition import Definition, Transition
 from sagafsm.errors import SagaError
 from sagafsm.rendering import render
-from sagafsm.storage import rows
 from sagafsm.stores import Store
 from sagafsm.stores.protocol import Query, Row
 
@@ -81,6 +81,8 @@ class Details:
     """A snapshot, and the things around it that are read afresh for every page."""
 
     snapshot: Snapshot
+    inspection: Inspection
+    """The snapshot's, with what is sensitive masked."""
     revision: int
     data: str
     """JSON text, with every digit as it is stored."""
@@ -100,13 +102,14 @@ class Instances:
         self._latest: OrderedDict[str, Snapshot] = OrderedDict()
         self._lock = threading.Lock()
 
-    def details(self, id: str) -> Details:
+    def details(self, id: str, masks: Masks) -> Details:
         row = self._client.row(id)
         snapshot = self._snapshot(row)
         return Details(
             snapshot=snapshot,
+            inspection=masks.inspection(snapshot.inspection),
             revision=row.revision,
-            data=rows.data_text(row),
+            data=masks.data_text(row),
             parent=self._parent(snapshot.inspection.instance.parent),
             children=self._children(row),
         )

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from sagafsm import limits
+from sagafsm.client.masking import Masks
 from sagafsm.console.counts import Counts
 from sagafsm.console.instances import MOST_CHILDREN, VIEWS, Instances
 from sagafsm.console.links import linker
@@ -35,9 +36,13 @@ _MOST_DIGITS = 17
 class Pages:
     """Has a method for each page, which gives the context for the template of the same name."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, *, reveal: bool = False) -> None:
+        self.store, self._reveal = store, reveal
         self._counts, self._instances = Counts(store), Instances(store)
+
+    def _masks(self) -> Masks:
+        """They are read afresh for each page, because a deploy can mark a field at any time."""
+        return Masks(self.store, reveal=self._reveal)
 
     def frame(self) -> Context:
         """What is around every page."""
@@ -58,7 +63,7 @@ class Pages:
             "sagas": sagas,
             "totals": sum(sagas.values(), Counter[str]()),
             "stuck": stuck_first(self.store, Query(["stuck"]), _STUCK_IN_OVERVIEW),
-            "letters": self.store.dead_letters(_LETTERS_IN_OVERVIEW),
+            "letters": self._masks().dead_letters(self.store.dead_letters(_LETTERS_IN_OVERVIEW)),
         }
 
     def search(self, parameters: Parameters) -> str:
@@ -106,7 +111,7 @@ class Pages:
         }
 
     def instance(self, parameters: Parameters) -> Context:
-        details = self._instances.details(parameters.get("id", ""))
+        details = self._instances.details(parameters.get("id", ""), self._masks())
         view = _choice(parameters, "view", VIEWS) or VIEWS[0]
         count = len(details.snapshot.inspection.history)
         end = min(_number(parameters, "upto") or count, count)
@@ -141,7 +146,7 @@ class Pages:
         link, page = linker(parameters), found[:PAGE_SIZE]
         has_more = len(found) > PAGE_SIZE
         return {
-            "letters": page,
+            "letters": self._masks().dead_letters(page),
             "first": link("dead-letters") if before else None,
             "following": link("dead-letters", before=page[-1].number) if has_more else None,
         }

@@ -7,6 +7,7 @@ import attrs
 
 from sagafsm import codec
 from sagafsm.codec.schema import DataShape, shape_of
+from sagafsm.codec.sensitive import SensitiveShape, paths_of
 from sagafsm.definition import Compensation, Definition, Node, Retry, Transition
 from sagafsm.definition.describe import Described, describe_function
 from sagafsm.errors import BadData
@@ -53,6 +54,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Definition):
         shape = shape_of(value.data_type)
         data = attrs.asdict(shape, filter=lambda field, got: field.name != "parts" or bool(got))
+        if paths := paths_of(value.data_type):
+            data["sensitive"] = paths
         return {"format": FORMAT, **plain, "data": data}
     return plain
 
@@ -62,8 +65,9 @@ def _definition(plain: dict[str, Any]) -> Definition:
         raise ValueError("its format is not a version number")
     if format > FORMAT:
         raise BadData("it was written by a newer sagafsm; upgrade this one")
+    data = plain.pop("data")
     return Definition(
-        data_type=codec.structure(plain.pop("data"), DataShape),
+        data_type=codec.structure(data, SensitiveShape if "sensitive" in data else DataShape),
         states=tuple(Node(**state) for state in plain.pop("states")),
         transitions=tuple(map(_transition, plain.pop("transitions"))),
         **plain,

@@ -12,6 +12,7 @@ from sagafsm.dsl.saga import Saga
 from sagafsm.errors import SagaError
 from sagafsm.runtime.reporting import Listener
 from sagafsm.runtime.runner import DEFAULT_CONCURRENCY, DEFAULT_DRAIN, DEFAULT_LEASE, Runner
+from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.views import Instance
 
@@ -63,9 +64,19 @@ class BlockingRunner:
         concurrency: int = DEFAULT_CONCURRENCY,
         drain: Duration = DEFAULT_DRAIN,
         lease: Duration = DEFAULT_LEASE,
+        encryption_keys: Keys | None = None,
+        allow_plaintext: bool = False,
     ) -> None:
         self._runner = Runner(
-            sagas, participants, store, on_event, concurrency=concurrency, drain=drain, lease=lease
+            sagas,
+            participants,
+            store,
+            on_event,
+            concurrency=concurrency,
+            drain=drain,
+            lease=lease,
+            encryption_keys=encryption_keys,
+            allow_plaintext=allow_plaintext,
         )
         self._loop: asyncio.AbstractEventLoop | None = None
         self._thread: threading.Thread | None = None

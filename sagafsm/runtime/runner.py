@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeVar
 
 from sagafsm import telemetry
 from sagafsm.client.asynchronous import AsyncMethods
 from sagafsm.client.blocking import Client
+from sagafsm.client.masking import refuse_plaintext
 from sagafsm.core import keys
 from sagafsm.core.events import WAKE, Answer
 from sagafsm.core.records import ENDED
@@ -15,7 +17,7 @@ from sagafsm.definition import Duration, seconds
 from sagafsm.definition.inputs import input_text
 from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.saga import Saga, definition_of
-from sagafsm.errors import DefinitionError, SagaError
+from sagafsm.errors import BadData, DefinitionError, SagaError
 from sagafsm.messages import Reply
 from sagafsm.runtime.dispatcher import storable
 from sagafsm.runtime.inflight import ActiveInstance, SagaQuota
@@ -24,6 +26,7 @@ from sagafsm.runtime.participants import transports_for
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.reporting import Listener, Reporter
 from sagafsm.storage import rows
+from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.protocol import Row
 from sagafsm.support.threads import in_thread
@@ -44,6 +47,7 @@ class Runner(AsyncMethods):
 
     `concurrency` bounds the calls in flight for each saga. On leaving the block, those get
     `drain` seconds to finish. A runner that dies loses its instances after `lease` seconds.
+    `encryption_keys` and `allow_plaintext` are as for `Client`.
     `policy` is how `Peer` makes a runner a peer; programs leave it out.
     """
 
@@ -57,6 +61,8 @@ class Runner(AsyncMethods):
         concurrency: int = DEFAULT_CONCURRENCY,
         drain: Duration = DEFAULT_DRAIN,
         lease: Duration = DEFAULT_LEASE,
+        encryption_keys: Keys | None = None,
+        allow_plaintext: bool = False,
         policy: Policy | None = None,
     ) -> None:
         super().__init__()
@@ -69,7 +75,11 @@ class Runner(AsyncMethods):
         self._transports = transports_for(
             {name: source for name, source in participants.items() if name in used}
         )
-        self._address, self._on_event, self._concurrency = store, on_event, concurrency
+        self._new_client = functools.partial(
+            Client, store, encryption_keys=encryption_keys, allow_plaintext=allow_plaintext
+        )
+        self._allow_plaintext = allow_plaintext
+        self._on_event, self._concurrency = on_event, concurrency
         self._drain, self._lease = seconds(drain), seconds(lease)
         self._client: Client | None = None
         self._store_loop: StoreLoop | None = None
@@ -103,9 +113,12 @@ class Runner(AsyncMethods):
 
     async def _open(self, stack: contextlib.AsyncExitStack) -> None:
         """Start each part, and leave its closing on `stack`, which closes them in reverse."""
-        client = self._client = await in_thread(Client, self._address)
+        client = self._client = await in_thread(self._new_client)
         client.know(self._definitions)
         stack.push_async_callback(self._close_client, client)
+        if not self._allow_plaintext:
+            for definition in self._definitions.values():
+                refuse_plaintext(definition, client.store)
         await in_thread(self._policy.prepare, client.store, self._definitions)
         store_loop = self._new_store_loop(stack, client.store)
         await store_loop.take_lease()
@@ -163,21 +176,29 @@ class Runner(AsyncMethods):
         quota = self._quota(saga)
         if connection is not None:
             return await self._store_start(saga, data, id, connection=connection)
-        return self.client.view(await self._started(self._begin(quota, data, id)))
+        try:
+            instance = self._begin(quota, data, id)
+        except BadData as error:
+            return self.client.view(await self._earlier_start(quota, data, id, error))
+        return self.client.view(await self._started(instance, data))
 
     async def run(
         self, saga: type[Saga[Data]], data: Data | Mapping[str, Any], id: str | None = None
     ) -> Instance[Data]:
         """Start a saga, and wait until it has ended or is stuck."""
-        instance = self._begin(self._quota(saga), data, id)
+        quota = self._quota(saga)
+        try:
+            instance = self._begin(quota, data, id)
+        except BadData as error:
+            return await self.wait((await self._earlier_start(quota, data, id, error)).id)
         waiters, client, id = self.store_loop.waiters, self.client, instance.machine.id
         settled = waiters.add(id)
         try:
-            row = await self._started(instance)
+            row = await self._started(instance, data)
             if row.status not in ENDED:
                 row = await settled
                 # Meanwhile the id can pass to another instance: by a purge, or from another peer.
-                rows.require_same_start(row, instance.quota.definition, instance.machine.input)
+                rows.require_same_start(row, quota.definition, instance.machine.input, data)
             return client.view(row)
         finally:
             waiters.remove(id, settled)
@@ -228,7 +249,17 @@ class Runner(AsyncMethods):
             active.apply(instance, WAKE)
         return instance
 
-    async def _started(self, instance: ActiveInstance) -> Row:
+    async def _earlier_start(
+        self, quota: SagaQuota, data: object, id: str | None, refusal: BadData
+    ) -> Row:
+        """The instance that a start with invalid input repeats. Otherwise the refusal stands."""
+        async with self.threads:
+            row = await in_thread(rows.earlier_start, self.client.store, quota.definition, data, id)
+        if row is None:
+            raise refusal
+        return row
+
+    async def _started(self, instance: ActiveInstance, data: object) -> Row:
         """Wait for a new instance's commit. If its id is taken, return the same start's row."""
         definition, machine = instance.quota.definition, instance.machine
         if instance.unsaved is None or instance.unsaved.started is None:
@@ -237,7 +268,7 @@ class Runner(AsyncMethods):
         if row is None:
             async with self.threads:
                 row = await in_thread(self.client.row, machine.id)
-            rows.require_same_start(row, definition, machine.input)
+            rows.require_same_start(row, definition, machine.input, data)
         return row
 
 

@@ -5,5 +5,11 @@
     handovers   An instance on its way from one peer's store to another's
 
 All of that text enters and leaves a store through the methods of `stores.protocol`,
-`stores.peer_protocol` and `stores.channel`.
+`stores.peer_protocol` and `stores.channel`. That is where it is encrypted:
+
+    keyed, keyed_peers   Those protocols, with encryption on the way in and decryption out
+    encrypting           Which texts of each record that applies to
+    keyring              The keys and the cipher
+    key_check            Whether this process has the keys that the store needs
+    settings             Writes a setting beside the caller's own transaction
 """

@@ -14,8 +14,8 @@ from sagafsm.core.events import Answer, Request, Signal
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head, Page
 from sagafsm.definition import Definition
-from sagafsm.errors import IdInUse
-from sagafsm.stores.protocol import DeadLetter, Effects, Post, Posted, Row, SagaKey, Verdict
+from sagafsm.errors import IdInUse, StoreError
+from sagafsm.stores.protocol import DeadLetter, Effects, Post, Posted, Row, SagaKey, Store, Verdict
 from sagafsm.views import Event, Instance, event_view, instance_view
 
 NO_SUCH_KEY = "no instance has a call with this key"
@@ -84,15 +84,25 @@ def blank_row(uid: str, id: str, saga: SagaKey, created: float) -> Row:
     )
 
 
+def _undamaged(row: Row) -> Row:
+    """A `KeyedStore` loads an instance that it cannot authenticate with an empty head."""
+    if not row.head:
+        raise StoreError(
+            f"The encrypted text of '{row.id}' was changed after it was written; restore it from "
+            "a backup"
+        )
+    return row
+
+
 def machine_of(row: Row, pages: Iterable[str]) -> Machine:
-    machine = Machine(row.id, row.uid, row.created, read_head(row.head), row.input)
+    machine = Machine(row.id, row.uid, row.created, read_head(_undamaged(row).head), row.input)
     machine.restore(map(read_page, pages))
     return machine
 
 
 def update_machine(machine: Machine, row: Row, newer_pages: Iterable[str]) -> None:
     """Bring a machine that was kept in memory up to its stored row."""
-    machine.head = read_head(row.head)
+    machine.head = read_head(_undamaged(row).head)
     machine.restore(map(read_page, newer_pages))
 
 
@@ -110,6 +120,7 @@ def instance_of(row: Row, kind: Any = Any) -> Instance[Any]:
 
 
 def history_of(row: Row, pages: Iterable[str]) -> list[Event]:
+    _undamaged(row)
     return [
         event_view(row.id, row.uid, row.saga, row.version, entry)
         for page in pages
@@ -117,11 +128,26 @@ def history_of(row: Row, pages: Iterable[str]) -> list[Event]:
     ]
 
 
-def require_same_start(existing: Row, definition: Definition, input: str) -> None:
-    """Raise `IdInUse` unless the row has this saga and input. A deploy may change the version."""
+def is_same_start(existing: Row, definition: Definition, data: object) -> bool:
+    """Whether `data` repeats the row's start, whatever defaults were generated or added since."""
+    is_same_saga = existing.saga == definition.name
+    return is_same_saga and codec.same_input(existing.input, data, definition.data_type)
+
+
+def earlier_start(store: Store, definition: Definition, data: object, id: str | None) -> Row | None:
+    """The instance that a start repeats, for a caller whose input fails a validator by now."""
+    found = [] if id is None else store.rows([limits.checked_new_id(id)])
+    return next((row for row in found if is_same_start(row, definition, data)), None)
+
+
+def require_same_start(existing: Row, definition: Definition, input: str, data: object) -> None:
+    """Raise `IdInUse` unless the row has this saga and input. A deploy may change the version.
+
+    `input` is the text that was made of `data`, with its defaults filled in.
+    """
     if existing.saga != definition.name:
         raise IdInUse(f"The id '{existing.id}' belongs to a '{existing.saga}' saga; use another.")
-    if not codec.same(existing.input, input):
+    if not (codec.same(existing.input, input) or is_same_start(existing, definition, data)):
         raise IdInUse(
             f"Saga '{existing.saga}' was started with the id '{existing.id}' and another input; "
             "use a new id, or the same input."
