@@ -8,12 +8,14 @@ import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import psycopg
 import pytest
 
-from sagafsm import Client, StoreError
+from sagafsm import ANYONE, Client, StoreError
 from sagafsm.choreography.roles import dedicate
 from sagafsm.client.purging import purge
+from sagafsm.console import Console
 from sagafsm.stores import open_store
 from sagafsm.stores.editions import fingerprint_of
 from sagafsm.stores.protocol import Outgoing, Query
@@ -130,6 +132,16 @@ def test_reading_commands_leave_it_as_it_is(old):
     assert old.version() == 1
 
 
+async def test_the_console_leaves_it_as_it_is_and_outlasts_a_migration(old):
+    transport = httpx.ASGITransport(Console(old.address, authorize=ANYONE))
+    async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as browser:
+        for version in (1, 2):
+            for page in ("/", "/instances", "/instance?id=stuck", "/dead-letters"):
+                assert (await browser.get(page)).status_code == 200
+            assert old.version() == version
+            migrate(old)
+
+
 def test_each_stored_definition_becomes_an_edition_that_was_live_until_then(old):
     with contextlib.closing(open_store(old.address)) as store:
         began = store.now()
@@ -171,6 +183,7 @@ def test_the_printed_upgrade_refuses_while_a_runner_has_a_lease(old):
 
 KILLED = """
 import os, sys
+from sagafsm.console import Console
 from sagafsm.stores import open_store
 store = open_store(sys.argv[1])
 every_statement = store.upgrade_statements
