@@ -98,7 +98,7 @@ def _problems_inside(kind: Any, seen: tuple[Any, ...], in_model: bool) -> Iterat
 def _key_problem(kind: Any) -> str | None:
     """JSON writes every key as a string."""
     options = members(kind)
-    if any(kinds.is_record(each) or kinds.is_array(each) or each is bool for each in options):
+    if any(kinds.is_record(each) or kinds.is_array(each) for each in options):
         return f"{describe_type(kind)} cannot be the key of a JSON object"
     if str in options and any(kinds.is_subclass(each, int | float) for each in options):
         return f"a key of {describe_type(kind)} is ambiguous, as every key is a JSON string"

@@ -22,7 +22,7 @@ import msgspec
 
 from sagafsm import limits
 from sagafsm.codec import kinds, loading, read, zones
-from sagafsm.codec.records import adapter_of
+from sagafsm.codec.records import WHOLE, adapter_of
 from sagafsm.errors import BadData
 
 Writer = Callable[[Any, int], Any]
@@ -105,10 +105,10 @@ class _ModelWriter:
             except TypeError:  # It holds a value that only pydantic can write.
                 pass
         usual = self._with_serializers(model, depth, frozenset())
-        if not self._has_serializers or self._reads_back(model, usual, read.JUDGED):
+        if not self._has_serializers or self._reads_back(model, usual):
             return usual
         for form in self._other_forms(model, depth):
-            if self._reads_back(model, form, read.STORED):
+            if self._reads_back(model, form):
                 return form
         return usual
 
@@ -136,12 +136,16 @@ class _ModelWriter:
             plain[adapter.keys.get(name, name)] = written
         return plain["root"] if adapter.is_root else plain
 
-    def _reads_back(self, model: Any, plain: Any, mode: read.Mode) -> bool:
+    def _reads_back(self, model: Any, plain: Any) -> bool:
+        """A validator of another field does not count, or time could change the spelling."""
+        adapter, stored = self._adapter, loading.load(msgspec.json.encode(plain).decode())
         try:
-            stored = loading.load(msgspec.json.encode(plain).decode())
-            return bool(read.reader(type(model), mode)(stored) == model)
+            if adapter.has_own_writing:
+                return bool(read.reader(adapter.kind, read.JUDGED)(stored) == model)
+            back, errors = read.attempt(adapter, stored)
         except BadData:
             return False
+        return back == model and errors.keys().isdisjoint({WHOLE, *adapter.own_forms})
 
 
 def _write_text(value: object, depth: int) -> str:
@@ -172,6 +176,8 @@ def _write_mapping(mapping: Any, depth: int) -> dict[Any, Any]:
 
 
 def _write_key(key: object) -> Any:
+    if type(key) is bool:
+        return str(key).lower()
     return key.isoformat() if isinstance(key, datetime) else unstructure(key)
 
 

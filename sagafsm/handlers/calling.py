@@ -170,7 +170,8 @@ def _payload_of(command: Command, kind: Any) -> Any:
 
 @kinds.cached
 def _is_part_of(kind: Any, data_type: Any) -> bool:
-    return all(each in schema.classes_in(data_type) for each in schema.classes_in(kind))
+    classes = set(schema.classes_in(kind))
+    return bool(classes) and classes <= set(schema.classes_in(data_type))
 
 
 def _outcome_of_result(command: Command, value: object) -> Outcome:

@@ -109,7 +109,12 @@ PRICED = Priced(
 
 
 @pytest.mark.parametrize(
-    "data", [OwnInit(amountCents=30, fees={"card": 2}), PRICED, box(Annotated[int, []])(1)]
+    "data",
+    [
+        OwnInit(amountCents=30, fees={"card": 2}),
+        PRICED,
+        box(Annotated[dict[bool, int], []])({True: 1}),
+    ],
 )
 def test_it_is_carried(data):
     assert simulate(carrying(type(data)), data).data == data
@@ -151,7 +156,7 @@ def test_a_result_goes_into_a_generic_field(kind):
     assert simulate(carrying(kind, into="body"), kind(), results={"work": body}).data.body == body
 
 
-@pytest.mark.parametrize("key", [int | str, tuple[int, int], bool])
+@pytest.mark.parametrize("key", [int | str, tuple[int, int], bool | str])
 def test_a_key_that_would_not_come_back_is_a_finding(key):
     [found] = check(carrying(box(dict[key, int])))
     assert found.code == "bad-data-type"

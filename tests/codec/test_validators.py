@@ -3,6 +3,7 @@
 import asyncio
 import json
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Annotated
 
 import attrs
@@ -70,6 +71,13 @@ def test_the_other_fields_of_a_stale_model_are_still_validated():
     assert codec.with_field(stored, Ticket, "seats", "2") == stored.replace(":1}", ":2}")
     with pytest.raises(BadData, match="field 'seats'"):
         codec.with_field(stored, Ticket, "seats", "10")
+
+
+def test_a_stale_model_keeps_its_spelling():
+    price = Annotated[Decimal, pydantic.PlainSerializer(float)]
+    offer = pydantic.create_model("Offer", ends=pydantic.FutureDate, price=price)
+    stored = '{"ends":"2000-01-01","price":"9.90"}'
+    assert codec.encode(codec.restore(stored, offer)) == stored
 
 
 def test_a_converter_that_fails_later_is_passed_over():
