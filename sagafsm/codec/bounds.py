@@ -49,9 +49,13 @@ class Bound(NamedTuple):
     cls: Any = None
     """The member of a union that it applies to. None if it applies to all."""
 
-    @property
-    def complaint(self) -> str:
-        return f"it is outside the bound {self.name}={self.limit}"
+    def complaint(self, field: str) -> str:
+        """What to say about a value that is outside it, without quoting the value."""
+        signs = {name: sign for sign, name in _COMPARISONS.items()}
+        subject = f"what is in '{field}'" if self.place else f"'{field}'"
+        if self.name in signs:
+            return f"{subject} must be {signs[self.name]} {self.limit}"
+        return f"{subject} must keep to {self.name}={self.limit}"
 
     def holds_for(self, value: Any) -> bool:
         return all(map(self._allows, _found_at(value, self.place)))

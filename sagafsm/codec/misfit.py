@@ -64,7 +64,7 @@ def of_validators(adapter: Adapter, values: Values, errors: dict[str, Exception]
         if failures := pydantic_failures(error):
             problems += [(path + place, without_values(text, judged)) for place, text in failures]
         elif broken := [each for each in bounds if not each.holds_for(judged)]:
-            problems.append((path, broken[0].complaint))
+            problems.append((path, broken[0].complaint(name)))
         else:
             problems.append((path, message_of(error, judged)))
     return Misfit(*problems)

@@ -57,7 +57,7 @@ def _require_bounds(field: Field, value: Any, path: Path) -> None:
     for bound in field.bounds:
         if not bound.holds_for(value):
             steps = (f".{each}" if type(each) is str else f"[{each}]" for each in _shown(path))
-            raise Misfit((f"{''.join(steps)}.{field.name}", bound.complaint))
+            raise Misfit((f"{''.join(steps)}.{field.name}", bound.complaint(field.name)))
 
 
 class _Key(str):
