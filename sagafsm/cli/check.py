@@ -13,7 +13,7 @@ from sagafsm.client.definitions import editions_in
 from sagafsm.definition import Definition
 from sagafsm.definition.serialization import all_from_json, from_json
 from sagafsm.errors import BadData
-from sagafsm.runtime.stranding import stranded
+from sagafsm.runtime.stranding import recallable, stranded
 from sagafsm.stores import open_store
 from sagafsm.stores.protocol import SagaKey
 from sagafsm.validation import Finding, check
@@ -100,6 +100,10 @@ def _against_store(address: str, definitions: dict[SagaKey, Definition]) -> Iter
         for key, count in live.items():
             if key not in definitions:
                 yield dropped(*key, f"has {count:,} live instance(s)", definitions)
+        for key in sorted(store.definitions().keys() - definitions.keys() - live.keys()):
+            if count := sum(map(len, recallable(store, key))):
+                why = f"has {count:,} completed instance(s) that a live parent may yet undo"
+                yield dropped(*key, why, definitions)
         oldest_last = reversed(editions_in(store).editions())
         originals = {(each.saga, each.version): each.body for each in oldest_last}
         for key, definition in definitions.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from sagafsm.core import edits
 from sagafsm.core.decision import Decision, Refusal, spec_of
 from sagafsm.core.keys import call_key, split_key
 from sagafsm.core.machine import Machine
@@ -23,9 +24,13 @@ def call_to_answer(decision: Decision, key_or_name: str, attempt: int | None) ->
         raise Refusal(f"'{key_or_name}' has {len(found)} calls; reply with the call's key")
     if not found or not 0 < (attempt or found[0].attempt) <= found[0].attempt:
         raise Refusal(f"no call '{key_or_name}' has been sent")
-    if decision.transition_of(found[0]).child:
+    [call] = found
+    if breach := edits.why_not_answer(decision.definition, decision.machine, call):
+        raise Refusal(f"the call was given up, and the saga has since been edited: it {breach}")
+    transition = decision.definition.named.get(call.transition)
+    if transition and transition.child:
         raise Refusal(f"'{key_or_name}' is a sub-saga; reply to the child instance")
-    return found[0]
+    return call
 
 
 def why_name_is_ambiguous(definition: Definition, name: str) -> str | None:
@@ -61,7 +66,9 @@ def matching(decision: Decision, key_or_name: str, calls: Iterable[CallRecord]) 
     if key := split_key(key_or_name):
         call = machine.calls.get(key.number)
         return [call] if call and key.uid == machine.uid else []
-    return [call for call in calls if spec_of(decision.definition, call).name == key_or_name]
+    # An edit may have removed a step that the instance does not depend on.
+    declared = (call for call in calls if call.transition in decision.definition.named)
+    return [call for call in declared if spec_of(decision.definition, call).name == key_or_name]
 
 
 def listed_keys(machine: Machine, calls: list[CallRecord]) -> str:

@@ -18,8 +18,11 @@ def adopt(definition: Definition, machine: Machine, now: float) -> None:
     if head.timer is None:
         return  # If it rests, the next decision looks for timers anyway.
     decision = Decision(definition, machine, now, reachable=(), is_unsent=lambda number: False)
+    exits, kept = definition.exits[head.state], head.timer
+    if not any(each.is_timer and each.name == kept[0] for each in exits):
+        head.timer = None  # It must not fire, even if a fault keeps the others from being set.
     try:
-        head.timer = timers.earliest(decision, definition.exits[head.state], keeping=head.timer)
+        head.timer = timers.earliest(decision, exits, keeping=kept)
     except SagaFault as fault:
         head.fault = head.fault or fault.cause
 

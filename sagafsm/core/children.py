@@ -31,12 +31,14 @@ def _start(decision: Decision, step: CallRecord) -> None:
     assert transition.child is not None
     assert step.payload is not None
     step.first_sent = decision.now
+    is_alone = not transition.each and machine.path[step.visit].transition == transition.name
     parent = Parent(
         id=machine.id,
         call=step.number,
         attempt=step.attempt,
         past_pivot=transition.pivot or is_past_a_pivot(head),
         deadline=head.deadline if _inherits_the_deadline(transition) else None,
+        may_recall=not (is_alone and (transition.pivot or head.pivoted)),
     )
     child = Machine(
         id=id_of(machine, step),

@@ -13,9 +13,11 @@ from collections.abc import Iterator
 import attrs
 
 from sagafsm.core.machine import Machine
-from sagafsm.core.records import ValueIndex, Visit
+from sagafsm.core.records import ENDED, CallRecord, ValueIndex, Visit
 from sagafsm.definition import Definition, Terms, Transition
 from sagafsm.definition.graph import Paths
+
+_ANY_OTHER_REASON = ""
 
 
 @attrs.frozen
@@ -28,8 +30,12 @@ class Position:
     """None for a peer's copy of an instance, which does not tell."""
     leaving: str | None = None
     """The transition whose calls are under way."""
+    failure: str | None = None
+    """The reason for which that transition has failed, while its calls are being undone."""
+    may_be_recalled: bool = False
+    """It is a child, and its parent can still unwind."""
     terms: frozenset[Terms] = frozenset()
-    """Those of the calls that are under way, and of those that unwinding would pass over."""
+    """Those of the calls that are under way, that may land late, or that unwinding would undo."""
     timer: str | None = None
     """The timer that is set."""
     signals: frozenset[str] = frozenset()
@@ -44,7 +50,7 @@ class Breach:
     """A part that the definition lacks, or else the end of a sentence that begins with "it"."""
     is_missing: bool = False
     can_wait: bool = False
-    """It concerns only a timer or a signal. The instance can go on, and keeps the signal."""
+    """It concerns only a timer, a signal or a late reply, so the instance can go on."""
 
     def __str__(self) -> str:
         return f"lacks {self.what}" if self.is_missing else self.what
@@ -101,14 +107,24 @@ def _changed_place(paths: Paths, position: Position) -> Iterator[Breach]:
     if position.pivoted is not None and state not in same_side:
         side = "before" if position.pivoted else "after"
         yield Breach(f"has state '{state}' only {side} the pivot")
+    if position.may_be_recalled and paths.after:
+        yield Breach("has a pivot, though the parent can still unwind")
     exits = {transition.name: transition for transition in definition.exits[state]}
     if position.leaving and position.leaving not in exits:
         yield Breach(f"transition '{position.leaving}' from state '{state}'", is_missing=True)
+    elif position.leaving and _would_unwind_past_the_pivot(position, exits[position.leaving]):
+        yield Breach(f"the otherwise= of '{position.leaving}'", is_missing=True)
     if position.timer and not (position.timer in exits and exits[position.timer].is_timer):
         timer = f"timer '{position.timer}' from state '{state}'"
         yield Breach(timer, is_missing=True, can_wait=True)
     for name in position.signals - definition.waits:
         yield Breach(f"wait '{name}'", is_missing=True, can_wait=True)
+
+
+def _would_unwind_past_the_pivot(position: Position, transition: Transition) -> bool:
+    """Whether the instance has begun to fall back, on a route that the transition lacks."""
+    failure = position.failure
+    return bool(position.pivoted) and failure is not None and not transition.fallback(failure)
 
 
 def breaches_for(paths: Paths, machine: Machine, original: Definition | None) -> set[Breach]:
@@ -124,7 +140,37 @@ def breaches_for(paths: Paths, machine: Machine, original: Definition | None) ->
     calls = [step for visit in _visits_that_matter(machine) for step in machine.steps_of(visit)]
     names = {call.transition for call in (*calls, *machine.unsettled_calls())}
     terms = frozenset(each for each in position.terms if each.name in names)
-    return breaches(paths, attrs.evolve(position, terms=terms))
+    found = breaches(paths, attrs.evolve(position, terms=terms))
+    late = {call.transition for call in machine.calls.values() if _may_land_late(machine, call)}
+    for each in position.terms - terms:
+        if each.name in late and each.kind == "step":
+            # No gate looks at an instance that has ended, so it cannot hold a release to this.
+            found.update(
+                attrs.evolve(breach, can_wait=machine.head.status in ENDED)
+                for breach in _changed_terms(paths.definition, each)
+            )
+    return found
+
+
+def _may_land_late(machine: Machine, call: CallRecord) -> bool:
+    """Whether it is a step that was given up, with an attempt whose success may yet be heard."""
+    accounted_for = max(len(call.successes), call.harmless_through_attempt)
+    return call.is_step and call.attempt > accounted_for and _was_given_up(machine, call)
+
+
+def _was_given_up(machine: Machine, call: CallRecord) -> bool:
+    visit = machine.path[call.visit]
+    return visit.compensations_queued or visit.failure is not None
+
+
+def why_not_answer(definition: Definition, machine: Machine, call: CallRecord) -> Breach | None:
+    """What keeps this definition from acting on news of a call that was given up, if anything."""
+    if not (call.is_settled and _was_given_up(machine, call)):
+        return None
+    if call.transition not in definition.terms_of:  # Release 0.1.0 stored no terms to compare.
+        return Breach(f"transition '{call.transition}'", is_missing=True)
+    own = (each for each in machine.terms if each.name == call.transition)
+    return min((b for each in own for b in _changed_terms(definition, each)), default=None)
 
 
 def _position_with_all_terms(machine: Machine, original: Definition | None) -> Position:
@@ -140,11 +186,14 @@ def _position_with_all_terms(machine: Machine, original: Definition | None) -> P
     if head.holder:
         return Position(head.state, pivoted=None, terms=frozenset(terms))
     timer, _ = head.timer or (None, None)
+    parent, visit = head.parent, machine.current_visit if head.in_transition else None
     return Position(
         state=head.state,
         is_going_forward=head.phase in ("new", "forward"),
         pivoted=head.pivoted,
-        leaving=machine.current_visit.transition if head.in_transition else None,
+        leaving=visit.transition if visit else None,
+        failure=visit.failure.reason if visit and visit.failure else None,
+        may_be_recalled=parent is not None and (parent.may_recall or not parent.past_pivot),
         terms=frozenset(terms),
         timer=timer,
         signals=frozenset(signal.name for signal in machine.held_signals.values()),
@@ -177,7 +226,10 @@ def every_position(paths: Paths) -> Iterator[Position]:
         for state in sorted(states):
             yield Position(state, pivoted=pivoted)
             for transition in definition.exits[state]:
-                yield _taking(definition, state, transition, pivoted=pivoted)
+                position = _taking(definition, state, transition, pivoted=pivoted)
+                yield position
+                for reason, _ in transition.otherwise:
+                    yield attrs.evolve(position, failure=reason or _ANY_OTHER_REASON)
 
 
 def _taking(
@@ -198,17 +250,17 @@ def _taking(
     )
 
 
-def states_with_other_exits(definition: Definition, other: Definition) -> set[str]:
-    """The states in which an instance that `other` left at rest may have something to do here."""
-    return {
-        state
-        for state, exits in definition.exits.items()
-        if state in other.exits and _ways_out(exits) - _ways_out(other.exits[state])
-    }
+def added_exits(definition: Definition, other: Definition) -> dict[str, list[Transition]]:
+    """By state: the ways out that an instance which `other` left at rest has yet to be offered."""
+    added: dict[str, list[Transition]] = {}
+    for state in definition.exits.keys() & other.exits.keys():
+        known = {_outline(each) for each in other.exits[state]}
+        if exits := [each for each in definition.exits[state] if _outline(each) not in known]:
+            added[state] = exits
+    return added
 
 
-def _ways_out(exits: tuple[Transition, ...]) -> set[tuple[object, ...]]:
-    return {
-        (each.name, each.kind, each.since, None if callable(each.after) else each.after)
-        for each in exits
-    }
+def _outline(way_out: Transition) -> tuple[object, ...]:
+    """All that decides when a transition is taken, as far as a stored definition shows it."""
+    after = "a function" if callable(way_out.after) else way_out.after
+    return way_out.name, way_out.kind, way_out.since, after, way_out.when is None

@@ -37,4 +37,4 @@ def undo(decision: Decision, step: CallRecord) -> None:
         compensation.attempts_charged = 0
         machine.set_state(compensation, "queued")
     elif transition.can_be_undone:
-        machine.add_compensation(step)
+        machine.add_compensation(step, decision.definition.terms_of[step.transition])

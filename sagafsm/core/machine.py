@@ -214,7 +214,9 @@ class Machine:
             self.stuck_children[call.number] = call
         self._index(call, None)
 
-    def add_compensation(self, step: CallRecord) -> None:
+    def add_compensation(self, step: CallRecord, terms: Terms) -> None:
+        """The step may have run under terms without this compensation, so these are kept too."""
+        self.add_terms(terms)
         self.add_call(CallRecord(counterpart(step.number), step.transition, step.visit, None))
 
     def call_changed(self, call: CallRecord) -> None:

@@ -81,6 +81,8 @@ class Parent(Record):
     """The child is an ancestor's pivot or comes after one, so its calls get more attempts."""
     deadline: float | None = None
     """The parent's deadline, which holds for the child too unless the child is its pivot."""
+    may_recall: bool = False
+    """The parent may ask it to undo itself. Release 0.1.0 did not say."""
 
 
 class Head(Record):

@@ -43,5 +43,5 @@ def compensate(decision: Decision, visit: Visit) -> bool:
         machine.visit_changed(visit)
         for step in reversed(machine.steps_of(visit)):
             if step.may_have_had_effect and decision.transition_of(step).can_be_undone:
-                machine.add_compensation(step)
+                machine.add_compensation(step, decision.definition.terms_of[step.transition])
     return not machine.open_compensations

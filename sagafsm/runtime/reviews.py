@@ -8,6 +8,7 @@ import asyncio
 
 from sagafsm.core import edits
 from sagafsm.core.events import Review
+from sagafsm.definition import Transition
 from sagafsm.errors import StoreError
 from sagafsm.runtime.releases import KnownEdition, Releases
 from sagafsm.runtime.stranding import pages
@@ -65,8 +66,8 @@ class Reviews:
             (self._was_live.add if is_live else self._was_live.discard)(id(other))
 
     def _send_reviews(self, key: SagaKey, other: KnownEdition) -> None:
-        states = edits.states_with_other_exits(self._releases.definitions[key], other.definition)
-        if not states:
+        added = edits.added_exits(self._releases.definitions[key], other.definition)
+        if not added:
             return
         for page in pages(self._store, Query(("running",), *key)):
             if self._is_closed:
@@ -75,7 +76,8 @@ class Reviews:
             posts = [
                 rows.post_of(row.id, Review(), now, keep=False)
                 for row in page
-                if row.state in states and _may_have_been_left_by(other, row)
+                if _could_take_one(row, added.get(row.state, []))
+                and _may_have_been_left_by(other, row)
             ]
             if posts:
                 self._store.commit(self._runner, [], Effects(posts=posts))
@@ -84,6 +86,11 @@ class Reviews:
         self._is_closed = True
         if self._search:
             await asyncio.wait([self._search], timeout=1)
+
+
+def _could_take_one(row: Row, exits: list[Transition]) -> bool:
+    """A new wait matters only to an instance that holds a signal, whose expiry makes it due."""
+    return any(each.kind != "wait" or row.due is not None for each in exits)
 
 
 def _may_have_been_left_by(other: KnownEdition, row: Row) -> bool:

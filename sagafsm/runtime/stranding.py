@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from sagafsm import codec
+from sagafsm.client.definitions import editions_in
 from sagafsm.core import edits
 from sagafsm.core.edits import Breach
 from sagafsm.core.machine import Machine
@@ -61,17 +62,25 @@ def live_machines(store: Store, saga: SagaKey) -> Iterator[Machine]:
     """A saga's live instances, and the completed ones that a live parent could still recall."""
     for page in pages(store, Query(_LIVE, *saga)):
         yield from _machines(store, page)
-    parents = [
-        key
-        for key, text in store.definitions().items()
-        if saga in [(each.name, each.version) for each in from_json(text).family()[1:]]
-    ]
-    for parent in parents:
-        for page in pages(store, Query(_LIVE, *parent)):
-            for row in page:
-                yield from _machines(
-                    store, store.find(Query(("completed",), *saga, id_prefix=f"{row.id}#"))
-                )
+    for page in recallable(store, saga):
+        yield from _machines(store, page)
+
+
+def recallable(store: Store, saga: SagaKey) -> Iterator[list[Row]]:
+    """A saga's completed instances that have a live ancestor, which may yet undo them."""
+    # The latest edition of a parent may name another version of the child than an earlier did.
+    parents = {
+        (edition.saga, edition.version)
+        for edition in editions_in(store).editions()
+        if saga in [(each.name, each.version) for each in from_json(edition.body).family()[1:]]
+    }
+    seen: set[str] = set()
+    for parent in sorted(parents):
+        for row in (row for page in pages(store, Query(_LIVE, *parent)) for row in page):
+            found = store.find(Query(("completed",), *saga, id_prefix=f"{row.id}#"))
+            if unseen := [each for each in found if each.uid not in seen]:
+                seen.update(each.uid for each in unseen)
+                yield unseen
 
 
 def _machines(store: Store, page: list[Row]) -> Iterator[Machine]:
