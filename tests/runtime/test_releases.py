@@ -264,3 +264,23 @@ async def test_an_added_default_has_one_value_for_every_attempt_and_compensation
         ended = await runner.wait("x", 30)
 
     assert seen == [str(ended.data.tag)] * 4
+
+
+async def test_a_compensation_that_one_release_began_is_left_to_it(shop):
+    old, new = checkout(refund=None), checkout(refund={"retry": Retry(1)})
+    await shop.park(old)
+    shop.calls.behaviours["refund"] = raising(Rejected())
+    async with shop.runner(new) as runner:
+        await runner.cancel("x")
+        assert (await runner.wait("x", 30)).status == "stuck"
+
+    del shop.calls.behaviours["refund"]
+    async with shop.runner(old) as runner:
+        await runner.retry("x", wait=0)
+        await shop.park_with(runner, old, "y")
+        await runner.signal("y", "approve")
+        await runner.wait("y", 30)
+    async with shop.runner(new) as runner:
+        await shop.events.until("compensated")
+
+    assert shop.calls.names == ["charge", "refund", "charge", "ship", "refund"]
