@@ -144,7 +144,7 @@ def test_a_since_timer_bounds_the_loop_of_reminders():
         (lambda data: data.n, 7),
         (lambda data: datetime(2000, 1, 1, 0, 1, tzinfo=UTC), 60),
         (lambda data: datetime(2000, 1, 1), "time zone"),
-        (lambda data: float("nan"), "float"),
+        (lambda data: float("nan"), "not finite"),
     ],
 )
 def test_a_timer_can_come_from_the_data(after, outcome):
