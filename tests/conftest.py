@@ -16,6 +16,7 @@ QUICK = {
     "test_cli.py": "test_help_* test_operating_*",
     "test_codec.py": "*",
     "test_console.py": "test_the_*",
+    "test_encryption.py": "test_a_marker_*",
     "test_handlers.py": "*",
     "test_participant_command.py": "test_the_order_example_*",
     "test_render_command.py": "test_a_*",

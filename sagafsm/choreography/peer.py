@@ -35,6 +35,7 @@ class Peer(Runner):
         concurrency: int = DEFAULT_CONCURRENCY,
         drain: Duration = DEFAULT_DRAIN,
         lease: Duration = DEFAULT_LEASE,
+        retain: Duration | None = None,
         encryption_keys: Keys | None = None,
         allow_plaintext: bool = False,
     ) -> None:
@@ -47,6 +48,7 @@ class Peer(Runner):
             concurrency=concurrency,
             drain=drain,
             lease=lease,
+            retain=retain,
             encryption_keys=encryption_keys,
             allow_plaintext=allow_plaintext,
             policy=Choreography(name, self._bus, allow_plaintext=allow_plaintext),

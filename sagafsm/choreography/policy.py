@@ -61,12 +61,12 @@ class Choreography(Policy):
         self, sagas: Iterable[object], participants: Mapping[str, object]
     ) -> dict[SagaKey, Definition]:
         definitions = [definition_of(saga) for saga in sagas]
-        if any(self._peer_errors(each, participants) for each in definitions):
+        if any(self._peer_errors(each, participants, definitions) for each in definitions):
             # One message lists these together with the errors that any runner would find.
             refuse_errors(
                 found
                 for each in definitions
-                for found in (*check(each), *self._peer_errors(each, participants))
+                for found in (*check(each), *self._peer_errors(each, participants, definitions))
             )
         checked = runnable(definitions)
         if not self._allow_plaintext:
@@ -80,10 +80,12 @@ class Choreography(Policy):
             )
         return checked
 
-    def _peer_errors(self, definition: Definition, handlers: Mapping[str, object]) -> list[Finding]:
+    def _peer_errors(
+        self, definition: Definition, handlers: Mapping[str, object], beside: list[Definition]
+    ) -> list[Finding]:
         """What needs a coordinator, and what is wrong with this peer's own handlers."""
         flaws = [*needs_coordinator(Paths(definition))]
-        flaws += handler_flaws(definition, handlers, self._peer)
+        flaws += handler_flaws(definition, handlers, self._peer, beside=beside)
         findings = [finding(definition, flaw) for flaw in flaws]
         return [each for each in findings if each.severity == "error"]
 

@@ -14,7 +14,7 @@ from sagafsm.definition import Definition
 from sagafsm.definition.serialization import all_from_json, from_json
 from sagafsm.errors import BadData
 from sagafsm.runtime.stranding import recallable, stranded
-from sagafsm.stores import open_store
+from sagafsm.storage.keyed import keyed
 from sagafsm.stores.protocol import SagaKey
 from sagafsm.validation import Finding, check
 from sagafsm.validation.changes import breaking_changes, dropped
@@ -61,7 +61,7 @@ def check_command(
     definitions: dict[SagaKey, Definition] = {}
     for app in (app for target in expanded(targets) for app in load_apps(target)):
         for saga in app.sagas:
-            findings += check(saga, app.participants, choreography=choreography)
+            findings += check(saga, app.participants, choreography=choreography, beside=app.sagas)
             definitions |= {(each.name, each.version): each for each in saga.definition.family()}
     for path in against:
         findings += _against_release(path, definitions)
@@ -92,7 +92,7 @@ def _against_release(path: Path, definitions: dict[SagaKey, Definition]) -> Iter
 
 def _against_store(address: str, definitions: dict[SagaKey, Definition]) -> Iterator[Finding]:
     """The changes that would strand the instances that are live in a store."""
-    with contextlib.closing(open_store(address, read_only=True)) as store:
+    with contextlib.closing(keyed(address, read_only=True)) as store:
         live: dict[SagaKey, int] = {}
         for (name, version, status), count in store.counts(live=True).items():
             if status != "abandoned":

@@ -154,18 +154,32 @@ def signal_command(
 
 
 @click.command("purge")
-@click.option("--older-than", type=duration, required=True, metavar="AGE", help="Such as 30d.")
+@click.option("--older-than", type=duration, metavar="AGE", help="Such as 30d.")
+@click.option("--id", "ids", multiple=True, metavar="ID", help="Only this one. It can be repeated.")
 @click.option("--saga", help="Only instances of this saga.")
-@click.option("--dead-letters", is_flag=True, help="Delete dead letters of that age too.")
+@click.option("--dead-letters", is_flag=True, help="Delete dead letters of that age or id too.")
+@click.option("--dry-run", is_flag=True, help="Count the instances, and delete nothing.")
 @store_option
 @json_option
 def purge_command(
-    older_than: float, saga: str | None, dead_letters: bool, store: str, as_json: bool
+    older_than: float | None,
+    ids: tuple[str, ...],
+    saga: str | None,
+    dead_letters: bool,
+    dry_run: bool,
+    store: str,
+    as_json: bool,
 ) -> None:
-    """Delete instances that ended long ago, with their children and histories."""
-    with client_of(store) as client:
-        count = client.purge(older_than, saga=saga, dead_letters=dead_letters)
+    """Delete instances that have ended, with their children and histories."""
+    if older_than is None and not ids:
+        raise click.UsageError("Say what to purge: give --older-than, --id or both.")
+    with client_of(store, read_only=dry_run) as client:
+        meant = [stored_id(client.store, id) for id in ids] or None
+        count = client.purge(
+            older_than, saga=saga, ids=meant, dead_letters=dead_letters, dry_run=dry_run
+        )
     if as_json:
-        print_json({"purged": count})
+        print_json({"would_purge" if dry_run else "purged": count})
     else:
-        say("Purged 1 instance." if count == 1 else f"Purged {count:,} instances.")
+        verb = "Would purge" if dry_run else "Purged"
+        say(f"{verb} 1 instance." if count == 1 else f"{verb} {count:,} instances.")

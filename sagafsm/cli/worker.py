@@ -3,6 +3,7 @@
 import click
 
 from sagafsm.cli import serving
+from sagafsm.cli.durations import duration
 from sagafsm.cli.store_access import allow_plaintext_option, own_store, required_store_option
 from sagafsm.cli.targets import load_app
 from sagafsm.runtime.runner import Runner
@@ -15,9 +16,21 @@ from sagafsm.validation import runnable
 @allow_plaintext_option
 @serving.concurrency_option
 @serving.drain_option
+@click.option(
+    "--retain",
+    type=duration,
+    metavar="AGE",
+    help="Purge completed and compensated instances at this age, such as 30d.",
+)
 @serving.log_level_option
 def worker_command(
-    app: str, store: str, allow_plaintext: bool, concurrency: int, drain: float, log_level: str
+    app: str,
+    store: str,
+    allow_plaintext: bool,
+    concurrency: int,
+    drain: float,
+    retain: float | None,
+    log_level: str,
 ) -> None:
     """Run an app's sagas until stopped.
 
@@ -45,6 +58,7 @@ def worker_command(
             listener,
             concurrency=concurrency,
             drain=drain,
+            retain=retain,
             allow_plaintext=allow_plaintext,
         )
         serving.until_stopped(work())

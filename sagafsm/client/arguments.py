@@ -40,7 +40,7 @@ def statuses(status: Status | Collection[Status] | None) -> list[Status]:
 def json_text(what: str, value: object) -> str:
     """`what` names the value in an error."""
     try:
-        return codec.encode(value)
+        return codec.encode(value, with_zones=True)
     except BadData as error:
         raise BadData(f"{what} cannot be sent: {error}.") from None
 

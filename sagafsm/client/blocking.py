@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import attrs
 
 from sagafsm import limits, telemetry
-from sagafsm.client import arguments, inspection, masking
+from sagafsm.client import arguments, inspection, masking, purging
 from sagafsm.client.definitions import saved_definition
 from sagafsm.client.polling import polls
 from sagafsm.client.settled import SETTLED, settled_rows
@@ -201,14 +201,25 @@ class Client:
 
     def purge(
         self,
-        older_than: Duration,
+        older_than: Duration | None = None,
         *,
         saga: str | type[Saga[Any]] | None = None,
+        ids: Iterable[str] | None = None,
         dead_letters: bool = False,
+        dry_run: bool = False,
     ) -> int:
-        """Delete the families that ended that long ago and have no call pending. Count them."""
-        before = self.store.now() - seconds(older_than)
-        return self.store.purge(before, arguments.saga_name(saga), dead_letters=dead_letters)
+        """Delete the families that ended that long ago, or whose roots have these ids.
+
+        One with a call pending stays. It returns how many instances went or, in a dry run, would.
+        """
+        return purging.purge(
+            self.store,
+            older_than,
+            saga=arguments.saga_name(saga),
+            ids=ids,
+            dead_letters=dead_letters,
+            dry_run=dry_run,
+        )
 
     def signal(
         self,

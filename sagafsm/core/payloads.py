@@ -27,8 +27,11 @@ def for_step(decision: Decision, step: Transition) -> list[str] | list[None]:
         return [THE_DATA]
     if step.child is None:
         return texts
+    kind = step.child.data_type
+    if kind == decision.definition.data_type and not (step.send or step.each):
+        return texts  # It is stored data, which is not judged again.
     try:
-        return [codec.encode(codec.decode(text, step.child.data_type)) for text in texts]
+        return [codec.encode(codec.decode(text, kind), with_zones=True) for text in texts]
     except BadData as error:
         details = f"it does not fit the data of saga '{step.child.name}': {error}"
         raise SagaFault(name, "bad_payload", details) from None
@@ -129,10 +132,8 @@ def _without_earlier_results(
     )
     if first == visit.data:
         return data
-    fields, original = codec.decode(data), codec.decode(machine.values[first])
-    key = codec.stored_name(decision.definition.data_type, field)
-    if key in original:
-        fields[key] = original[key]
-    else:  # A later release added the field, so its default applies.
-        fields.pop(key, None)
-    return encode_payload(name, fields)
+    kind = decision.definition.data_type
+    try:
+        return codec.with_field_as_in(data, machine.values[first], kind, field)
+    except BadData as error:
+        raise SagaFault(name, "bad_payload", str(error)) from None

@@ -66,6 +66,7 @@ def _send(decision: Decision, call: CallRecord, spec: Transition | Compensation)
         tracestate=head.tracestate,
         last_rejected=call.last_rejected,
         first_sent=call.first_sent,
+        data_type=decision.definition.data_type,
     )
     if call.is_compensation:
         command = _with_facts_of_its_step(decision, command, machine.step_of(call))

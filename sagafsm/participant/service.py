@@ -110,6 +110,6 @@ def _sent_to(name: str, handlers: object, sagas: Iterable[object]) -> set[str]:
     refuse_errors(
         finding(definition, flaw)
         for definition in family
-        for flaw in handler_flaws(definition, {name: handlers}, only=name)
+        for flaw in handler_flaws(definition, {name: handlers}, only=name, beside=family)
     )
     return commands

@@ -64,6 +64,7 @@ class BlockingRunner:
         concurrency: int = DEFAULT_CONCURRENCY,
         drain: Duration = DEFAULT_DRAIN,
         lease: Duration = DEFAULT_LEASE,
+        retain: Duration | None = None,
         encryption_keys: Keys | None = None,
         allow_plaintext: bool = False,
     ) -> None:
@@ -75,6 +76,7 @@ class BlockingRunner:
             concurrency=concurrency,
             drain=drain,
             lease=lease,
+            retain=retain,
             encryption_keys=encryption_keys,
             allow_plaintext=allow_plaintext,
         )

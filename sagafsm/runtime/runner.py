@@ -25,6 +25,7 @@ from sagafsm.runtime.loop import LAST_COMMIT_SECONDS, STOPPED, StoreLoop
 from sagafsm.runtime.participants import transports_for
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.reporting import Listener, Reporter
+from sagafsm.runtime.retention import Retention, retained_seconds
 from sagafsm.storage import rows
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
@@ -47,6 +48,7 @@ class Runner(AsyncMethods):
 
     `concurrency` bounds the calls in flight for each saga. On leaving the block, those get
     `drain` seconds to finish. A runner that dies loses its instances after `lease` seconds.
+    With `retain`, it purges the families that were completed or compensated that long ago.
     `encryption_keys` and `allow_plaintext` are as for `Client`.
     `policy` is how `Peer` makes a runner a peer; programs leave it out.
     """
@@ -61,6 +63,7 @@ class Runner(AsyncMethods):
         concurrency: int = DEFAULT_CONCURRENCY,
         drain: Duration = DEFAULT_DRAIN,
         lease: Duration = DEFAULT_LEASE,
+        retain: Duration | None = None,
         encryption_keys: Keys | None = None,
         allow_plaintext: bool = False,
         policy: Policy | None = None,
@@ -81,6 +84,7 @@ class Runner(AsyncMethods):
         self._allow_plaintext = allow_plaintext
         self._on_event, self._concurrency = on_event, concurrency
         self._drain, self._lease = seconds(drain), seconds(lease)
+        self._retained = retained_seconds(retain)
         self._client: Client | None = None
         self._store_loop: StoreLoop | None = None
         self._has_run = False
@@ -119,6 +123,7 @@ class Runner(AsyncMethods):
         if not self._allow_plaintext:
             for definition in self._definitions.values():
                 refuse_plaintext(definition, client.store)
+        retention = Retention(client.store, self._retained) if self._retained else None
         await in_thread(self._policy.prepare, client.store, self._definitions)
         store_loop = self._new_store_loop(stack, client.store)
         await store_loop.take_lease()
@@ -143,6 +148,8 @@ class Runner(AsyncMethods):
         stack.push_async_callback(store_loop.active.drain, self._drain)
         store_loop.active.is_paused = False
         store_loop.schedule.poll_soon()
+        if retention:
+            await stack.enter_async_context(retention.running())
 
     def _new_store_loop(self, stack: contextlib.AsyncExitStack, store: Store) -> StoreLoop:
         self._telemetry = telemetry.for_runner(store)

@@ -37,7 +37,7 @@ def stub_result(definition: Definition, data: str, transition: Transition) -> ob
         return None
     if transition.each:
         return sample(schema.item_type(codec.field_types(kind)[transition.into]))
-    return getattr(codec.decode(data, kind), transition.into)
+    return getattr(codec.restore(data, kind), transition.into)
 
 
 def sample(kind: Any) -> object:

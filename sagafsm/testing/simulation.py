@@ -102,7 +102,8 @@ def simulate(
         waits = {name for member in family for name in wait_names(member)}
         for when, name, *payload in signals:
             require_known([name], waits, definition, "wait")
-            script.schedule_signal(when, name, codec.encode(payload[0] if payload else None))
+            text = codec.encode(payload[0] if payload else None, with_zones=True)
+            script.schedule_signal(when, name, text)
         if cancel is not None:
             script.schedule_cancel(cancel)
         script.run()

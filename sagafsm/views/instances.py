@@ -47,7 +47,7 @@ def instance_view(
 ) -> Instance[Any]:
     """An instance, with its JSON `data` read as the type `kind`."""
     try:
-        value = codec.decode(data, kind)
+        value = codec.restore(data, kind)
     except BadData:  # The class has changed since. The instance can still be looked at.
         value = codec.decode(data)
     created, updated = times

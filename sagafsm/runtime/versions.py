@@ -1,5 +1,0 @@
-"""`StoreLoop.take_lease` registers the definitions. This goes once `Runner` stops calling it."""
-
-
-def register(store: object, definitions: object) -> None:
-    pass
