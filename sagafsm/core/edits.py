@@ -88,6 +88,13 @@ def _changed_terms(definition: Definition, old: Terms) -> Iterator[Breach]:
         yield Breach(f"sends the compensation of '{name}' to {now} in place of {before}")
 
 
+def broken_terms(definition: Definition, machine: Machine) -> list[Terms]:
+    """The instance's terms that the definition does not keep, whether or not they still matter."""
+    current = definition.terms_of
+    changed = (each for each in machine.terms if each != current.get(each.name))
+    return sorted((each for each in changed if any(_changed_terms(definition, each))), key=str)
+
+
 def _described(terms: Terms) -> str:
     each = " with each=" if terms.each else ""
     block = "" if terms.transition == terms.name else f" in '{terms.transition}'"

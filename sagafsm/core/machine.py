@@ -40,6 +40,7 @@ class Machine:
         "_held_by_name",
         "_saved_values",
         "_unsaved_calls",
+        "_unsaved_retired_terms",
         "_unsaved_signals",
         "_unsaved_terms",
         "_unsaved_visits",
@@ -98,6 +99,7 @@ class Machine:
         self._unsaved_calls: dict[int, CallRecord] = {}
         self._unsaved_visits: dict[int, Visit] = {}
         self._unsaved_terms: list[Terms] = []
+        self._unsaved_retired_terms: list[Terms] = []
         self._unsaved_signals: dict[int, HeldSignal] = {}
 
     # The journal
@@ -112,6 +114,7 @@ class Machine:
             for visit in page.visits:
                 self.path[visit.index : visit.index + 1] = [visit]
                 self.first_data.setdefault(visit.transition, visit.data)
+            self.terms.difference_update(page.retired_terms)
             self.terms.update(page.terms)
             calls.update((call.number, call) for call in page.calls)
             signals.update((signal.number, signal) for signal in page.signals)
@@ -141,6 +144,8 @@ class Machine:
             self._unsaved_signals.clear()
         if self._unsaved_terms:
             page.terms, self._unsaved_terms = self._unsaved_terms, []
+        if self._unsaved_retired_terms:
+            page.retired_terms, self._unsaved_retired_terms = self._unsaved_retired_terms, []
         return page
 
     # Values
@@ -205,6 +210,10 @@ class Machine:
         if terms not in self.terms:
             self.terms.add(terms)
             self._unsaved_terms.append(terms)
+
+    def retire_terms(self, terms: Terms) -> None:
+        self.terms.remove(terms)
+        self._unsaved_retired_terms.append(terms)
 
     def add_call(self, call: CallRecord) -> None:
         self.calls[call.number] = call

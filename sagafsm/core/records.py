@@ -247,3 +247,5 @@ class Page(Record):
     signals: list[HeldSignal] = []
     terms: list[Terms] = []
     """Those under which the instance has made a call for the first time."""
+    retired_terms: list[Terms] = []
+    """Those that an edit has changed, and on which the instance had ceased to depend."""

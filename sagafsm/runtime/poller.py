@@ -28,8 +28,11 @@ _SHORTEST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.2
 _SET_ASIDE_SECONDS = 3.0
 """An instance that this runner cannot run is offered again after this, perhaps to another."""
+_SECONDS_FOR_EACH_SET_ASIDE = 0.002
+"""Many of them are offered one after another, or claiming them would keep the runner busy."""
+_LONGEST_SET_ASIDE_SECONDS = 60.0
 _HANDED_ON_SECONDS = 0.25
-"""The same, for one that another release is known to be ready for."""
+"""The pause for one that another release is known to be ready for."""
 _SURVEY_SECONDS = 60.0
 
 
@@ -73,6 +76,8 @@ class Poller:
         """Instances were claimed and not taken up, and are to be claimed again at once."""
         self._has_handed_on = False
         """Instances were claimed and are left to another release that runs now."""
+        self._set_aside_until = 0.0
+        """When the last of the instances that cannot run here is to be offered again."""
 
     @property
     def is_due(self) -> bool:
@@ -160,7 +165,8 @@ class Poller:
             elif has_handed_on:
                 store.release(runner, owned, store.now() + _HANDED_ON_SECONDS)
             elif has_dropped:
-                store.release(runner, owned, store.now() + _SET_ASIDE_SECONDS)
+                soonest = store.now() + _SET_ASIDE_SECONDS
+                store.release(runner, owned, max(soonest, self._set_aside_until))
             elif has_put_off:
                 store.release(runner, owned, HAS_MAIL)
             active.polled_at = store.now()
@@ -238,12 +244,19 @@ class Poller:
         except Exception as error:
             why = error if isinstance(error, SagaError) else type(error).__name__
             self._warn_once(f"Instances of saga '{claim.saga}' are left untouched: {why}.")
-            self._active.has_dropped = True
+            self._set_aside()
             return False
         if stale := self._active.by_uid.get(claim.uid):  # Our own lease had run out.
             self._active.forget(stale)
         self._active.add(instance)
         return True
+
+    def _set_aside(self) -> None:
+        """Have the next poll give back a claimed instance that cannot run here."""
+        now = self._store.now()
+        until = max(now, self._set_aside_until) + _SECONDS_FOR_EACH_SET_ASIDE
+        self._set_aside_until = min(until, now + _LONGEST_SET_ASIDE_SECONDS)
+        self._active.has_dropped = True
 
     def _machine(self, uid: str, loaded: tuple[Row, list[str]] | None) -> tuple[Machine, bool]:
         """Read an instance, and say whether it is still as this runner left it.

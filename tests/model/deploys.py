@@ -27,7 +27,8 @@ HOPELESS = {"no_way_on", "abort", "deadline", "child_stuck"}
 
 
 class Release:
-    def __init__(self, plan):
+    def __init__(self, name, plan):
+        self.name = name
         self.plans = {each.name: each for each in plan.family()}
         self.paths = {name: Paths(each.saga.definition) for name, each in self.plans.items()}
 
@@ -111,6 +112,8 @@ class Family:
         waits = [(each, name) for each in everyone for name in self.waits_of(each, releases)]
         if self.fault(0.04):
             self.post(self.root, events.Cancel())
+        elif self.chance(0.05) and (early := self.any_signal(releases)):
+            self.post(self.root, early)
         elif self.stragglers and self.chance(0.1):
             self.land_late()
         elif ready:
@@ -132,6 +135,11 @@ class Family:
             return False
         return True
 
+    def any_signal(self, releases):
+        names = [w.name for each in releases for w in each.plans["root"].ways if w.kind == "wait"]
+        is_live = self.root.row.status == "running"
+        return events.Signal(self.dice.choice(names), "7", LONG) if names and is_live else None
+
     def waits_of(self, stored, releases):
         row = stored.row
         if row.status != "running" or rows.read_head(row.head).in_transition:
@@ -148,6 +156,8 @@ class Family:
         found = [(each, each.breaches(stored)) for each in releases]
         able = [each for each, breaches in found if not breaches]
         able += [each for each, breaches in found if all(b.can_wait for b in breaches)]
+        if stored.row.status in ENDED and stored.machine().open_compensations:
+            able.append(stored.last_release)  # No gate sees this, so it waits for its release.
         assert able, f"no release can carry {stored.row.id}: {[b for _, b in found]}"
         return able[0]
 
@@ -161,7 +171,7 @@ class Family:
         def apply(event, reachable=None):
             decision = decide(definition, machine, event, self.now, reachable)
             page = machine.take_page()
-            self.trace.append(f"{releases.index(release)} {machine.id} <- {event}")
+            self.trace.append(f"{release.name} {machine.id} <- {event}")
             self.trace += [f"    {e.kind} {e.name} {e.call} {e.reason}" for e in page.history]
             stored.pages.append(rows.text(page))
             stored.row = rows.row_of(definition, machine, 0, self.now, decision.due)
@@ -287,5 +297,5 @@ class Family:
             elif is_kept:
                 assert self.books[key].stands, f"{key} is on the path, but has no effect"
             elif (booking := self.books.get(key)) and booking.stands:
-                owed = booking.way.compensation or booking.way.pivot
+                owed = booking.way.undo or booking.way.pivot
                 assert not owed or booking.is_a_dead_letter, f"{key} was never undone"

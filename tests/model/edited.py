@@ -80,6 +80,12 @@ def change_patience(plan, dice, root):
             way.after *= 2
 
 
+def remove_a_wait_or_timer(plan, dice, root):
+    """A `since` timer stays, because it ends a loop."""
+    ways = [way for way in plan.ways if way.kind == "wait" or (way.after and not way.since)]
+    plan.ways.remove(dice.choice(ways))
+
+
 def change_otherwise(plan, dice, root):
     way = dice.choice([way for way in plan.ways if way.otherwise])
     way.otherwise = dice.choice([{}, {None: next(iter(way.edges.values()))}])
@@ -155,9 +161,15 @@ def move_the_pivot(plan, dice, root):
     """The pivot goes to another transition, or away. One in a child is its parent's too."""
     for way in (way for each in root.family() for way in each.ways if way.pivot):
         way.pivot, way.undo = False, way.kind != "step"
-    way = dice.choice([None, *plan.ways, *plan.ways])
+    # A pivot that makes no call leaves no terms behind, so those are drawn more often.
+    without_calls = [way for way in plan.ways if way.kind in ("move", "wait")]
+    way = dice.choice([None, *plan.ways, *without_calls * 3])
     while way:
         way.pivot, way.undo, way.compensation = True, True, None
+        later = plan.states[max(map(plan.states.index, way.edges)) + 1 :]
+        for other in plan.ways:
+            if set(other.edges) <= set(later) and other.atomic and not other.otherwise:
+                other.compensation = None  # Past the pivot it needs none.
         callers = [(each, w) for each in root.family() for w in each.ways if w.child is plan]
         plan, way = callers[0] if callers else (None, None)
 
@@ -168,6 +180,6 @@ EDITS = {
         *(add_a_step, add_a_member, add_a_wait, add_a_timer, add_a_compensation, change_patience),
         *(change_otherwise, rename_a_state, rename_a_transition, remove_a_member, leave_a_block),
         *(start_elsewhere, drop_a_compensation, redirect_a_compensation, redirect_a_step),
-        *(change_into, drop_each, move_the_pivot),
+        *(change_into, drop_each, move_the_pivot, remove_a_wait_or_timer),
     )
 }

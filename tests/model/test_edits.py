@@ -16,7 +16,7 @@ from tests.model.deploys import Family, Release
 from tests.model.edited import EDITS, edited
 from tests.model.generated import random_plan
 
-EXAMPLES = int(os.environ.get("SAGAFSM_EXAMPLES", 60))
+EXAMPLES = int(os.environ.get("SAGAFSM_EXAMPLES", 120))
 SEED = int(os.environ.get("SAGAFSM_SEED", 1))
 EDITS_OF_A_PLAN, FAMILIES_OF_A_PLAN = 4, 5
 ALWAYS_SAFE = {"add_a_member", "add_a_wait", "add_a_timer", "add_a_compensation", "change_patience"}
@@ -46,6 +46,15 @@ def places_of(stored):
         head.parent,
     )
     return [place for place, holds in zip(PLACES, facts, strict=True) if holds]
+
+
+def assert_keeps_timer_and_signals(release, stored):
+    """To lose either leaves the books in order, so they cannot show it."""
+    machine = stored.machine()
+    if machine.head.phase == "forward":
+        names = [signal.name for signal in machine.held_signals.values()]
+        names += machine.head.timer[:1] if machine.head.timer else []
+        assert all(release.way(stored.row.saga, name) for name in names), "it would be lost"
 
 
 def stopped(old, seed):
@@ -78,6 +87,9 @@ def deploy(old, new, family, seen, *, is_safe_for_all):
     dice = random.Random(family.seed)
     is_safe = not any(new.breaches(each) for each in family.live())
     assert is_safe or not is_safe_for_all, "--against is laxer than the live rule"
+    if is_safe:
+        for stored in family.live():
+            assert_keeps_timer_and_signals(new, stored)
     places = {place for each in family.live() for place in places_of(each)}
     seen.update(f"{place}: {'safe' if is_safe else 'unsafe'}" for place in places)
     rollback_at = dice.randint(1, 8)
@@ -99,7 +111,7 @@ def test_every_instance_ends_whole_or_wholly_undone_across_any_edit():
     for number in range(EXAMPLES):
         dice = random.Random(f"{SEED}/{number}")
         plan = random_plan(dice.getrandbits(32), dice.randint(2, 5), bugs=False)
-        old = Release(plan)
+        old = Release("old", plan)
         families = [stopped(old, dice.getrandbits(32)) for _ in range(FAMILIES_OF_A_PLAN)]
         # The kinds that few plans allow get their turn first.
         candidates = (
@@ -108,8 +120,8 @@ def test_every_instance_ends_whole_or_wholly_undone_across_any_edit():
         for _, (kind, changed) in zip(
             range(EDITS_OF_A_PLAN), filter(all, candidates), strict=False
         ):
-            made[kind] += 1
-            new = Release(changed)
+            made[kind] += 0.25 if kind == "move_the_pivot" else 1  # It has the most cases.
+            new = Release("new", changed)
             is_safe_for_all = passes_against(old, new)
             for family in families:
                 try:

@@ -164,3 +164,29 @@ async def test_a_late_success_that_no_release_can_undo_becomes_a_dead_letter(sit
         [letter] = await runner.dead_letters()
     assert "sends 'charge' to 'bank' in place of 'shop'" in letter.reason
     assert site.calls.names == ["charge", "refund"]
+
+
+def rental(at="shop"):
+    class Rental(Saga[Trip], name="rental", ignore=["endless-wait"]):
+        new, due, billed, done = State(initial=True), State(), State(), State(final=True)
+        sign = step(new.to(due), at="shop", pivot=True)
+        bill = step(due.to(billed), at=at, retry=ONCE)
+        renew = wait(billed.to(due))
+        end = wait(billed.to(done))
+
+    return Rental
+
+
+async def test_a_loop_past_the_pivot_goes_on_under_the_new_terms_of_its_step(site):
+    async with site.runner(old := rental()) as runner:
+        await runner.start(old, {}, "x")
+        await site.events.until("moved", "bill")
+
+    site.calls.behaviours["bill"] = raising(Rejected())
+    async with site.runner(rental(at="bank")) as runner:
+        await runner.signal("x", "renew")
+        assert (await runner.wait("x", 30)).status == "stuck"
+        del site.calls.behaviours["bill"]
+        assert (await runner.retry("x", wait=10)).status == "accepted"
+        await runner.signal("x", "end")
+        assert (await runner.wait("x", 30)).status == "completed"
