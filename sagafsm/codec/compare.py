@@ -1,18 +1,21 @@
 """Compares values, to find out whether they survive JSON."""
 
 import dataclasses
+import re
 import types
 from collections import deque
 from collections.abc import Iterator, Mapping, Set
+from decimal import Decimal
 from typing import Any
 
 import attrs
 import msgspec
 
-from sagafsm.codec import kinds, read, reading, write, zones
+from sagafsm.codec import kinds, read, reading, schema, write, zones
 from sagafsm.codec.misfit import Misfit
+from sagafsm.codec.records import is_generated
 
-_COMPARABLE = (*kinds.TEXT_TYPES, int, float, list, tuple, dict, set, frozenset)
+_COMPARABLE = (*kinds.TEXT_TYPES, int, float, list, tuple, dict, set, frozenset, re.Pattern)
 _ROWS = (list, tuple, deque)
 _PLAIN = (types.NoneType, bool, int, float, str, list, dict)
 
@@ -29,21 +32,45 @@ def same(first: str, second: str) -> bool:
 def require_stable(value: object, text: str, kind: Any, mode: read.Mode = read.STRICT) -> None:
     """Raises `BadData` unless `text`, the JSON of `value`, gives it back at every reading."""
     first = reading.from_text(text, kind, mode, is_own_text=True)
-    if first == value:
+    if first == value and _equality_sees_all(kind):
         return
     # The first reading may tidy a value, as from 5 to Decimal(5). No later one may change it.
     for path, before, after in differences(value, first):
         if fix := _fix_for_loss(before, after):
-            was, comes = type(before).__name__, type(after).__name__
-            what = "keys" if isinstance(before, Mapping) else f"a {was}"
-            back = "strings" if isinstance(before, Mapping) else f"a {comes}"
-            raise Misfit((path, f"{what} would come back as {back}; {fix}"))
+            raise Misfit((path, f"{_describe_loss(before, after)}; {fix}"))
     for path, _, _ in differences(first, reading.restore(write.to_text(first), kind)):
         message = (
             "it changes each time that the data is read back; do that computation before the "
             "saga, not in a converter, validator or init=False field"
         )
         raise Misfit((path, message))
+
+
+@kinds.cached
+def _equality_sees_all(kind: Any) -> bool:
+    """Whether `==` compares each stored field of each record in the kind."""
+    return all(map(_compares_its_fields, schema.classes_in(kind)))
+
+
+def _compares_its_fields(cls: Any) -> bool:
+    if kinds.is_model(cls):
+        return str(cls.__eq__.__module__).startswith("pydantic.")
+    if attrs.has(cls):
+        has_all = all(each.eq and not each.eq_key for each in attrs.fields(cls) if each.init)
+    else:
+        has_all = all(each.compare for each in dataclasses.fields(cls) if each.init)
+    # A subclass that inherits its `__eq__` is compared without the fields that it adds.
+    return has_all and is_generated(vars(cls).get("__eq__"))
+
+
+def _describe_loss(before: Any, after: Any) -> str:
+    if isinstance(before, Mapping):
+        return "keys would come back as strings"
+    if isinstance(before, re.Pattern):
+        return "a pattern would come back without its flags"
+    if type(before) is int:
+        return "an int would come back rounded to a float"
+    return f"a {type(before).__name__} would come back as a {type(after).__name__}"
 
 
 def _fix_for_loss(before: Any, after: Any) -> str | None:
@@ -57,6 +84,11 @@ def _fix_for_loss(before: Any, after: Any) -> str | None:
     if isinstance(before, Set) and isinstance(after, Set):
         lost, gained = before - after, after - before
         return _fix_for_loss(next(iter(lost)), next(iter(gained))) if lost and gained else None
+    if type(before) is type(after) is re.Pattern:
+        return "write them into the pattern, as in (?i)"
+    is_rounded = type(before) is int and type(after) is float and before != Decimal(str(after))
+    if is_rounded or (type(before) is str and isinstance(after, bytes)):
+        return "give a value of the annotated type, or change the annotation"
     if type(after) in _PLAIN and not isinstance(before, (*_PLAIN, tuple)):
         return "annotate the field with that type, or give a plain JSON value"
     return None

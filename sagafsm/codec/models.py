@@ -8,7 +8,7 @@ import attrs
 from pydantic_core import SchemaValidator, core_schema
 
 from sagafsm.codec import bounds
-from sagafsm.codec.records import WHOLE, Adapter, Built, Field, Values
+from sagafsm.codec.records import WHOLE, Adapter, Built, Field, Values, by_alias
 
 _TAKES_ANY_INPUT = ("function-before", "function-plain", "function-wrap", "json")
 """The parts of a pydantic schema whose input need not have the annotated type."""
@@ -100,22 +100,18 @@ class ModelAdapter(Adapter):
     def build(self, values: Values) -> Any:
         if self.is_root:
             return self.cls(*values.values())
-        config = self.cls.model_config
-        takes_names = config.get("validate_by_name") or config.get("populate_by_name")
-        if self.cls.__pydantic_custom_init__ and not takes_names:
-            # Its own `__init__` validates afresh, by alias, whatever pydantic is told here.
-            return self.cls.model_validate(self._by_alias(values))
+        if self._needs_aliases:
+            return self.cls.model_validate(by_alias(values, self._infos))
         return self.cls.model_validate(values, by_name=True, by_alias=False)
 
-    def _by_alias(self, values: Values) -> Values:
-        aliased: Values = {}
-        for name, value in values.items():
-            alias = getattr(self._infos.get(name), "validation_alias", None) or name
-            first = getattr(alias, "choices", [alias])[0]
-            *outer, last = getattr(first, "path", [first])
-            inner = functools.reduce(lambda found, key: found.setdefault(key, {}), outer, aliased)
-            inner[last] = value
-        return aliased
+    @functools.cached_property
+    def _needs_aliases(self) -> bool:
+        """Whether code of its own gets the whole input, and has only ever seen it by alias."""
+        config = self.cls.model_config
+        if config.get("validate_by_name") or config.get("populate_by_name"):
+            return False
+        has_validator = any(each["type"] in _TAKES_ANY_INPUT for each in self._schema.layers)
+        return has_validator or bool(self.cls.__pydantic_custom_init__)
 
     def build_anyway(self, values: Values) -> Built:
         errors: dict[str, Exception] = {}
@@ -159,7 +155,8 @@ class ModelAdapter(Adapter):
         for name, part in self._schema.fields.items():
             has_default = part["type"] == "default"
             inner = core_schema.with_info_wrap_validator_function(
-                functools.partial(_forgive, name), part["schema"] if has_default else part
+                functools.partial(_forgive, name),
+                _with_checks_forgiven(name, part["schema"] if has_default else part),
             )
             outer = {**part, "schema": inner} if has_default else inner
             fields[name] = core_schema.model_field(outer)
@@ -229,6 +226,28 @@ def _forgive(name: str, value: Any, validate: Callable[[Any], Any], info: Any) -
     except Exception as error:
         info.context.errors[name] = error
         return value
+
+
+def _with_checks_forgiven(name: str, part: dict[str, Any]) -> dict[str, Any]:
+    """A field's schema in which a failing after-validator leaves the value that it was given.
+
+    That value has been converted, as from Base64 or to a class of the user's, and the stored one
+    has not. A union stays as it is, because its validators may choose the member.
+    """
+    if part["type"] == "model":
+        return part
+    keys = [key for key in ("schema", "items_schema", "values_schema") if key in part]
+    inner: dict[str, Any] = {
+        key: _with_checks_forgiven(name, part[key]) for key in keys if type(part[key]) is dict
+    }
+    if part["type"] == "function-after":
+        check, takes_info = part["function"]["function"], _is_given_other_fields(part["function"])
+
+        def forgiving(value: Any, info: Any) -> Any:
+            return _forgive(name, value, lambda it: check(it, *[info] * takes_info), info)
+
+        inner["function"] = {**part["function"], "type": "with-info", "function": forgiving}
+    return {key: each for key, each in (part | inner).items() if key != "ref"}
 
 
 @attrs.frozen

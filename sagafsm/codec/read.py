@@ -9,6 +9,7 @@ import collections.abc
 import functools
 import inspect
 import typing
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import msgspec
@@ -43,8 +44,10 @@ def reader(kind: Any, mode: Mode) -> Reader:
         return _union_reader(kind, mode)
     if kinds.is_record(kind):
         return _RecordReader(adapter_of(kind), mode).read
+    if kind is timedelta and mode.in_model:
+        return scalars.read_model_duration
     if scalar := scalars.reader(kind):
-        return scalar
+        return scalar if mode.judges else scalars.forgiving(kind, scalar)
     if hasattr(kind, "get_secret_value") and kinds.arguments(kind):
         inner = reader(kinds.arguments(kind)[0], mode)
         return lambda value: kinds.class_of(kind)(inner(value))
@@ -55,7 +58,8 @@ def reader(kind: Any, mode: Mode) -> Reader:
     if kinds.is_array(kind) and not kinds.is_pydantic_scalar(kind):
         return _on_first_use(_array_reader, kind, mode)
     if mode.in_model or kinds.is_pydantic_scalar(kind):
-        return scalars.pydantic_reader(kind, judges=mode.judges) or scalars.read_any
+        scalar = scalars.pydantic_reader(kind, judges=mode.judges) or scalars.read_any
+        return scalar if mode.judges else scalars.forgiving(kind, scalar)
 
     def refuse(value: Any) -> Any:
         raise Misfit(("", f"{kinds.describe_type(kind)} has no JSON form"))

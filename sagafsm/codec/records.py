@@ -111,8 +111,7 @@ class Adapter(abc.ABC):
         return {name: getattr(record, name) for name in self.keys}
 
     def _has_generated_init(self) -> bool:
-        code = getattr(self.cls.__init__, "__code__", None)
-        return code is not None and code.co_filename.startswith(("<string>", "<attrs generated"))
+        return is_generated(self.cls.__init__)
 
     def _finish(self, record: Any, hook: str, errors: dict[str, Exception]) -> None:
         """Run the method that follows `__init__`, as far as it goes."""
@@ -120,6 +119,24 @@ class Adapter(abc.ABC):
             getattr(record, hook, lambda: None)()
         except Exception as error:
             errors[WHOLE] = error
+
+
+def is_generated(method: Any) -> bool:
+    """Whether attrs or `dataclasses` wrote a method, and not the class's author."""
+    code = getattr(method, "__code__", None)
+    return code is not None and code.co_filename.startswith(("<string>", "<attrs generated"))
+
+
+def by_alias(values: Values, infos: dict[str, Any]) -> Values:
+    """The values under the keys that pydantic looks for, given its description of each field."""
+    aliased: Values = {}
+    for name, value in values.items():
+        alias = getattr(infos.get(name), "validation_alias", None) or name
+        first = getattr(alias, "choices", [alias])[0]
+        *outer, last = getattr(first, "path", [first])
+        inner = functools.reduce(lambda found, key: found.setdefault(key, {}), outer, aliased)
+        inner[last] = value
+    return aliased
 
 
 class AttrsAdapter(Adapter):
@@ -249,7 +266,7 @@ class DataclassAdapter(Adapter):
 
     def build(self, values: Values) -> Any:
         if infos := self._pydantic_fields:
-            values = {infos[name].alias or name: value for name, value in values.items()}
+            values = by_alias(values, infos)
         return self.cls(**values)
 
     def build_anyway(self, values: Values) -> Built:

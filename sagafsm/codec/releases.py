@@ -6,7 +6,7 @@ value says which class each object has, and the JSON says which fields were real
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, datetime, time
 from typing import Any
 
 from sagafsm.codec import compare, fast, kinds, loading, read, reading, write
@@ -189,18 +189,51 @@ def _drop_generated(data: Any, plain: Any) -> None:
     for _, record, fields in list(_records(data, plain)):
         if kinds.is_model(type(record)) and not _adapter(record).is_root:
             for field in _adapter(record).fields.values():
-                is_unset = field.name not in record.model_fields_set
-                # A list that was filled after the model was built is unset too.
-                if is_unset and _is_generated(field) and not kinds.is_array(field.kind):
+                if field.name not in record.model_fields_set and _is_untouched(record, field):
                     fields.pop(field.key, None)
 
 
-def _is_generated(field: Field) -> bool:
-    """Whether its default differs from one time to the next, as an id or a timestamp does."""
-    if field.factory is None:
+def _is_untouched(model: Any, field: Field) -> bool:
+    """Whether an unset field holds its default. One that was changed in place is unset too."""
+    value = getattr(model, field.name)
+    if field.factory:
+        return _could_be_made(value, field.factory(), field.factory())
+    takes_other_fields = type(model).model_fields[field.name].default_factory is not None
+    return takes_other_fields and _contents(value) is None
+
+
+def _could_be_default(value: Any, adapter: Adapter, field: Field, plain: Any) -> bool:
+    """Whether a field that `plain` lacks could have been given `value`, as an id or a timestamp is.
+
+    The record is read twice, because a validator or `__post_init__` may make up a value too.
+    """
+    restore = read.reader(adapter.kind, read.STORED)
+    try:
+        one, other = (getattr(restore(plain), field.name) for _ in range(2))
+    except BadData:
         return False
-    one, other = field.factory(), field.factory()
-    return isinstance(one, date | time) or any(compare.differences(one, other))
+    is_constant = not field.factory and not any(compare.differences(one, other))
+    return not is_constant and _could_be_made(value, one, other)
+
+
+def _could_be_made(value: Any, one: Any, other: Any) -> bool:
+    """Whether `value` agrees with two samples of a default wherever they are not generated."""
+    parts, first, second = map(_contents, (value, one, other))
+    if first is not None and second is not None and first.keys() == second.keys():
+        if parts is None or parts.keys() != first.keys():
+            return False
+        return all(_could_be_made(parts[key], first[key], second[key]) for key in parts)
+    is_generated = isinstance(one, date | time) or any(compare.differences(one, other))
+    return is_generated or not any(compare.differences(value, one))
+
+
+def _contents(value: Any) -> Mapping[Any, Any] | None:
+    """What is in a record, a mapping or a list, by name, key or index. None for anything else."""
+    if kinds.is_record(type(value)):
+        return _adapter(value).values_of(value)
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    return value if isinstance(value, Mapping) else None
 
 
 def _is_same(before: Any, old: Any, given: Any, new: Any) -> bool:
@@ -213,6 +246,14 @@ def _is_same(before: Any, old: Any, given: Any, new: Any) -> bool:
         news = {step: rest for step, *rest in _parts(given, new)}
         if olds and olds.keys() == news.keys():
             return all(_is_same(*olds[step], *news[step]) for step in olds)
+    if isinstance(before, set | frozenset) and before == given:
+        # A record's `==` may leave out a field, so each is compared with its equal.
+        equals = {item: item for item in given}
+        return not any(any(compare.differences(item, equals[item])) for item in before)
+    if isinstance(before, datetime) and isinstance(given, datetime) and before.tzinfo:
+        # In the hour that the clocks repeat, `==` takes the first 02:30 for the second.
+        one, other = ((each.timestamp(), each.microsecond) for each in (before, given))
+        return given.tzinfo is not None and one == other
     return bool(before == given) and isinstance(before, bool) == isinstance(given, bool)
 
 
@@ -226,7 +267,10 @@ def _is_same_record(before: Any, old: Any, given: Any, new: Any) -> bool:
         elif old_key and field.factory is type(other) and kinds.is_record(type(other)):
             is_same = _is_same(one, old[old_key], other, {})
         else:
-            is_same = not any(compare.differences(one, other)) or _is_generated(field)
+            present, lacking = (one, new) if old_key else (other, old)
+            is_same = not any(compare.differences(one, other)) or _could_be_default(
+                present, adapter, field, lacking
+            )
         if not is_same:
             return False
     extras = adapter.unknown_keys(new) + (

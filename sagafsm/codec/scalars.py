@@ -1,6 +1,7 @@
 """Reads single values. Nothing is guessed: None is not "None", and 3.7 is not 3."""
 
 import enum
+import functools
 import math
 import typing
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from sagafsm.codec.misfit import Misfit, expected, message_of
 Reader = Callable[[Any], Any]
 """Builds a typed value from plain JSON values. Raises `Misfit`."""
 
+_SUBCLASSED = (str, int, float, Decimal, bytes)
+"""The types of which users derive their own, such as `class Sku(str)`."""
 _LARGEST_EXACT_FLOAT = 2**53
 _LARGEST_FLOAT = math.nextafter(math.inf, 0)
 
@@ -36,15 +39,30 @@ def reader(kind: Any) -> Reader | None:
     if kinds.is_literal(kind):
         return _literal_reader(typing.get_args(kind))
     if isinstance(kind, enum.EnumType):
-        return _guarded(lambda value: kind(read_any(value)), f"expected a {kind.__name__}")
+        return _guarded(_enum_reader(kind), f"expected a {kind.__name__}")
     if kinds.is_address(kind) or kinds.is_subclass(kind, PurePath):
         return _guarded(lambda value: kind(_read_str(value)), f"expected a valid {kind.__name__}")
     if not isinstance(kind, type) or kinds.is_pydantic_scalar(kind):
         return None
     base = next((each for each in kind.__mro__ if each in _READERS), None)
-    if base is None or base is kind or base not in (str, int, float, Decimal, bytes):
+    if base is None or base is kind or base not in _SUBCLASSED:
         return _READERS[base] if base else None
     return _guarded(lambda value: kind(_READERS[base](value)))
+
+
+def forgiving(kind: Any, read: Reader) -> Reader:
+    """`read` for stored data: a subclass of `str` or the like is built without its own checks."""
+    base: Any = next((each for each in _SUBCLASSED if kinds.is_subclass(kind, each)), kind)
+    if base is kind or kind is bool or isinstance(kind, enum.EnumType):
+        return read
+
+    def read_anyway(value: Any) -> Any:
+        try:
+            return read(value)
+        except Misfit:
+            return base.__new__(kinds.class_of(kind), _READERS[base](value))
+
+    return read_anyway
 
 
 def pydantic_reader(kind: Any, *, judges: bool) -> Reader | None:
@@ -104,6 +122,25 @@ def _guarded(read: Reader, message: str | None = None) -> Reader:
             raise Misfit(("", message or message_of(error, value))) from None
 
     return guarded
+
+
+def _enum_reader(kind: Any) -> Reader:
+    """A member's value may be of a type that JSON lacks, as a tax rate's `Decimal` is."""
+    typed = [each for each in kind if isinstance(each.value, Decimal | UUID | tuple | timedelta)]
+
+    def read(value: Any) -> Any:
+        plain = read_any(value)
+        try:
+            return kind(plain)
+        except ValueError:
+            [member] = (
+                each
+                for each in typed
+                if msgspec.json.decode(msgspec.json.encode(each.value)) == plain
+            )
+            return member
+
+    return read
 
 
 def _literal_reader(options: tuple[Any, ...]) -> Reader:
@@ -167,9 +204,21 @@ def _moment_reader(cls: Any, example: str) -> Reader:
         except ValueError:
             message = f'expected a {cls.__name__} in ISO 8601, such as "{example}"'
             raise Misfit(("", message)) from None
-        return zones.placed(moment, zone) if zone and cls is datetime else moment
+        return zones.placed(moment, zone) if zone and cls is not date else moment
 
     return read
+
+
+def read_model_duration(value: Any) -> Any:
+    """A `timedelta` in a model. pydantic writes 365 days as "P1Y", which msgspec does not read."""
+    if isinstance(value, str) and value.lstrip("-").startswith("P") and "Y" in value:
+        return _read_with_years()(value)
+    return _READERS[timedelta](value)
+
+
+@functools.cache
+def _read_with_years() -> Any:
+    return pydantic_reader(timedelta, judges=True)
 
 
 def _converter(cls: type, message: str) -> Reader:

@@ -8,7 +8,7 @@ writes it for a user's string. So the names can be found and taken out without k
 """
 
 import re
-from datetime import datetime
+from datetime import datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -31,7 +31,7 @@ def written(text: str, zone: object) -> str | msgspec.Raw:
     return msgspec.Raw(f'"{text}\\u005b{zone}]"')
 
 
-def name_of(moment: datetime) -> object:
+def name_of(moment: datetime | time) -> object:
     """`zoneinfo` calls the name `key`, and pytz calls it `zone`."""
     return getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)
 
@@ -59,10 +59,12 @@ def marked(bare: Any, full: Any) -> Any:
     return moment
 
 
-def placed(moment: datetime, name: str) -> datetime:
+def placed(moment: datetime | time, name: str) -> datetime | time:
     """The same instant in the named zone. It keeps its offset if this machine lacks the zone."""
     try:
         zone = ZoneInfo(name)
+        if isinstance(moment, time):  # Without a date, it has no offset to match.
+            return moment.replace(tzinfo=zone)
         # This keeps a time that the clocks skip, such as 02:30 on the first day of summer time.
         for fold in (0, 1):
             if (same := moment.replace(tzinfo=zone, fold=fold)).utcoffset() == moment.utcoffset():
