@@ -190,3 +190,22 @@ async def test_a_loop_past_the_pivot_goes_on_under_the_new_terms_of_its_step(sit
         assert (await runner.retry("x", wait=10)).status == "accepted"
         await runner.signal("x", "end")
         assert (await runner.wait("x", 30)).status == "completed"
+
+
+def stay(each=None):
+    class Stay(Saga[Trip], name="stay", ignore=["endless-wait"]):
+        new, held, done = State(initial=True), State(), State(final=True)
+        hold = step(new.to(held), at="shop", each=each)
+        free = compensation(hold)
+        confirm = wait(held.to(done))
+
+    return Stay
+
+
+async def test_a_step_that_ran_for_each_item_cannot_become_a_single_call(site):
+    async with site.runner(old := stay(lambda trip: [1, 2])) as runner:
+        await runner.start(old, {}, "x")
+        await site.events.until("moved", "hold")
+
+    await site.refuses(stay(), "lacks step 'hold' with each=")
+    assert "step 'hold' with each=" in against(old, stay())
