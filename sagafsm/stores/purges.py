@@ -20,7 +20,8 @@ class Purge(msgspec.Struct, frozen=True):
     statuses: Collection[str] = ENDED
     """Every member must have one of these."""
     dead_letters: bool = False
-    """Also delete the dead letters that are as old. With `ids`, only those of these families."""
+    """Also delete the dead letters that are as old. With `ids`, only those of these families,
+    and with `saga`, none that is for an instance of another saga."""
     dry_run: bool = False
     """Count, and write nothing."""
 

@@ -64,6 +64,16 @@ def test_a_purge_clears_every_table_that_has_a_uid(store):
         assert session.run("SELECT body FROM {t}held_replies") == [("stays",)]
 
 
+def test_a_purge_of_one_saga_leaves_the_dead_letters_of_anothers_instances(store):
+    add(store, ["live"], status="stuck")
+    letters = [DeadLetter(1.0, "reply", "late", "1", id) for id in ("id-live", "id-gone", None)]
+    store.commit("r", [], Effects(dead_letters=letters))
+    purge(store, DAY, saga="other", dead_letters=True)
+    assert [each.instance for each in store.dead_letters(9)] == ["id-live"]
+    purge(store, DAY, dead_letters=True)
+    assert not store.dead_letters(9)
+
+
 def test_only_a_purge_by_age_clears_old_statistics(store):
     with store.writing() as session:
         counts = [("order", 1.0), ("other", 1.0), ("order", store.now())]

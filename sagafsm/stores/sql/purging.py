@@ -107,7 +107,12 @@ def _purge_by_age(database: Database, purge: Purge) -> None:
     before = _before(purge)
     if purge.dead_letters:
         with database.writing() as session:
-            session.run("DELETE FROM {t}dead_letters WHERE set_aside_at <= ?", before)
+            session.run(
+                "DELETE FROM {t}dead_letters AS letter WHERE set_aside_at <= ? AND NOT EXISTS "
+                "(SELECT 1 FROM {t}instances WHERE id = letter.instance AND saga <> ?)",
+                before,
+                purge.saga,
+            )
     if database.is_migrated():
         with database.writing() as session:
             session.run(
