@@ -28,13 +28,17 @@ from sagafsm.cli.store_access import (
 )
 from sagafsm.cli.targets import App, load_app
 from sagafsm.client.advice import command_line
+from sagafsm.client.arguments import json_text
+from sagafsm.client.blocking import SIGNAL_TTL, Client
 from sagafsm.client.masking import Masks
+from sagafsm.core.events import Signal
 from sagafsm.definition import Definition
 from sagafsm.definition.inputs import input_text
 from sagafsm.definition.names import require_known
 from sagafsm.messages import Command, Outcome
 from sagafsm.runtime.participants import transports_for
 from sagafsm.runtime.runner import Runner
+from sagafsm.storage import rows
 from sagafsm.transports import Inbox, Transport
 from sagafsm.validation import runnable
 from sagafsm.views import Event, Instance
@@ -114,7 +118,7 @@ def run_command(
     async def work() -> Instance[Any]:
         async with runner:
             await runner.start(saga, data, instance_id)
-            for (name, payload), signal_id in zip(payloads, _signal_ids(payloads), strict=True):
+            for name, payload, signal_id in _signals_to_send(runner.client, instance_id, payloads):
                 await runner.signal(instance_id, name, payload, signal_id)
             return await runner.wait(instance_id)
 
@@ -147,16 +151,25 @@ def run_command(
     sys.exit(0 if instance and instance.status == "completed" else 1)
 
 
-def _signal_ids(signals: list[tuple[str, str | None]]) -> Iterator[str]:
-    """An id for each signal, made from its name and payload.
+def _signals_to_send(
+    client: Client, id: str, signals: list[tuple[str, str | None]]
+) -> Iterator[tuple[str, str | None, str]]:
+    """Each signal's name and payload, with an id that is made from them.
 
     Running the same command again then sends nothing twice, while a different signal is still sent.
+    An id is stored in the clear, and a short payload can be guessed from its hash, so it is
+    encrypted first. The id then changes with the key, so the stored signals are compared too.
     """
+    store = client.store
+    stored = Counter(each.body for each in (store.requests(id) if store.encrypts else ()))
     seen: Counter[str] = Counter()
     for name, payload in signals:
-        digest = hashlib.sha256(f"{name}={(payload or '').strip()}".encode()).hexdigest()[:32]
+        text = store.encrypting.body(id, f"{name}={(payload or '').strip()}")
+        digest = hashlib.sha256(text.encode()).hexdigest()[:32]
         seen[digest] += 1
-        yield f"run-{digest}-{seen[digest]}"
+        signal = Signal(name, json_text("The payload", payload), SIGNAL_TTL)
+        if seen[digest] > stored[rows.text(signal)]:
+            yield name, payload, f"run-{digest}-{seen[digest]}"
 
 
 def _is_in_family(id: str, root: str) -> bool:

@@ -43,7 +43,8 @@ class Receipt:
     id: str
     number: int
     status: Verdict
-    reason: str | None = None
+    reason: str | None = attrs.field(default=None, repr=False)
+    """It can quote the payload, so `repr` leaves it out."""
 
 
 class Client:
@@ -118,6 +119,8 @@ class Client:
         # Readers must know what to mask by the time that they can see the row.
         if not is_admitted and connection is None:
             self._record_sensitive_fields(definition, None)
+        elif not is_admitted:
+            masking.prepare_to_record(self.store, definition, connection)
         existing = self.store.create(row, connection)
         if not is_admitted and connection is not None:
             self._record_sensitive_fields(definition, connection)

@@ -16,6 +16,7 @@ from sagafsm.messages import Cause
 from sagafsm.storage import rows
 from sagafsm.stores.protocol import Posted, Row, Store, Verdict
 from sagafsm.views import Event, Instance, moment, shown_cause
+from sagafsm.views.instances import cause_repr
 
 
 @attrs.frozen
@@ -27,7 +28,7 @@ class OpenCall:
     state: CallState
     attempt: int
     in_doubt: bool
-    last_error: Cause | None
+    last_error: Cause | None = attrs.field(repr=cause_repr)
     due: datetime | None
     """The next attempt or, if it is pending, the timeout."""
     child: str | None
@@ -51,7 +52,7 @@ class RequestSummary:
     kind: str
     sent: datetime
     status: Verdict
-    reason: str | None
+    reason: str | None = attrs.field(repr=False)
 
 
 @attrs.frozen

@@ -24,7 +24,7 @@ from sagafsm.messages import Cause
 from sagafsm.storage import rows
 from sagafsm.storage.keyed import KeyedStore
 from sagafsm.storage.keyring import VARIABLE
-from sagafsm.storage.settings import set_beside
+from sagafsm.storage.settings import prepare_beside, set_beside
 from sagafsm.stores.editions import KeepsEditions
 from sagafsm.stores.protocol import DeadLetter, Row, Store
 from sagafsm.stores.settings import KeepsSettings
@@ -60,6 +60,12 @@ def refuse_plaintext(definition: Definition, store: KeyedStore) -> None:
         )
 
 
+def prepare_to_record(store: KeyedStore, definition: Definition, connection: object) -> None:
+    """Make sure that `record_paths` can follow a start on the caller's connection."""
+    if definition.name in _marks([definition]):
+        prepare_beside(store.inner, connection, "a saga with a sensitive field")
+
+
 def record_paths(store: KeyedStore, definition: Definition, connection: object) -> bool:
     """Tell readers what to mask in a saga that no runner may have registered yet.
 
@@ -81,11 +87,16 @@ def _recorded_paths(store: KeepsSettings, saga: str) -> set[Path] | None:
     return None if text is None else msgspec.json.decode(text, type=set[Path])
 
 
-def _own_paths(definition: Definition) -> Iterable[Path]:
+def _shape_without_keys(definition: Definition) -> DataShape | None:
+    """The data's shape, if 0.1.0 stored it. That has the fields' names, but not their JSON keys."""
     kind = definition.data_type
-    if isinstance(kind, DataShape) and kind.details is None:
-        return sensitive.paths_by_type_name(kind)
-    return sensitive.paths_of(kind)
+    return kind if isinstance(kind, DataShape) and kind.details is None else None
+
+
+def _own_paths(definition: Definition) -> Iterable[Path]:
+    if shape := _shape_without_keys(definition):
+        return sensitive.paths_by_type_name(shape)
+    return sensitive.paths_of(definition.data_type)
 
 
 def _marks(definitions: Iterable[Definition]) -> dict[str, set[Path]]:
@@ -165,15 +176,30 @@ class Masks:
         return self._paths(saga) is not None
 
     def data_text(self, row: Row) -> str:
-        return sensitive.masked(rows.data_text(row), self._paths(row.saga) or ())
+        return self._masked(row.saga, row.version, rows.data_text(row))
+
+    def _masked(self, saga: str, version: int, data: str) -> str:
+        if (paths := self._paths(saga)) is None:
+            return data
+        return sensitive.masked(data, paths.union(self._possible_aliases(saga, version, data)))
+
+    def _possible_aliases(self, saga: str, version: int, data: str) -> list[Path]:
+        """The keys under which a secret may be, if only 0.1.0 has described this version."""
+        own = [each for each in self._definitions if (each.name, each.version) == (saga, version)]
+        shapes = [shape for each in own if (shape := _shape_without_keys(each))]
+        if len(shapes) < len(own) or not any(map(_own_paths, own)) or not data.startswith("{"):
+            return []
+        keys = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+        return [(key,) for key in keys if all(key not in shape.fields for shape in shapes)]
 
     def instance(self, instance: Instance[Any]) -> Instance[Any]:
         """Its data must be plain JSON values."""
-        if (paths := self._paths(instance.saga)) is None:
+        if not self.hides(instance.saga):
             return instance
+        data = self._masked(instance.saga, instance.version, rows.text(instance.data))
         return attrs.evolve(
             instance,
-            data=msgspec.json.decode(sensitive.masked(rows.text(instance.data), paths)),
+            data=msgspec.json.decode(data),
             cause=_cause(instance.cause, instance.id),
             stuck=_cause(instance.stuck, instance.id),
         )
@@ -206,17 +232,25 @@ class Masks:
         return HIDDEN if may_quote and self.hides(saga) else reason
 
     def dead_letters(self, letters: list[DeadLetter]) -> list[DeadLetter]:
-        """A letter that has no instance could be for any saga, so any sensitive one hides it."""
+        """A letter that has no instance could be for any saga, so any sensitive one hides it.
+
+        So could one that is older than its instance, because a purged id can be used again.
+        """
         if self._reveal or not letters:
             return letters
         ids = {each.instance for each in letters if each.instance}
-        sagas: dict[str | None, str] = {row.id: row.saga for row in self._store.rows(ids)}
+        by_id: dict[str | None, Row] = {row.id: row for row in self._store.rows(ids)}
         return [
             replace(each, reason=HIDDEN, body=HIDDEN)
-            if (self.hides(sagas[each.instance]) if each.instance in sagas else self._marks)
+            if self._hides_letter(each, by_id.get(each.instance))
             else each
             for each in letters
         ]
+
+    def _hides_letter(self, letter: DeadLetter, row: Row | None) -> bool:
+        if row and self.hides(row.saga):
+            return True
+        return (row is None or letter.at < row.created) and bool(self._marks)
 
 
 def _cause(cause: Cause | None, id: str) -> Cause | None:

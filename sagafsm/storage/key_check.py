@@ -3,7 +3,7 @@
 import time
 
 from sagafsm.storage.keyring import PREFIX, Keyring, MissingKey
-from sagafsm.storage.settings import set_beside
+from sagafsm.storage.settings import prepare_beside, set_beside
 from sagafsm.stores.protocol import Store
 from sagafsm.stores.settings import KeepsSettings
 from sagafsm.stores.sql.store import SqlStore
@@ -62,6 +62,7 @@ class KeyCheck:
         listed, writer = self.require_keys(), self._keyring.ids[:1]
         if self._settings and writer and (writer[0] not in listed or self._retired):
             if connection is not None:
+                prepare_beside(self._store, connection, "encrypted data")
                 return
             wanted = " ".join(dict.fromkeys(listed + writer))
             # Of two processes that bring different keys to a new store, only the first may write.

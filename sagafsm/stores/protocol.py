@@ -88,6 +88,11 @@ class DeadLetter(msgspec.Struct, frozen=True):
     number: int = 0
     """The store sets it, in ascending order."""
 
+    def __repr__(self) -> str:
+        """It leaves out the body, and the reason, which can quote the body."""
+        shown = ("number", "at", "kind", "instance", "name")
+        return f"DeadLetter({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
 
 class Outgoing(msgspec.Struct, frozen=True):
     """An event that a peer will publish. Only the SQL stores can be a peer's."""

@@ -15,20 +15,28 @@ from sagafsm.views.times import moment
 Data = TypeVar("Data", covariant=True)
 
 
+def cause_repr(cause: Cause | None) -> str:
+    """A cause without its details, which can quote a payload."""
+    return f"Cause(step={cause.step!r}, reason={cause.reason!r})" if cause else "None"
+
+
 @attrs.frozen
 class Instance(Generic[Data]):
-    """One run of a saga, as it stood when it was read."""
+    """One run of a saga, as it stood when it was read.
+
+    Its `repr` ends up in logs and crash reports, so that has neither data nor errors' details.
+    """
 
     id: str
     saga: str
     version: int
     status: Status
     state: str
-    data: Data
+    data: Data = attrs.field(repr=False)
     """Plain JSON values if the reader does not have the saga's class."""
-    cause: Cause | None
+    cause: Cause | None = attrs.field(repr=cause_repr)
     """Why it unwinds or, failing that, why it is stuck."""
-    stuck: Cause | None
+    stuck: Cause | None = attrs.field(repr=cause_repr)
     """What blocks it now."""
     parent: str | None
     created: datetime

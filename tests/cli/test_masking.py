@@ -1,7 +1,10 @@
 """Commands and the console mask sensitive data, without the app's code."""
 
 import asyncio
+import contextlib
+import hashlib
 import json
+import sqlite3
 
 import pydantic
 import pytest
@@ -9,11 +12,13 @@ from click.testing import CliRunner
 
 from sagafsm import BlockingRunner, Client, Saga, State, step, subsaga
 from sagafsm.cli.main import main
+from sagafsm.client.blocking import Receipt
 from sagafsm.codec.sensitive import MASK
 from sagafsm.definition.serialization import to_json
 from sagafsm.storage.keyring import VARIABLE
 from tests.console.browsing import visiting
-from tests.support.secrets import KEY, MARKER, Bank, Pay, Payment, paying, plant
+from tests.support.helpers import ROOT, cli
+from tests.support.secrets import KEY, MARKER, OTHER_KEY, Bank, Pay, Payment, paying, plant
 
 
 @pytest.fixture
@@ -68,6 +73,37 @@ def test_commands_show_a_secret_only_with_reveal(planted):
     assert data_of(planted, "good") == {"shop": "good", "card": MASK, "token": MASK, "code": MASK}
     assert "declined" in printed(planted, "show broken")
     assert MARKER not in printed(planted, "show broken -f mermaid")
+
+
+def test_no_repr_shows_a_secret(planted):
+    for sagas in ([], [Pay]):
+        with Client(planted, sagas, encryption_keys=KEY) as client:
+            shown = [client.show(each.id) for each in client.find()]
+            receipts = [
+                client.verdict(Receipt("broken", each.number, "pending"))
+                for each in client.store.requests("broken")
+            ]
+            text = repr((shown, receipts, client.dead_letters())).lower()
+        assert MARKER not in text and "declined" in text
+
+
+def test_a_dead_letter_stays_hidden_when_another_saga_takes_its_id(planted):
+    with Client(planted, encryption_keys=KEY) as client:
+        client.start(saga_of(Plain), ORDER, "nobody")
+    assert MARKER not in printed(planted, "list --dead-letters --json")
+
+
+def test_a_signals_id_hides_its_payload_and_a_new_key_repeats_none(store, tmp_path, monkeypatch):
+    app = tmp_path / "paying_app.py"
+    app.write_text("from tests.support.secrets import Bank, Pay\nparticipants = {'bank': Bank()}")
+    command = ["run", f"{app}:Pay", "--id", "x", "--signal", 'confirm="1234"', "--store", store]
+    command += ["--input", json.dumps({"shop": "good", "card": MARKER})]
+    for keys in (KEY, KEY, f"{OTHER_KEY},{KEY}"):
+        monkeypatch.setenv(VARIABLE, keys)
+        assert "is completed" in cli(*command, cwd=ROOT).stdout
+    with contextlib.closing(sqlite3.connect(store)) as db:
+        [(signal_id,)] = db.execute("SELECT token FROM sagafsm_requests").fetchall()
+    assert hashlib.sha256(b'confirm="1234"').hexdigest()[:32] not in signal_id
 
 
 def test_a_refusal_that_quotes_the_data_is_hidden(store):

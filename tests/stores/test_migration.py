@@ -25,6 +25,7 @@ from tests.stored.write import Abc, Data
 from tests.stores import release
 from tests.support import helpers
 from tests.support.helpers import ROOT
+from tests.support.secrets import KEY, MARKER, Pay, Payment
 
 cli = functools.partial(helpers.cli, cwd=ROOT)
 
@@ -239,6 +240,33 @@ def test_a_first_write_on_the_callers_connection(old, holds_a_lock, commits):
         assert all("1999" in row.input for row in mine[0])
 
 
+@pytest.mark.parametrize("holds_a_lock", [False, True])
+@pytest.mark.parametrize("write", ["encrypted start", "encrypted signal", "sensitive start"])
+def test_schema_1_takes_nothing_encrypted_or_sensitive_from_the_caller(old, write, holds_a_lock):
+    keys, before = [KEY] if "encrypted" in write else [], old.contents()
+    with Client(old.address, encryption_keys=keys, allow_plaintext=True) as client:
+        attempt = {
+            "encrypted start": functools.partial(client.start, Abc, Data(), "x"),
+            "encrypted signal": functools.partial(client.signal, "x", "go", MARKER),
+            "sensitive start": functools.partial(client.start, Pay, Payment("s", MARKER), "x"),
+        }[write]
+        with old.connect() as db:
+            if holds_a_lock:
+                db.execute(f"DELETE FROM sagafsm{'_' if old.is_sqlite else '.'}instances WHERE 1=0")
+                with pytest.raises(StoreError, match="sagafsm schema --apply"):
+                    attempt(connection=db)
+                db.commit()
+                assert (old.version(), old.contents()) == (1, before)
+            attempt(connection=db)
+            db.commit()
+    assert old.version() == 2
+    if keys:
+        with pytest.raises(StoreError, match="is encrypted"):
+            Client(old.address)
+    else:
+        assert MARKER not in cli("show", "x", "--store", old.address).stdout
+
+
 def test_a_peers_store_migrates_but_not_for_another_role(old):
     old.query("INSERT INTO {t}peer VALUES (1, 'an observer')")
     old.query("INSERT INTO {t}outbox (saga, kind, name, body) VALUES ('s', 'k', 'n', 'b')")
@@ -301,6 +329,23 @@ def test_it_refuses_while_the_old_release_runs_and_outwaits_it_once_dead(new_pla
             assert client.start(Abc, Data(), "new").status == "running"
             assert client.store.now() > lease_ends - 0.05
             assert client.get("still works").status == "completed"
+
+
+def test_a_secret_that_the_old_release_stored_under_an_alias_is_masked(tmp_path, old_code):
+    address = tmp_path / "sagas.db"
+    with release.old_process(old_code, address) as process:
+        process.do(
+            "import pydantic, types; from sagafsm import Saga, State, step",
+            "card = pydantic.SecretStr, pydantic.Field(alias='cardNumber')",
+            "Order = pydantic.create_model('Order', shop=(str, ...), card=card)",
+            "new, done = State(initial=True), State(final=True)",
+            "body = dict(new=new, done=done, work=step(new.to(done), at='p', undo=False))",
+            "One = types.new_class('One', (Saga[Order],), {}, lambda space: space.update(body))",
+            "runner = BlockingRunner([One], {'p': {'work': lambda data: None}}, address)",
+            f"with runner: runner.run(One, Order(shop='Corner', cardNumber='{MARKER}'), 'x')",
+        )
+    shown = cli("show", "x", "--store", address).stdout
+    assert "Corner" in shown and MARKER not in shown
 
 
 EVERY_STATUS = [

@@ -138,6 +138,31 @@ class Database(abc.ABC):
         The caller's transaction may hold a lock that the migration needs, as on SQLite it always
         does. Waiting for that would be a deadlock, so this one write is then made in schema 1.
         """
+        self._wait_for_old_runners_beside_caller()
+        session = self.joining(connection)
+        with suppress(StoreUnavailable):
+            self._migrate(patient=False)
+        return upgrades.Version1Session(session) if session.hold_version() == 1 else session
+
+    def migrate_beside_caller(self, what: str) -> None:
+        """Migrate before the caller's own transaction writes `what`, which schema 1 cannot hold.
+
+        Raises if that transaction has a lock that the migration needs.
+        """
+        self._refuse_if_read_only()
+        if self.is_migrated():
+            return
+        self._wait_for_old_runners_beside_caller()
+        with suppress(StoreUnavailable):
+            self._migrate(patient=False)
+        if not self.is_migrated():
+            raise StoreError(
+                f"The store {self.name} must move to schema {schema.VERSION} before it takes "
+                f"{what}, and cannot while a transaction has it locked. Run `sagafsm schema "
+                "--apply` or start a runner, and try again; nothing was changed."
+            )
+
+    def _wait_for_old_runners_beside_caller(self) -> None:
         if self._old_leases():
             try:
                 with self.changing_schema(patient=False):
@@ -146,10 +171,6 @@ class Database(abc.ABC):
                 # The caller's lock would keep a live runner from renewing, so it would seem dead.
                 raise self._old_runner_error("may be running") from None
             self._wait_for_old_runners()
-        session = self.joining(connection)
-        with suppress(StoreUnavailable):
-            self._migrate(patient=False)
-        return upgrades.Version1Session(session) if session.hold_version() == 1 else session
 
     def _old_leases(self) -> dict[str, float]:
         """When each lease of a 0.1.0 runner ends."""
