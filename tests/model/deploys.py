@@ -137,7 +137,8 @@ class Family:
 
     def any_signal(self, releases):
         names = [w.name for each in releases for w in each.plans["root"].ways if w.kind == "wait"]
-        is_live = self.root.row.status == "running"
+        # They stop after a while, or they could keep a loop going for ever.
+        is_live = self.root.row.status == "running" and len(self.root.pages) < 150
         return events.Signal(self.dice.choice(names), "7", LONG) if names and is_live else None
 
     def waits_of(self, stored, releases):
