@@ -61,7 +61,10 @@ def add_a_wait(plan, dice, root):
 
 
 def add_a_timer(plan, dice, root):
-    way = dice.choice([way for way in plan.ways if way.kind == "wait"])
+    """It leads forward, because one that led back could close a loop that never ends."""
+    place = plan.states.index
+    waits = [way for way in plan.ways if way.kind == "wait"]
+    way = dice.choice([w for w in waits if all(place(a) < place(b) for a, b in w.edges.items())])
     plan.ways.append(Way("added", "move", dict(way.edges), after=3.0, pivot=way.pivot))
 
 
