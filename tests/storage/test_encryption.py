@@ -161,7 +161,9 @@ async def test_a_store_refuses_to_open_without_its_key_and_stays_as_it_is(addres
     assert contents(address) == before
 
 
-@pytest.mark.parametrize("keys", ["hunter2", [KEY, "hunter2"], f"{KEY},", [None], 7, b"\xff"])
+@pytest.mark.parametrize(
+    "keys", ["hunter2", [KEY, "hunter2"], f"{KEY},", [None], 7, b"\xff"], ids=range(6)
+)
 def test_a_malformed_key_is_refused_unshown_before_a_store_is_made(keys, path):
     with pytest.raises(SagaError, match=r"Key \d in encryption_keys= is not a key") as refusal:
         Client(path, encryption_keys=keys)
