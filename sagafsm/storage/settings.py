@@ -2,7 +2,6 @@
 
 from sagafsm.stores.settings import KeepsSettings
 from sagafsm.stores.sql.store import SqlStore
-from sagafsm.stores.sqlite import SqliteStore
 
 
 def prepare_beside(store: object, connection: object, what: str) -> None:
@@ -15,8 +14,8 @@ def prepare_beside(store: object, connection: object, what: str) -> None:
 
 
 def set_beside(store: KeepsSettings, name: str, value: str, connection: object) -> None:
-    """SQLite has one writer at a time, so there the setting must join the caller's transaction."""
-    if connection is None or not isinstance(store, SqliteStore):
-        store.set_setting(name, value)
+    """Write a setting while `connection`, if there is one, may be in a transaction."""
+    if connection is not None and isinstance(store, SqlStore):
+        store.set_setting_beside_caller(name, value, connection)
     else:
-        store.joining(connection).run("REPLACE INTO {t}settings VALUES (?, ?)", name, value)
+        store.set_setting(name, value)

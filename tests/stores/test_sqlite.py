@@ -217,7 +217,7 @@ async def test_work_waits_and_goes_on_when_trouble_clears(path, monkeypatch, cap
     async with Runner([Abc], {"p": participant}, path) as runner:
         await runner.start(Abc, Data(), "first")
         await called.wait()
-        with trouble(runner.client.store):
+        with trouble(runner.client.store.inner):
             may_answer.set()
             await asyncio.to_thread(eventually, lambda: "Sagas wait until" in caplog.text)
             with pytest.raises(StoreUnavailable, match="locked|full"):

@@ -237,6 +237,10 @@ class SqlStore(Database):
             found = session.run("SELECT value FROM {t}settings WHERE name = ?", name)
         return found[0][0] if found else None
 
+    def set_setting_beside_caller(self, name: str, value: str, connection: object) -> None:
+        """Set a setting while the caller's own connection may be in a transaction."""
+        self.set_setting(name, value)
+
     def set_setting(self, name: str, value: str, *, replace: bool = True) -> str:
         # Setting the old value again changes nothing, but makes the statement return it.
         winner = "excluded" if replace else "stored"

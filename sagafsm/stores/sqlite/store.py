@@ -160,6 +160,10 @@ class SqliteStore(SqlStore):
                 session = stack.enter_context(contextlib.closing(SqliteSession(self._uri, seconds)))
             yield stack.enter_context(self._transaction(session))
 
+    def set_setting_beside_caller(self, name: str, value: str, connection: object) -> None:
+        """SQLite has one writer at a time, so the setting must join the caller's transaction."""
+        self.joining(connection).run("REPLACE INTO {t}settings VALUES (?, ?)", name, value)
+
     def joining(self, connection: object) -> CallersSession:
         from sagafsm.stores.sql.joined import JoinedSession
 
