@@ -3,7 +3,7 @@
 The pivot is what makes this hard. From its first attempt until it definitely fails, the pivot may
 yet succeed, so nobody knows whether the saga can still be undone. A cancel is then refused, and a
 deadline waits for the outcome. So that a cancel which is already in the store can win that race, a
-runner reads its requests once more before it sends a pivot.
+runner that is not busy reads its requests once more before it sends a pivot.
 """
 
 from collections.abc import Callable

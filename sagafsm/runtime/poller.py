@@ -72,6 +72,8 @@ class Poller:
         self._warnings: set[str] = set()
         self._pivots: list[Attempt] = []
         """Committed attempts that go out after the next poll."""
+        self._next_poll_for_pivots = 0.0
+        """A busy runner has a pivot in every commit, and a poll for each would halve its speed."""
         self._has_put_off = False
         """Instances were claimed and not taken up, and are to be claimed again at once."""
         self._has_handed_on = False
@@ -93,6 +95,10 @@ class Poller:
         unread_since = max(self._active.polled_at, created)
         if self._store.now() - unread_since <= _SHORTEST_PAUSE_SECONDS:
             return False
+        if not self._pivots:
+            if self._loop.time() < self._next_poll_for_pivots:
+                return False
+            self._next_poll_for_pivots = self._loop.time() + _LONGEST_PAUSE_SECONDS
         self._pivots.append(attempt)
         self._schedule.poll_next()
         return True
