@@ -7,10 +7,10 @@ import attrs
 
 from sagafsm.client.advice import Advice, advice_for
 from sagafsm.core import CallState, children
+from sagafsm.core.children import CHILD_ABANDONED
 from sagafsm.core.keys import call_key
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord, Head
-from sagafsm.core.reports import CHILD_ABANDONED
 from sagafsm.definition import Definition
 from sagafsm.messages import Cause
 from sagafsm.storage import rows

@@ -2,8 +2,7 @@
 
 from sagafsm.core import answers, children, failures
 from sagafsm.core.causes import StoredCause
-from sagafsm.core.children import CHILD_ABANDONED as CHILD_ABANDONED
-from sagafsm.core.children import CHILD_STUCK
+from sagafsm.core.children import CHILD_ABANDONED, CHILD_STUCK
 from sagafsm.core.decision import Decision
 from sagafsm.core.events import ChildReport
 from sagafsm.messages import Outcome
