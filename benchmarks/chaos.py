@@ -139,7 +139,9 @@ def run(
 
         judgement = judge(store, orders)
         judgement.faults += [
-            f"{p.log.stem} crashed by itself" for p in havoc.processes if p.crashes
+            f"{p.log.stem} crashed by itself, with exit status {p.crashes}"
+            for p in havoc.processes
+            if p.crashes
         ]
         judgement.faults += [] if has_settled else ["the run did not come to rest"]
         told = dict.fromkeys(judgement.complete, "completed")

@@ -17,10 +17,11 @@ class Process:
 
     def __init__(self, log: Path, arguments: Sequence[str], **env: str) -> None:
         self.log, self._arguments, self._env = log, arguments, environment(**env)
+        self._env["PYTHONFAULTHANDLER"] = "1"  # A crash in C code would otherwise leave no trace.
         self._process: subprocess.Popen | None = None
         self._resume_at: float | None = None
-        self.crashes = 0
-        """How often it ended by itself after it was up."""
+        self.crashes: list[int] = []
+        """Its exit status, for each time that it ended by itself after it was up."""
 
     def start(self) -> None:
         with self.log.open("ab") as log:
@@ -50,7 +51,8 @@ class Process:
             self._process.send_signal(signal.SIGCONT)
             self._resume_at = None
         if self._process.poll() is not None:
-            self.crashes += self._has_come_up()
+            if self._has_come_up():
+                self.crashes.append(self._process.returncode)
             self.start()
 
     def terminate(self) -> subprocess.Popen:
