@@ -5,7 +5,7 @@ import contextlib
 import re
 import ssl
 import struct
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any, cast
 
 from sagafsm.errors import MissingExtra, SagaError
@@ -26,6 +26,8 @@ LOGGERS = "aiormq.connection", "aiormq.channel", "aio_pika.connection"
 
 _PERSISTENT = 2
 _CLOSE_SECONDS = 2.5
+_LAST_ANSWER_SECONDS = 1.0
+"""How long the library gets to fail a request with its own reason, once a connection has ended."""
 _FRAME_START = struct.Struct(">BHI")
 """A frame begins with its type, its channel and the size of its content."""
 _PROPERTY_FLAGS = slice(12, 14)
@@ -91,6 +93,7 @@ class Connection:
         self._declaring = asyncio.Lock()
         self._stream = _Stream()
         self._closers: list[Callable[[], Any]] = []
+        self._requests: set[asyncio.Timeout] = set()
 
     async def open(self, url: str, name: str, tls: ssl.SSLContext | None) -> None:
         self._connection = aio_pika.Connection(
@@ -145,14 +148,15 @@ class Connection:
     ) -> None:
         """Send a persistent message, and return once the broker has confirmed it."""
         try:
-            confirm = await self._channel.basic_publish(
-                body,
-                exchange=exchange,
-                routing_key=routing_key,
-                properties=spec.Basic.Properties(delivery_mode=_PERSISTENT, **properties),
-                mandatory=mandatory,
-                wait=False,
-            )
+            async with self._until_ended():
+                confirm = await self._channel.basic_publish(
+                    body,
+                    exchange=exchange,
+                    routing_key=routing_key,
+                    properties=spec.Basic.Properties(delivery_mode=_PERSISTENT, **properties),
+                    mandatory=mandatory,
+                    wait=False,
+                )
         except exceptions.PublishError:
             raise Unroutable from None
         if not isinstance(confirm, spec.Basic.Ack):
@@ -174,7 +178,7 @@ class Connection:
         return found.message_count or 0
 
     async def declare(self, wanted: Queue | Exchange) -> None:
-        async with self._declaring:
+        async with self._until_ended(), self._declaring:
             if wanted in self.declared:
                 return
             if isinstance(wanted, Exchange):
@@ -214,9 +218,26 @@ class Connection:
         )
         return cast(Channel, channel)
 
+    @contextlib.asynccontextmanager
+    async def _until_ended(self) -> AsyncIterator[None]:
+        """Fail a request that outlives the connection, because no answer can come any more."""
+        limit = asyncio.timeout(_LAST_ANSWER_SECONDS if self.ended.done() else None)
+        try:
+            async with limit:
+                self._requests.add(limit)
+                yield
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise ConnectionError("the connection ended before the broker answered") from None
+        finally:
+            self._requests.discard(limit)
+
     def _end(self, why: object) -> None:
         if not self.ended.done():
             self.ended.set_result(why)
+            for limit in self._requests:
+                limit.reschedule(self.ended.get_loop().time() + _LAST_ANSWER_SECONDS)
 
 
 class _Stream(TransportFactory):
