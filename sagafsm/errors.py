@@ -1,5 +1,6 @@
-"""The errors that sagafsm raises, and the two that handlers raise."""
+"""The errors that sagafsm raises, and those that handlers and transports raise."""
 
+from datetime import timedelta
 from typing import Any
 
 
@@ -70,4 +71,20 @@ class Rejected(Exception):
 
 
 class Unavailable(Exception):
-    """Raised by a handler: it could not try, and nothing was changed. Retried."""
+    """Raised by a handler: it could not try, and nothing was changed. Retried.
+
+    `retry_after` puts the next attempt off by at least so many seconds, or by this `timedelta`.
+    """
+
+    retry_after: float | timedelta | None = None
+
+    def __init__(self, *arguments: object, retry_after: float | timedelta | None = None) -> None:
+        super().__init__(*arguments)
+        self.retry_after = retry_after
+
+
+class NoCapacity(Exception):
+    """Raised by a transport: this process lacks a thread or a socket, and nothing was sent.
+
+    The call keeps its attempt, and waits for its turn again. The message names what is lacking.
+    """

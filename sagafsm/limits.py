@@ -19,6 +19,8 @@ PATH_LENGTH = 100_000
 """The transitions that one instance may take."""
 CHILD_DEPTH = 8
 HELD_SIGNALS = 100_000
+RETRY_AFTER_SECONDS = 86_400.0
+"""A participant that asks for a longer pause gets this one."""
 HOPS = 10_000
 """The peers that may pass one reply on in search of its instance."""
 

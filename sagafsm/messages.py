@@ -1,6 +1,7 @@
 """What passes between a runner and a participant, whatever the transport."""
 
 import enum
+from datetime import timedelta
 from traceback import format_tb
 from typing import Any, Final, Literal
 
@@ -8,7 +9,7 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from sagafsm import codec, limits
-from sagafsm.errors import BadData, Rejected
+from sagafsm.errors import BadData, Rejected, Unavailable
 
 OutcomeKind = Literal["succeeded", "rejected", "unavailable", "doubt", "pending"]
 """`rejected` and `unavailable` say that the attempt had no effect, and `doubt` that it may have.
@@ -116,6 +117,8 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     """The command was redelivered, so a failure does not prove that nothing happened."""
     final: bool = False
     """A rejection that promises that no attempt up to this one had an effect, or will."""
+    retry_after: float | None = None
+    """The participant asks for at least so many seconds before the next attempt."""
 
     @classmethod
     def success(cls, value: object = None, *, with_zones: bool = False) -> "Outcome":
@@ -136,6 +139,7 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
         *,
         uncertain: bool = False,
         final: bool = False,
+        retry_after: object = None,
     ) -> "Outcome":
         """A failure, with its reason and details cut down to what any store can keep."""
         code = str(reason.value if isinstance(reason, enum.Enum) else reason)
@@ -146,12 +150,19 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
             details=storable_details(details),
             uncertain=uncertain,
             final=final and kind == "rejected",
+            retry_after=_pause_seconds(retry_after),
         )
 
     @classmethod
     def rejection(cls, raised: Rejected) -> "Outcome":
         """The outcome of a handler that raised `Rejected`."""
         return cls.failure("rejected", raised.reason, raised.details, final=raised.final is True)
+
+    @classmethod
+    def unavailability(cls, raised: Unavailable) -> "Outcome":
+        """The outcome of a handler that raised `Unavailable`."""
+        details = str(raised) or None
+        return cls.failure("unavailable", "unavailable", details, retry_after=raised.retry_after)
 
 
 _SUCCESS = Outcome("succeeded")
@@ -164,6 +175,15 @@ class Reply(msgspec.Struct, frozen=True):
     key: str
     attempt: int | None
     outcome: Outcome
+
+
+def _pause_seconds(asked: object) -> float | None:
+    """A pause within the limit. Text counts too, because handlers pass a header's value on."""
+    try:
+        seconds = asked.total_seconds() if isinstance(asked, timedelta) else float(str(asked))
+    except ValueError:
+        return None
+    return min(seconds, limits.RETRY_AFTER_SECONDS) if seconds > 0 else None
 
 
 def storable_details(details: object) -> Any:

@@ -20,6 +20,7 @@ _COMMANDS = {
     "list": "listing",
     "show": "show",
     **dict.fromkeys(("retry", "resolve", "abandon", "cancel", "signal", "purge"), "operate"),
+    **dict.fromkeys(("pause", "resume"), "pausing"),
     "schema": "schema",
     "ui": "ui",
     "keygen": "keygen",

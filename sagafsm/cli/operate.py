@@ -29,7 +29,7 @@ def _request_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return store_option(wait(json_option(command)))
 
 
-def _operator() -> str | None:
+def operator_name() -> str | None:
     """The name of the user who runs the command, for the history."""
     with contextlib.suppress(OSError, KeyError):  # A container's user may have no name.
         return getpass.getuser()
@@ -87,7 +87,7 @@ def retry_command(ids: tuple[str, ...], everything: bool, saga: str | None, **op
         raise click.UsageError("Name the instances, or give --all (and perhaps --saga).")
     with _requests("retry", **options) as (client, receipts):
         named = [stored_id(client.store, id) for id in ids]
-        receipts += client.retry_many(named or None, saga=saga, by=_operator())
+        receipts += client.retry_many(named or None, saga=saga, by=operator_name())
 
 
 @click.command("resolve")
@@ -110,7 +110,7 @@ def resolve_command(
     value = None if result is None else json_value(result, "The result")
     with _requests("resolve", **options) as (client, receipts):
         id = stored_id(client.store, id)
-        receipts.append(client.resolve(id, step, succeeded, value, note, by=_operator()))
+        receipts.append(client.resolve(id, step, succeeded, value, note, by=operator_name()))
 
 
 @click.command("abandon")
@@ -121,7 +121,7 @@ def abandon_command(id: str, note: str, **options: Any) -> None:
     """End a stuck instance as it stands, with nothing more undone."""
     with _requests("abandon", **options) as (client, receipts):
         id = stored_id(client.store, id)
-        receipts.append(client.abandon(id, note, by=_operator()))
+        receipts.append(client.abandon(id, note, by=operator_name()))
 
 
 @click.command("cancel")
@@ -132,7 +132,7 @@ def cancel_command(id: str, reason: str | None, **options: Any) -> None:
     """Unwind an instance that has not reached its pivot."""
     with _requests("cancel", **options) as (client, receipts):
         id = stored_id(client.store, id)
-        receipts.append(client.cancel(id, reason, by=_operator()))
+        receipts.append(client.cancel(id, reason, by=operator_name()))
 
 
 @click.command("signal")

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import attrs
 
 from sagafsm import limits, telemetry
-from sagafsm.client import arguments, inspection, masking, purging
+from sagafsm.client import arguments, inspection, masking, pausing, purging
 from sagafsm.client.definitions import saved_definition
 from sagafsm.client.polling import polls
 from sagafsm.client.settled import SETTLED, settled_rows
@@ -27,6 +27,7 @@ from sagafsm.storage import rows
 from sagafsm.storage.keyed import keyed
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
+from sagafsm.stores.lines import Pause
 from sagafsm.stores.protocol import DeadLetter, Posted, Query, Row, SagaKey, Verdict
 from sagafsm.validation import runnable
 from sagafsm.views import Event, Instance
@@ -223,6 +224,21 @@ class Client:
             dead_letters=dead_letters,
             dry_run=dry_run,
         )
+
+    def pause(self, participant: str, *, by: str | None = None) -> bool:
+        """Hold a participant's calls on all runners. False if it was paused already.
+
+        Calls that are out go on. The others wait in the store, and use no attempt or timeout.
+        """
+        return pausing.pause(self.store, participant, by)
+
+    def resume(self, participant: str) -> bool:
+        """Let a participant's calls go out again. False if it was not paused."""
+        return pausing.resume(self.store, participant)
+
+    def pauses(self) -> list[Pause]:
+        """The participants that are paused."""
+        return pausing.pauses(self.store)
 
     def signal(
         self,

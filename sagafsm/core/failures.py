@@ -46,6 +46,7 @@ def fail(
     else:
         seed = f"{decision.machine.uid}{call.number}.{call.attempt}"
         pause = min(_pause(spec.retry, call.attempts_charged, seed), longest_pause)
+        pause = max(pause, outcome.retry_after or 0.0)
         decision.machine.set_state(call, "backoff", decision.time + pause)
 
 

@@ -139,7 +139,7 @@ class Handlers:
         if isinstance(error, Rejected):
             return Outcome.rejection(error)
         if isinstance(error, Unavailable):
-            return Outcome.failure("unavailable", "unavailable", str(error) or None)
+            return Outcome.unavailability(error)
         where = f"{command.saga} {command.saga_id!r}: {self.name}.{command.name}"
         log.warning("%s raised %s\n%s", where, type(error).__name__, frames_of(error))
         return Outcome.failure("doubt", "error", error_text(error))

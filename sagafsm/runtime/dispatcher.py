@@ -30,7 +30,12 @@ def storable(outcome: Outcome) -> Outcome:
         return outcome
     reason = outcome.reason or kind
     return Outcome.failure(
-        kind, reason, outcome.details, uncertain=outcome.uncertain, final=outcome.final
+        kind,
+        reason,
+        outcome.details,
+        uncertain=outcome.uncertain,
+        final=outcome.final,
+        retry_after=outcome.retry_after,
     )
 
 

@@ -88,6 +88,11 @@ class StoreLoop:
         )
         self._is_stopping = False
 
+    @property
+    def trouble(self) -> str | None:
+        """Why the store is out of reach just now, or None."""
+        return self._retry.trouble
+
     async def take_lease(self) -> None:
         """Raises `DefinitionError` if an edit would strand instances that are in the store."""
         await in_thread(self._releases.register)

@@ -25,6 +25,8 @@ class StoreRetry:
     def __init__(self) -> None:
         self.recovered_at = -math.inf
         """When the last outage ended, by `time.monotonic`."""
+        self.trouble: str | None = None
+        """Why the store is out of reach just now, in a sentence with no password or payload."""
 
     def in_thread(self, operation: Callable[[], T]) -> Awaitable[T]:
         """Run a blocking operation."""
@@ -36,6 +38,7 @@ class StoreRetry:
             try:
                 result = await operation()
             except Exception as error:
+                self.trouble = str(error) if isinstance(error, StoreError) else "The store fails."
                 if time.monotonic() - logged_at > _SECONDS_BETWEEN_LOGS:
                     logged_at = time.monotonic()
                     _log_outage(error)
@@ -43,6 +46,7 @@ class StoreRetry:
                 await asyncio.sleep(pause)
             else:
                 if pause:
+                    self.trouble = None
                     log.warning("The store is back.")
                     self.recovered_at = time.monotonic()
                 return result

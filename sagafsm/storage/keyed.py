@@ -13,11 +13,13 @@ from sagafsm.storage.key_check import KeyCheck
 from sagafsm.storage.keyring import Damaged, Keyring, Keys, MissingKey
 from sagafsm.stores import StoreAddress, open_store
 from sagafsm.stores.channel import CommitChannel, HasCommitChannel
+from sagafsm.stores.lines import KeepsLines
 from sagafsm.stores.protocol import (
     Change,
     Claim,
     DeadLetter,
     Effects,
+    Line,
     Post,
     Posted,
     Query,
@@ -35,6 +37,7 @@ _WITHOUT_USERS_TEXT = (
     *("editions", "add_edition", "renew_editions"),
     *("setting", "set_setting"),
     "purge_batch",
+    *("lines", "backlog", "pause", "resume", "pauses"),
 )
 """What a store may have beyond `Store`, and needs no encryption. The wrapper has each of these
 exactly if its store does. An ability that carries users' text needs a method here instead."""
@@ -121,6 +124,13 @@ class KeyedStore:
     def claim(self, runner: str, rooms: Sequence[Room]) -> tuple[list[Claim], list[Posted]]:
         self.key_check.before_write()
         claims, requests = self.inner.claim(runner, rooms)
+        return claims, self._requests(requests)
+
+    def claim_from_lines(
+        self, runner: str, counts: Sequence[tuple[Line, int]]
+    ) -> tuple[list[tuple[Line, Claim]], list[Posted]]:
+        assert isinstance(self.inner, KeepsLines)
+        claims, requests = self.inner.claim_from_lines(runner, counts)
         return claims, self._requests(requests)
 
     def heartbeat(self, runner: str, lease: float, *, reap: bool) -> int:

@@ -9,7 +9,7 @@ store gives back exactly as it got it.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 
@@ -103,6 +103,22 @@ class Outgoing(msgspec.Struct, frozen=True):
     body: str
 
 
+class Line(NamedTuple):
+    """The calls of one saga and one kind that wait for their turn at one participant."""
+
+    saga: str
+    version: int
+    participant: str
+    kind: str
+
+
+class Standing(msgspec.Struct, frozen=True):
+    """All the lines in which an instance stands from now on, and since when it stands in each."""
+
+    uid: str
+    since: dict[Line, float]
+
+
 class Effects(msgspec.Struct):
     """What a commit writes besides rows and pages. `spawns` are the rows of new children."""
 
@@ -112,6 +128,8 @@ class Effects(msgspec.Struct):
     verdicts: list[tuple[int, Verdict, str | None]] = []
     """Each holds a request's number, its verdict and the reason."""
     outgoing: list[Outgoing] = []
+    lines: list[Standing] = []
+    """Only a store that is a `lines.KeepsLines` gets these."""
 
 
 class Change(msgspec.Struct, gc=False):
@@ -126,7 +144,7 @@ class Change(msgspec.Struct, gc=False):
 class Room(msgspec.Struct, frozen=True):
     """A runner's room for one saga: up to `count` instances that are due by `until`.
 
-    Those that are due earliest are claimed first.
+    Those that are due earliest are claimed first. A store may put those that unwind before them.
     """
 
     saga: SagaKey

@@ -35,11 +35,20 @@ class Transport(Protocol):
 
         An exception counts as doubt. Return `unavailable` only if the command surely did not
         arrive. The runner keeps the timeout, and lets a `send` outlive it for a while, because
-        a late success still counts.
+        a late success still counts. Raise `errors.NoCapacity` if this process cannot send now.
         """
 
     async def close(self) -> None:
         """Called once, after unfinished sends were cancelled."""
+
+
+@runtime_checkable
+class ReportsTrouble(Protocol):
+    """An ability that a transport or a bus may have, for the readiness probe."""
+
+    @property
+    def trouble(self) -> str | None:
+        """Why its broker is out of reach, in a sentence with no password or payload, or None."""
 
 
 def is_remote(participant: object) -> bool:

@@ -47,6 +47,7 @@ def test_a_purge_clears_every_table_that_has_a_uid(store):
         "call_references (uid, reference, call_key)": "(?, 'ref-{n}', 'key')",
         "held_replies (body, reference, sent, expires)": "(?, 'ref-{n}', 1, 2)",
         "progress": "(?, 'key', 1, '1')",
+        "lines": "(?, 'saga', 1, 'bank', 'step', 1)",
         "parts": "(?, -1, 0, 'note')",
     }
     for n, uid in enumerate(["goes", "stays"]):

@@ -41,22 +41,39 @@ def claim(
 ) -> tuple[list[Claim], list[str]]:
     """The instances taken, and the ids of all those whose requests the runner should now see."""
     own_with_requests = _route(session, runner, now)
-    claims = []
-    for room in rooms:
-        due = session.run(
-            f"SELECT uid, id, saga, version, revision {_DUE} ORDER BY due LIMIT ? {{skip}}",
+    claims = [each for room in rooms for each in _due(session, room)]
+    own(session, runner, claims)
+    return claims, [*own_with_requests, *(each.id for each in claims)]
+
+
+def _due(session: Session, room: Room) -> list[Claim]:
+    """The instances that are due longest. If not all fit, those that unwind get most places."""
+
+    def first(count: int, condition: str = "") -> list[Claim]:
+        found = session.run(
+            f"SELECT uid, id, saga, version, revision {_DUE} {condition} "
+            "ORDER BY due LIMIT ? {skip}",
             *room.saga,
             room.until,
-            room.count,
+            count,
         )
-        claims += [Claim(*found) for found in due]
+        return [Claim(*each) for each in found]
+
+    oldest = first(room.count)
+    if len(oldest) < room.count:
+        return oldest
+    unwinding = first(room.count * 3 // 4, "AND status = 'compensating'")
+    return list(dict.fromkeys([*unwinding, *oldest]))[: room.count]
+
+
+def own(session: Session, runner: str, claims: list[Claim]) -> None:
+    """Make the runner the owner of instances that this transaction has locked."""
     if claims:
         session.run(
             "UPDATE {t}instances SET owned_by = ?, due = NULL WHERE uid {in}",
             runner,
             [each.uid for each in claims],
         )
-    return claims, [*own_with_requests, *(each.id for each in claims)]
 
 
 def pending(session: Session, ids: list[str]) -> list[Posted]:

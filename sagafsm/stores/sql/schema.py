@@ -129,6 +129,9 @@ SINCE_VERSION_2 = [
     # With `live`, this counts and finds instances by status, saga and version without their rows.
     "CREATE INDEX {index}not_live ON {t}instances (status, saga, version, uid)\n    WHERE "
     + NOT_LIVE,
+    # With this, the instances that unwind are claimed ahead of a backlog.
+    "CREATE INDEX {index}due_to_unwind ON {t}instances (saga, version, due)\n"
+    "    WHERE due IS NOT NULL AND status = 'compensating'",
     # The inputs that are too long to be rewritten with the instance's row at every step.
     "CREATE TABLE {t}inputs (uid {key} PRIMARY KEY, body TEXT NOT NULL)",
     # Every definition that a runner has brought. SQLite cannot compute a fingerprint, so those
@@ -182,6 +185,17 @@ SINCE_VERSION_2 = [
 )""",
     "CREATE INDEX {index}held_for ON {t}held_replies (reference)",
     "CREATE INDEX {index}held_until ON {t}held_replies (expires)",
+    # The instances with a call that waits for its turn at a participant, longest first.
+    """CREATE TABLE {t}lines (
+    uid {key} NOT NULL,
+    saga {key} NOT NULL,
+    version INTEGER NOT NULL,
+    participant {key} NOT NULL,
+    kind {key} NOT NULL,
+    since {real} NOT NULL,
+    PRIMARY KEY (uid, participant, kind)
+){clustered}""",
+    "CREATE INDEX {index}in_line ON {t}lines (saga, version, participant, kind, since)",
     # The participants whose calls every runner holds.
     "CREATE TABLE {t}pauses (participant TEXT PRIMARY KEY, since {real} NOT NULL, paused_by TEXT)",
     # The latest progress of each long call. It is kept out of the journal, which only grows.
@@ -210,6 +224,7 @@ TABLES_BY_UID = (
     "instances",
     "journal",
     "inputs",
+    "lines",
     "lock_tickets",
     "locks",
     "indexed_fields",

@@ -8,11 +8,13 @@ from msgspec.structs import astuple
 
 from sagafsm.errors import StoreUnavailable
 from sagafsm.stores.editions import Edition
+from sagafsm.stores.lines import Backlog, Pause
 from sagafsm.stores.protocol import (
     Change,
     Claim,
     DeadLetter,
     Effects,
+    Line,
     Post,
     Posted,
     Query,
@@ -22,7 +24,7 @@ from sagafsm.stores.protocol import (
     Verdict,
 )
 from sagafsm.stores.purges import Purge, Purged, purge_all
-from sagafsm.stores.sql import claiming, editions, finding, instances, purging, schema
+from sagafsm.stores.sql import claiming, editions, finding, instances, lines, purging, schema
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
 
@@ -105,6 +107,8 @@ class SqlStore(Database):
         )
         if effects.verdicts:
             _write_verdicts(session, effects.verdicts)
+        if effects.lines:
+            lines.write(session, effects.lines)
 
     def claim(self, runner: str, rooms: Sequence[Room]) -> tuple[list[Claim], list[Posted]]:
         now = self.now()
@@ -116,6 +120,39 @@ class SqlStore(Database):
         # Bodies can be large, so they are read with no lock held.
         with self.reading() as session:
             return claims, claiming.pending(session, ids) if ids else []
+
+    def lines(self) -> list[Line]:
+        with self.reading() as session:
+            return lines.occupied(session)
+
+    def claim_from_lines(
+        self, runner: str, counts: Sequence[tuple[Line, int]]
+    ) -> tuple[list[tuple[Line, Claim]], list[Posted]]:
+        with self.writing() as session:
+            claims = lines.claim(session, runner, counts)
+        with self.reading() as session:
+            return claims, claiming.pending(session, [each.id for _, each in claims])
+
+    def backlog(self) -> list[Backlog]:
+        with self.reading() as session:
+            return lines.backlog(session, self.now())
+
+    def pause(self, pause: Pause) -> bool:
+        add = "INSERT INTO {t}pauses VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING since"
+        with self.writing() as session:
+            return bool(session.run(add, *astuple(pause)))
+
+    def resume(self, participant: str) -> bool:
+        delete = "DELETE FROM {t}pauses WHERE participant = ? RETURNING since"
+        with self.writing() as session:
+            return bool(session.run(delete, participant))
+
+    def pauses(self) -> list[Pause]:
+        if not self.is_migrated():
+            return []
+        with self.reading() as session:
+            found = session.run("SELECT participant, since, paused_by FROM {t}pauses")
+        return [Pause(*each) for each in sorted(found)]
 
     def release(self, runner: str, keep: Collection[str], due: float) -> None:
         with self.writing() as session:

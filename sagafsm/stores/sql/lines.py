@@ -1,0 +1,76 @@
+"""The SQL behind `KeepsLines`."""
+
+from collections.abc import Sequence
+
+from sagafsm.stores.lines import Backlog
+from sagafsm.stores.protocol import Claim, Line, Standing
+from sagafsm.stores.sql import claiming
+from sagafsm.stores.sql.session import Session
+
+_LINE = "saga, version, participant, kind"
+
+
+def write(session: Session, standings: Sequence[Standing]) -> None:
+    session.run("DELETE FROM {t}lines WHERE uid {in}", [each.uid for each in standings])
+    session.many(
+        f"INSERT INTO {{t}}lines (uid, {_LINE}, since) VALUES (?, ?, ?, ?, ?, ?)",
+        [(each.uid, *line, since) for each in standings for line, since in each.since.items()],
+    )
+
+
+def occupied(session: Session) -> list[Line]:
+    """Each query jumps to the next line in the index, so a line's length costs nothing."""
+    lines: list[Line] = []
+    while found := session.run(
+        f"SELECT {_LINE} FROM {{t}}lines WHERE ({_LINE}) > (?, ?, ?, ?) ORDER BY {_LINE} LIMIT 1",
+        *(lines[-1] if lines else ("", 0, "", "")),
+    ):
+        lines.append(Line(*found[0]))
+    return lines
+
+
+def claim(
+    session: Session, runner: str, counts: Sequence[tuple[Line, int]]
+) -> list[tuple[Line, Claim]]:
+    claims = []
+    for line, count in counts:
+        # The subquery makes the database walk the line in order, and stop when it has enough.
+        front = session.run(
+            f"SELECT uid FROM {{t}}lines AS line WHERE ({_LINE}) = (?, ?, ?, ?) AND "
+            "(SELECT coalesce(owned_by, ?) FROM {t}instances WHERE uid = line.uid) = ? "
+            "ORDER BY since LIMIT ?",
+            *line,
+            runner,
+            runner,
+            count,
+        )
+        uids = [uid for (uid,) in front]
+        free = session.run(
+            "SELECT uid, id, saga, version, revision FROM {t}instances "
+            "WHERE uid {in} AND coalesce(owned_by, ?) = ? {skip}",
+            uids,
+            runner,
+            runner,
+        )
+        by_uid = {found[0]: Claim(*found) for found in free}
+        claims += [(line, by_uid[uid]) for uid in uids if uid in by_uid]
+    claiming.own(session, runner, [each for _, each in claims])
+    return claims
+
+
+def backlog(session: Session, now: float) -> list[Backlog]:
+    # An instance that a request or a lapsed lease has put first has no time in `due`.
+    for_a_runner = session.run(
+        "SELECT saga, version, NULL, count(*), min(CASE WHEN due > 0 THEN due ELSE ? END) "
+        "FROM {t}instances WHERE due <= ? GROUP BY saga, version",
+        now,
+        now,
+    )
+    in_lines = session.run(
+        "SELECT saga, version, participant, count(*), min(since) FROM {t}lines "
+        "GROUP BY saga, version, participant"
+    )
+    return [
+        Backlog((saga, version), participant, count, since)
+        for saga, version, participant, count, since in (*for_a_runner, *in_lines)
+    ]
