@@ -69,6 +69,8 @@ class _ReplyData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     details: Raw = ABSENT
     uncertain: bool | None = None
     final: bool | None = None
+    retry_after: Raw = ABSENT
+    """It is read leniently, because a pause that makes no sense must not lose the outcome."""
 
 
 def encode_command(
@@ -169,6 +171,7 @@ def encode_reply(command: Command, outcome: Outcome) -> bytes:
         details=ABSENT if outcome.details is None else Raw(msgspec.json.encode(outcome.details)),
         uncertain=outcome.uncertain or None,
         final=outcome.final or None,
+        retry_after=Raw(msgspec.json.encode(pause)) if (pause := outcome.retry_after) else ABSENT,
     )
     return cloudevents.wrap(
         REPLY,
@@ -187,9 +190,14 @@ def decode_reply(body: bytes) -> Reply:
     if data.outcome == "pending":
         outcome = Outcome("pending")
     elif data.outcome != "succeeded":
-        reason, details = data.reason or data.outcome, details_of(data.details)
-        uncertain, final = bool(data.uncertain), bool(data.final)
-        outcome = Outcome.failure(data.outcome, reason, details, uncertain=uncertain, final=final)
+        outcome = Outcome.failure(
+            data.outcome,
+            data.reason or data.outcome,
+            details_of(data.details),
+            uncertain=bool(data.uncertain),
+            final=bool(data.final),
+            retry_after=bytes(data.retry_after).strip(b'"').decode(errors="replace"),
+        )
     elif data.reason == "bad_result":
         outcome = lost_result(details_of(data.details))
     else:

@@ -66,6 +66,7 @@ def turning(kind, into):
         (changing(last_rejected=0), same, "each_attempt_brings_what_the_saga_knows_by_then"),
         (changing(first_sent=None), same, "each_attempt_brings_what_the_saga_knows_by_then"),
         (same, changing(final=False), "a_final_rejection_stays_final"),
+        (same, changing(retry_after=None), "unavailable_keeps_the_pause_that_it_asks_for"),
         (same, changing(result=None), "payloads_and_results_arrive_unchanged"),
         (same, changing(result="7"), "calls_overlap_and_each_gets_its_own_answer"),
         (same, changing(details=None), "a_rejection_keeps_its_reason_and_details"),
@@ -92,5 +93,6 @@ def test_the_suite_finds_a_faulty_transport(going, coming, check):
 
 
 def test_importing_it_loads_neither_pytest_nor_a_driver():
-    code = "import sys, sagafsm.testing; print({'pytest', 'httpx', 'aiormq'} & {*sys.modules})"
+    heavy = {"pytest", "httpx", "aiohttp", "aiormq", "pika"}
+    code = f"import sys, sagafsm.testing; print({heavy} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

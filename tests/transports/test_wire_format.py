@@ -165,6 +165,22 @@ def test_replies_as_other_languages_write_them(body, outcome):
 
 
 @pytest.mark.parametrize(
+    ("written", "seconds"),
+    [
+        (b"30", 30),
+        (b"0.25", 0.25),
+        (b'"30"', 30),
+        (b"1e999", limits.RETRY_AFTER_SECONDS),
+        *((each, None) for each in (b"null", b"0", b"-1", b"true", b"[30]", b'"nan"', b'"\xff"')),
+    ],
+)
+def test_a_pause_is_capped_and_one_that_makes_no_sense_loses_no_outcome(written, seconds):
+    body = reply_event("k", "unavailable", retry_after="@").replace(b'"@"', written)
+    outcome = wire.decode_reply(body).outcome
+    assert (outcome.kind, outcome.retry_after) == ("unavailable", seconds)
+
+
+@pytest.mark.parametrize(
     "value",
     [b"[" * 70 + b"]" * 70, b'"%b"' % (b"x" * limits.PAYLOAD_BYTES), b'"\xff"'],
     ids=["deep", "large", "latin-1"],

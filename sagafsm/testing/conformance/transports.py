@@ -219,6 +219,14 @@ class TransportConformance:
             _equal((outcome.kind, outcome.uncertain), ("unavailable", False), "After Unavailable")
 
     @_in_a_loop
+    async def test_unavailable_keeps_the_pause_that_it_asks_for(self) -> None:
+        def busy(_: Any) -> None:
+            raise Unavailable("closed for the night", retry_after=90.5)
+
+        async with self._caller(busy=busy) as caller:
+            _equal((await caller.ask("busy")).retry_after, 90.5, "The outcome's retry_after")
+
+    @_in_a_loop
     async def test_pending_is_no_success(self) -> None:
         async with self._caller(later=lambda _: PENDING) as caller:
             _equal((await caller.ask("later")).kind, "pending", "The outcome")
