@@ -1,8 +1,14 @@
 """Finds a command's handler, calls it, and turns what it returns or raises into an outcome."""
 
+import asyncio
+import contextlib
+import functools
 import inspect
 import logging
+import math
+import time
 import typing
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -11,14 +17,17 @@ import attrs
 
 from sagafsm import codec
 from sagafsm.codec import kinds, schema
-from sagafsm.errors import BadData, DefinitionError, Rejected, Unavailable
+from sagafsm.errors import BadData, DefinitionError, NoCapacity, Rejected, Unavailable
 from sagafsm.handlers.endings import ends_this_task, is_ctrl_c
 from sagafsm.handlers.signatures import Convention, convention_of
 from sagafsm.handlers.unfinished import is_background_work, refuse_unfinished
 from sagafsm.messages import PENDING, Call, Command, Outcome, error_text, frames_of
-from sagafsm.support.threads import in_thread
+from sagafsm.support.threads import HandlerThreads
 
 log = logging.getLogger("sagafsm.participant")
+
+_SECONDS_BETWEEN_TRIES = 0.005
+_SECONDS_BETWEEN_LOGS = 30.0
 
 _conventions: WeakKeyDictionary[Any, Convention] = WeakKeyDictionary()
 
@@ -45,6 +54,10 @@ class Handlers:
         self.source = source
         self._let_through = let_through
         self._found: dict[str, Handler] = {}
+        self.threads = HandlerThreads(name)
+        self._waiting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """For each handler, the line in which its commands wait for a thread."""
+        self._lack_logged_at = -math.inf
 
     def find(self, command: str) -> Handler | None:
         """The handler of a command. Raises `DefinitionError` if it could not be called."""
@@ -69,8 +82,37 @@ class Handlers:
         if handler and handler.convention.is_async:
             started = self.begin(command)
         else:
-            started = await in_thread(self.begin, command)
+            try:
+                started = await (await self._begin_in_thread(command))
+            except NoCapacity as error:
+                return Outcome.failure("unavailable", "overloaded", str(error))
         return started if isinstance(started, Outcome) else await self.finish(command, started)
+
+    async def _begin_in_thread(
+        self, command: Command
+    ) -> "asyncio.Future[Outcome | Awaitable[Any]]":
+        """Wait for a thread for up to half the timeout, so that the caller is left in no doubt."""
+        begin = functools.partial(
+            self.threads.run, command.name, command.timeout, self.begin, command
+        )
+        line = self._waiting[command.name]
+        if not line.locked():
+            with contextlib.suppress(NoCapacity):
+                return begin()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(command.timeout / 2), line:
+                while True:
+                    try:
+                        return begin()
+                    except NoCapacity as error:
+                        self._log_lack(error)
+                    await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+        return begin()
+
+    def _log_lack(self, error: NoCapacity) -> None:
+        if time.monotonic() - self._lack_logged_at > _SECONDS_BETWEEN_LOGS:
+            self._lack_logged_at = time.monotonic()
+            log.warning("Commands wait for a thread, because %s.", error)
 
     def begin(self, command: Command) -> Outcome | Awaitable[Any]:
         """Call the handler on this thread. If that gives an awaitable, pass it to `finish`."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import functools
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -9,15 +10,23 @@ from typing import Any
 from sagafsm.errors import DefinitionError
 from sagafsm.handlers import Handlers
 from sagafsm.messages import Command, Outcome
-from sagafsm.support.threads import in_thread
 from sagafsm.transports.late import LateAnswers
 from sagafsm.transports.protocol import Inbox
+
+_current_call: contextvars.ContextVar["_ThreadedCall"] = contextvars.ContextVar("sagafsm.call")
+
+
+def is_in_handler_of(application: str, id: str) -> bool:
+    """Whether the caller is a sync handler whose answer this instance of this store awaits."""
+    call = _current_call.get(None)
+    return call is not None and call.is_running and call.instance == (application, id)
 
 
 class LocalTransport:
     """Calls handlers directly.
 
     Cancelling a send cancels an async handler. A sync one runs on, and its success still counts.
+    If a sync one can have no thread, the send raises `NoCapacity`.
     """
 
     def __init__(self, handlers: Handlers) -> None:
@@ -26,13 +35,15 @@ class LocalTransport:
     async def open(self, inbox: Inbox) -> None:
         # There is no bound, because each call that is listened for holds a thread anyway.
         self._late = LateAnswers(inbox)
+        self._application = inbox.application
 
     async def send(self, command: Command) -> Outcome:
         if self._is_async(command.name):
             return await self.handlers.handle(command)
-        call = _ThreadedCall()
+        call, handlers = _ThreadedCall((self._application, command.saga_id)), self.handlers
+        running = handlers.threads.run(command.name, command.timeout, call.run, handlers, command)
         try:
-            started = await in_thread(call.run, self.handlers, command)
+            started = await running
         except asyncio.CancelledError:
             self._late.listen(command, asyncio.create_task(self._late_outcome(command, call)))
             raise
@@ -66,7 +77,16 @@ class _ThreadedCall:
     _started: Outcome | Awaitable[Any] | None = None
     _wake: Callable[[], object] | None = None
 
+    def __init__(self, instance: tuple[str, str]) -> None:
+        self.instance = instance
+        """The store's identity, and the id of the instance that makes the call."""
+
+    @property
+    def is_running(self) -> bool:
+        return self._started is None
+
     def run(self, handlers: Handlers, command: Command) -> Outcome | Awaitable[Any]:
+        _current_call.set(self)
         started = self._started = handlers.begin(command)
         if self._wake:
             with contextlib.suppress(RuntimeError):  # The loop has closed.

@@ -1,5 +1,9 @@
 """Threads for sync handlers and for the store.
 
+A process may have only so many threads, and nothing tells how many until one fails to start. A
+handler that hangs never gives its thread back. So a handler gets a thread only while others stand
+idle, and the more it holds, the more it must leave. The store's work may take the last one.
+
 `ThreadPoolExecutor` will not do: it joins its threads at exit, so one hung handler would keep
 the process from ever stopping.
 """
@@ -7,18 +11,81 @@ the process from ever stopping.
 import asyncio
 import contextlib
 import contextvars
+import itertools
+import math
 import os
-import queue
 import threading
+import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from sagafsm.errors import NoCapacity
+
 T = TypeVar("T")
-_IDLE_SECONDS = 30
+
+MOST_OVERDUE = 1000
+"""A handler that holds so many threads past their timeouts gets no more."""
+
+_IDLE_SECONDS = 30.0
+_SECONDS_AT_CEILING = 5.0
+"""After a thread has failed to start, handlers start none for this long."""
+_SECONDS_BETWEEN_TRIES = 0.05
+_LEFT_FOR_THE_STORE = 2
+_HELD_FOR_EACH_LEFT = 4
+_MOST_LEFT = 12
+"""A participant leaves up to so many threads to other participants, and each of its handlers as
+many again to its other handlers."""
 
 
-class _Threads:
-    """Runs each job at once, on an idle thread or a new one. The caller bounds their number."""
+class _Job:
+    """A call to make on a thread, in a copy of the current context, and its future."""
+
+    __slots__ = ("_arguments", "_context", "_function", "begun", "future", "holders")
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self._function, self._arguments = function, arguments
+        self._context = contextvars.copy_context()
+        self.future: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self.begun: threading.Event | None = None
+        self.holders: tuple[dict[_Job, float], ...] = ()
+        """Where it counts as a thread held, until it ends."""
+
+    def run(self) -> tuple[Callable[[Any], None], object]:
+        """Make the call, and return the arguments for `report`."""
+        if self.begun:
+            self.begun.set()
+        try:
+            return self.future.set_result, self._context.run(self._function, *self._arguments)
+        except StopIteration:  # A future refuses this one, and would never be done.
+            return self.future.set_exception, RuntimeError("A function raised StopIteration.")
+        except BaseException as error:
+            return self.future.set_exception, error
+
+    def report(self, settle: Callable[[Any], None], value: object) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            self.future.get_loop().call_soon_threadsafe(self._settle, settle, value)
+
+    def _settle(self, settle: Callable[[Any], None], value: object) -> None:
+        if not self.future.cancelled():
+            settle(value)
+
+
+class _Worker:
+    """What an idle thread sleeps on. If it is woken without a job, it ends."""
+
+    def __init__(self) -> None:
+        self.job: _Job | None = None
+        self.asleep = threading.Lock()
+        self.asleep.acquire()
+
+    def wake(self, job: _Job | None) -> None:
+        self.job = job
+        self.asleep.release()
+
+
+class _Pool:
+    """All of sagafsm's threads in this process. Any event loop may use them."""
 
     def __init__(self) -> None:
         self._reset()
@@ -26,62 +93,140 @@ class _Threads:
             os.register_at_fork(after_in_child=self._reset)
 
     def _reset(self) -> None:
-        self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._lock = threading.Lock()
-        self._idle = 0
-        """How many threads wait for a job and have not been promised one."""
+        self._count = 0
+        self._idle: list[_Worker] = []
+        """The last to have worked is the first to work again, so that the rest can end."""
+        self._waiting: deque[_Job] = deque()
+        """The store's jobs for which no thread could be started."""
+        self._ceiling, self._ceiling_ends = 0, -math.inf
+
+    def run(self, job: _Job) -> None:
+        """Give a job of sagafsm's own a thread, at once or as soon as there is one."""
+        with self._lock:
+            if self._waiting or not (self._idle or self._start_thread()):
+                self._waiting.append(job)
+                job.future.get_loop().call_later(_SECONDS_BETWEEN_TRIES, self._try_again, job)
+                return
+            self._idle.pop().wake(job)
+        if job.begun:
+            job.begun.wait()
+
+    def _try_again(self, job: _Job) -> None:
+        """The rest of the process may have ended some threads, while none of ours came free."""
+        with self._lock:
+            while self._waiting and self._start_thread():
+                self._idle.pop().wake(self._waiting.popleft())
+            if job in self._waiting:
+                job.future.get_loop().call_later(_SECONDS_BETWEEN_TRIES, self._try_again, job)
+
+    def run_handler(self, job: _Job, name: str, timeout: float) -> None:
+        """Give a handler's job a thread at once, or raise `NoCapacity`."""
+        of_participant, of_handler = job.holders
+        now = time.monotonic()
+        with self._lock:
+            if len(of_handler) >= MOST_OVERDUE and _are_overdue(of_handler, now):
+                raise NoCapacity(f"{name} holds {MOST_OVERDUE:,} threads past their timeouts")
+            to_leave = _LEFT_FOR_THE_STORE + _to_leave(of_participant) + _to_leave(of_handler)
+            while len(self._idle) <= to_leave:
+                is_at_ceiling = now < self._ceiling_ends and self._count >= self._ceiling
+                if self._waiting or is_at_ceiling or not self._start_thread():
+                    raise NoCapacity(f"this process can start no further thread for {name}")
+            of_participant[job] = of_handler[job] = now + timeout
+            self._idle.pop().wake(job)
+
+    def _start_thread(self) -> bool:
+        """Add an idle thread. The caller has the lock."""
+        worker = _Worker()
+        try:
+            threading.Thread(target=self._work, args=[worker], name="sagafsm", daemon=True).start()
+        except (RuntimeError, MemoryError):
+            self._leave_room()
+            return False
+        self._count += 1
+        self._idle.append(worker)
+        return True
+
+    def _leave_room(self) -> None:
+        """End a few idle threads at the limit, because a name lookup or a handler may need one."""
+        ending = min(self._count // 10, len(self._idle) // 6)
+        for _ in range(ending):
+            self._idle.pop(0).wake(None)
+        self._count -= ending
+        if ending:
+            self._ceiling, self._ceiling_ends = self._count, time.monotonic() + _SECONDS_AT_CEILING
+
+    def _work(self, worker: _Worker) -> None:
+        while self._wait_for_job(worker):
+            self._do_job(worker)
+
+    def _wait_for_job(self, worker: _Worker) -> bool:
+        """False if the thread is to end. Those that handlers have left idle stay while they run."""
+        while not worker.asleep.acquire(timeout=_IDLE_SECONDS):
+            with self._lock:
+                held = self._count - len(self._idle)
+                is_needed = held and len(self._idle) <= _LEFT_FOR_THE_STORE + 2 * _MOST_LEFT
+                if worker in self._idle and not is_needed:
+                    self._idle.remove(worker)
+                    self._count -= 1
+                    return False
+        return worker.job is not None
+
+    def _do_job(self, worker: _Worker) -> None:
+        """The thread is idle before the caller hears, so that the caller's next job finds it."""
+        job, worker.job = worker.job, None
+        assert job
+        ending = job.run()
+        with self._lock:
+            for holder in job.holders:
+                del holder[job]
+            if self._waiting:
+                worker.wake(self._waiting.popleft())
+            else:
+                self._idle.append(worker)
+        job.report(*ending)
+
+
+def _to_leave(held: dict[_Job, float]) -> int:
+    return min(math.ceil(len(held) / _HELD_FOR_EACH_LEFT), _MOST_LEFT)
+
+
+def _are_overdue(held: dict[_Job, float], now: float) -> bool:
+    """Whether the `MOST_OVERDUE` oldest jobs are past their timeouts. They are in order of age."""
+    return next(itertools.islice(held.values(), MOST_OVERDUE - 1, None)) <= now
+
+
+_pool = _Pool()
+
+
+def in_thread(
+    function: Callable[..., T], *arguments: Any, head_start: bool = False
+) -> "asyncio.Future[T]":
+    """Do sagafsm's own work on a thread. If there is none to be had, it waits for one.
+
+    With `head_start`, this returns only once the thread runs. The function then has the
+    interpreter until its first I/O, and need not wait for a busy event loop to let go of it.
+    """
+    job = _Job(function, arguments)
+    job.begun = threading.Event() if head_start else None
+    _pool.run(job)
+    return job.future
+
+
+class HandlerThreads:
+    """The threads that one participant's sync handlers hold."""
+
+    def __init__(self, participant: str) -> None:
+        self._participant = participant
+        self._held: dict[_Job, float] = {}
+        """Each running job, with the time at which it becomes overdue."""
+        self._held_by_handler: dict[str, dict[_Job, float]] = {}
 
     def run(
-        self, function: Callable[..., T], *arguments: Any, head_start: bool = False
+        self, handler: str, timeout: float, function: Callable[..., T], *arguments: Any
     ) -> "asyncio.Future[T]":
-        """Call a function on a thread, in a copy of the current context.
-
-        With `head_start`, this returns only once the thread runs. The function then has the
-        interpreter until its first I/O, and need not wait for a busy event loop to let go of it.
-        """
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[T] = loop.create_future()
-        context = contextvars.copy_context()
-
-        begun = threading.Event() if head_start else None
-
-        def finish(settle: Callable[[Any], None], value: object) -> None:
-            if not future.cancelled():
-                settle(value)
-
-        def job() -> None:
-            if begun:
-                begun.set()
-            ending: tuple[Callable[[Any], None], object]
-            try:
-                ending = future.set_result, context.run(function, *arguments)
-            except BaseException as error:
-                ending = future.set_exception, error
-            with self._lock:
-                self._idle += 1
-            with contextlib.suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(finish, *ending)
-
-        with self._lock:
-            if self._idle:
-                self._idle -= 1
-            else:
-                threading.Thread(target=self._work, name="sagafsm", daemon=True).start()
-            self._jobs.put(job)
-        if begun:
-            begun.wait()
-        return future
-
-    def _work(self) -> None:
-        """Run jobs, and end after an idle spell unless a job was promised at the last moment."""
-        while True:
-            try:
-                self._jobs.get(timeout=_IDLE_SECONDS)()
-            except queue.Empty:
-                with self._lock:
-                    if self._idle:
-                        self._idle -= 1
-                        return
-
-
-in_thread = _Threads().run
+        """Call a function on a thread at once. Raises `NoCapacity`, and then calls nothing."""
+        job = _Job(function, arguments)
+        job.holders = self._held, self._held_by_handler.setdefault(handler, {})
+        _pool.run_handler(job, f"{self._participant}.{handler}", timeout)
+        return job.future

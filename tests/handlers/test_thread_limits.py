@@ -1,0 +1,130 @@
+"""A process that can start only so many threads, and handlers that never give theirs back."""
+
+import asyncio
+import threading
+import types
+
+import pytest
+from msgspec.structs import replace
+
+from sagafsm.errors import NoCapacity
+from sagafsm.handlers import Handlers
+from sagafsm.messages import Command
+from sagafsm.participant.local import LocalTransport
+from sagafsm.participant.service import Service
+from sagafsm.support import threads
+from sagafsm.support.threads import HandlerThreads
+
+COMMAND = Command("p", "work", "k", "k", "id", "saga", 1, "work", 1, "null", 30.0)
+
+
+class Limit:
+    """Stands in for the system, which lets the pool have `most` threads."""
+
+    def __init__(self):
+        self.most, self.started = 100, []
+
+    def alive(self):
+        return sum(thread.is_alive() for thread in self.started)
+
+    def thread(self, **options):
+        if self.alive() >= self.most:
+            raise RuntimeError("can't start new thread")
+        self.started.append(threading.Thread(**options))
+        return self.started[-1]
+
+
+@pytest.fixture
+def limit(monkeypatch):
+    limit = Limit()
+    limited = types.SimpleNamespace(Thread=limit.thread, Lock=threading.Lock, Event=threading.Event)
+    monkeypatch.setattr(threads, "threading", limited)
+    monkeypatch.setattr(threads, "_IDLE_SECONDS", 0.2)
+    monkeypatch.setattr(threads, "_pool", threads._Pool())
+    yield limit
+    for thread in limit.started:
+        thread.join(30)
+    assert limit.alive() == 0, "Idle threads should end."
+
+
+@pytest.fixture
+def hang():
+    released = threading.Event()
+    yield released
+    released.set()
+
+
+def hang_until_refused(held, handler, hang, timeout=30.0):
+    calls = []
+    with pytest.raises(NoCapacity, match=handler):
+        while len(calls) < 500:
+            calls.append(held.run(handler, timeout, hang.wait))
+    return calls
+
+
+@pytest.mark.parametrize("most", [12, 40, 100])
+async def test_hung_handlers_leave_threads_to_the_store_and_to_others(limit, hang, most):
+    limit.most = most
+    shipping = HandlerThreads("shipping")
+    assert len(hang_until_refused(shipping, "ship", hang)) >= most // 2
+    assert await shipping.run("unship", 30, int, "1") == 1
+    hang_until_refused(shipping, "label", hang)
+    assert await HandlerThreads("payments").run("refund", 30, int, "2") == 2
+    for name in "abcdefgh":
+        hang_until_refused(HandlerThreads(name), "work", hang)
+    reads = [threads.in_thread(int, n) for n in range(200)]
+    assert await asyncio.gather(*reads) == list(range(200))
+
+
+async def test_at_the_limit_some_threads_are_left_to_the_rest_of_the_process(limit, hang):
+    hang_until_refused(HandlerThreads("p"), "work", hang)
+    async with asyncio.timeout(30):
+        while limit.alive() > 97:
+            await asyncio.sleep(0.01)
+
+
+async def test_the_store_waits_while_the_process_has_no_thread_at_all(limit):
+    limit.most = 0
+    read = threads.in_thread(int, "7", head_start=True)
+    assert not (await asyncio.wait([read], timeout=0.1))[0]
+    limit.most = 1
+    assert await read == 7
+
+
+async def test_a_handler_that_hangs_holds_only_so_many_threads(limit, hang, monkeypatch):
+    monkeypatch.setattr(threads, "MOST_OVERDUE", 10)
+    held = HandlerThreads("p")
+    in_time = [held.run("slow", 30, hang.wait) for _ in range(20)]
+    hung = hang_until_refused(held, "work", hang, timeout=0)
+    assert len(hung) == 10
+    hang.set()
+    await asyncio.gather(*in_time, *hung)
+    assert await held.run("work", 0, int) == 0
+
+
+async def test_a_local_send_without_a_thread_calls_nothing(limit):
+    limit.most, called = 0, []
+    transport = LocalTransport(Handlers("p", {"work": called.append}))
+    await transport.open(types.SimpleNamespace(application="a"))
+    with pytest.raises(NoCapacity, match=r"p\.work"):
+        await transport.send(COMMAND)
+    limit.most = 100
+    assert (await transport.send(COMMAND)).kind == "succeeded"
+    assert called == [None]
+
+
+async def test_a_served_command_waits_for_a_thread_and_is_never_in_doubt(limit, caplog):
+    limit.most, called = 0, []
+    service = Service("p", {"work": lambda payload: called.append(payload)}, commands="work")
+    patient = [asyncio.create_task(service.handle(COMMAND)) for _ in range(20)]
+    refused = await service.handle(replace(COMMAND, timeout=0.1))
+    assert (refused.kind, refused.reason, refused.uncertain) == ("unavailable", "overloaded", False)
+    assert not called and caplog.text.count("wait for a thread") == 1
+    limit.most = 4
+    assert {outcome.kind for outcome in await asyncio.gather(*patient)} == {"succeeded"}
+    assert len(called) == 20
+
+
+async def test_stop_iteration_on_a_thread_reaches_the_caller():
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        await threads.in_thread(next, iter(()))
