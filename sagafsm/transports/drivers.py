@@ -38,6 +38,17 @@ def shown_url(url: str) -> str:
     return urls.public(url) if "://" in url else urls.public(f"://{url}").removeprefix("://")
 
 
+def causes_of(error: BaseException) -> list[BaseException]:
+    """An error and all those that it wraps, outermost first. Drivers wrap them in many ways."""
+    found = [error]
+    for each in found:  # The list grows as it is read.
+        members = each.exceptions if isinstance(each, BaseExceptionGroup) else each.args
+        for inner in (each.__cause__, each.__context__, *members):
+            if isinstance(inner, BaseException) and inner not in found:
+                found.append(inner)
+    return found
+
+
 def _is_not_ours(_: logging.LogRecord) -> bool:
     return not _is_ours.get()
 
