@@ -1,5 +1,6 @@
 """`Observer`: records what peers publish, so that `list`, `show` and `ui` see whole sagas."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterable
 from typing import Any, Self
@@ -12,6 +13,8 @@ from sagafsm.client.blocking import Client
 from sagafsm.definition.serialization import to_json
 from sagafsm.dsl.saga import Saga
 from sagafsm.errors import BadData
+from sagafsm.runtime.health import Health, StoreWatch, trouble_of
+from sagafsm.runtime.lifetime import Lifetime
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.peer_protocol import PeerTransaction
@@ -33,26 +36,36 @@ class Observer:
     ) -> None:
         self._definitions, self._bus, self._address = runnable(sagas), bus_for(bus), store
         self._keys = encryption_keys
+        self._lifetime = Lifetime("observer")
+        self._parts: tuple[object, ...] = ()
 
     async def __aenter__(self) -> Self:
-        async with contextlib.AsyncExitStack() as stack:
-            opening = in_thread(lambda: Client(self._address, encryption_keys=self._keys))
-            client = stack.enter_context(await opening)
-            store = client.store
-            peer_store = await in_thread(roles.dedicate, store, "an observer")
-            for key, definition in self._definitions.items():
-                await in_thread(store.save_definition, key, to_json(definition))
-            inbox = Inbox(peer_store, _record, on_commit=lambda: None)
-            stack.push_async_callback(inbox.close)
-            topics = tuple(dict.fromkeys((name,) for name, _ in self._definitions))
-            mailbox = Mailbox(("observers", store.identity), topics)
-            connection = await self._bus.join([mailbox], inbox.receive)
-            stack.push_async_callback(connection.close)
-            self._closing = stack.pop_all()
+        await self._lifetime.begin(self._open)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._closing.aclose()
+        await self._lifetime.end()
+
+    async def _open(self, stack: contextlib.AsyncExitStack) -> None:
+        opening = in_thread(lambda: Client(self._address, encryption_keys=self._keys))
+        client = stack.enter_context(await opening)
+        store = client.store
+        peer_store = await in_thread(roles.dedicate, store, "an observer")
+        for key, definition in self._definitions.items():
+            await in_thread(store.save_definition, key, to_json(definition))
+        inbox = Inbox(peer_store, _record, on_commit=lambda: None)
+        stack.push_async_callback(inbox.close)
+        topics = tuple(dict.fromkeys((name,) for name, _ in self._definitions))
+        mailbox = Mailbox(("observers", store.identity), topics)
+        connection = await self._bus.join([mailbox], inbox.receive)
+        stack.push_async_callback(connection.close)
+        watch = StoreWatch(store)
+        stack.callback(asyncio.create_task(watch.run()).cancel)
+        self._parts = watch, inbox, connection
+
+    def health(self) -> Health:
+        """The same as a runner's."""
+        return self._lifetime.health(map(trouble_of, self._parts))
 
 
 def _record(transaction: PeerTransaction, effects: Effects, event: PeerEvent) -> None:

@@ -7,6 +7,7 @@ from sagafsm.choreography.bus import Bus, bus_for
 from sagafsm.choreography.policy import Choreography
 from sagafsm.definition import Duration
 from sagafsm.dsl.saga import Saga
+from sagafsm.runtime import resources
 from sagafsm.runtime.reporting import Listener
 from sagafsm.runtime.runner import DEFAULT_CONCURRENCY, DEFAULT_DRAIN, DEFAULT_LEASE, Runner
 from sagafsm.storage.keyring import Keys
@@ -17,7 +18,8 @@ class Peer(Runner):
     """A `Runner` for the one participant `name`, with a store that is its alone.
 
     It has an instance only while its own steps or compensations are next. A service that only
-    starts sagas is a peer too, with None for its `handlers`.
+    starts sagas is a peer too, with None for its `handlers`. They may also be a function that gives
+    the handlers, or a context manager function that yields them, as for a runner's `participants`.
 
     Peers pass all of an instance's data to each other over the bus, which `encryption_keys` do not
     cover. So a saga with a sensitive field runs only with `allow_plaintext`.
@@ -42,7 +44,7 @@ class Peer(Runner):
         self.name, self._bus = name, bus_for(bus)
         super().__init__(
             sagas,
-            {name: handlers},
+            resources.only(name, handlers),
             store,
             on_event,
             concurrency=concurrency,

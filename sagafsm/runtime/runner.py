@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 from collections.abc import Iterable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from sagafsm import telemetry
 from sagafsm.client.asynchronous import AsyncMethods
@@ -20,17 +20,23 @@ from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, DefinitionError, SagaError
 from sagafsm.messages import Reply
 from sagafsm.runtime.dispatcher import storable
+from sagafsm.runtime.health import Health, trouble_of
 from sagafsm.runtime.inflight import ActiveInstance, SagaQuota
+from sagafsm.runtime.lifetime import Lifetime
 from sagafsm.runtime.loop import LAST_COMMIT_SECONDS, STOPPED, StoreLoop
 from sagafsm.runtime.participants import transports_for
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.reporting import Listener, Reporter
+from sagafsm.runtime.resources import Participants, enter_participants
 from sagafsm.runtime.retention import Retention, retained_seconds
+from sagafsm.runtime.stopping import StopRequests
 from sagafsm.storage import rows
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.protocol import Row
 from sagafsm.support.threads import in_thread
+from sagafsm.validation import runnable
+from sagafsm.validation.handlers import is_given_by_a_function
 from sagafsm.views import Instance
 
 Data = TypeVar("Data")
@@ -46,6 +52,9 @@ _VERDICT_SECONDS = 10.0
 class Runner(AsyncMethods):
     """Use it with `async with`. It takes up the store's unfinished work by itself.
 
+    `participants` is a mapping, a function that gives one, or a context manager function that
+    yields one, sync or async. The runner enters that at its start, and leaves it after the drain.
+
     `concurrency` bounds the calls in flight for each saga. On leaving the block, those get
     `drain` seconds to finish. A runner that dies loses its instances after `lease` seconds.
     With `retain`, it purges the families that were completed or compensated that long ago.
@@ -56,7 +65,7 @@ class Runner(AsyncMethods):
     def __init__(
         self,
         sagas: Iterable[type[Saga[Any]]],
-        participants: Mapping[str, object],
+        participants: Participants,
         store: StoreAddress | Store,
         on_event: Listener | Iterable[Listener] | None = None,
         *,
@@ -72,12 +81,12 @@ class Runner(AsyncMethods):
         if not (is_count(concurrency) and is_duration(drain) and is_duration(lease, zero=False)):
             raise SagaError("concurrency= and lease= must be above 0, and drain= at least 0.")
         self._policy = policy or Policy()
-        listed: Iterable[object] = [sagas] if isinstance(sagas, type) else sagas
-        self._definitions = self._policy.checked_definitions(listed, participants)
-        used = {rules.at for each in self._definitions.values() for rules in each.commands()}
-        self._transports = transports_for(
-            {name: source for name, source in participants.items() if name in used}
-        )
+        self._sagas: list[object] = [sagas] if isinstance(sagas, type) else list(sagas)
+        self._participants = participants
+        if is_given_by_a_function(participants):
+            runnable(self._sagas)  # The handlers are checked at the start.
+        else:
+            self._take(cast(Mapping[str, object], participants))
         self._new_client = functools.partial(
             Client, store, encryption_keys=encryption_keys, allow_plaintext=allow_plaintext
         )
@@ -88,6 +97,15 @@ class Runner(AsyncMethods):
         self._client: Client | None = None
         self._store_loop: StoreLoop | None = None
         self._has_run = False
+        self._lifetime = Lifetime("runner")
+
+    def _take(self, participants: Mapping[str, object]) -> None:
+        """Check the sagas against the participants, and choose the transports."""
+        self._definitions = self._policy.checked_definitions(self._sagas, participants)
+        used = {rules.at for each in self._definitions.values() for rules in each.commands()}
+        self._transports = transports_for(
+            {name: source for name, source in participants.items() if name in used}
+        )
 
     @property
     def client(self) -> Client:  # type: ignore[override]
@@ -105,18 +123,16 @@ class Runner(AsyncMethods):
         return self._store_loop
 
     async def __aenter__(self) -> Self:
-        if self._client:
-            raise SagaError("This runner is running already.")
-        async with contextlib.AsyncExitStack() as stack:
-            await self._open(stack)
-            self._closing = stack.pop_all()
+        await self._lifetime.begin(self._open)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._closing.aclose()
+        await self._lifetime.end()
 
     async def _open(self, stack: contextlib.AsyncExitStack) -> None:
         """Start each part, and leave its closing on `stack`, which closes them in reverse."""
+        if is_given_by_a_function(self._participants):
+            self._take(await enter_participants(stack, self._participants))
         client = self._client = await in_thread(self._new_client)
         client.know(self._definitions)
         stack.push_async_callback(self._close_client, client)
@@ -145,7 +161,8 @@ class Runner(AsyncMethods):
         for transport in {id(each): each for each in self._transports.values()}.values():
             await transport.open(_Inbox(self, client.store))
             stack.push_async_callback(transport.close)
-        stack.push_async_callback(store_loop.active.drain, self._drain)
+        self._has_drained = False
+        stack.push_async_callback(self._drain_calls, store_loop)
         store_loop.active.is_paused = False
         store_loop.schedule.poll_soon()
         if retention:
@@ -166,6 +183,12 @@ class Runner(AsyncMethods):
             policy=self._policy,
             telemetry=self._telemetry,
         )
+
+    async def _drain_calls(self, store_loop: StoreLoop) -> None:
+        """Drain once, whether `serve` or the end of the block asks first."""
+        if not self._has_drained:
+            self._has_drained = self._lifetime.is_draining = True
+            await store_loop.active.drain(self._drain)
 
     async def _close_client(self, client: Client) -> None:
         self._client, self._store_loop, self._has_run = None, None, True
@@ -224,11 +247,50 @@ class Runner(AsyncMethods):
         finally:
             waiters.remove(id, settled)
 
-    async def serve(self) -> None:
-        """Run until cancelled."""
+    async def serve(self, *, signals: bool = False) -> None:
+        """Run until cancelled. It raises if the runner dies.
+
+        With `signals`, SIGTERM or Ctrl-C drains the runner, and this then returns. A second
+        signal cuts the drain short. The program's own signal handlers are put back afterwards.
+        """
+        if signals:
+            stops = StopRequests()
+            with stops.from_signals():
+                await self.serve_until(stops)
+            return
         if self._store_loop is None:
             raise self._not_running()
-        await asyncio.shield(self._store_loop.task)
+        task = self._store_loop.task
+        await asyncio.wait([task])
+        if not task.cancelled():
+            task.result()
+        if not self._lifetime.was_asked_to_end:
+            raise SagaError(STOPPED)
+
+    async def serve_until(self, stops: StopRequests) -> None:
+        """`serve(signals=True)`, for a caller that takes the signals on another thread."""
+        store_loop = self._store_loop
+        if store_loop is None:
+            raise self._not_running()
+
+        async def serve_and_drain() -> None:
+            try:
+                await self.serve()
+            except asyncio.CancelledError:
+                await self._drain_calls(store_loop)
+                raise
+
+        await stops.cancelling(serve_and_drain())
+
+    def health(self) -> Health:
+        """Whether it is live and ready, and why not. It never waits, and any thread may ask."""
+        store_loop = self._store_loop
+        if store_loop is None:
+            return self._lifetime.health()
+        if store_loop.task.done() and not self._lifetime.was_asked_to_end:
+            return Health(False, False, ("The runner has stopped; see the log.",))
+        parts = store_loop, self._policy, *self._transports.values()
+        return self._lifetime.health(map(trouble_of, parts))
 
     def _quota(self, saga: object) -> SagaQuota:
         definition = definition_of(saga)

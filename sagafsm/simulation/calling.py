@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 from sagafsm.handlers import Handlers
 from sagafsm.messages import Command, Outcome
 from sagafsm.transports.protocol import is_remote
+from sagafsm.validation.handlers import require_mapping
 
 T = TypeVar("T")
 
@@ -71,6 +72,7 @@ class Caller:
 
 def in_process(participants: Mapping[str, object]) -> dict[str, Handlers]:
     """The participants that are code here, and not a URL or a transport."""
+    require_mapping(participants)
     # A handler's `pytest.fail` or `pytest.skip`, and a test's time limit, are for the test.
     pytest = sys.modules.get("pytest")
     for_the_test = (pytest.fail.Exception, pytest.skip.Exception) if pytest else ()

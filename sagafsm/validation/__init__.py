@@ -5,7 +5,7 @@ rules are in `structure`, `safety` and `data`. A flaw becomes a `Finding` when i
 file and severity.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from sagafsm.definition import Definition, Flaw
 from sagafsm.definition.graph import Paths
@@ -20,7 +20,7 @@ __all__ = ["Finding", "check", "refuse_errors", "runnable"]
 
 def check(
     saga: object,
-    participants: Mapping[str, object] | None = None,
+    participants: Mapping[str, object] | Callable[[], object] | None = None,
     *,
     choreography: bool = False,
     beside: Iterable[object] = (),
@@ -28,7 +28,10 @@ def check(
     """All findings for a saga and its children. With `participants`, for their handlers too.
 
     `beside` are the other sagas, such as its other versions, that use the same handlers.
+    If `participants` is a function, it is not called, and a runner checks the handlers at start.
     """
+    if callable(participants) and not isinstance(participants, Mapping):
+        participants = None
     definition = definition_of(saga)
     others = [member for each in (saga, *beside) for member in definition_of(each).family()]
     found = [

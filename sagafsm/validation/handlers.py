@@ -14,7 +14,17 @@ from sagafsm.validation.findings import listed
 from sagafsm.validation.type_compatibility import may_fit, unmatched_fields
 
 
+def is_given_by_a_function(participants: object) -> bool:
+    """Whether they are unknown until a function is called, which only a runner or a server does."""
+    return callable(participants) and not isinstance(participants, Mapping)
+
+
 def require_mapping(participants: object) -> None:
+    if is_given_by_a_function(participants):
+        raise DefinitionError(
+            "participants is a function, which a simulation never calls, because it may open real "
+            'connections; give a mapping, such as {"payments": Payments(FakeBank())}.'
+        )
     if not isinstance(participants, Mapping):
         raise DefinitionError(
             f"participants is a {type(participants).__name__}; give a mapping from each "

@@ -1,0 +1,70 @@
+"""Stopping on SIGTERM or Ctrl-C: the first drains, and the second cuts that short."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any, TypeVar
+
+from sagafsm.errors import SagaError
+
+T = TypeVar("T")
+log = logging.getLogger("sagafsm.runner")
+
+_SIGNALS = signal.SIGINT, signal.SIGTERM
+
+
+class StopRequests:
+    """Carries requests to stop from the main thread to a task, which may run on another thread."""
+
+    def __init__(self) -> None:
+        self._came_early = False
+        self._wake: Callable[[], object] | None = None
+
+    def ask(self) -> None:
+        if wake := self._wake:
+            with contextlib.suppress(RuntimeError):  # The event loop has closed.
+                wake()
+        else:
+            self._came_early = True
+
+    @contextlib.contextmanager
+    def from_signals(self) -> Iterator[None]:
+        """Inside this block, each SIGTERM or Ctrl-C is a request."""
+        if threading.current_thread() is not threading.main_thread():
+            raise SagaError("Only the main thread can take signals; leave signals=True out here.")
+        before = [signal.signal(each, lambda *_: self.ask()) for each in _SIGNALS]
+        try:
+            yield
+        finally:
+            for each, handler in zip(_SIGNALS, before, strict=True):
+                # Python gives None for a handler that it did not install, and cannot put it back.
+                signal.signal(each, signal.SIG_DFL if handler is None else handler)
+
+    async def cancelling(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """Run `work`, and cancel it at each request. Returns None if a request ended it."""
+        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
+        caller, heeded = asyncio.current_task(), 0
+        cancels_before = caller.cancelling() if caller else 0
+
+        def heed() -> None:
+            nonlocal heeded
+            if not task.cancel():
+                return
+            heeded += 1
+            if heeded == 1:
+                log.info("Stopping once the calls in flight are done. Signal again to stop now.")
+
+        self._wake = lambda: loop.call_soon_threadsafe(heed)
+        if self._came_early:
+            loop.call_soon(heed)
+        try:
+            return await task
+        except asyncio.CancelledError:
+            if not heeded or (caller and caller.cancelling() > cancels_before):
+                raise
+            return None
+        finally:
+            self._wake = None
