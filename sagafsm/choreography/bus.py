@@ -54,6 +54,8 @@ class MemoryBus:
 class _MemoryLine:
     """One peer's connection to a `MemoryBus`. A message that it fails to take is put back."""
 
+    trouble: str | None = None
+
     def __init__(self, bus: MemoryBus, mailboxes: Sequence[Mailbox], receive: Receive) -> None:
         self._bus, self._mailboxes, self._receive = bus, mailboxes, receive
         self._reading: dict[asyncio.Future[None], tuple[Mailbox, bytes]] = {}

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sagafsm import limits
 from sagafsm.choreography import copies, events, roles
-from sagafsm.choreography.bus import Bus
+from sagafsm.choreography.bus import Bus, BusConnection
 from sagafsm.choreography.departures import Departures
 from sagafsm.choreography.directory import Directory
 from sagafsm.choreography.events import Part, PeerEvent, Progress
@@ -32,6 +32,7 @@ from sagafsm.runtime.retry import StoreRetry
 from sagafsm.storage import rows
 from sagafsm.stores.peer_protocol import PeerTransaction
 from sagafsm.stores.protocol import HAS_MAIL, Claim, Effects, Posted, SagaKey, Store
+from sagafsm.transports.bus import trouble_of
 from sagafsm.validation import check, refuse_errors, runnable
 from sagafsm.validation.choreography import needs_coordinator
 from sagafsm.validation.findings import Finding, finding, listed
@@ -56,6 +57,7 @@ class Choreography(Policy):
     def __init__(self, peer: str, bus: Bus, *, allow_plaintext: bool = False) -> None:
         self._peer, self._bus, self._allow_plaintext = peer, bus, allow_plaintext
         self.reachable = (peer,)
+        self._connection: BusConnection | None = None
 
     def checked_definitions(
         self, sagas: Iterable[object], participants: Mapping[str, object]
@@ -99,6 +101,11 @@ class Choreography(Policy):
 
     # The bus.
 
+    @property
+    def trouble(self) -> str | None:
+        """Why the bus is out of reach just now, or None."""
+        return trouble_of(self._connection)
+
     async def open(self, stack: contextlib.AsyncExitStack, poll_soon: Callable[[], None]) -> None:
         outbox = self._outbox = Outbox(self._store)
 
@@ -109,7 +116,7 @@ class Choreography(Policy):
         inbox = Inbox(self._store, self._receive, on_commit)
         stack.push_async_callback(inbox.close)
         mailboxes = [events.mailbox_of(self._peer, saga) for saga in self._sagas]
-        connection = await self._bus.join(mailboxes, inbox.receive)
+        connection = self._connection = await self._bus.join(mailboxes, inbox.receive)
         stack.push_async_callback(connection.close)
         stack.push_async_callback(outbox.stop, asyncio.create_task(outbox.run(connection)))
 

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from sagafsm.transports.protocol import ReportsTrouble
+
 Words = tuple[str, ...]
 """A name or a topic in parts, which each bus joins and escapes in its own way."""
 Receive = Callable[[bytes], Awaitable[None]]
@@ -16,7 +18,10 @@ class Mailbox(NamedTuple):
 
 
 class BusConnection(Protocol):
-    """One process's connection to a bus. Sending returns once the bus has the message."""
+    """One process's connection to a bus. Sending returns once the bus has the message.
+
+    It may also have the property `trouble`, as `protocol.ReportsTrouble` describes it.
+    """
 
     async def send(self, mailbox: Mailbox, body: bytes) -> None:
         """Send to one mailbox alone, which is created if its owner has never started."""
@@ -34,3 +39,8 @@ class Bus(Protocol):
         This returns once the messages that were waiting have been received, so that a peer reads
         the replies that came while it was down before it looks at its timers.
         """
+
+
+def trouble_of(connection: object) -> str | None:
+    """Why a connection's broker is out of reach. None if it is not, or the bus cannot tell."""
+    return connection.trouble if isinstance(connection, ReportsTrouble) else None

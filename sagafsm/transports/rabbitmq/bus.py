@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Sequence
 
 from sagafsm.errors import DefinitionError
-from sagafsm.transports.bus import BusConnection, Mailbox, Receive, Words
+from sagafsm.transports.bus import BusConnection, Mailbox, Receive, Words, trouble_of
 from sagafsm.transports.rabbitmq.broker import Broker
 from sagafsm.transports.rabbitmq.link import Link
 from sagafsm.transports.rabbitmq.queues import Delivery, Exchange, Queue, prefixed_queue, queue_name
@@ -87,6 +87,10 @@ class _Line:
         self._url, self.broker = url, broker
         self._exchange = Exchange(prefixed_queue(url, "events").name)
         self.queue = functools.cache(self._queue)
+
+    @property
+    def trouble(self) -> str | None:
+        return trouble_of(self.broker)
 
     def _queue(self, mailbox: Mailbox) -> Queue:
         bindings = tuple((self._exchange.name, f"{queue_name(*each)}.#") for each in mailbox.topics)
