@@ -8,6 +8,7 @@ from sagafsm.client.blocking import Client, Receipt
 from sagafsm.codec.sensitive import Sensitive
 from sagafsm.core.records import Status
 from sagafsm.definition import Definition, Retry
+from sagafsm.definition.throttle import Throttle
 from sagafsm.dsl.declarations import compensation, move, parallel, step, subsaga, wait
 from sagafsm.dsl.notation import Abort, State
 from sagafsm.dsl.saga import Saga
@@ -65,6 +66,7 @@ __all__ = [
     "Status",
     "StoreError",
     "StoreUnavailable",
+    "Throttle",
     "Unavailable",
     "UnknownInstance",
     "check",

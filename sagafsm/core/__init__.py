@@ -69,6 +69,7 @@ Where things are decided
     forward, timers     Which transition is taken next
     signals, results    What enters the data
     sending             When a call goes out, and `payloads` with what
+    lines               Where it waits if its participant has no room
     answers             Whether an outcome counts
     failures            Whether a call is tried again, given up, or makes the saga stuck
     late_success        What happens when a step lands after the saga gave it up

@@ -18,6 +18,7 @@ from sagafsm.core import (
 )
 from sagafsm.core.decision import Decision, Refusal, Undeliverable
 from sagafsm.core.events import Trigger
+from sagafsm.core.lines import RoomInLine
 from sagafsm.core.machine import Machine
 from sagafsm.definition import Definition
 
@@ -48,6 +49,7 @@ def decide(
     now: float,
     reachable: Container[str] | None = None,
     is_unsent: Callable[[int], bool] = lambda number: False,
+    room: RoomInLine | None = None,
 ) -> Decision:
     """Apply one event to `machine`, and go on as far as is possible without waiting.
 
@@ -56,8 +58,9 @@ def decide(
     `reachable` names the participants that can be called from here, or is None for all of them.
     Calls to others stay queued: a runner that is draining reaches none, and a peer only itself.
     `is_unsent` tells which calls' attempts still wait in the runner, and so can be withdrawn.
+    `room` tells how many more calls the runner takes, or is None for any number.
     """
-    decision = Decision(definition, machine, now, reachable, is_unsent)
+    decision = Decision(definition, machine, now, reachable, is_unsent, room)
     if machine.head.phase == "new":
         forward.begin(decision)
         timeline.proceed(decision)

@@ -7,6 +7,7 @@ import attrs
 
 from sagafsm.core.causes import StoredCause
 from sagafsm.core.events import Request
+from sagafsm.core.lines import InLine, RoomInLine
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import NO_CALL, CallRecord, Entry, EntryKind
 from sagafsm.definition import Compensation, Definition, Transition
@@ -64,6 +65,7 @@ class Decision:
         "due",
         "effects",
         "head",
+        "in_line",
         "is_unsent",
         "machine",
         "next_participant",
@@ -72,6 +74,7 @@ class Decision:
         "reachable",
         "refusal",
         "remark",
+        "room",
         "time",
         "withdrawn",
     )
@@ -83,10 +86,11 @@ class Decision:
         now: float,
         reachable: Container[str] | None,
         is_unsent: Callable[[int], bool],
+        room: RoomInLine | None = None,
     ) -> None:
         # What the rules work on. `decide` explains the arguments.
         self.definition, self.machine, self.head = definition, machine, machine.head
-        self.now, self.reachable, self.is_unsent = now, reachable, is_unsent
+        self.now, self.reachable, self.is_unsent, self.room = now, reachable, is_unsent, room
         self.time = machine.head.entered
         """The time of what is being decided. After an outage, it lies before `now`."""
         self.payload_faults: dict[tuple[int, str], SagaFault] = {}
@@ -102,6 +106,8 @@ class Decision:
         """When the instance next needs a `Wake`."""
         self.next_participant: str | None = None
         """A participant that is not reachable, and for which a call is ready."""
+        self.in_line: tuple[InLine, ...] = ()
+        """The lines in which calls wait. The instance needs a `Wake` when one has room."""
         self.refusal: str | None = None
         """Why the request was turned down."""
         self.remark: str | None = None

@@ -31,12 +31,13 @@ class Crashed(_Trigger, frozen=True, tag="crashed"):
 
 
 class Interrupted(_Trigger, frozen=True, tag="interrupted"):
-    """The runner is shutting down, and will not see this attempt through."""
+    """The runner will not see this attempt through, and the participant is not to blame."""
 
     call: int
     attempt: int
     dispatched: bool
     """Whether the attempt has reached its transport."""
+    reason: str = "shutdown"
 
 
 class Answer(_Trigger, frozen=True, tag="reply"):

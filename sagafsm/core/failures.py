@@ -3,7 +3,7 @@
 import math
 import zlib
 
-from sagafsm.core import children
+from sagafsm.core import children, lines
 from sagafsm.core.causes import StoredCause
 from sagafsm.core.decision import Decision
 from sagafsm.core.events import Interrupted
@@ -32,6 +32,10 @@ def fail(
     spec, was_rejected = decision.spec_of(call), outcome.kind == "rejected"
     reason, details = outcome.reason or outcome.kind, outcome.details
     call.failure = StoredCause(spec.name, reason, details, private=is_private or not was_rejected)
+    if outcome is _CRASH:
+        lines.note_crash(call, _attempts_left(decision, call))
+    else:
+        lines.clear_suspicion(call)
     if was_rejected:
         call.last_rejected = call.attempt
     _update_doubt(decision, call, outcome)
@@ -40,7 +44,7 @@ def fail(
 
     if was_rejected:
         give_up(decision, call)
-    elif _is_out_of_attempts(decision, call) or is_halted(decision, call):
+    elif _attempts_left(decision, call) <= 0 or is_halted(decision, call):
         decision.record_call("gave_up", call, call.attempt, reason=reason)
         give_up(decision, call)
     else:
@@ -59,14 +63,14 @@ def _update_doubt(decision: Decision, call: CallRecord, outcome: Outcome) -> Non
         call.doubt = True
 
 
-def _is_out_of_attempts(decision: Decision, call: CallRecord) -> bool:
+def _attempts_left(decision: Decision, call: CallRecord) -> int:
     # Giving up on one of these calls needs a person, so by default they get more attempts.
     must_succeed = (
         call.is_compensation
         or decision.transition_of(call).pivot
         or children.is_past_a_pivot(decision.head)
     )
-    return call.attempts_charged >= decision.spec_of(call).retry.allowed(patient=must_succeed)
+    return decision.spec_of(call).retry.allowed(patient=must_succeed) - call.attempts_charged
 
 
 def _pause(retry: Retry, attempts: int, seed: str) -> float:
@@ -157,14 +161,14 @@ def crashed(decision: Decision) -> None:
 
 
 def interrupted(decision: Decision, event: Interrupted) -> None:
-    """A shutdown uses up no attempt, but one that has gone out is in doubt."""
+    """A shutdown or the like uses up no attempt, but one that has gone out is in doubt."""
     call = decision.machine.calls[event.call]
     if call.state != "sent" or call.attempt != event.attempt:
         return
     if event.dispatched:
-        decision.record_call("doubt", call, call.attempt, reason="shutdown")
+        decision.record_call("doubt", call, call.attempt, reason=event.reason)
         call.doubt = True
         call.attempts_charged -= 1
     else:
-        _withdraw(decision, call, "shutdown")
+        _withdraw(decision, call, event.reason)
     decision.machine.set_state(call, "failed" if is_halted(decision, call) else "queued")

@@ -188,6 +188,11 @@ class CallRecord(Record):
     """The latest attempt that was rejected."""
     harmless_through_attempt: int = 0
     """A final rejection promised that the attempts up to this one had no effect."""
+    in_line_since: float | None = None
+    """When it began to wait for room at its participant. See `lines`, also for the next two."""
+    crashes: int = 0
+    """How many attempts in a row were out when their runner died."""
+    runs_alone: bool = False
 
     @property
     def is_step(self) -> bool:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sagafsm.core import children, payloads
+from sagafsm.core import children, lines, payloads
 from sagafsm.core.decision import Decision, SagaFault
 from sagafsm.core.keys import call_key
 from sagafsm.core.records import CallRecord
@@ -13,6 +13,7 @@ from sagafsm.messages import Command
 def send_queued(decision: Decision, *, steps_too: bool) -> None:
     """Send as many queued calls as their limits allow. Compensations go even while it is stuck."""
     machine = decision.machine
+    sent: dict[tuple[str, lines.LineKind], int] = {}
     for group, waiting in list(machine.queued.items()):
         name, undoing = group
         if not undoing and (machine.is_stuck or not steps_too):
@@ -24,13 +25,31 @@ def send_queued(decision: Decision, *, steps_too: bool) -> None:
                 waiting.popleft()
             elif transition.child:
                 children.start_or_recall(decision, waiting.popleft())
-            elif decision.reachable is None or spec.at in decision.reachable:
-                _send(decision, waiting.popleft(), spec)
-            else:
+            elif decision.reachable is not None and spec.at not in decision.reachable:
                 decision.next_participant = spec.at
                 break
+            else:
+                line = spec.at, lines.kind_of(waiting[0])
+                sent[line] = count = sent.get(line, 0) + 1
+                if decision.room and count > decision.room(*line):
+                    _wait_in_line(decision, waiting[0], *line)
+                    break
+                _send(decision, waiting.popleft(), spec)
         if not waiting:
             del machine.queued[group]
+    if decision.in_line:
+        # A peer that handed the instance over now would get it straight back.
+        decision.next_participant = None
+
+
+def _wait_in_line(
+    decision: Decision, call: CallRecord, participant: str, kind: lines.LineKind
+) -> None:
+    """The call keeps the time at which it began to wait, and so its position."""
+    if call.in_line_since is None:
+        call.in_line_since = decision.now
+        decision.machine.call_changed(call)
+    decision.in_line += (lines.InLine(participant, kind, call.in_line_since),)
 
 
 def _send(decision: Decision, call: CallRecord, spec: Transition | Compensation) -> None:
@@ -44,6 +63,7 @@ def _send(decision: Decision, call: CallRecord, spec: Transition | Compensation)
             return
     if call.attempt == 0:
         call.first_sent = decision.now
+    call.in_line_since = None
     call.attempt += 1
     call.attempts_charged += 1
     machine.set_state(call, "sent")

@@ -1,13 +1,14 @@
 """The instances in a runner's memory: events go in, and changes for the store come out."""
 
 import asyncio
+import functools
 import logging
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sagafsm.core import keys
+from sagafsm.core import keys, lines
 from sagafsm.core.decide import decide
 from sagafsm.core.decision import Decision
 from sagafsm.core.events import (
@@ -25,13 +26,13 @@ from sagafsm.core.records import counterpart
 from sagafsm.messages import Outcome, frames_of
 from sagafsm.runtime.dispatcher import Dispatcher
 from sagafsm.runtime.inflight import ActiveInstance, Alarm, Attempt, Saving, Unsaved, UnsavedAnswer
+from sagafsm.runtime.participants import Transports
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.resting import RestingInstances
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.storage import rows
-from sagafsm.stores.protocol import Change, Effects, Posted
-from sagafsm.transports.protocol import Transport
+from sagafsm.stores.protocol import Change, Effects, Line, Posted, Standing
 
 if TYPE_CHECKING:
     from sagafsm.telemetry import Telemetry
@@ -47,7 +48,7 @@ class ActiveInstances:
     def __init__(
         self,
         runner: str,
-        transports: Mapping[str, Transport],
+        transports: Transports,
         now: Callable[[], float],
         schedule: Schedule,
         policy: Policy,
@@ -57,7 +58,10 @@ class ActiveInstances:
         self._runner, self._now, self._schedule = runner, now, schedule
         self._policy, self._releases, self._telemetry = policy, releases, telemetry
         self._loop = asyncio.get_running_loop()
-        self.dispatcher = Dispatcher(transports, self._take_outcome, telemetry)
+        self.dispatcher = Dispatcher(
+            transports, schedule, self._take_outcome, self._put_back, telemetry
+        )
+        self._queues = self.dispatcher.queues
         self.resting = RestingInstances()
         self.by_uid: dict[str, ActiveInstance] = {}
         self.is_paused = False
@@ -107,21 +111,26 @@ class ActiveInstances:
         sends = may_send and not (self.is_paused or instance.is_leaving)
         reachable = self._policy.reachable if sends else _NO_PARTICIPANT
         now = self._now()
+        room = functools.partial(self._queues.room_for, instance)
         try:
-            decision = decide(definition, machine, event, now, reachable, instance.is_unsent)
+            decision = decide(definition, machine, event, now, reachable, instance.is_unsent, room)
         except Exception as error:
             kind, frames = type(error).__name__, frames_of(error)
             log.error("%s %r is set aside: %s\n%s", definition.name, machine.id, kind, frames)
             self.drop(instance)
             return None
         instance.due, instance.next_participant = decision.due, decision.next_participant
+        instance.in_line = decision.in_line
         # Withdrawn attempts end first, or a place that another attempt frees would send one.
         for number in decision.withdrawn:
             self.dispatcher.finish(instance.attempts.pop(number))
         if instance.attempts:
             self._finish_settled(instance, event.request if isinstance(event, Stored) else event)
         for number, command in decision.commands:
-            attempt = Attempt(instance, number, self._policy.amend_command(machine, command))
+            kind = lines.kind_of(machine.calls[number])
+            queue = self._queues.get(instance.quota, command.participant, kind)
+            attempt = Attempt(instance, number, self._policy.amend_command(machine, command), queue)
+            self._queues.add(attempt)
             instance.attempts[number] = attempt
             unsaved.attempts.append(attempt)
         if decision.effects:
@@ -157,6 +166,21 @@ class ActiveInstances:
         self.apply(instance, event)
         # Its place is given away last, when a failure has withdrawn the calls that waited for it.
         self.dispatcher.finish(attempt, outcome)
+
+    def _put_back(self, attempt: Attempt, reason: str) -> None:
+        """Take back an attempt that has not reached its participant. Its call waits again."""
+        event = Interrupted(attempt.call, attempt.command.attempt, False, reason)
+        self.apply(self.by_uid[attempt.uid], event)
+
+    def put_back_unsent(self, participant: str) -> None:
+        """The participant has been paused."""
+        for attempt in self._attempts():
+            is_unsent = attempt.dispatched_at is None and not attempt.is_over
+            if is_unsent and attempt.command.participant == participant:
+                self._put_back(attempt, "paused")
+
+    def _attempts(self) -> list[Attempt]:
+        return [each for owned in self.by_uid.values() for each in owned.attempts.values()]
 
     def _with_elapsed(self, instance: ActiveInstance, request: Request) -> Request:
         """Add to a PENDING answer how long its attempt has run, so that its timeout goes on."""
@@ -235,6 +259,8 @@ class ActiveInstances:
         else:
             row.due = now if instance.is_leaving else instance.due
             self._remove(instance)
+        if instance.in_line or (instance.was_in_line and self._queues.has_lines):
+            unsaved.ensure_effects().lines.append(self._standing_of(instance))
         data = machine.data
         if machine.head.data != instance.saved_data:
             row.data, instance.saved_data = data, machine.head.data
@@ -244,6 +270,16 @@ class ActiveInstances:
         saving = Saving(instance, unsaved, change, page.history, data)
         self._policy.amend_change(saving)
         return saving
+
+    def _standing_of(self, instance: ActiveInstance) -> Standing:
+        """The lines in which the store is to list an instance, which a poll then knows to read."""
+        since: dict[Line, float] = {}
+        for participant, kind, began in instance.in_line:
+            queue = self._queues.get(instance.quota, participant, kind)
+            self._queues.note_backlog(queue)
+            since[queue.line] = min(began, since.get(queue.line, began))
+        instance.was_in_line = bool(since)
+        return Standing(instance.machine.uid, since)
 
     def _set_alarm(self, instance: ActiveInstance, now: float) -> None:
         """No poll claims an instance that has an owner, so its timers run on the event loop."""
@@ -302,8 +338,7 @@ class ActiveInstances:
             await self.dispatcher.close()
 
     def _interrupt(self, *, dispatched_too: bool) -> None:
-        attempts = [each for owned in self.by_uid.values() for each in owned.attempts.values()]
-        for attempt in attempts:
+        for attempt in self._attempts():
             is_dispatched = attempt.dispatched_at is not None
             if not attempt.is_over and (dispatched_too or not is_dispatched):
                 event = Interrupted(attempt.call, attempt.command.attempt, is_dispatched)

@@ -1,15 +1,18 @@
-"""Sends committed calls, a bounded number at a time, and keeps their timeouts."""
+"""Sends committed calls when their turn comes, and keeps their timeouts."""
 
 import asyncio
 import contextvars
 import logging
-from collections import Counter, OrderedDict
-from collections.abc import Callable, Mapping
+from collections import OrderedDict
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from sagafsm.errors import NoCapacity
 from sagafsm.messages import TIMED_OUT, Outcome, error_text
 from sagafsm.runtime.inflight import Attempt
-from sagafsm.transports.protocol import Transport
+from sagafsm.runtime.participants import Transports
+from sagafsm.runtime.queues import Queues
+from sagafsm.runtime.schedule import Schedule
 
 if TYPE_CHECKING:
     from sagafsm.telemetry import Telemetry
@@ -19,8 +22,7 @@ log = logging.getLogger("sagafsm.runner")
 GRACE_SECONDS = 3600.0
 """How long a send may run on once it is overdue: its attempt is over, but a success counts."""
 MOST_OVERDUE = 1000
-"""A handler with so many overdue sends is taken to hang, and gets no more calls for now."""
-_OVERLOADED = Outcome("unavailable", reason="overloaded")
+"""A participant with more overdue sends than this has its oldest one cancelled."""
 
 
 def storable(outcome: Outcome) -> Outcome:
@@ -64,38 +66,48 @@ class _Timeouts:
         self.timer = None
 
 
+def _cancel(attempt: Attempt) -> None:
+    if attempt.task:
+        attempt.task.cancel()
+
+
 class Dispatcher:
-    """Runs each attempt in a task of its own, and gives every outcome to `answered`."""
+    """Runs each attempt in a task of its own, and gives every outcome to `answered`.
+
+    An attempt that cannot go out after all is given to `put_back`, with the reason.
+    """
 
     def __init__(
         self,
-        transports: Mapping[str, Transport],
+        transports: Transports,
+        schedule: Schedule,
         answered: Callable[[Attempt, Outcome], None],
+        put_back: Callable[[Attempt, str], None],
         telemetry: "Telemetry | None",
     ) -> None:
-        self._transports, self._answered, self._telemetry = transports, answered, telemetry
+        self._transports, self._telemetry = transports, telemetry
+        self._answered, self._put_back = answered, put_back
+        self.queues = Queues(transports, schedule, self._dispatch)
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
         """Each call gets a copy. The current context may be that of the call before."""
         self._timeouts: dict[float, _Timeouts] = {}
-        self._overdue = _Timeouts(GRACE_SECONDS, self._cancel)
-        self._overdue_counts: Counter[tuple[str, str]] = Counter()
-        """By participant and command."""
+        self._overdue = {name: _Timeouts(GRACE_SECONDS, _cancel) for name in transports}
         self._in_flight = 0
         self._idle: asyncio.Future[None] | None = None
         """While the runner drains, this is done once no send is running."""
 
     def submit(self, attempt: Attempt) -> None:
-        """Send a committed attempt, at once or when its saga has a free place."""
-        quota = attempt.quota
-        if quota.in_flight >= quota.capacity or quota.waiting:
-            quota.waiting.append(attempt)
-        elif not attempt.is_over:
-            self._dispatch(attempt)
+        """Send a committed attempt, at once or when its turn comes."""
+        if attempt.is_over:
+            return
+        if attempt.command.participant in self.queues.paused:
+            self._put_back(attempt, "paused")
+        else:
+            self.queues.submit(attempt)
 
     def _dispatch(self, attempt: Attempt) -> None:
         timeout = attempt.command.timeout
-        attempt.quota.in_flight += 1
         self._in_flight += 1
         attempt.dispatched_at = now = self._loop.time()
         if (timeouts := self._timeouts.get(timeout)) is None:
@@ -104,28 +116,32 @@ class Dispatcher:
         attempt.task = self._loop.create_task(self._send(attempt), context=self._context.copy())
 
     async def _send(self, attempt: Attempt) -> None:
+        if attempt.task is None:
+            # An eager task factory has begun this inside `_dispatch`, which must return first.
+            await asyncio.sleep(0)
         command = attempt.command
         if self._telemetry:
             attempt.span, command = self._telemetry.begin_attempt(command)
-        handler = command.participant, command.name
+        shortage = None
         try:
-            if self._overdue_counts and self._overdue_counts[handler] >= MOST_OVERDUE:
-                outcome: Outcome | None = _OVERLOADED
-            else:
-                outcome = await self._transports[command.participant].send(command)
+            outcome = await self._transports[command.participant].send(command)
             if outcome and outcome.kind != "succeeded":
                 outcome = storable(outcome)
-        except Exception as error:
+        except NoCapacity as error:
+            outcome, shortage = None, str(error)
+        except (Exception, SystemExit) as error:
             log.warning("The transport to %s raised %s", command.participant, type(error).__name__)
             outcome = Outcome.failure("doubt", "error", error_text(error))
         finally:
             attempt.task = None
             if attempt.is_over:
-                self._overdue.attempts.pop(attempt, None)
-                self._overdue_counts -= Counter([handler])
+                self._overdue[command.participant].attempts.pop(attempt, None)
                 self._note_if_idle()
         if outcome:
             self._report(attempt, outcome)
+        elif shortage is not None and not attempt.is_over:
+            attempt.queue.lane.gate.note_shortage(command.participant, shortage)
+            self._context.copy().run(self._put_back, attempt, "no_capacity")
 
     def _time_out(self, attempt: Attempt) -> None:
         self._report(attempt, TIMED_OUT)
@@ -134,35 +150,40 @@ class Dispatcher:
         """Pass an outcome on in a clean context, which hides what the handler has set."""
         self._context.copy().run(self._answered, attempt, outcome)
 
-    def _cancel(self, attempt: Attempt) -> None:
-        if attempt.task:
-            attempt.task.cancel()
-
     def finish(self, attempt: Attempt, outcome: Outcome | None = None) -> None:
         """End an attempt and free its place. If its send is still running, that runs on."""
         if attempt.is_over:
             return
         attempt.is_over = True
-        if attempt.dispatched_at is None:
-            return
-        command, quota = attempt.command, attempt.quota
-        self._timeouts[command.timeout].attempts.pop(attempt, None)
-        if self._telemetry and attempt.span:
-            elapsed = self._loop.time() - attempt.dispatched_at
-            self._telemetry.end_attempt(attempt.span, command, outcome, elapsed)
-        if attempt.task:
-            self._overdue.add(attempt, self._loop.time())
-            self._overdue_counts[command.participant, command.name] += 1
-        quota.in_flight -= 1
-        self._in_flight -= 1
-        while quota.waiting and quota.in_flight < quota.capacity:
-            if not (following := quota.waiting.popleft()).is_over:
-                self._dispatch(following)
+        if attempt.dispatched_at is not None:
+            command = attempt.command
+            self._in_flight -= 1
+            self._timeouts[command.timeout].attempts.pop(attempt, None)
+            if self._telemetry and attempt.span:
+                elapsed = self._loop.time() - attempt.dispatched_at
+                self._telemetry.end_attempt(attempt.span, command, outcome, elapsed)
+            if attempt.task:
+                self._let_run_on(attempt)
+        self.queues.remove(attempt)
         if self._idle:
             self._note_if_idle()
 
+    def _let_run_on(self, attempt: Attempt) -> None:
+        """New calls must reach a participant that has recovered, so the old ones make way."""
+        overdue = self._overdue[attempt.command.participant]
+        overdue.add(attempt, self._loop.time())
+        if len(overdue.attempts) > MOST_OVERDUE:
+            oldest, _ = overdue.attempts.popitem(last=False)
+            _cancel(oldest)
+
+    def _overdue_tasks(self) -> list[asyncio.Task[None]]:
+        attempts = (attempt for each in self._overdue.values() for attempt in each.attempts)
+        return [attempt.task for attempt in attempts if attempt.task]
+
     def _note_if_idle(self) -> None:
-        if self._idle and not (self._idle.done() or self._in_flight or self._overdue.attempts):
+        if self._idle is None or self._idle.done() or self._in_flight:
+            return
+        if not any(each.attempts for each in self._overdue.values()):
             self._idle.set_result(None)
 
     async def drain(self, seconds: float) -> None:
@@ -173,11 +194,12 @@ class Dispatcher:
 
     async def close(self) -> None:
         """Cancel the overdue sends. Every attempt is over by now, so no others are left."""
-        tasks = [attempt.task for attempt in self._overdue.attempts if attempt.task]
+        self.queues.close()
+        tasks = self._overdue_tasks()
         for task in tasks:
             task.cancel()
         if tasks:
             await asyncio.wait(tasks, timeout=1)
-        for timeouts in (*self._timeouts.values(), self._overdue):
+        for timeouts in (*self._timeouts.values(), *self._overdue.values()):
             if timeouts.timer:
                 timeouts.timer.cancel()

@@ -1,36 +1,58 @@
 """The records that a runner keeps in memory: instances, their attempts and their changes."""
 
 import asyncio
-from collections import deque
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
 from sagafsm.core.events import Answer
+from sagafsm.core.lines import InLine
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Entry
 from sagafsm.definition import Definition
 from sagafsm.messages import Command
 from sagafsm.stores.protocol import Change, Effects, Row, SagaKey
 
+if TYPE_CHECKING:
+    from sagafsm.runtime.queues import Queue
+
+_MOST_WAITING = 16
+"""In multiples of the capacity. It bounds the memory of a runner whose store keeps no lines."""
+
 
 class SagaQuota:
     """One saga's share of the runner. Each has its own, so a broken one holds up no other."""
 
-    __slots__ = ("active", "capacity", "definition", "has_backlog", "in_flight", "waiting")
+    __slots__ = (
+        "active",
+        "capacity",
+        "definition",
+        "has_backlog",
+        "in_flight",
+        "instance_bytes",
+        "waiting",
+    )
 
     def __init__(self, definition: Definition, capacity: int) -> None:
         self.definition = definition
         self.capacity = capacity
-        """The bound on `in_flight`, and the number of instances that the runner aims to own."""
+        """The bound on `in_flight`, and on the instances that the runner keeps `busy`."""
         self.active = 0
         """How many of the saga's instances the runner owns."""
         self.in_flight = 0
         """How many of their attempts have been dispatched and are not over."""
-        self.waiting: deque[Attempt] = deque()
-        """Committed attempts that wait for a free place."""
+        self.waiting = 0
+        """How many committed attempts wait for their turn."""
         self.has_backlog = False
         """The store may have due instances that did not fit."""
+        self.instance_bytes = 0
+        """The average size of the instances that were loaded last."""
+
+    @property
+    def busy(self) -> int:
+        """About how many instances do more than wait. Those that wait must not keep others out."""
+        return max(self.active - min(self.waiting, _MOST_WAITING * self.capacity), 0)
 
 
 class UnsavedAnswer(msgspec.Struct):
@@ -81,13 +103,16 @@ class ActiveInstance:
         "alarm",
         "attempts",
         "due",
+        "in_line",
         "is_leaving",
         "machine",
         "next_participant",
         "quota",
         "revision",
         "saved_data",
+        "turns",
         "unsaved",
+        "was_in_line",
     )
 
     def __init__(self, quota: SagaQuota, machine: Machine, revision: int) -> None:
@@ -102,6 +127,12 @@ class ActiveInstance:
         self.due: float | None = None
         self.next_participant: str | None = None
         """A participant that a call waits for, and that cannot be reached from here."""
+        self.in_line: tuple[InLine, ...] = ()
+        """The lines in which it has calls waiting."""
+        self.was_in_line = bool(machine.queued)
+        """The store may list it in a line."""
+        self.turns: Mapping[Queue, int] | None = None
+        """While a poll takes it from a line: how many calls it may add to that queue."""
         self.is_leaving = False
         """It holds a signal for another release that runs now, so it starts no call here."""
         self.alarm: Alarm | None = None
@@ -120,11 +151,29 @@ class ActiveInstance:
 class Attempt:
     """One attempt, from the decision to send it until nobody waits for its outcome."""
 
-    __slots__ = ("call", "command", "dispatched_at", "is_over", "quota", "span", "task", "uid")
+    __slots__ = (
+        "bytes",
+        "call",
+        "command",
+        "dispatched_at",
+        "is_over",
+        "is_waiting",
+        "queue",
+        "quota",
+        "span",
+        "task",
+        "uid",
+    )
 
-    def __init__(self, instance: ActiveInstance, call: int, command: Command) -> None:
-        self.quota = instance.quota
+    def __init__(
+        self, instance: ActiveInstance, call: int, command: Command, queue: "Queue"
+    ) -> None:
+        self.quota, self.queue = instance.quota, queue
         self.uid = instance.machine.uid
+        self.bytes = len(command.payload) if instance.attempts else instance.machine.value_bytes
+        """The memory that it keeps in use, which for a first attempt is the whole instance's."""
+        self.is_waiting = False
+        """It was committed before its turn had come."""
         self.call = call
         self.command = command
         self.dispatched_at: float | None = None

@@ -12,6 +12,7 @@ from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.committer import Committer
 from sagafsm.runtime.inflight import SagaQuota
 from sagafsm.runtime.lease import Lease
+from sagafsm.runtime.participants import Transports
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.poller import Poller
 from sagafsm.runtime.releases import Releases
@@ -22,7 +23,6 @@ from sagafsm.runtime.schedule import Schedule
 from sagafsm.runtime.waiters import Waiters
 from sagafsm.stores.protocol import SagaKey, Store
 from sagafsm.support.threads import in_thread
-from sagafsm.transports.protocol import Transport
 
 if TYPE_CHECKING:
     from sagafsm.telemetry import Telemetry
@@ -45,7 +45,7 @@ class StoreLoop:
         self,
         store: Store,
         quotas: Mapping[SagaKey, SagaQuota],
-        transports: Mapping[str, Transport],
+        transports: Transports,
         *,
         lease_seconds: float,
         reporter: Reporter,
@@ -97,6 +97,7 @@ class StoreLoop:
         """Raises `DefinitionError` if an edit would strand instances that are in the store."""
         await in_thread(self._releases.register)
         await self._lease.take()
+        await self._poller.lines.survey()
         await self._heartbeat()
 
     def start(self) -> None:
@@ -141,5 +142,6 @@ class StoreLoop:
         await self._lease.renew()
         await self._retry.in_thread(self._releases.renew)
         self._reviews.begin_if_due()
+        self._poller.returns.check_for_lost_claims()
         await self._poller.notice_unknown_sagas()
         await self._poller.notice_purges()

@@ -32,6 +32,11 @@ class Policy:
     reachable: Container[str] | None = None
     """The participants that this runner may call, or None for all."""
 
+    @property
+    def trouble(self) -> str | None:
+        """Why a broker that the policy uses is out of reach, or None."""
+        return None
+
     def checked_definitions(
         self, sagas: Iterable[object], participants: Mapping[str, object]
     ) -> dict[SagaKey, Definition]:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -14,25 +15,21 @@ from sagafsm.errors import BadData, SagaError, UnknownInstance
 from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.families import FamilyNews, in_time_order
 from sagafsm.runtime.inflight import ActiveInstance, Attempt, SagaQuota
+from sagafsm.runtime.lines import Lines, Turns, Wanted
+from sagafsm.runtime.loading import Loaded, count_that_fits, load
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.retry import StoreRetry
+from sagafsm.runtime.returns import Returns
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.runtime.waiters import Waiters, fail_all
 from sagafsm.storage import rows
-from sagafsm.stores.protocol import HAS_MAIL, Claim, Posted, Room, Row, SagaKey, Store
+from sagafsm.stores.protocol import HAS_MAIL, Claim, Line, Posted, Room, Row, SagaKey, Store
 
 log = logging.getLogger("sagafsm.runner")
 
 _SHORTEST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.2
-_SET_ASIDE_SECONDS = 3.0
-"""An instance that this runner cannot run is offered again after this, perhaps to another."""
-_SECONDS_FOR_EACH_SET_ASIDE = 0.002
-"""Many of them are offered one after another, or claiming them would keep the runner busy."""
-_LONGEST_SET_ASIDE_SECONDS = 60.0
-_HANDED_ON_SECONDS = 0.25
-"""The pause for one that another release is known to be ready for."""
 _SURVEY_SECONDS = 60.0
 
 
@@ -40,9 +37,13 @@ class _Found(NamedTuple):
     """What one poll has read."""
 
     claims: list[Claim]
+    """The instances that were taken from the store, by being due or from a line."""
+    due_counts: Counter[SagaKey]
+    """How many were taken by being due."""
+    from_lines: list[tuple[Line, Claim]]
+    """Some of these were in memory already."""
     requests: list[Posted]
-    loaded: dict[str, tuple[Row, list[str]]]
-    """The rows and pages of claimed instances by uid, as far as they are not in memory."""
+    loaded: Loaded
     settled: list[Row]
     """Instances that a caller waits for, and that ended or got stuck at another runner."""
 
@@ -67,6 +68,7 @@ class Poller:
         self._active, self._waiters = active, waiters
         self._schedule, self._policy, self._releases = schedule, policy, releases
         self._loop = asyncio.get_running_loop()
+        self.lines = Lines(runner, store, retry, quotas, active)
         self._pause = _SHORTEST_PAUSE_SECONDS
         self._survey_at = 0.0
         self._warnings: set[str] = set()
@@ -74,12 +76,7 @@ class Poller:
         """Committed attempts that go out after the next poll."""
         self._next_poll_for_pivots = 0.0
         """A busy runner has a pivot in every commit, and a poll for each would halve its speed."""
-        self._has_put_off = False
-        """Instances were claimed and not taken up, and are to be claimed again at once."""
-        self._has_handed_on = False
-        """Instances were claimed and are left to another release that runs now."""
-        self._set_aside_until = 0.0
-        """When the last of the instances that cannot run here is to be offered again."""
+        self.returns = Returns(store.now, active)
 
     @property
     def is_due(self) -> bool:
@@ -106,7 +103,7 @@ class Poller:
     def note_released(self, quota: SagaQuota, due: float | None) -> None:
         """Plan a poll for an instance that has gone back to the store, or for the place it left."""
         if quota.has_backlog:
-            if quota.active <= quota.capacity * 3 // 4:  # A poll is worth it for many places.
+            if quota.busy <= quota.capacity * 3 // 4:  # A poll is worth it for many places.
                 self._schedule.poll_next()
         elif due is not None:
             self._schedule.poll_by(self._loop.time() + due - self._store.now())
@@ -114,10 +111,13 @@ class Poller:
     async def poll(self) -> None:
         active = self._active
         self._schedule.poll_at = math.inf
-        rooms = self._rooms()
+        is_routine = self.lines.is_survey_due
+        if is_routine:
+            await self.lines.survey()
+        rooms, wanted = self._rooms(even_if_full=is_routine), self.lines.wanted()
         awaited = self._waiters.to_ask_about({each.machine.id for each in active.by_uid.values()})
         due, active.due = active.due, set()
-        found = await self._read(rooms, {each.machine.id for each in due}, awaited)
+        found = await self._read(rooms, wanted, {each.machine.id for each in due}, awaited)
 
         for row in found.settled:
             for future in awaited[row.id]:
@@ -126,15 +126,18 @@ class Poller:
         if found.requests and self._has_unknown_signal(found):
             # A release that has its wait may have started since the last heartbeat.
             await self._retry.in_thread(self._releases.refresh)
-        if found.claims or found.requests or due:
-            self._take_up(found, due)
+        turns = self.lines.turns(wanted, found.from_lines)
+        if found.claims or found.requests or due or turns:
+            self._take_up(found, due, turns)
         pivots, self._pivots = self._pivots, []
         for attempt in pivots:
             active.dispatcher.submit(attempt)
 
         for room in rooms:
-            taken = sum((claim.saga, claim.version) == room.saga for claim in found.claims)
-            self._quotas[room.saga].has_backlog = taken == room.count or room.until == HAS_MAIL
+            is_filled = found.due_counts[room.saga] == room.count
+            self._quotas[room.saga].has_backlog = is_filled or room.until == HAS_MAIL
+            if is_filled and room.count == count_that_fits(self._quotas[room.saga]):
+                self._schedule.poll_next()
         if found.claims or found.requests or found.settled:
             self._pause = _SHORTEST_PAUSE_SECONDS
         else:
@@ -142,54 +145,61 @@ class Poller:
         self._schedule.poll_by(self._loop.time() + self._pause)
         await self._policy.after_poll(self._runner, self._retry)
 
-    def _rooms(self) -> list[Room]:
-        """What to claim. A saga that is full still takes instances with requests, like a cancel."""
+    def _rooms(self, *, even_if_full: bool) -> list[Room]:
+        """What to claim. A saga that is full still takes instances with requests, like a cancel.
+
+        Now and then it takes a few others too, or a long line would keep all timers waiting.
+        """
         if self._active.is_paused:
             return []
         now, rooms = self._store.now(), []
         for key, quota in self._quotas.items():
-            if quota.active < quota.capacity:
-                rooms.append(Room(key, quota.capacity - quota.active, now))
-            elif quota.active < 2 * quota.capacity:
-                rooms.append(Room(key, 2 * quota.capacity - quota.active, HAS_MAIL))
+            free = quota.capacity - quota.busy
+            if even_if_full and self._active.dispatcher.queues.has_lines:
+                free = max(free, quota.capacity // 16 + 1)
+            count, until = (free, now) if free > 0 else (free + quota.capacity, HAS_MAIL)
+            if count > 0:
+                rooms.append(Room(key, min(count, count_that_fits(quota)), until))
         return rooms
 
-    async def _read(self, rooms: list[Room], due_ids: set[str], awaited: Collection[str]) -> _Found:
+    async def _read(
+        self, rooms: list[Room], wanted: Wanted, due_ids: set[str], awaited: Collection[str]
+    ) -> _Found:
         """Do all of a poll's work on the store, in one thread."""
         active, store, runner = self._active, self._store, self._runner
-        owned = list(active.by_uid)
-        has_dropped, active.has_dropped = active.has_dropped, False
-        has_put_off, self._has_put_off = self._has_put_off, False
-        has_handed_on, self._has_handed_on = self._has_handed_on, False
+        owned = {uid: each.revision for uid, each in active.by_uid.items()}
+        returns = self.returns.take(owned)
         tries = 0
 
         def read() -> _Found:
             nonlocal tries
             tries += 1
+            for keep, due in returns:
+                store.release(runner, keep, due)
             if tries > 1:  # A claim that seemed to fail may have gone through.
                 store.release(runner, owned, store.now())
-            elif has_handed_on:
-                store.release(runner, owned, store.now() + _HANDED_ON_SECONDS)
-            elif has_dropped:
-                soonest = store.now() + _SET_ASIDE_SECONDS
-                store.release(runner, owned, max(soonest, self._set_aside_until))
-            elif has_put_off:
-                store.release(runner, owned, HAS_MAIL)
             active.polled_at = store.now()
             claims, requests = store.claim(runner, rooms)
+            due_counts = Counter((claim.saga, claim.version) for claim in claims)
+            from_lines, their_requests = self.lines.claim(wanted)
+            if from_lines:
+                taken = [each for _, each in from_lines if owned.get(each.uid) != each.revision]
+                claims = list(dict.fromkeys([*claims, *taken]))
+                by_number = {each.number: each for each in (*requests, *their_requests)}
+                requests = [by_number[number] for number in sorted(by_number)]
             # Behind a backlog of requests, `claim` may not have got to those of the due instances.
             for id in due_ids - {posted.instance for posted in requests}:
                 requests += [each for each in store.requests(id) if each.verdict == "pending"]
             settled = settled_rows(store, awaited) if awaited else []
-            return _Found(claims, requests, self._load(claims), settled)
+            loaded = load(store, claims, active.resting.revisions([each.uid for each in claims]))
+            return _Found(claims, due_counts, from_lines, requests, loaded, settled)
 
-        return await self._retry.in_thread(read)
-
-    def _load(self, claims: list[Claim]) -> dict[str, tuple[Row, list[str]]]:
-        known = self._active.resting.revisions([claim.uid for claim in claims])
-        missing = [claim.uid for claim in claims if known.get(claim.uid) != claim.revision]
-        loaded = self._store.load(missing, known) if missing else []
-        return {row.uid: (row, pages) for row, pages in loaded}
+        found = await self._retry.in_thread(read)
+        if tries > 1:  # It may also have taken instances that are in memory out of their lines.
+            for instance in active.by_uid.values():
+                if instance.in_line:
+                    active.mark_changed(instance)
+        return found
 
     def _has_unknown_signal(self, found: _Found) -> bool:
         signals = [
@@ -206,17 +216,20 @@ class Poller:
             for id, name in signals
         )
 
-    def _take_up(self, found: _Found, due: set[ActiveInstance]) -> None:
+    def _take_up(self, found: _Found, due: set[ActiveInstance], turns: Turns) -> None:
         """Bring the claimed instances into memory, and give all instances their requests."""
         active = self._active
         requests: dict[str, list[Posted]] = {}
         for posted in found.requests:
             requests.setdefault(posted.instance, []).append(posted)
         claimed = {claim.uid for claim in found.claims if self._activate(claim, found, requests)}
+        for key, size in found.loaded.average_bytes.items():
+            self._quotas[key].instance_bytes = size
         ready = [
             instance
             for uid, instance in active.by_uid.items()
             if uid in claimed
+            or uid in turns
             or instance in due
             # An instance that was never saved may yet find that its id belongs to another.
             or (instance.machine.id in requests and instance.revision)
@@ -228,53 +241,66 @@ class Poller:
             is_claimed, its_requests = machine.uid in claimed, requests.get(machine.id, [])
             if is_claimed and news.should_wait(machine, its_requests, active.polled_at):
                 active.forget(instance)
-                self._has_put_off = True
-                self._schedule.poll_next()
+                self._put_off(machine.uid)
                 continue
+            instance.turns = turns.get(machine.uid)
             active.catch_up(instance, in_time_order(its_requests), is_claimed=is_claimed)
+            instance.turns = None
             if machine.head.parent and instance.unsaved and instance.unsaved.effects:
                 news.add(machine, instance.unsaved.effects.posts)
 
     def _activate(self, claim: Claim, found: _Found, requests: dict[str, list[Posted]]) -> bool:
         """Add a claimed instance to the active ones. False if it cannot run here."""
         quota = self._quotas[claim.saga, claim.version]
+        if stale := self._active.by_uid.get(claim.uid):  # Our own lease had run out.
+            self._active.forget(stale)
+        if claim.uid in found.loaded.left_out:
+            self._put_off(claim.uid)
+            return False
+        if (read := self._machine(claim, found.loaded)) is None:
+            self._warn_once(
+                f"{claim.saga} {claim.id!r} is damaged in the store, and is left untouched. "
+                "Restore its rows from a backup."
+            )
+            self.returns.set_aside()
+            return False
+        machine, is_as_it_left = read
         try:
-            machine, is_as_it_left = self._machine(claim.uid, found.loaded.get(claim.uid))
             if holder := machine.head.holder:
                 self._policy.take_copy(claim, holder, requests.pop(claim.id, []))
                 return False
             instance = ActiveInstance(quota, machine, claim.revision)
             if not self._adopt(instance, is_as_it_left=is_as_it_left):
-                self._has_handed_on = True
+                self.returns.hand_on(claim.uid)
                 return False
         except Exception as error:
             why = error if isinstance(error, SagaError) else type(error).__name__
             self._warn_once(f"Instances of saga '{claim.saga}' are left untouched: {why}.")
-            self._set_aside()
+            self.returns.set_aside()
             return False
-        if stale := self._active.by_uid.get(claim.uid):  # Our own lease had run out.
-            self._active.forget(stale)
         self._active.add(instance)
         return True
 
-    def _set_aside(self) -> None:
-        """Have the next poll give back a claimed instance that cannot run here."""
-        now = self._store.now()
-        until = max(now, self._set_aside_until) + _SECONDS_FOR_EACH_SET_ASIDE
-        self._set_aside_until = min(until, now + _LONGEST_SET_ASIDE_SECONDS)
-        self._active.has_dropped = True
+    def _put_off(self, uid: str) -> None:
+        self.returns.put_off(uid)
+        self._schedule.poll_next()
 
-    def _machine(self, uid: str, loaded: tuple[Row, list[str]] | None) -> tuple[Machine, bool]:
-        """Read an instance, and say whether it is still as this runner left it.
+    def _machine(self, claim: Claim, loaded: Loaded) -> tuple[Machine, bool] | None:
+        """Read an instance, and say whether it is still as this runner left it. None if damaged.
 
-        If it rested here, `loaded` has only what was added since.
+        If it rested here, only what was added since has been loaded.
         """
-        if machine := self._active.resting.take(uid):
-            if loaded:
-                rows.update_machine(machine, *loaded)
-            return machine, loaded is None
-        assert loaded is not None
-        return rows.machine_of(*loaded), False
+        machine, stored = self._active.resting.take(claim.uid), loaded.by_uid.get(claim.uid)
+        if claim.uid in loaded.unreadable:
+            return None
+        if stored is None:
+            return (machine, True) if machine else None
+        try:
+            if machine:
+                rows.update_machine(machine, *stored)
+            return machine or rows.machine_of(*stored), False
+        except Exception:  # Damage can take any shape, and the error's text can quote a payload.
+            return None
 
     def _adopt(self, instance: ActiveInstance, *, is_as_it_left: bool) -> bool:
         """Bring an instance up to this release. False if another one that runs now fits better.

@@ -18,6 +18,7 @@ _ENCRYPTED_COLUMNS = {
     "requests": ("body", "reason"),
     "dead_letters": ("body", "reason"),
     "outbox": ("body",),
+    "kept_events": ("body",),
     "parts": ("body",),
     "held_replies": ("body",),
     "progress": ("body",),

@@ -87,9 +87,17 @@ class KeyedStore:
             raise
 
     def _row(self, row: Row) -> Row:
+        """A damaged row must not hide those that are read with it.
+
+        It gets an empty head, by which `rows` knows it.
+        """
         # A head is written with every change, so without keys it tells for the whole row.
-        is_plain = not self.encrypts and row.head.startswith("[")
-        return row if is_plain else self.decrypting.row(row)
+        if not row.head or (not self.encrypts and row.head.startswith("[")):
+            return row
+        try:
+            return self.decrypting.row(row)
+        except Damaged:
+            return replace(row, head="", input="null", data=None)
 
     # Writes.
 
@@ -152,10 +160,7 @@ class KeyedStore:
         return [self._for_a_runner(row, pages) for row, pages in self.inner.load(uids, known)]
 
     def _for_a_runner(self, row: Row, pages: list[str]) -> tuple[Row, list[str]]:
-        """A damaged instance must not hold up those that are loaded with it.
-
-        It gets an empty head, which `rows.machine_of` refuses.
-        """
+        """A damaged page gives the row an empty head too."""
         if not self.encrypts:
             return self._row(row), pages
         try:

@@ -47,7 +47,7 @@ class KeepsLines(Protocol):
         """Take up to so many instances from the front of each line, as `Store.claim` would.
 
         Those that the runner owns already count too, and those of other runners are passed over.
-        An instance keeps its places in all lines until a commit changes them.
+        Each leaves the line from which it is taken.
         """
 
     def backlog(self) -> list[Backlog]: ...

@@ -30,7 +30,6 @@ from sagafsm import (
     step,
 )
 from sagafsm.messages import Outcome, Reply
-from sagafsm.runtime import dispatcher
 from sagafsm.stores.sqlite import SqliteStore
 from sagafsm.testing import replay
 from tests.support.helpers import Events
@@ -243,24 +242,6 @@ async def test_a_late_success_resumes_a_stuck_pivot(store):
         release.set()
         await events.until("completed")
         assert (await runner.get("x")).cause is None
-
-
-async def test_hung_handlers_starve_nobody_and_are_bounded(store, monkeypatch):
-    monkeypatch.setattr(dispatcher, "MOST_OVERDUE", 60)
-    release, entered = threading.Event(), []
-    saga = abc(timeout=0.2, retry=Retry(1))
-
-    def hang(data):
-        entered.append(data)
-        release.wait()
-
-    handlers = {**dict.fromkeys(("b", "c", "undo_a", "undo_b", "undo_c"), lambda data: None)}
-    async with Runner([saga], {"p": {"a": hang, **handlers}}, store, concurrency=20) as runner:
-        runs = await asyncio.gather(*(runner.run(saga, Data(n)) for n in range(120)))
-        release.set()
-    assert {run.status for run in runs} == {"compensated"}
-    assert {run.cause.reason for run in runs} == {"timeout", "overloaded"}
-    assert 60 <= len(entered) < 80
 
 
 async def test_calls_in_flight_are_bounded_and_the_backlog_waits_in_the_store(store):

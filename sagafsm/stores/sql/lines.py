@@ -54,6 +54,11 @@ def claim(
         )
         by_uid = {found[0]: Claim(*found) for found in free}
         claims += [(line, by_uid[uid]) for uid in uids if uid in by_uid]
+    # An instance that cannot run here must not stay at the front. Any other joins again if need be.
+    session.many(
+        "DELETE FROM {t}lines WHERE uid = ? AND participant = ? AND kind = ?",
+        [(each.uid, line.participant, line.kind) for line, each in claims],
+    )
     claiming.own(session, runner, [each for _, each in claims])
     return claims
 

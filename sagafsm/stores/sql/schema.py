@@ -198,6 +198,19 @@ SINCE_VERSION_2 = [
     "CREATE INDEX {index}in_line ON {t}lines (saga, version, participant, kind, since)",
     # The participants whose calls every runner holds.
     "CREATE TABLE {t}pauses (participant TEXT PRIMARY KEY, since {real} NOT NULL, paused_by TEXT)",
+    # For choreography: the events that have left the outbox, and may have to be sent again.
+    # `number` is the one that they had there. Those of one `pile` are taken in the order of `turn`.
+    """CREATE TABLE {t}kept_events (
+    number BIGINT PRIMARY KEY,
+    pile {key} NOT NULL,
+    turn {real} NOT NULL,
+    receipt TEXT,
+    saga TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    event_name TEXT,
+    body TEXT NOT NULL
+)""",
+    "CREATE INDEX {index}piled ON {t}kept_events (pile, turn, number)",
     # The latest progress of each long call. It is kept out of the journal, which only grows.
     """CREATE TABLE {t}progress (
     uid {key} NOT NULL,

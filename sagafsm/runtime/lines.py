@@ -1,0 +1,120 @@
+"""A poll's part in the lines: it learns of pauses, and refills the queues from the store."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple, cast
+
+from sagafsm.core.lines import LineKind
+from sagafsm.runtime.active import ActiveInstances
+from sagafsm.runtime.inflight import SagaQuota
+from sagafsm.runtime.loading import count_that_fits
+from sagafsm.runtime.queues import Queue
+from sagafsm.runtime.retry import StoreRetry
+from sagafsm.stores.lines import KeepsLines
+from sagafsm.stores.protocol import Claim, Line, Posted, SagaKey, Store
+
+log = logging.getLogger("sagafsm.runner")
+
+_SURVEY_SECONDS = 0.15
+"""This is less than the longest pause between polls, so an idle runner surveys in each."""
+_FROM_AN_UNKNOWN_LINE = 64
+
+
+class Want(NamedTuple):
+    """How many instances to claim from a line, and how many calls they may add to its queue."""
+
+    instances: int
+    calls: int = 0
+    queue: Queue | None = None
+
+
+Wanted = dict[Line, Want]
+Turns = dict[str, dict[Queue, int]]
+"""For each uid that was taken from a line, how many calls it may add to which queue."""
+
+
+class Lines:
+    def __init__(
+        self,
+        runner: str,
+        store: Store,
+        retry: StoreRetry,
+        quotas: Mapping[SagaKey, SagaQuota],
+        active: ActiveInstances,
+    ) -> None:
+        self._runner, self._store, self._retry = runner, store, retry
+        self._quotas, self._active = quotas, active
+        self._able = store if isinstance(store, KeepsLines) else None
+        self._queues = active.dispatcher.queues
+        self._queues.has_lines = self._able is not None
+        self._loop = asyncio.get_running_loop()
+        self._survey_at = 0.0
+        self._unknown: list[Line] = []
+        """Lines at participants that an edit has removed. Their instances must find new ones."""
+
+    @property
+    def is_survey_due(self) -> bool:
+        return self._loop.time() >= self._survey_at
+
+    async def survey(self) -> None:
+        """Read what other runners and clients may have changed."""
+        queues = self._queues
+        self._survey_at = self._loop.time() + _SURVEY_SECONDS
+        paused, lines, runners = await self._retry.in_thread(self._read)
+        self._apply_pauses(paused)
+        queues.share_rates_among(runners)
+        for line in lines:
+            if (quota := self._quotas.get((line.saga, line.version))) is None:
+                continue
+            if queues.reaches(line.participant):
+                queues.note_backlog(queues.get(quota, line.participant, cast(LineKind, line.kind)))
+            else:
+                self._unknown.append(line)
+
+    def _read(self) -> tuple[frozenset[str], list[Line], int]:
+        runners = self._store.runners() if self._queues.has_rates else 1
+        if self._able is None:
+            return frozenset(), [], runners
+        paused = frozenset(each.participant for each in self._able.pauses())
+        return paused, self._able.lines(), runners
+
+    def _apply_pauses(self, paused: frozenset[str]) -> None:
+        changed, self._queues.paused = paused ^ self._queues.paused, paused
+        for name in sorted(filter(self._queues.reaches, changed)):
+            if name in paused:
+                log.warning("%s is paused. Its calls wait until `sagafsm resume`.", name)
+                self._active.put_back_unsent(name)
+            else:
+                log.warning("%s is resumed.", name)
+
+    def wanted(self) -> Wanted:
+        unknown, self._unknown = self._unknown, []
+        if self._active.is_paused:
+            return {}
+        wanted = dict.fromkeys(unknown, Want(_FROM_AN_UNKNOWN_LINE))
+        for queue in filter(self._queues.needs_refill, self._queues.backlogs):
+            room = queue.room()
+            wanted[queue.line] = Want(min(room, count_that_fits(queue.lane.quota)), room, queue)
+        return wanted
+
+    def claim(self, wanted: Wanted) -> tuple[list[tuple[Line, Claim]], list[Posted]]:
+        """This blocks, so the poller calls it on its thread."""
+        if self._able is None or not wanted:
+            return [], []
+        counts = [(line, want.instances) for line, want in wanted.items()]
+        return self._able.claim_from_lines(self._runner, counts)
+
+    def turns(self, wanted: Wanted, claims: list[tuple[Line, Claim]]) -> Turns:
+        """Divide each queue's room among the instances that were taken from its line."""
+        got = Counter(line for line, _ in claims)
+        for line, want in wanted.items():
+            if want.queue and got[line] < want.instances:
+                self._queues.note_no_backlog(want.queue)
+        turns: Turns = {}
+        for line, claim in claims:
+            want, its_turns = wanted[line], turns.setdefault(claim.uid, {})
+            if want.queue:
+                its_turns[want.queue] = want.calls // got[line]
+        return turns
