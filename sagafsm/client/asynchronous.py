@@ -3,10 +3,10 @@
 import asyncio
 import functools
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 from sagafsm.client.blocking import Client
-from sagafsm.client.polling import longer_pause
+from sagafsm.client.polling import Waiting, advance, generator_of
 from sagafsm.connections import is_async
 from sagafsm.definition import Duration, seconds
 from sagafsm.dsl.saga import Saga
@@ -18,13 +18,21 @@ from sagafsm.views import Instance
 P = ParamSpec("P")
 T = TypeVar("T")
 _THREADS = 32
-"""The most calls that one client has on threads at a time."""
+"""The most calls that one client has on threads at a time, in one event loop."""
+_THREADS_FOR_POLLS = 4
+"""Calls that wait ask again on threads of their own, so that no new call queues behind them."""
+
+
+class _Places(NamedTuple):
+    for_calls: asyncio.Semaphore
+    for_polls: asyncio.Semaphore
 
 
 def _off_the_loop(
     method: Callable[Concatenate[Client, P], T],
 ) -> Callable[Concatenate["AsyncMethods", P], Coroutine[Any, Any, T]]:
     """A method of `Client` as a coroutine, which runs it on a thread."""
+    generator = generator_of(method)
 
     @functools.wraps(method)
     async def call(self: "AsyncMethods", /, *arguments: P.args, **options: P.kwargs) -> T:
@@ -35,6 +43,8 @@ def _off_the_loop(
         if connection is not None and not is_async(connection):
             # A blocking connection may refuse any thread but the caller's, so the loop must wait.
             return run()
+        if generator and connection is None:
+            return await self._finish(generator(self.client, *arguments, **options))
         async with self.threads:
             if connection is None:
                 return await in_thread(run)
@@ -52,7 +62,6 @@ class AsyncMethods:
     """
 
     client: Client
-    threads: asyncio.Semaphore
 
     get = _off_the_loop(Client.get)
     find = _off_the_loop(Client.find)
@@ -72,10 +81,37 @@ class AsyncMethods:
     abandon = _off_the_loop(Client.abandon)
     verdict = _off_the_loop(Client.verdict)
     _settled = _off_the_loop(Client.settled)
+    _poll_until_settled = _off_the_loop(Client.wait)
     _store_start = _off_the_loop(Client.start)
 
     def __init__(self) -> None:
-        self.threads = asyncio.Semaphore(_THREADS)
+        self._places_by_loop: dict[asyncio.AbstractEventLoop, _Places] = {}
+
+    @property
+    def threads(self) -> asyncio.Semaphore:
+        """Hold this while a call is on a thread."""
+        return self._places().for_calls
+
+    def _places(self) -> _Places:
+        """A semaphore belongs to one event loop, and a client may serve several."""
+        loop, by_loop = asyncio.get_running_loop(), self._places_by_loop
+        if loop not in by_loop:
+            for other in list(by_loop):
+                if other.is_closed():
+                    by_loop.pop(other, None)
+            by_loop[loop] = _Places(*map(asyncio.Semaphore, (_THREADS, _THREADS_FOR_POLLS)))
+        return by_loop[loop]
+
+    async def _finish(self, waiting: Waiting[T]) -> T:
+        """Run a method that waits, and hold no thread while it does."""
+        place, for_polls = self._places()
+        while True:
+            async with place:
+                pause, result = await in_thread(lambda: advance(waiting))
+            if pause is None:
+                return result
+            await asyncio.sleep(pause)
+            place = for_polls
 
 
 class AsyncClient(AsyncMethods):
@@ -116,9 +152,5 @@ class AsyncClient(AsyncMethods):
 
     async def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
         """The instance, once it has ended or is stuck. It holds no thread between its polls."""
-        pause = 0.002
         async with asyncio.timeout(None if timeout is None else seconds(timeout)):
-            while (instance := await self._settled(id)) is None:
-                pause = longer_pause(pause)
-                await asyncio.sleep(pause)
-        return instance
+            return await self._poll_until_settled(id)

@@ -13,7 +13,7 @@ import attrs
 from sagafsm import limits, telemetry
 from sagafsm.client import arguments, inspection, masking, pausing, purging
 from sagafsm.client.definitions import saved_definition
-from sagafsm.client.polling import polls
+from sagafsm.client.polling import Waiting, poll, waits
 from sagafsm.client.settled import SETTLED, settled_rows
 from sagafsm.core import events, keys
 from sagafsm.core.addressing import why_name_is_ambiguous
@@ -151,11 +151,11 @@ class Client:
         """The instance as it stands. Raises `UnknownInstance`."""
         return self.view(self.row(id))
 
-    def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
+    @waits
+    def wait(self, id: str, timeout: Duration | None = None) -> Waiting[Instance[Any]]:
         """The instance, once it has ended or is stuck. Raises `TimeoutError`."""
-        for _ in polls(timeout):
-            if instance := self.settled(id):
-                return instance
+        if instance := (yield from poll(lambda: self.settled(id), timeout)):
+            return instance
         raise TimeoutError(f"Instance '{id}' has not ended within the timeout.")
 
     def settled(self, id: str) -> Instance[Any] | None:
@@ -225,12 +225,13 @@ class Client:
             dry_run=dry_run,
         )
 
-    def pause(self, participant: str, *, by: str | None = None) -> bool:
+    @waits
+    def pause(self, participant: str, *, by: str | None = None) -> Waiting[bool]:
         """Hold a participant's calls on all runners. False if it was paused already.
 
         Calls that are out go on. The others wait in the store, and use no attempt or timeout.
         """
-        return pausing.pause(self.store, participant, by)
+        return (yield from pausing.pause(self.store, participant, by))
 
     def resume(self, participant: str) -> bool:
         """Let a participant's calls go out again. False if it was not paused."""
@@ -240,6 +241,7 @@ class Client:
         """The participants that are paused."""
         return pausing.pauses(self.store)
 
+    @waits
     def signal(
         self,
         id: str,
@@ -250,7 +252,7 @@ class Client:
         ttl: Duration = SIGNAL_TTL,
         connection: object = None,
         wait: Duration | None = None,
-    ) -> Receipt:
+    ) -> Waiting[Receipt]:
         """Send a signal. It is held for up to `ttl`, even before its instance exists.
 
         A refusal does not raise: the signal becomes a dead letter.
@@ -264,8 +266,9 @@ class Client:
         signal = events.Signal(name, text, seconds(ttl))
         if connection is None and not self.store.rows([id]):
             wait = 0  # No runner judges it until the instance has been started.
-        return self._request(id, signal, wait, connection, token)
+        return (yield from self._request(id, signal, wait, connection, token))
 
+    @waits
     def reply(
         self,
         id: str,
@@ -275,7 +278,7 @@ class Client:
         rejected: str | Rejected | None = None,
         connection: object = None,
         wait: Duration | None = None,
-    ) -> Receipt:
+    ) -> Waiting[Receipt]:
         """Answer a call whose handler returned `PENDING`.
 
         Name it by its key alone or, unless it is on a cycle, by instance id and step.
@@ -287,7 +290,9 @@ class Client:
         definition = None if keys.split_key(step) else self._definition_of(row)
         if definition and (refusal := why_name_is_ambiguous(definition, step)):
             raise Refused(f"Cannot reply to {row.saga} '{id}': {refusal}.")
-        return self._request(row.id, events.Answer(step, None, outcome), wait, connection)
+        return (
+            yield from self._request(row.id, events.Answer(step, None, outcome), wait, connection)
+        )
 
     def _id_by_key(self, key: str) -> str:
         """The id of the instance that made the call with this key."""
@@ -300,6 +305,7 @@ class Client:
         """From the caller's own classes, or else as a runner has left it in the store."""
         return self._known.get((row.saga, row.version)) or saved_definition(self.store, row)
 
+    @waits
     def cancel(
         self,
         id: str,
@@ -307,17 +313,25 @@ class Client:
         *,
         by: str | None = None,
         wait: Duration | None = None,
-    ) -> Receipt:
+    ) -> Waiting[Receipt]:
         """Unwind the instance.
 
         Like `retry`, `resolve` and `abandon`, it raises `Refused` if a runner says no.
         """
-        return self._operate(id, events.Cancel(arguments.note(reason), arguments.note(by)), wait)
+        return (
+            yield from self._operate(
+                id, events.Cancel(arguments.note(reason), arguments.note(by)), wait
+            )
+        )
 
-    def retry(self, id: str, *, by: str | None = None, wait: Duration | None = None) -> Receipt:
+    @waits
+    def retry(
+        self, id: str, *, by: str | None = None, wait: Duration | None = None
+    ) -> Waiting[Receipt]:
         """Give fresh attempts to whatever the instance is stuck on."""
-        return self._operate(id, events.TryAgain(arguments.note(by)), wait)
+        return (yield from self._operate(id, events.TryAgain(arguments.note(by)), wait))
 
+    @waits
     def resolve(
         self,
         id: str,
@@ -328,7 +342,7 @@ class Client:
         *,
         by: str | None = None,
         wait: Duration | None = None,
-    ) -> Receipt:
+    ) -> Waiting[Receipt]:
         """Say that the call, named or keyed by `step`, succeeded or had no effect."""
         if not isinstance(succeeded, bool):
             raise BadData(f"succeeded= must be True or False, not {type(succeeded).__name__}.")
@@ -336,16 +350,17 @@ class Client:
         request = events.Resolve(
             arguments.step_or_key(step), succeeded, text, arguments.note(note), arguments.note(by)
         )
-        return self._operate(id, request, wait)
+        return (yield from self._operate(id, request, wait))
 
+    @waits
     def abandon(
         self, id: str, note: str, *, by: str | None = None, wait: Duration | None = None
-    ) -> Receipt:
+    ) -> Waiting[Receipt]:
         """End a stuck instance as it stands. Nothing more is sent for it."""
-        return self._operate(
-            id, events.Abandon(arguments.note(note) or "", arguments.note(by)), wait
-        )
+        request = events.Abandon(arguments.note(note) or "", arguments.note(by))
+        return (yield from self._operate(id, request, wait))
 
+    @waits
     def retry_many(
         self,
         ids: Iterable[str] | None = None,
@@ -353,7 +368,7 @@ class Client:
         saga: str | type[Saga[Any]] | None = None,
         by: str | None = None,
         wait: Duration | None = None,
-    ) -> list[Receipt]:
+    ) -> Waiting[list[Receipt]]:
         """Retry these instances or, without `ids`, all that are stuck. Refusals do not raise."""
         if ids is None:
             stuck = [each for each in self.find(status="stuck", saga=saga) if not each.holder]
@@ -362,24 +377,34 @@ class Client:
             ids = [each.id for each in stuck if each.parent not in stuck_ids]
         # Every id is looked up first, so that an unknown one stores nothing.
         known = [self.row(id).id for id in ids]
-        receipts = [self._request(id, events.TryAgain(arguments.note(by)), wait=0) for id in known]
-        return self.verdicts(receipts, self.patience if wait is None else wait)
+        receipts = [self._post(id, events.TryAgain(arguments.note(by))) for id in known]
+        return (yield from self._verdicts(receipts, self.patience if wait is None else wait))
 
-    def verdicts(self, receipts: Iterable[Receipt], wait: Duration = 0) -> list[Receipt]:
+    @waits
+    def verdicts(self, receipts: Iterable[Receipt], wait: Duration = 0) -> Waiting[list[Receipt]]:
         """What has become of these requests. `wait` is for all of them together."""
-        until = time.monotonic() + seconds(wait)
-        return [self.verdict(each, max(0.0, until - time.monotonic())) for each in receipts]
+        return (yield from self._verdicts(receipts, wait))
 
-    def verdict(self, receipt: Receipt, wait: Duration = 0) -> Receipt:
+    @waits
+    def verdict(self, receipt: Receipt, wait: Duration = 0) -> Waiting[Receipt]:
         """What has become of a request."""
-        for _ in polls(wait):
-            found = self.store.requests(receipt.id, receipt.number)
-            receipt = _receipt(found[0]) if found else receipt
-            if receipt.status != "pending":
-                break
-        return receipt
+        return (yield from self._verdict(receipt, wait))
 
-    def _operate(self, id: str, request: events.Request, wait: Duration | None) -> Receipt:
+    def _verdicts(self, receipts: Iterable[Receipt], wait: Duration) -> Waiting[list[Receipt]]:
+        until, latest = time.monotonic() + seconds(wait), []
+        for each in receipts:
+            latest.append((yield from self._verdict(each, max(0.0, until - time.monotonic()))))
+        return latest
+
+    def _verdict(self, receipt: Receipt, wait: Duration) -> Waiting[Receipt]:
+        def judged() -> Receipt | None:
+            found = self.store.requests(receipt.id, receipt.number)
+            latest = _receipt(found[0]) if found else receipt
+            return None if latest.status == "pending" else latest
+
+        return (yield from poll(judged, wait)) or receipt
+
+    def _operate(self, id: str, request: events.Request, wait: Duration | None) -> Waiting[Receipt]:
         """Store an operator's request, and raise if it is refused within `wait`."""
         row = self.row(id)
         verb = request.__struct_config__.tag
@@ -387,7 +412,7 @@ class Client:
             raise Refused(
                 f"Cannot {verb} {row.saga} '{id}' here: use the store of peer '{holder}'."
             )
-        receipt = self._request(id, request, wait)
+        receipt = yield from self._request(id, request, wait)
         if receipt.status == "refused":
             raise Refused(f"Cannot {verb} {row.saga} '{id}': {receipt.reason}.")
         return receipt
@@ -399,16 +424,22 @@ class Client:
         wait: Duration | None,
         connection: object = None,
         token: str | None = None,
-    ) -> Receipt:
+    ) -> Waiting[Receipt]:
         """Store a request, and wait for its verdict for as long as `wait` allows."""
-        post = rows.post_of(id, request, self.store.now(), token)
-        receipt = _receipt(self.store.post(post, connection))
-        self.posted()
+        receipt = self._post(id, request, connection, token)
         if connection is not None:
             return receipt  # No runner can see what the caller's own transaction has not committed.
         if wait is None:
             wait = self.patience
-        return self.verdict(receipt, wait) if wait else receipt
+        return (yield from self._verdict(receipt, wait)) if wait else receipt
+
+    def _post(
+        self, id: str, request: events.Request, connection: object = None, token: str | None = None
+    ) -> Receipt:
+        post = rows.post_of(id, request, self.store.now(), token)
+        receipt = _receipt(self.store.post(post, connection))
+        self.posted()
+        return receipt
 
 
 def _receipt(posted: Posted) -> Receipt:

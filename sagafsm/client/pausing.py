@@ -1,8 +1,7 @@
 """What `Client.pause` and `Client.resume` do."""
 
-import time
-
 from sagafsm import limits
+from sagafsm.client.polling import Waiting
 from sagafsm.errors import StoreError
 from sagafsm.stores.lines import KeepsLines, Pause
 from sagafsm.stores.protocol import Store
@@ -11,13 +10,13 @@ _SECONDS_TO_BE_SEEN = 0.5
 """A runner reads the pauses several times in this time."""
 
 
-def pause(store: Store, participant: str, by: str | None) -> bool:
+def pause(store: Store, participant: str, by: str | None) -> Waiting[bool]:
     """Store a pause, and give the live runners the time to see it."""
     name = limits.checked_name(participant, "participant's name")
     by = None if by is None else limits.checked_name(by, "operator's name")
     is_new = _able(store).pause(Pause(name, store.now(), by))
     if store.runners():
-        time.sleep(_SECONDS_TO_BE_SEEN)
+        yield _SECONDS_TO_BE_SEEN
     return is_new
 
 
