@@ -1,14 +1,14 @@
 """Tells logs, listeners and metrics what has been committed. None of them can break a saga."""
 
 import asyncio
-import inspect
 import logging
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from sagafsm import limits
 from sagafsm.core.records import Entry
-from sagafsm.messages import frames_of
+from sagafsm.runtime.listeners import Listener as Listener
+from sagafsm.runtime.listeners import LoopDelivery, ThreadDelivery, listeners_in
 from sagafsm.stores.protocol import Row
 from sagafsm.views import Event, event_view
 from sagafsm.views.narration import narrate
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("sagafsm.saga")
 
-Listener = Callable[[Event], object]
+CLOSING_SECONDS = 1.0
+"""How long an async listener gets to finish, once the runner has stopped."""
 
 _WARNING_KINDS = ("doubt", "unavailable", "gave_up", "late_success", "dead_letter", "abandoned")
 _INFO_KINDS = ("started", "completed", "compensated", "rejected", "deadline", "resumed")
@@ -37,9 +38,11 @@ class Reporter:
     def __init__(
         self, on_event: Listener | Iterable[Listener] | None, telemetry: "Telemetry | None"
     ) -> None:
-        self._listeners = [on_event] if callable(on_event) else list(on_event or ())
+        self._listeners = [
+            each.open() if isinstance(each, ThreadDelivery) else LoopDelivery(each)
+            for each in listeners_in(on_event)
+        ]
         self._telemetry = telemetry
-        self._tasks: set[asyncio.Future[Any]] = set()
 
     def committed(self, row: Row, entries: list[Entry]) -> None:
         threshold = log.getEffectiveLevel()
@@ -57,28 +60,9 @@ class Reporter:
             facts = {"saga": event.saga, "saga_id": event.id, "saga_event": event.kind}
             log.log(level, "%s %r: %s.%s", event.saga, event.id, what, advice, extra=facts)
         for listener in self._listeners:
-            try:
-                result = listener(event)
-            except (Exception, SystemExit, asyncio.CancelledError) as error:
-                _log_failure(error)
-                continue
-            if inspect.isawaitable(result):
-                task = asyncio.ensure_future(result)
-                self._tasks.add(task)
-                task.add_done_callback(self._finished)
-
-    def _finished(self, task: "asyncio.Future[Any]") -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            _log_failure(error)
+            listener.tell(event)
 
     async def close(self) -> None:
-        """Give async listeners a second to finish, and cancel the rest."""
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=1)
-        for task in self._tasks:
-            task.cancel()
-
-
-def _log_failure(error: BaseException) -> None:
-    log.error("An on_event listener raised %s\n%s", type(error).__name__, frames_of(error))
+        """Give the listeners a moment to finish, and cancel the rest."""
+        if self._listeners:
+            await asyncio.gather(*(each.close(CLOSING_SECONDS) for each in self._listeners))
