@@ -51,6 +51,11 @@ class RabbitMQParticipant:
         finally:
             self._is_running = False
 
+    @property
+    def trouble(self) -> str | None:
+        """Why it cannot take commands or send replies at present, or None."""
+        return self._server.trouble
+
     async def ready(self) -> None:
         """Wait until it consumes. Entering the block does not wait for a broker that is down."""
         self._require_running()

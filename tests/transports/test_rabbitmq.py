@@ -341,8 +341,11 @@ async def test_a_lost_connection_does_not_interrupt_a_handler(url, cable, name, 
         await bank.entered.get()
         cable.cut()
         bank.open.set()
-        # One reply for the run that went on, and one for the redelivery.
-        assert [(await inbox.replies.get()).outcome.kind for _ in range(2)] == ["succeeded"] * 2
+        assert (await inbox.replies.get()).outcome.kind == "succeeded"
+        # The redelivery comes before this command, and is not run.
+        await transport.send(later := command_for(name))
+        assert (await inbox.replies.get()).key == later.key
+    assert len(bank.calls) == 2
     for secret in ("guest:guest", '"41.11"', "Traceback"):
         assert secret not in caplog.text
 
@@ -373,7 +376,7 @@ async def test_a_killed_broker_loses_nothing_and_its_size_limit_harms_no_other(n
         ):
             large = json.dumps("x" * 200_000)
             await transport.send(command_for(name, "grow", large))
-            assert "100,000" in (await transport.send(command_for(name, "grow", large))).details
+            assert "100000" in (await transport.send(command_for(name, "grow", large))).details
             for size, reason in (("200000", "bad_result"), ("1", None)):
                 await transport.send(command_for(name, "grow", size))
                 outcome = (await inbox.replies.get()).outcome

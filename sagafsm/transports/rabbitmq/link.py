@@ -1,60 +1,66 @@
 """A connection to RabbitMQ that is opened again whenever it is lost."""
 
 import asyncio
-import logging
+import errno
 import ssl
-from collections.abc import Awaitable, Callable
-from urllib.parse import parse_qs
 
-from sagafsm import limits
-from sagafsm.errors import DefinitionError
-from sagafsm.support import urls
-from sagafsm.transports.drivers import split_url, unlogged
-from sagafsm.transports.rabbitmq.driver import (
-    LOGGERS,
-    BrokerRefused,
-    Connection,
-    raise_if_cancelled,
-)
+from sagafsm.transports.rabbitmq.adapter import quietly
+from sagafsm.transports.rabbitmq.address import Address
+from sagafsm.transports.rabbitmq.connection import Connection
+from sagafsm.transports.rabbitmq.failures import BrokerRefused
+from sagafsm.transports.rabbitmq.reporting import Warnings, log
 
-log = logging.getLogger("sagafsm.rabbitmq")
+CONNECT_SECONDS = 10.0
+"""For looking up the host, connecting, TLS and the login together."""
 
-_CONNECT_SECONDS = 10.0
-_HEARTBEAT_SECONDS = 20
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
-_STABLE_SECONDS = 5
-"""After a try that lasted this long, the pauses start again from the shortest."""
-_SECONDS_BETWEEN_WARNINGS = 30
+_STABLE_SECONDS = 5.0
+_OUT_OF_SOCKETS = errno.EMFILE, errno.ENFILE, errno.ENOBUFS
+
+
+class Pauses:
+    """The growing pauses between tries. They start again after a try that lasted a while."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._pause, self._began = 0.0, self._loop.time()
+
+    async def wait(self) -> None:
+        if self._loop.time() - self._began > _STABLE_SECONDS:
+            self._pause = 0.0
+        self._pause = min(2 * self._pause + _FIRST_PAUSE, _LONGEST_PAUSE)
+        await asyncio.sleep(self._pause)
+        self._began = self._loop.time()
 
 
 class Link:
-    """Keeps one connection open. `prepare` runs on each new one, before anyone else gets it."""
+    """Keeps one connection open."""
 
-    def __init__(
-        self,
-        url: str,
-        name: str,
-        tls: ssl.SSLContext | None = None,
-        prepare: Callable[[Connection], Awaitable[None]] | None = None,
-    ) -> None:
-        self._parts = split_url(url, ("amqp", "amqps"))
-        if tls and self._parts.scheme == "amqp":
-            raise DefinitionError(f"tls= has no effect on {urls.public(url)}; use amqps://.")
-        self._name, self._tls, self._prepare = name, tls, prepare
+    def __init__(self, url: str, name: str, tls: ssl.SSLContext | None = None) -> None:
+        self.address, self._name = Address(url, tls), name
+        self.lack: str | None = None
+        """What this process itself lacks, while that is why there is no connection."""
+        self._problem = "no connection yet"
         self._connection: Connection | None = None
         self._changed = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
-        self._closing: asyncio.Task[None] | None = None
-        self._warned_at: float | None = None
-        self.address = urls.public(self._parts.geturl())
-        self.problem = "no connection yet"
-        """The latest thing that went wrong, fit to be shown to the user."""
+        self._warnings = Warnings()
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the link cannot be used, while it is open."""
+        connection = self._connection
+        if self._task is None or self._task.done() or (connection and connection.works):
+            return None
+        if connection and connection.alarm:
+            return f"RabbitMQ at {self.address.public} takes no messages ({connection.alarm})."
+        return f"RabbitMQ at {self.address.public} is out of reach ({self._problem})."
 
     async def open(self) -> None:
         """Return after the first try. A broker that is down is no error; one that refuses is."""
         loop = asyncio.get_running_loop()
         tried: asyncio.Future[BrokerRefused | None] = loop.create_future()
-        with unlogged(*LOGGERS):
+        with quietly():
             self._task = loop.create_task(self._keep_up(tried), name=self._name)
         self._task.add_done_callback(lambda _: self._changed.set())
         if refusal := await asyncio.shield(tried):
@@ -64,7 +70,8 @@ class Link:
         """Wait for a connection that works. Raises `BrokerRefused` if the link is not open."""
         while not (self._connection and self._connection.works):
             if self._task is None or self._task.done():
-                raise BrokerRefused(f"The connection to RabbitMQ at {self.address} is closed.")
+                where = self.address.public
+                raise BrokerRefused(f"The connection to RabbitMQ at {where} is closed.")
             self._changed.clear()
             await self._changed.wait()
         return self._connection
@@ -73,64 +80,48 @@ class Link:
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
-        if self._closing:
-            await asyncio.wait([self._closing])
 
-    def describe(self, error: object) -> str:
-        """An error as short text, without the URL's secrets."""
-        text = str(error or "")
-        if not text:
-            text = "timed out" if isinstance(error, TimeoutError) else "closed"
-        return limits.printable(urls.scrubbed(text, self._parts.geturl()))[:400]
+    def refusal(self, error: Exception) -> BrokerRefused:
+        """A refusal at the start, as the user is told of it."""
+        why = self.address.describe(error)
+        return BrokerRefused(f"RabbitMQ at {self.address.public} cannot be used: {why}.")
 
     async def _keep_up(self, tried: "asyncio.Future[BrokerRefused | None]") -> None:
         """Connect again and again. `tried` gets the result of the first try."""
-        loop, pause = asyncio.get_running_loop(), 0.0
+        pauses = Pauses()
         while True:
-            connection, began = Connection(), loop.time()
+            connection = Connection(self.address, self._name, self._on_change)
             try:
-                await self._connect(connection)
+                async with asyncio.timeout(CONNECT_SECONDS):
+                    await connection.open()
+                self._connection, self.lack, self._problem = connection, None, "closed"
+                self._on_change()
                 if not tried.done():
                     tried.set_result(None)
-                self.problem = self.describe(await asyncio.shield(connection.ended))
-            except (Exception, asyncio.CancelledError) as error:
-                raise_if_cancelled(error)
-                self.problem = self.describe(error)
+                self._problem = self.address.describe(await asyncio.shield(connection.ended))
+            except Exception as error:
+                self._problem = self.address.describe(error)
+                self.lack = self._problem if _is_our_own_lack(error) else None
                 if not tried.done():
-                    if why := connection.why_refused(error, self.problem):
-                        message = f"RabbitMQ at {self.address} cannot be used: {why}."
-                        tried.set_result(BrokerRefused(message))
+                    if isinstance(error, BrokerRefused):
+                        tried.set_result(self.refusal(error))
                         return
                     tried.set_result(None)
             finally:
                 self._connection = None
-                self._closing = loop.create_task(connection.close())
-                await asyncio.shield(self._closing)  # `close` may cancel this task meanwhile.
-            self._warn_of_outage(loop.time())
-            if loop.time() - began > _STABLE_SECONDS:
-                pause = 0.0
-            pause = min(2 * pause + _FIRST_PAUSE, _LONGEST_PAUSE)
-            await asyncio.sleep(pause)
+                await connection.close()
+            self._on_change()
+            await pauses.wait()
 
-    async def _connect(self, connection: Connection) -> None:
-        async with asyncio.timeout(_CONNECT_SECONDS):
-            await connection.open(self._url_with_heartbeat(), self._name, self._tls)
-            if self._prepare:
-                await self._prepare(connection)
-        self._connection = connection
+    def _on_change(self) -> None:
         self._changed.set()
-        if self._warned_at is not None:
-            log.warning("%s: RabbitMQ at %s is back.", self._name, self.address)
-            self._warned_at = None
+        if trouble := self.trouble:
+            self._warnings.warn(self._name, f"{self._name}: {trouble} Trying until it is back.")
+        elif self._warnings.is_over(self._name):
+            log.warning("%s: RabbitMQ at %s is back.", self._name, self.address.public)
 
-    def _warn_of_outage(self, now: float) -> None:
-        if self._warned_at is None or now - self._warned_at > _SECONDS_BETWEEN_WARNINGS:
-            self._warned_at = now
-            message = "%s: RabbitMQ at %s is out of reach (%s). Trying until it is back."
-            log.warning(message, self._name, self.address, self.problem)
 
-    def _url_with_heartbeat(self) -> str:
-        query = self._parts.query
-        if "heartbeat" not in parse_qs(query):
-            query = f"{query}&heartbeat={_HEARTBEAT_SECONDS}".lstrip("&")
-        return self._parts._replace(query=query).geturl()
+def _is_our_own_lack(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in _OUT_OF_SOCKETS
+    return type(error) is RuntimeError  # There is no thread in which to look up the host.

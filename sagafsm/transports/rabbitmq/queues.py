@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 from sagafsm.errors import DefinitionError
 
 _LONGEST_NAME = 250
-"""AMQP allows 255 bytes, and a queue for dead letters adds `.dead`."""
+"""AMQP allows 255 bytes, and the queues beside a queue add `.dead` or `.solo`."""
 
 
 class Queue(NamedTuple):
@@ -53,3 +53,8 @@ def command_queue(url: str, participant: str) -> Queue:
 
 def dead_letter_queue(queue: Queue) -> Queue:
     return Queue(f"{queue.name}.dead")
+
+
+def solo_queue(queue: Queue) -> Queue:
+    """Where commands wait that are to run alone, because one of them may kill its process."""
+    return Queue(f"{queue.name}.solo")

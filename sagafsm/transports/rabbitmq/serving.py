@@ -2,15 +2,31 @@
 
 import asyncio
 import ssl
+import time
+from collections import OrderedDict
 
 import msgspec
 
 from sagafsm.errors import BadData
 from sagafsm.messages import Command, Outcome
 from sagafsm.transports import wire
-from sagafsm.transports.rabbitmq.broker import Broker, TooLarge, Unconfirmed
+from sagafsm.transports.rabbitmq.broker import Broker
+from sagafsm.transports.rabbitmq.channel import Message
+from sagafsm.transports.rabbitmq.failures import TooLarge, Unconfirmed
 from sagafsm.transports.rabbitmq.queues import Delivery, command_queue
+from sagafsm.transports.rabbitmq.reporting import log
+from sagafsm.transports.rabbitmq.suspects import DEATHS, Suspects
 from sagafsm.transports.serving import Served, ServeOptions
+
+ROOM_SECONDS = 30.0
+"""How long a reply waits for room in a full queue before it is set aside."""
+DEADLY_SECONDS = 600.0
+"""How long the retries of a deadly command are set aside without running."""
+
+_MOST_ANSWERED = 10_000
+
+_Attempt = tuple[str, int]
+"""A call's key, and the number of the attempt."""
 
 
 async def serve(service: Served, url: str, options: ServeOptions) -> None:
@@ -35,30 +51,117 @@ class QueueServer:
         self._service = service
         self._broker = Broker(url, f"sagafsm participant {service.name}", tls)
         self._queue = command_queue(url, service.name)
-        self._broker.consume(self._queue, self._take, service.concurrency)
+        self._suspects = Suspects(self._broker, self._queue, self._take_alone, self._take_deadly)
+        self._broker.consume_unsettled(
+            self._queue, self._take, service.concurrency, self._suspects.look
+        )
+        self._running: dict[_Attempt, asyncio.Future[None]] = {}
+        self._answered: OrderedDict[_Attempt, None] = OrderedDict()
+        """The latest attempts that were answered after the broker had taken them back."""
+        self._deadly_until: dict[str, float] = {}
+        """The keys of the calls that were set aside. Their retries would be as deadly."""
+
+    @property
+    def trouble(self) -> str | None:
+        return self._broker.trouble
 
     async def open(self) -> None:
-        await self._broker.open()
+        self._suspects.start()
+        try:
+            await self._broker.open()
+        except BaseException:
+            await self._suspects.stop()
+            raise
 
     async def ready(self) -> None:
         await self._broker.consuming()
 
     async def close(self, drain: float) -> None:
-        await self._broker.close(drain)
-
-    async def _take(self, delivery: Delivery) -> None:
         try:
-            command, is_copy = wire.decode_command(delivery.body)
-            if not delivery.reply_to:
+            await self._suspects.stop()
+        finally:
+            await self._broker.close(drain)
+
+    async def _take(self, message: Message) -> None:
+        if not (taken := await self._read(message)):
+            return
+        command, is_copy = taken
+        attempt, is_redelivered = (command.key, command.attempt), message.delivery.redelivered
+        if is_redelivered and not self._has_run(attempt):
+            if await self._suspects.count_loss(message):
+                return
+        elif message.nears_delivery_limit and await self._suspects.put_back(message):
+            return
+        await self._suspects.gate.passed()
+        # If the broker has taken it back meanwhile, it will come again.
+        if message.is_held:
+            await self._answer(message, command, is_copy or is_redelivered)
+
+    async def _take_alone(self, message: Message) -> None:
+        if taken := await self._read(message):
+            await self._answer(message, taken[0], is_repeat=True)
+
+    async def _take_deadly(self, message: Message) -> None:
+        if taken := await self._read(message):
+            now = time.monotonic()
+            self._deadly_until = {key: t for key, t in self._deadly_until.items() if t > now}
+            self._deadly_until[taken[0].key] = now + DEADLY_SECONDS
+            await self._answer(message, taken[0], is_repeat=True)
+
+    async def _read(self, message: Message) -> tuple[Command, bool] | None:
+        """The command, and whether it is a copy. A message that is none is set aside."""
+        try:
+            taken = wire.decode_command(message.delivery.body)
+            if not message.delivery.reply_to:
                 raise BadData("malformed: it has no reply_to property")
         except BadData as error:
-            await self._broker.dead_letter(self._queue, delivery, str(error))
-            return
-        if refusal := self._service.refusal(command):
-            await self._broker.dead_letter(self._queue, delivery, refusal)
-        outcome = await self._service.run(command, redelivered=delivery.redelivered or is_copy)
+            await self._broker.dead_letter(self._queue, message.delivery, str(error))
+            message.settle()
+            return None
+        return taken
+
+    def _has_run(self, attempt: _Attempt) -> bool:
+        return attempt in self._running or attempt in self._answered
+
+    async def _answer(self, message: Message, command: Command, is_repeat: bool) -> None:
+        """Run a command and reply, unless this process does or has done so for this attempt.
+
+        The broker takes a command back if its handler outlasts the connection or the broker's
+        `consumer_timeout`. To run it at each delivery would never end.
+        """
+        attempt, gate = (command.key, command.attempt), self._suspects.gate
+        while is_repeat and (earlier := self._running.get(attempt)):
+            await asyncio.shield(earlier)
+            await gate.passed()
+        if is_repeat and attempt in self._answered:
+            return message.settle()
+        running = self._running[attempt] = asyncio.get_running_loop().create_future()
+        gate.running.add(running)
         try:
-            await self._reply(command, outcome, delivery.reply_to)
+            await self._run(message.delivery, command, is_repeat)
+            if not message.is_held:
+                self._answered[attempt] = None
+                if len(self._answered) > _MOST_ANSWERED:
+                    self._answered.popitem(last=False)
+            message.settle()
+        finally:
+            self._running.pop(attempt, None)
+            gate.running.discard(running)
+            running.set_result(None)
+
+    async def _run(self, delivery: Delivery, command: Command, is_repeat: bool) -> None:
+        if self._deadly_until and self._deadly_until.get(command.key, 0) > time.monotonic():
+            what = f"'{command.name}' of {command.saga} {command.saga_id!r}"
+            why = f"{what} ended its participant's process {DEATHS} times while it ran alone"
+            log.error("%s.", why)
+            await self._broker.dead_letter(self._queue, delivery, f"deadly: {why}")
+            outcome = Outcome.failure("doubt", "killed_participant", why)
+        else:
+            if refusal := self._service.refusal(command):
+                await self._broker.dead_letter(self._queue, delivery, refusal)
+            outcome = await self._service.run(command, redelivered=is_repeat)
+        try:
+            await self._reply(command, outcome, delivery.reply_to or "")
         except Unconfirmed as error:
             reply = Delivery(
                 wire.encode_reply(command, outcome), redelivered=False, reply_to=delivery.reply_to
@@ -68,10 +171,14 @@ class QueueServer:
     async def _reply(self, command: Command, outcome: Outcome, queue: str) -> None:
         """Publish an outcome. If it is too large, it goes without its result or its details."""
         try:
-            await self._broker.publish(wire.encode_reply(command, outcome), queue)
+            await self._broker.publish(
+                wire.encode_reply(command, outcome), queue, wait_for_room=ROOM_SECONDS
+            )
         except TooLarge as error:
             if outcome.kind == "succeeded":
                 outcome = wire.lost_result(error)
             else:
                 outcome = msgspec.structs.replace(outcome, details=None)
-            await self._broker.publish(wire.encode_reply(command, outcome), queue)
+            await self._broker.publish(
+                wire.encode_reply(command, outcome), queue, wait_for_room=ROOM_SECONDS
+            )

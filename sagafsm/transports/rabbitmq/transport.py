@@ -3,11 +3,12 @@
 import functools
 import ssl
 
-from sagafsm.errors import BadData
+from sagafsm.errors import BadData, NoCapacity
 from sagafsm.messages import Command, Outcome
 from sagafsm.transports import wire
 from sagafsm.transports.protocol import Inbox
-from sagafsm.transports.rabbitmq.broker import Broker, Unconfirmed
+from sagafsm.transports.rabbitmq.broker import Broker
+from sagafsm.transports.rabbitmq.failures import QueueFull, Unconfirmed
 from sagafsm.transports.rabbitmq.queues import Delivery, Queue, command_queue, prefixed_queue
 
 _REPLIES_AT_ONCE = 1024
@@ -26,6 +27,11 @@ class RabbitMQTransport:
     def __repr__(self) -> str:
         return f"RabbitMQTransport({self._broker.address!r})"
 
+    @property
+    def trouble(self) -> str | None:
+        """Why it cannot send commands or take replies at present, or None."""
+        return self._broker.trouble
+
     async def open(self, inbox: Inbox) -> None:
         self._inbox, self._broker = inbox, self._new_broker()
         self._replies = prefixed_queue(self._url, "replies", inbox.application)
@@ -36,24 +42,34 @@ class RabbitMQTransport:
         application, name = self._inbox.application, command.participant
         if (queue := self._command_queues.get(name)) is None:
             queue = self._command_queues[name] = command_queue(self._url, name)
+        self._require_socket()
+        # Give up just before the runner's timeout, which would count as doubt.
+        timeout = command.timeout - min(command.timeout / 5, 1.0)
         try:
             await self._broker.publish(
                 wire.encode_command(command, application),
                 queue.name,
                 needs=(queue, self._replies),
-                # Give up just before the runner's timeout, which would count as doubt.
-                timeout=command.timeout - min(command.timeout / 5, 1.0),
+                timeout=timeout,
+                # The last try needs time for its answer, or else a refusal would become doubt.
+                wait_for_room=timeout - min(timeout / 2, 5.0),
                 repeat=lambda: wire.encode_command(command, application, redelivered=True),
                 reply_to=self._replies.name,
             )
         except Unconfirmed as error:
             if not error.maybe_sent:
-                return Outcome.failure("unavailable", "broker_unavailable", str(error))
+                self._require_socket()
+                reason = "queue_full" if isinstance(error, QueueFull) else "broker_unavailable"
+                return Outcome.failure("unavailable", reason, str(error))
             # A reply may still come, so the runner's timeout decides.
         return None
 
     async def close(self) -> None:
         await self._broker.close(_LAST_REPLIES_SECONDS)
+
+    def _require_socket(self) -> None:
+        if lack := self._broker.lack:
+            raise NoCapacity(f"This process cannot connect to RabbitMQ: {lack}")
 
     async def _take(self, delivery: Delivery) -> None:
         try:
