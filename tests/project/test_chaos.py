@@ -1,63 +1,91 @@
+"""The chaos run in short, and proof that each of its checks can fail."""
+
 import asyncio
+import contextlib
+import random
 from decimal import Decimal
 
-import psycopg
+import attrs
 import pytest
 
-from benchmarks import chaos, chaos_services
-from benchmarks.chaos_judge import judge
-from definitions.order import OrderSaga
-from sagafsm import Runner
+from benchmarks.chaos.blows import Blow
+from benchmarks.chaos.deployments import Deployment
+from benchmarks.chaos.judge import judge
+from benchmarks.chaos.orders import OPTIONAL, Order, OrderSaga, is_sound, orders_for
+from benchmarks.chaos.run import run
+from benchmarks.chaos.services import connect, create_databases, handlers_for, hang_marker
+from benchmarks.chaos.settings import Settings
+from benchmarks.chaos.shop import Shop
+from sagafsm import Client, Rejected, Runner
 from sagafsm.participant.barrier import rules
+
+# Each wait ends as soon as its orders do, so the bounds are wide enough for a loaded machine.
+SHORT = Settings(
+    under_way=10,
+    crowd=30,
+    concurrency=4,
+    lease=2,
+    heartbeat=3,
+    timeout=10,
+    sickness=(1.5, 1.5),
+    outage=(0, 0.5),
+    promptly=20,
+)
+KINDS = ["kill-participant", "restart-database", "restart-broker"]
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize(("deploy", "blows"), [(chaos.orchestrated, 6), (chaos.choreographed, 4)])
-def test_a_short_chaos_run(tmp_path, deploy, blows):
-    result = chaos.run(240, seed=1, logs=tmp_path, deploy=deploy)
+@pytest.mark.parametrize("choreography", [False, True])
+def test_a_short_chaos_run(tmp_path, choreography):
+    sagas = 40 * len(KINDS)
+    result = run(sagas, KINDS, tmp_path, SHORT, choreography=choreography)
     verdict = result.judgement
-    assert (verdict.faults, result.stuck) == ([], 0)
-    assert len(verdict.complete) + len(verdict.undone) == 240
+    assert (result.faults, result.stuck) == ([], 0)
+    assert len(verdict.complete) + len(verdict.undone) == sagas
     assert len(verdict.complete) > len(verdict.undone) > len(verdict.refunded) > 0
-    assert len(result.blows) == blows
-    assert result.retries > 0
+    assert sorted(blow.kind for blow in result.blows) == sorted(KINDS)
 
 
-ORDERS = chaos_services.orders_for(80, seed=1)
+ORDERS = orders_for(80, seed=1)
 
 
-class Repeating:
-    """A network that delivers every call twice."""
+class Wrapped:
+    """A service whose handlers go through `around(name, work, call)`."""
 
-    def __init__(self, service):
-        self._service = service
+    def __init__(self, service, around):
+        self._service, self._around = service, around
 
     def __getattr__(self, name):
         handler = getattr(self._service, name)
 
-        async def twice(order: chaos_services.Order, call):
-            await handler(order, call)
-            return await handler(order, call)
+        async def wrapped(order: Order, call):
+            return await self._around(name, lambda: handler(order, call), call)
 
-        return twice
+        return wrapped
 
 
-async def run_orders(url):
-    chaos_services.create_databases(url)
-    services = chaos_services.handlers_for(url)
-    participants = {name: Repeating(service) for name, service in services.items()}
+async def twice(name, work, call):
+    """A network that delivers every call twice."""
+    await work()
+    return await work()
+
+
+async def run_orders(url, folder):
+    create_databases(url)
+    services = handlers_for(url, folder)
+    participants = {name: Wrapped(service, twice) for name, service in services.items()}
     async with Runner([OrderSaga], participants, ":memory:", concurrency=4) as runner:
         await asyncio.gather(*(runner.run(OrderSaga, order, id) for id, order in ORDERS.items()))
     for service in services.values():
         await service.close()
 
 
-async def test_a_pivot_that_is_refused_after_a_lost_reply_needs_no_operator(postgres_url):
-    chaos_services.create_databases(postgres_url)
-    services = chaos_services.handlers_for(postgres_url)
-    orders = {"acid": chaos_services.Order("ACID", 1, Decimal(5))}
+async def test_a_pivot_that_is_refused_after_a_lost_reply_needs_no_operator(postgres_url, tmp_path):
+    create_databases(postgres_url)
+    services = handlers_for(postgres_url, tmp_path)
+    orders = {"acid": Order("ACID", 1, Decimal(5))}
 
-    async def ship(order: chaos_services.Order, call):
+    async def ship(order: Order, call):
         try:
             await services["shipping"].ship(order, call)
         finally:
@@ -73,19 +101,23 @@ async def test_a_pivot_that_is_refused_after_a_lost_reply_needs_no_operator(post
     assert (verdict.faults, verdict.refunded) == ([], {"acid"})
 
 
-async def test_the_judge_fails_services_whose_barrier_is_broken(postgres_url, monkeypatch):
+async def test_the_judge_fails_services_whose_barrier_is_broken(
+    postgres_url, tmp_path, monkeypatch
+):
     monkeypatch.setattr(rules.Row, "needs_work", lambda self, call: True)
-    await run_orders(postgres_url)
+    await run_orders(postgres_url, tmp_path)
     verdict = judge(postgres_url, ORDERS)
     assert (verdict.complete, verdict.undone) == (set(), set())
     assert len(verdict.faults) > len(ORDERS)
 
 
-async def test_the_judge_notices_any_one_wrong_row(postgres_url):
-    await run_orders(postgres_url)
+async def test_the_judge_notices_any_one_wrong_row(postgres_url, tmp_path):
+    await run_orders(postgres_url, tmp_path)
     verdict = judge(postgres_url, ORDERS)
     assert verdict.faults == []
-    sold, refunded = min(verdict.complete), min(verdict.refunded)
+    sold = min(id for id in verdict.complete if ORDERS[id].skips is None)
+    picked_up = min(id for id in verdict.complete if ORDERS[id].skips == "shipping")
+    refunded = min(verdict.refunded)
     lost = judge(postgres_url, ORDERS | {"lost": ORDERS[sold]})
     assert lost.faults == ["lost is neither complete nor wholly undone: [[], [], [], []]"]
 
@@ -98,11 +130,89 @@ async def test_the_judge_notices_any_one_wrong_row(postgres_url):
         ("payments", "accounts", "UPDATE accounts SET balance = 0.01 WHERE name = 'seller-ACID'"),
         ("shipping", "parcels", f"DELETE FROM parcels WHERE id = '{sold}'"),
         ("shipping", "parcels", f"INSERT INTO parcels VALUES ('{refunded}')"),
+        ("shipping", "parcels", f"INSERT INTO parcels VALUES ('{picked_up}')"),
         ("shipping", "parcels", "INSERT INTO parcels VALUES ('unheard-of')"),
     ):
-        url = chaos_services.database_of(postgres_url, service)
-        with psycopg.connect(url, autocommit=True) as db:
+        with connect(postgres_url, service) as db:
             db.execute(f"CREATE TEMPORARY TABLE sound AS TABLE {table}; {change}")
             assert judge(postgres_url, ORDERS).faults, change
             db.execute(f"DELETE FROM {table}; INSERT INTO {table} TABLE sound")
     assert judge(postgres_url, ORDERS).faults == []
+
+
+async def as_it_is(name, work, call):
+    return await work()
+
+
+@pytest.fixture
+def hang(postgres_url, tmp_path):
+    """Lets a participant hang, under a runner in this process. Gives the blow, once judged."""
+    create_databases(postgres_url)
+    store = str(tmp_path / "sagas.db")
+    deployment = Deployment(tmp_path, None, None, postgres_url, proxies={})
+
+    def deal(expects_left, limits):
+        with (
+            Client(store) as client,
+            contextlib.closing(Shop(dict(ORDERS), postgres_url, [client])) as shop,
+        ):
+            settings = attrs.evolve(SHORT, crowd=20, sickness=(0.1, 0.1), **limits)
+            blow = Blow("hang-participant", deployment, shop, settings, random.Random(1))
+            blow.strike()
+            # A short limit on the recovery must not catch orders that are merely slow.
+            assert shop.wait(lambda: shop.moving() == expects_left, 60)
+            blow.await_recovery()
+            return blow
+
+    async def hang(around=as_it_is, *, leaves=(), **limits):
+        services = handlers_for(postgres_url, tmp_path)
+        participants = {name: Wrapped(service, around) for name, service in services.items()}
+        async with Runner([OrderSaga], participants, store, drain=0):
+            blow = await asyncio.to_thread(deal, set(leaves), limits)
+        for service in services.values():
+            await service.close()
+        return blow
+
+    return hang
+
+
+async def test_a_blow_that_stays_where_it_is_and_passes_has_no_fault(hang):
+    blow = await hang()
+    assert blow.faults == []
+    assert blow.delay > 0
+
+
+@pytest.mark.parametrize("has_its_effect", [False, True])
+async def test_one_stalled_saga_among_flowing_ones_is_a_fault(hang, has_its_effect):
+    """With the last effect in the services' tables, only the store shows the stall."""
+    assert is_sound("order-3", ORDERS["order-3"]) and ORDERS["order-3"].skips != "inventory"
+
+    async def around(name, work, call):
+        if (name, call.saga_id) != ("complete_order", "order-3"):
+            return await work()
+        if has_its_effect:
+            await work()
+        return await asyncio.Event().wait()
+
+    blow = await hang(around, leaves=["order-3"], recovery=0.5)
+    assert (blow.victim, blow.faults) == ("inventory", ["stalled for 0.5 s after it: order-3"])
+
+
+async def test_trouble_that_delays_other_participants_is_a_fault(hang, tmp_path):
+    async def around(name, work, call):
+        while any(hang_marker(tmp_path, service).exists() for service in OPTIONAL):
+            await asyncio.sleep(0.05)
+        return await work()
+
+    [fault] = (await hang(around, promptly=0.5)).faults
+    assert fault.startswith("it spread to orders that do not need it: order-")
+
+
+async def test_trouble_that_undoes_other_orders_is_a_fault(hang):
+    async def around(name, work, call):
+        if name == "charge_card":
+            raise Rejected("overloaded")
+        return await work()
+
+    [fault] = (await hang(around)).faults
+    assert fault.startswith("sound orders were undone: order-")

@@ -3,10 +3,9 @@
 from collections import defaultdict
 
 import attrs
-import psycopg
 
-from benchmarks.chaos_services import BALANCES, STOCK, customer_of, database_of
-from definitions.order import Order
+from benchmarks.chaos.orders import BALANCES, OPTIONAL, STOCK, Order, customer_of
+from benchmarks.chaos.services import connect
 
 
 @attrs.define
@@ -21,7 +20,7 @@ class Judgement:
 def judge(databases: str, orders: dict[str, Order]) -> Judgement:
     def table(service: str, query: str) -> dict[str, list]:
         found = defaultdict(list)
-        with psycopg.connect(database_of(databases, service)) as db:
+        with connect(databases, service) as db:
             for key, value in db.execute(f"{query} ORDER BY 2 DESC"):
                 found[key].append(value)
         return found
@@ -35,14 +34,14 @@ def judge(databases: str, orders: dict[str, Order]) -> Judgement:
     closed, verdict = table("orders", "SELECT id, true FROM closed"), Judgement()
     stock, balances = dict(STOCK), dict(BALANCES)
     for id, order in orders.items():
-        found, units, amount = [each.pop(id, []) for each in effects], order.quantity, order.amount
-        there_and_back = [["created", "cancelled"], [units, -units], [amount, -amount]]
-        if found == [["created", "completed"], [units], [amount], ["parcel"]] and id not in closed:
+        found = [each.pop(id, []) for each in effects]
+        if id not in closed and found == _rows_if_complete(order):
             verdict.complete.add(id)
-            stock[order.sku] -= units
-            balances[customer_of(id)] -= amount
-            balances[f"seller-{order.sku}"] += amount
-        elif id in closed and any(found == there_and_back[:n] + [[]] * (4 - n) for n in range(4)):
+            _, units, amounts, _ = found
+            stock[order.sku] -= sum(units)
+            balances[customer_of(id)] -= sum(amounts)
+            balances[f"seller-{order.sku}"] += sum(amounts)
+        elif id in closed and found in _rows_if_undone(order):
             verdict.undone.add(id)
             verdict.refunded.update([id] if found[2] else [])
         else:
@@ -59,3 +58,20 @@ def judge(databases: str, orders: dict[str, Order]) -> Judgement:
             if held[name] != [value] or value < 0
         ]
     return verdict
+
+
+def _rows_if_complete(order: Order) -> list[list]:
+    rows = [["created", "completed"], [order.quantity], [order.amount], ["parcel"]]
+    return _without_skipped(order, rows)
+
+
+def _rows_if_undone(order: Order) -> list[list[list]]:
+    """One possibility for each step that the order may have reached."""
+    units, amount = order.quantity, order.amount
+    there_and_back = [["created", "cancelled"], [units, -units], [amount, -amount]]
+    return [_without_skipped(order, there_and_back[:n] + [[]] * (4 - n)) for n in range(4)]
+
+
+def _without_skipped(order: Order, rows: list[list]) -> list[list]:
+    by_service = zip(("orders", *OPTIONAL), rows, strict=True)
+    return [[] if service == order.skips else each for service, each in by_service]

@@ -1,50 +1,33 @@
-"""The order saga's four services for a chaos run, each with a PostgreSQL database of its own.
+"""The saga's four services, each with a PostgreSQL database of its own.
 
 Their work is not idempotent, and writes a row each time that it runs. Only the barrier stands
-between a duplicate and a doubled effect. As an app, this needs CHAOS_DATABASES and CHAOS_BROKER.
+between a duplicate and a doubled effect.
 """
 
+import asyncio
 import os
-import random
-import zlib
 from decimal import Decimal
+from pathlib import Path
 
 import psycopg
 
-from definitions.order import Order, OrderSaga  # noqa: F401
+from benchmarks.chaos.orders import BALANCES, STOCK, Order, customer_of
 from sagafsm import Barrier, Call, Rejected
 
-STOCK = {f"A{number}": 10_000_000 for number in range(20)} | {"ACID": 10_000_000, "RARE": 25}
-CUSTOMERS = 50
-BALANCES = (
-    {f"customer-{number}": Decimal(10**9) for number in range(CUSTOMERS)}
-    | {f"customer-{number}": Decimal(300) for number in range(4)}
-    | {f"seller-{sku}": Decimal(0) for sku in STOCK}
-)
 TABLES = {
-    "orders": "CREATE TABLE changes (id TEXT, change TEXT); CREATE TABLE closed (id TEXT UNIQUE)",
+    "orders": "CREATE TABLE changes (id TEXT, change TEXT); CREATE TABLE closed (id TEXT UNIQUE); "
+    "CREATE INDEX ON changes (id) WHERE change = 'completed'",
     "inventory": "CREATE TABLE moves (id TEXT, units INT); "
     "CREATE TABLE stock (sku TEXT PRIMARY KEY, units INT)",
     "payments": "CREATE TABLE ledger (number SERIAL, id TEXT, amount NUMERIC); "
     "CREATE TABLE accounts (name TEXT PRIMARY KEY, balance NUMERIC)",
     "shipping": "CREATE TABLE parcels (id TEXT)",
 }
+POISONED = 86
+"""The exit status of a process that a poisonous command has ended."""
+BOUNDED = {"connect_timeout": 10, "options": "-c statement_timeout=30s"}
+"""Options for a connection, so that no wait of the run's own can pass for a stall of sagafsm's."""
 barrier = Barrier()
-
-
-def orders_for(count: int, seed: int) -> dict[str, Order]:
-    """Some find no stock, some no money, and some cannot be shipped."""
-    chance, skus = random.Random(seed), list(STOCK)
-    return {
-        f"order-{number}": Order(
-            chance.choice(skus), chance.randint(1, 5), Decimal(chance.randint(100, 20_000)) / 100
-        )
-        for number in range(count)
-    }
-
-
-def customer_of(id: str) -> str:
-    return f"customer-{zlib.crc32(id.encode()) % CUSTOMERS}"
 
 
 def database_of(databases: str, service: str) -> str:
@@ -52,12 +35,15 @@ def database_of(databases: str, service: str) -> str:
     return f"{databases}_{service}"
 
 
+def connect(databases: str, service: str) -> psycopg.Connection:
+    return psycopg.connect(database_of(databases, service), autocommit=True, **BOUNDED)
+
+
 def create_databases(databases: str) -> None:
     for service, tables in TABLES.items():
-        url = database_of(databases, service)
         with psycopg.connect(databases, autocommit=True) as db:
-            db.execute(f"CREATE DATABASE {url.rpartition('/')[2]}")
-        with psycopg.connect(url) as db:
+            db.execute(f"CREATE DATABASE {database_of(databases, service).rpartition('/')[2]}")
+        with connect(databases, service) as db:
             barrier.create_table(db)
             db.execute(tables)
             if service == "inventory":
@@ -66,26 +52,37 @@ def create_databases(databases: str) -> None:
                 db.cursor().executemany("INSERT INTO accounts VALUES (%s, %s)", BALANCES.items())
 
 
+def hang_marker(folder: Path, service: str) -> Path:
+    """While this file exists, every handler of the service hangs."""
+    return folder / f"{service}.hangs"
+
+
 class _Service:
-    def __init__(self, databases: str) -> None:
-        self._url = database_of(databases, type(self).__name__.lower())
+    def __init__(self, databases: str, folder: Path) -> None:
+        name = type(self).__name__.lower()
+        self._url, self._hang_marker = database_of(databases, name), hang_marker(folder, name)
         self._idle: list[psycopg.AsyncConnection] = []
+        # All the handlers that hung wake at once, and the server takes only so many connections.
+        self._connections = asyncio.Semaphore(16)
 
     async def _once(self, call: Call, work, *arguments, afterwards: str = ""):
-        if self._idle:
-            db = self._idle.pop()
-        else:
-            db = await psycopg.AsyncConnection.connect(self._url, autocommit=True)
-        try:
-            result = await barrier.run_async(db, call, work, db, call.saga_id, *arguments)
-            if afterwards:
-                await db.execute(afterwards, [call.saga_id])
-            return result
-        finally:
-            self._idle.append(db)
-            if db.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
-                # After a restart, the others are dead too.
-                await self.close()
+        while self._hang_marker.exists():
+            await asyncio.sleep(0.2)
+        async with self._connections:
+            db = self._idle.pop() if self._idle else await self._connect()
+            try:
+                result = await barrier.run_async(db, call, work, db, call.saga_id, *arguments)
+                if afterwards:
+                    await db.execute(afterwards, [call.saga_id])
+                return result
+            finally:
+                self._idle.append(db)
+                if db.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+                    # After a restart, the others are dead too.
+                    await self.close()
+
+    async def _connect(self) -> psycopg.AsyncConnection:
+        return await psycopg.AsyncConnection.connect(self._url, autocommit=True, **BOUNDED)
 
     async def close(self) -> None:
         idle, self._idle = self._idle, []
@@ -125,7 +122,13 @@ class Inventory(_Service):
 
 class Payments(_Service):
     async def charge_card(self, order: Order, call: Call) -> str:
-        return await self._once(call, self._transfer, order.sku, order.amount)
+        try:
+            return await self._once(call, self._transfer, order.sku, order.amount)
+        finally:
+            # The money has moved, and no reply will ever say so. The step comes before the pivot,
+            # so the saga can still end truthfully by itself: it must refund.
+            if order.is_poisonous:
+                os._exit(POISONED)
 
     async def refund_card(self, order: Order, call: Call) -> None:
         await self._once(call, self._transfer, order.sku, -order.amount)
@@ -149,11 +152,6 @@ class Shipping(_Service):
         await db.execute("INSERT INTO parcels VALUES (%s)", [id])
 
 
-def handlers_for(databases: str) -> dict[str, object]:
-    return {
-        kind.__name__.lower(): kind(databases) for kind in (Orders, Inventory, Payments, Shipping)
-    }
-
-
-handlers = handlers_for(os.environ.get("CHAOS_DATABASES", ""))
-participants = dict.fromkeys(handlers, os.environ.get("CHAOS_BROKER", ""))
+def handlers_for(databases: str, folder: Path) -> dict[str, object]:
+    kinds = Orders, Inventory, Payments, Shipping
+    return {kind.__name__.lower(): kind(databases, folder) for kind in kinds}

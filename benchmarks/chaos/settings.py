@@ -1,0 +1,29 @@
+"""How hard a chaos run pushes, and how long it waits. All times are in seconds."""
+
+import attrs
+
+
+@attrs.frozen
+class Settings:
+    """The defaults are those of the long run, which keeps sagafsm's own lease and heartbeat."""
+
+    under_way: int = 200
+    """How many orders the shop keeps under way."""
+    crowd: int = 800
+    """How many more it places while a participant is sick. They must outnumber the places."""
+    concurrency: int = 48
+    """The places for calls in each runner or peer."""
+    lease: float = 10
+    heartbeat: int | None = None
+    timeout: float = 15
+    """That of each attempt. The longer blows outlast it, so that attempts end in doubt."""
+    sickness: tuple[float, float] = (5, 18)
+    """The least and the most time for which a participant is sick."""
+    outage: tuple[float, float] = (0, 2)
+    """The same for a server that is down, or whose new connections are silent too."""
+    recovery: float = 60
+    """Every order that was placed before a blow's end must have ended this long after it."""
+    promptly: float = 10
+    """The most that an order may take while a participant that it does not need is sick."""
+    patience: float = 300
+    """The bound on every other wait."""

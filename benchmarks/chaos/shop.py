@@ -1,0 +1,151 @@
+"""Places the orders, and follows them from outside: in the order service's tables, and by client.
+
+There is no operator, so a saga that gets stuck stays stuck.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable, Collection
+
+import attrs
+import psycopg
+
+from benchmarks.chaos import services
+from benchmarks.chaos.orders import Order, OrderSaga
+from sagafsm import Client, StoreUnavailable
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+_ENDED = """
+SELECT id, true FROM changes WHERE change = 'completed' AND id = ANY(%(ids)s)
+UNION ALL SELECT id, false FROM closed WHERE id = ANY(%(ids)s)
+"""
+
+
+class Shop:
+    """It works only during `wait`, so the whole run needs just one thread.
+
+    `clients` has each store's client, and first that of the store where orders are placed.
+    `meanwhile` is called several times a second during every wait.
+    """
+
+    def __init__(
+        self,
+        orders: dict[str, Order],
+        databases: str,
+        clients: Collection[Client],
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.orders, self.ids = orders, list(orders)
+        self.clients = list(dict.fromkeys(clients))
+        self._databases, self._meanwhile = databases, meanwhile
+        self._db: psycopg.Connection | None = None
+        self.placed = 0
+        self.allowed = 0
+        """How many orders may have been placed by now."""
+        self.keeps_under_way = 0
+        """While fewer than this are under way, it places as many more as are allowed."""
+        self.under_way: dict[str, float] = {}
+        """The orders whose end the order service has not seen, with when each was placed."""
+        self.took: dict[str, float] = {}
+        """For each of the others, the seconds from placing it to its end."""
+        self.completed: set[str] = set()
+        self._stalled: set[str] = set()
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db = None
+
+    def wait(self, condition: Callable[[], object], seconds: float) -> bool:
+        """Whether the condition came true in time. Orders are placed and followed meanwhile."""
+        deadline = time.monotonic() + seconds
+        while True:
+            is_last_look = time.monotonic() >= deadline
+            self._meanwhile()
+            # After a restart of the database, the next look reconnects.
+            with contextlib.suppress(StoreUnavailable, psycopg.OperationalError):
+                self._note_endings()
+                room = self.keeps_under_way - len(self.under_way)
+                self.place_until(min(self.allowed, self.placed + room))
+                if condition():
+                    return True
+            if is_last_look:
+                return False
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def work_for(self, seconds: float) -> None:
+        self.wait(lambda: False, seconds)
+
+    def place_until(self, count: int) -> None:
+        for id in self.ids[self.placed : count]:
+            self.clients[0].start(OrderSaga, self.orders[id], id)
+            self.under_way[id] = time.monotonic()
+            self.placed += 1
+
+    def poison_next_order(self) -> str:
+        """Make the next order poisonous, and sure to reach its charge. Gives its id."""
+        id = self.ids[self.placed]
+        self.orders[id] = attrs.evolve(self.orders[id], sku="A0", skips=None, is_poisonous=True)
+        return id
+
+    def place_evenly(self, count: int, seconds: float) -> list[str]:
+        """Place so many orders in that time, however many are under way. Gives their ids."""
+        first, began = self.placed, time.monotonic()
+        self.allowed = first
+
+        def place_those_due() -> bool:
+            share = min(1.0, (time.monotonic() - began) / seconds)
+            self.place_until(first + round(count * share))
+            return share == 1
+
+        self.wait(place_those_due, seconds)
+        return self.ids[first : self.placed]
+
+    def durations(self, ids: Collection[str], most: float) -> dict[str, float]:
+        """How long each order took. It waits until each has ended, or has taken over `most`."""
+
+        def age(id: str) -> float:
+            return self.took[id] if id in self.took else time.monotonic() - self.under_way[id]
+
+        self.wait(lambda: all(id in self.took or age(id) > most for id in ids), most)
+        return {id: age(id) for id in ids}
+
+    def stalled(self, seconds: float) -> list[str]:
+        """Wait for the end of every order that has been placed so far. Gives those that lack it.
+
+        An order has ended when the order service and every store say so. Later orders flow
+        meanwhile, but cannot stand in for one of these. Each stalled order is given only once.
+        """
+        watched = set(self.ids[: self.placed]) - self._stalled
+        left = watched & self.under_way.keys()
+
+        def have_ended() -> bool:
+            nonlocal left
+            # The stores cost more to ask, so they are asked last.
+            left = (watched & self.under_way.keys()) or (watched & self.moving())
+            return not left
+
+        self.wait(have_ended, seconds)
+        self._stalled |= left
+        for id in left:
+            self.under_way.pop(id, None)  # It must not keep new orders from being placed.
+        return sorted(left)
+
+    def was_undone(self, id: str) -> bool:
+        return id in self.took and id not in self.completed
+
+    def moving(self) -> set[str]:
+        """The orders that some store expects to go on by themselves."""
+        statuses = "running", "compensating"
+        return {each.id for client in self.clients for each in client.find(status=statuses)}
+
+    def _note_endings(self) -> None:
+        if self._db is None or self._db.closed:
+            self._db = services.connect(self._databases, "orders")
+            # A plan that was made while the tables were small would go on reading all their rows.
+            self._db.execute("SET enable_seqscan = off")
+        for id, is_completed in self._db.execute(_ENDED, {"ids": list(self.under_way)}):
+            if id in self.under_way:
+                self.took[id] = time.monotonic() - self.under_way.pop(id)
+            if is_completed:
+                self.completed.add(id)
