@@ -13,13 +13,15 @@ from sagafsm.client.blocking import Client
 from sagafsm.definition.serialization import to_json
 from sagafsm.dsl.saga import Saga
 from sagafsm.errors import BadData
-from sagafsm.runtime.health import Health, StoreWatch, trouble_of
+from sagafsm.runtime.health import Health, StoreWatch
 from sagafsm.runtime.lifetime import Lifetime
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.peer_protocol import PeerTransaction
 from sagafsm.stores.protocol import Effects
 from sagafsm.support.threads import in_thread
+from sagafsm.telemetry import Meters
+from sagafsm.transports.bus import trouble_of
 from sagafsm.validation import runnable
 
 
@@ -59,6 +61,7 @@ class Observer:
         mailbox = Mailbox(("observers", store.identity), topics)
         connection = await self._bus.join([mailbox], inbox.receive)
         stack.push_async_callback(connection.close)
+        stack.callback(Meters(store).close)
         watch = StoreWatch(store)
         stack.callback(asyncio.create_task(watch.run()).cancel)
         self._parts = watch, inbox, connection

@@ -27,6 +27,10 @@ _COMMANDS = {
 }
 
 
+def exit_status(error: SagaError) -> int:
+    return 1 if isinstance(error, DefinitionError | Refused | StoreUnavailable) else 2
+
+
 class _Commands(click.Group):
     """Loads each command on demand, and turns a `SagaError` into a message and an exit status."""
 
@@ -51,7 +55,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except SagaError as error:
             click.echo(terminal.printable_lines(f"Error: {error}"), err=True)
-            ctx.exit(1 if isinstance(error, DefinitionError | Refused | StoreUnavailable) else 2)
+            ctx.exit(exit_status(error))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,26 +1,37 @@
 """`sagafsm participant`: serves one participant's handlers to runners in other processes."""
 
+import asyncio
+import contextlib
+import functools
+import time
+
 import click
 
 from sagafsm.cli import serving, targets
+from sagafsm.definition.throttle import unthrottled
 from sagafsm.errors import SagaError
+from sagafsm.messages import Command, Outcome
 from sagafsm.participant.service import CONCURRENCY, Service
+from sagafsm.runtime import resources
+from sagafsm.runtime.health import Health
+from sagafsm.runtime.lifetime import Lifetime
+from sagafsm.telemetry import Meters
+from sagafsm.transports.bus import trouble_of
 from sagafsm.transports.schemes import server_for_url
 from sagafsm.transports.serving import ServeOptions
 
 _FILE = click.Path(exists=True, dir_okay=False)
 
 
-@click.command("participant")
+@click.command("participant", cls=serving.ServingCommand)
 @click.argument("app")
 @click.argument("name")
 @click.option(
     "--transport",
     "url",
-    envvar="SAGAFSM_TRANSPORT",
     required=True,
     metavar="URL",
-    help="The broker (amqp://), or where to listen (http://). Default: $SAGAFSM_TRANSPORT.",
+    help="The broker (amqp://), or where to listen (http://).",
 )
 @click.option(
     "--command",
@@ -40,7 +51,6 @@ _FILE = click.Path(exists=True, dir_okay=False)
 @click.option("--certfile", type=_FILE, help="For https://: the certificate chain, as PEM.")
 @click.option("--keyfile", type=_FILE, help="For https://: its key, if that is in another file.")
 @click.option("--no-auth", is_flag=True, help="Over HTTP, take commands without a password.")
-@serving.log_level_option
 def participant_command(
     app: str,
     name: str,
@@ -51,31 +61,80 @@ def participant_command(
     certfile: str | None,
     keyfile: str | None,
     no_auth: bool,
-    log_level: str,
+    process: serving.Process,
 ) -> None:
     """Serve one participant's handlers until stopped.
 
-    APP is a file or module with a `participants` or `handlers` mapping that has NAME.
+    APP is a file or module whose `participants` or `handlers` has NAME. Each is a mapping, or a
+    function that gives or yields one.
     """
     serve = server_for_url(url, has_listening_options=bool(certfile or keyfile or no_auth))
     loaded = _without_sagas(app) if commands else targets.load_app(app)
-    handlers, sagas = loaded.handlers_of(name), loaded.sagas
-    serving.set_up_logging(log_level)
+    source = resources.only(name, loaded.handlers_of(name))
+    process.app_is_loaded()
+    names = [each for listed in commands for each in listed.split(",") if each]
+    lifetime, watched = Lifetime("participant"), list[object]()
+    is_ready, has_ended = asyncio.Event(), asyncio.Event()
 
-    service = Service(name, handlers, sagas, commands, concurrency)
+    async def open_parts(stack: contextlib.AsyncExitStack) -> None:
+        # A throttle is kept by the runners that send the commands.
+        handlers = unthrottled((await resources.enter_participants(stack, source))[name])
+        service = _MeasuredService(name, handlers, loaded.sagas, names, concurrency)
 
-    def say_ready() -> None:
-        serving.log.info("Ready to serve %s: %s.", name, ", ".join(service.commands))
+        def say_ready() -> None:
+            is_ready.set()
+            process.say_ready(f"to serve {name}: {', '.join(service.commands)}")
 
-    options = ServeOptions(
-        ready=say_ready, drain=drain, certfile=certfile, keyfile=keyfile, no_auth=no_auth
-    )
-    serving.until_stopped(serve(service, url, options))
+        options = ServeOptions(
+            ready=say_ready,
+            drain=drain,
+            certfile=certfile,
+            keyfile=keyfile,
+            no_auth=no_auth,
+            watch=watched.append,
+        )
+        server = asyncio.create_task(serve(service, url, options))
+        server.add_done_callback(lambda _: has_ended.set())
+        stack.push_async_callback(_stop, server)
+
+    async def work() -> None:
+        await lifetime.begin(open_parts)
+        try:
+            await has_ended.wait()
+        finally:
+            await lifetime.end()
+
+    def health() -> Health:
+        starting = None if is_ready.is_set() else "The participant is starting."
+        return lifetime.health([*map(trouble_of, watched), starting])
+
+    process.serve(work(), health)
+
+
+async def _stop(server: "asyncio.Task[None]") -> None:
+    """Cancel a server, which then drains. It raises the error of one that has failed."""
+    server.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await server
+
+
+class _MeasuredService(Service):
+    @functools.cached_property
+    def _meters(self) -> Meters:
+        return Meters()
+
+    async def run(self, command: Command, *, redelivered: bool = False) -> Outcome:
+        began = time.monotonic()
+        outcome = await super().run(command, redelivered=redelivered)
+        if not self.refusal(command):  # Its name could be any text that a caller made up.
+            self._meters.record_command(command, outcome.kind, time.monotonic() - began)
+        return outcome
 
 
 def _without_sagas(target: str) -> targets.App:
     """Load an app's handlers alone. A service need not have the code of the sagas that call it."""
-    apps = [app for module in targets.modules_of(target) if (app := targets.App(module, [])).served]
+    loaded = (targets.App(module, []) for module in targets.modules_of(target))
+    apps = [app for app in loaded if app.has("handlers") or app.has("participants")]
     if len(apps) != 1:
         raise SagaError(f"{target} must be one module with a `handlers` or `participants` mapping.")
     return apps[0]

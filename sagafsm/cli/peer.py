@@ -11,12 +11,10 @@ from sagafsm.cli.store_access import allow_plaintext_option, own_store, required
 from sagafsm.cli.targets import expanded, load_app, load_sagas
 from sagafsm.core.handover import peers
 
-bus_option = click.option(
-    "--bus", required=True, envvar="SAGAFSM_BUS", metavar="URL", help="amqp://..., or $SAGAFSM_BUS."
-)
+bus_option = click.option("--bus", required=True, metavar="URL", help="The broker (amqp://).")
 
 
-@click.command("peer")
+@click.command("peer", cls=serving.ServingCommand)
 @click.argument("app")
 @click.argument("name")
 @bus_option
@@ -24,7 +22,7 @@ bus_option = click.option(
 @allow_plaintext_option
 @serving.concurrency_option
 @serving.drain_option
-@serving.log_level_option
+@serving.lease_option
 def peer_command(
     app: str,
     name: str,
@@ -33,14 +31,15 @@ def peer_command(
     allow_plaintext: bool,
     concurrency: int,
     drain: float,
-    log_level: str,
+    lease: float,
+    process: serving.Process,
 ) -> None:
     """Run one participant's part in an app's sagas, without a coordinator.
 
     Each peer needs a store of its own.
     """
     loaded = load_app(app)
-    serving.set_up_logging(log_level)
+    process.app_is_loaded()
     handlers = loaded.handlers_of(name)
     # All versions of each saga, also those without a step here: they decide where ids are claimed.
     names = {saga.definition.name for saga in loaded.sagas if name in peers(saga.definition)}
@@ -49,7 +48,7 @@ def peer_command(
 
     async def work() -> None:
         async with peer:
-            serving.log.info("Ready as peer %s.", name)
+            process.say_ready(f"as peer {name}")
             await peer.serve()
 
     with own_store(store) as opened:
@@ -62,25 +61,28 @@ def peer_command(
             listener,
             concurrency=concurrency,
             drain=drain,
+            lease=lease,
             allow_plaintext=allow_plaintext,
         )
-        serving.until_stopped(work())
+        process.serve(work(), peer.health)
 
 
-@click.command("observe")
+@click.command("observe", cls=serving.ServingCommand)
 @click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
 @bus_option
 @required_store_option
-@serving.log_level_option
-def observe_command(targets: tuple[str, ...], bus: str, store: str, log_level: str) -> None:
+def observe_command(
+    targets: tuple[str, ...], bus: str, store: str, process: serving.Process
+) -> None:
     """Record the peers' events in a store, for list, show and ui."""
     sagas = load_sagas(expanded(targets))
-    serving.set_up_logging(log_level)
+    process.app_is_loaded()
 
     async def work() -> None:
-        async with Observer(sagas, bus, opened):
-            serving.log.info("Ready to observe.")
+        async with observer:
+            process.say_ready("to observe")
             await asyncio.Event().wait()
 
     with own_store(store) as opened:
-        serving.until_stopped(work())
+        observer = Observer(sagas, bus, opened)
+        process.serve(work(), observer.health)

@@ -37,6 +37,7 @@ from sagafsm.definition.inputs import input_text
 from sagafsm.definition.names import require_known
 from sagafsm.messages import Command, Outcome
 from sagafsm.runtime.participants import transports_for
+from sagafsm.runtime.resources import adapted
 from sagafsm.runtime.runner import Runner
 from sagafsm.storage import rows
 from sagafsm.transports import Inbox, Transport
@@ -90,12 +91,12 @@ def run_command(
 ) -> None:
     """Run one saga and show each step.
 
-    APP is a file or module with sagas and a `participants` mapping. The exit status is 0 only
-    if the saga completes.
+    APP is a file or module with sagas and `participants`. The exit status is 0 only if the saga
+    completes.
     """
     loaded = load_app(app)
     saga, participants = loaded.only_saga(), loaded.required_participants()
-    definition, family = saga.definition, runnable([saga], participants)
+    definition, family = saga.definition, runnable([saga], loaded.participants)
     data = input_of(loaded, source)
     input_text(definition, data)  # Bad input is refused before a store is created.
     instance_id = limits.checked_new_id(
@@ -109,11 +110,14 @@ def run_command(
     payloads = [
         (name, json_value(text, "The payload") if text else None) for name, _, text in pairs
     ]
-    transports = transports_for(participants) if fail else {}
 
     terminal.log_to_stderr("          %(message)s")
     logging.getLogger(loaded.module.__name__).setLevel(logging.INFO)
     logging.getLogger("sagafsm.saga").setLevel(logging.CRITICAL)
+
+    def failing(given: Mapping[str, object]) -> Mapping[str, object]:
+        runnable([saga], given)  # The runner cannot see the handlers behind the wrappers.
+        return _failing(given, fail, instance_id)
 
     async def work() -> Instance[Any]:
         async with runner:
@@ -126,7 +130,7 @@ def run_command(
     printing = contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout)
     with own_store(store) as opened, printing:
         instance_id = stored_id(opened, instance_id)
-        participants = _failing(transports, fail, instance_id) if fail else participants
+        participants = adapted(participants, failing) if fail else participants
         masks = Masks(opened, reveal=reveal, also=[definition])
         show = _Progress(family, instance_id, store, masks)
         listeners = [getattr(loaded.module, "on_event", None), None if as_json else show]
@@ -238,8 +242,13 @@ class _Failing:
 
 
 def _failing(
-    transports: dict[str, Transport], steps: tuple[str, ...], root: str
-) -> dict[str, _Failing]:
-    """The transports wrapped for --fail. Participants that shared one share its wrapper."""
+    participants: Mapping[str, object], steps: tuple[str, ...], root: str
+) -> dict[str, object]:
+    """The participants wrapped for --fail. Those that share a transport share its wrapper."""
+    transports = transports_for(participants)
     wrapped = {id(each): _Failing(each, steps, root) for each in transports.values()}
-    return {name: wrapped[id(each)] for name, each in transports.items()}
+    failing: dict[str, object] = {name: wrapped[id(each)] for name, each in transports.items()}
+    # Names that share a throttle may have a transport each, so here each gets the limits to itself.
+    for name, throttle in transports.throttles.items():
+        failing[name] = attrs.evolve(throttle, participant=failing[name])
+    return failing

@@ -1,25 +1,34 @@
 """Finds sagas and apps: a file, a folder or a module, each with an optional `:ClassName`."""
 
+import contextlib
 import glob
 import importlib
 import importlib.machinery
 import importlib.util
 import os
+import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import redirect_stdout
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from sagafsm.definition.throttle import unthrottled
 from sagafsm.dsl.saga import Saga, is_saga
-from sagafsm.errors import SagaError
+from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.transports.protocol import is_remote
 
+if TYPE_CHECKING:
+    from sagafsm.runtime.resources import Participants
+
 SagaClass = type[Saga[Any]]
+_Opening = Callable[[], contextlib.AbstractAsyncContextManager[Mapping[str, object]]]
+_MENTIONS_AN_APP = re.compile(rb"Saga\[|\(Saga|\n(?:async )?(?:def )?participants")
+_PASSWORD = re.compile(r"(?i)(?<=://)\S*(?=@)|(?<=password=)(?:'[^']*'|[^\s&]+)")
+"""The user and password of a URL or a connection string, in an error's message."""
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__", "build", "dist", "tests")
 
 
@@ -32,36 +41,83 @@ class App:
 
     @property
     def participants(self) -> Mapping[str, object] | None:
+        """Its `participants`, if they can be known without calling a function."""
         found = getattr(self.module, "participants", None)
         return found if isinstance(found, Mapping) else None
 
-    def required_participants(self) -> Mapping[str, object]:
-        if self.participants is None:
+    def has(self, name: str) -> bool:
+        """Whether its `participants` or `handlers` is a mapping or a function."""
+        found = getattr(self.module, name, None)
+        return isinstance(found, Mapping) or callable(found)
+
+    def required_participants(self) -> "Participants":
+        if not self.has("participants"):
             raise SagaError(
                 f"{self.module.__name__} has no `participants`. Add a mapping from each "
                 'participant\'s name to its handlers or URL: participants = {"payments": ...}'
             )
-        return self.participants
-
-    @property
-    def served(self) -> dict[str, object]:
-        """The participants that the app can serve.
-
-        `handlers` is for an app whose `participants` are the URLs that its runner needs.
-        """
-        handlers = getattr(self.module, "handlers", None)
-        return {**(self.participants or {}), **(handlers if isinstance(handlers, Mapping) else {})}
+        return self._source("participants")
 
     def handlers_of(self, name: str) -> object:
-        known, app, fix = self.served, self.module.__name__, f'handlers = {{"{name}": ...}}'
+        """The handlers of one participant or, if they need the app's resources, a function.
+
+        `handlers` comes first. It is for an app whose `participants` are the URLs that its runner
+        needs. A function is called only if the mappings do not have the handlers.
+        """
+        sources = [self._source(each) for each in ("participants", "handlers") if self.has(each)]
+        known: dict[str, object] = {}
+        for mapping in sources:
+            known |= mapping if isinstance(mapping, Mapping) else {}
+        functions = [each for each in sources if not isinstance(each, Mapping)]
+        if not functions or _serves(known, name):
+            return self._served(known, name)
+
+        @contextlib.asynccontextmanager
+        async def handlers() -> AsyncIterator[object]:
+            async with contextlib.AsyncExitStack() as stack:
+                found = known
+                while functions and not _serves(found, name):
+                    found = {**found, **await stack.enter_async_context(functions.pop()())}
+                yield self._served(found, name)
+
+        return handlers
+
+    def _served(self, known: Mapping[str, object], name: str) -> object:
+        app, fix = self.module.__name__, f'handlers = {{"{name}": ...}}'
         if name not in known:
             hint = f"it has {', '.join(sorted(known))}." if known else f"add {fix}"
             raise SagaError(f"{app} has no participant '{name}'; {hint}")
-        if is_remote(known[name]):
+        if not _serves(known, name):
             raise SagaError(
                 f"In {app}, '{name}' is a URL or a transport. Add the object that serves it: {fix}"
             )
         return known[name]
+
+    def _source(self, name: str) -> "Mapping[str, object] | _Opening":
+        """The app's mapping, or its function with errors that a command can show."""
+        found = getattr(self.module, name)
+        if isinstance(found, Mapping):
+            return found
+        from sagafsm.runtime.resources import enter_participants
+
+        @contextlib.asynccontextmanager
+        async def opening() -> AsyncIterator[Mapping[str, object]]:
+            with self._explaining(name):
+                async with contextlib.AsyncExitStack() as stack:
+                    yield await enter_participants(stack, found)
+
+        return opening
+
+    @contextlib.contextmanager
+    def _explaining(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except SagaError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise DefinitionError(
+                f"In {self.module.__name__}, {name}() failed: {_explained(error)}"
+            ) from None
 
     def only_saga(self) -> SagaClass:
         """The one saga that is not another's child, in its latest version."""
@@ -71,6 +127,10 @@ class App:
             names = ", ".join(saga.__name__ for saga in roots)
             raise SagaError(f"There are several sagas ({names}); pick one with TARGET:ClassName.")
         return max(roots, key=lambda saga: saga.definition.version)
+
+
+def _serves(known: Mapping[str, object], name: str) -> bool:
+    return name in known and not is_remote(unthrottled(known[name]))
 
 
 def expanded(targets: Iterable[str]) -> list[str]:
@@ -88,7 +148,7 @@ def load_apps(target: str) -> list[App]:
     if not colon or not wanted.isidentifier() or os.path.exists(target):
         place, wanted = target, ""
     # What a module prints as it loads must not end up in a diagram or in JSON.
-    with redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(sys.stderr):
         apps = [App(module, _sagas_in(module)) for module in modules_of(place)]
     names = sorted({saga.__name__ for app in apps for saga in app.sagas})
     if not names:
@@ -106,7 +166,7 @@ def load_apps(target: str) -> list[App]:
 def load_app(target: str) -> App:
     """The target's only app. Modules with `participants` are preferred to those without."""
     apps = load_apps(target)
-    runnable = [app for app in apps if app.participants is not None] or apps
+    runnable = [app for app in apps if app.has("participants")] or apps
     if len(runnable) > 1:
         names = ", ".join(app.module.__name__ for app in runnable)
         raise SagaError(f"{target} holds several apps ({names}); name one file.")
@@ -160,7 +220,7 @@ def _saga_files(folder: Path) -> Iterator[Path]:
             if is_code and os.path.isfile(file := Path(parent, name)):
                 # Without its zero bytes, so that a UTF-16 file is reported and not passed over.
                 text = file.read_bytes().replace(b"\0", b"")
-                if b"Saga[" in text or b"(Saga" in text or b"\nparticipants" in text:
+                if _MENTIONS_AN_APP.search(text):
                     yield file
 
 
@@ -204,7 +264,7 @@ def _import(name: str, shown: str, file: Path | None = None) -> ModuleType:
 
 
 def _explained(error: BaseException) -> str:
-    """An error in importing, with the last line of the user's own code that led to it."""
+    """An error of the app's start, with the last line of the user's own code that led to it."""
     if isinstance(error, SyntaxError | ValueError) and "null bytes" in str(error):
         return "it holds zero bytes, as UTF-16 does; save it as UTF-8."
     own = str(Path(__file__).parent.parent)
@@ -214,7 +274,7 @@ def _explained(error: BaseException) -> str:
         if not frame.filename.startswith(("<", own, sys.prefix, sys.base_prefix))
     ]
     where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{where}"
+    return f"{type(error).__name__}: {_PASSWORD.sub('***', str(error))}{where}"
 
 
 def _missing(place: str) -> SagaError:

@@ -10,44 +10,44 @@ from sagafsm.runtime.runner import Runner
 from sagafsm.validation import runnable
 
 
-@click.command("worker")
+@click.command("worker", cls=serving.ServingCommand)
 @click.argument("app")
 @required_store_option
 @allow_plaintext_option
 @serving.concurrency_option
 @serving.drain_option
+@serving.lease_option
 @click.option(
     "--retain",
     type=duration,
     metavar="AGE",
     help="Purge completed and compensated instances at this age, such as 30d.",
 )
-@serving.log_level_option
 def worker_command(
     app: str,
     store: str,
     allow_plaintext: bool,
     concurrency: int,
     drain: float,
+    lease: float,
     retain: float | None,
-    log_level: str,
+    process: serving.Process,
 ) -> None:
     """Run an app's sagas until stopped.
 
-    APP is a file or module with sagas and a `participants` mapping. Its `on_event`, if it has
-    one, is the listener.
+    APP is a file or module with sagas and `participants`: a mapping, or a function that gives or
+    yields one. Its `on_event`, if it has one, is the listener.
     """
     loaded = load_app(app)
-    serving.set_up_logging(log_level)
+    process.app_is_loaded()
     participants = loaded.required_participants()
     listener = getattr(loaded.module, "on_event", None)
-    names = ", ".join(
-        f"{name} v{version}" for name, version in runnable(loaded.sagas, participants)
-    )
+    sagas = runnable(loaded.sagas, loaded.participants)
+    names = ", ".join(f"{name} v{version}" for name, version in sagas)
 
     async def work() -> None:
         async with runner:
-            serving.log.info("Ready to run %s.", names)
+            process.say_ready(f"to run {names}")
             await runner.serve()
 
     with own_store(store) as opened:
@@ -58,7 +58,8 @@ def worker_command(
             listener,
             concurrency=concurrency,
             drain=drain,
+            lease=lease,
             retain=retain,
             allow_plaintext=allow_plaintext,
         )
-        serving.until_stopped(work())
+        process.serve(work(), runner.health)

@@ -24,12 +24,6 @@ class Health:
     """Why it is not ready, in sentences with no payload or password."""
 
 
-def trouble_of(part: object) -> str | None:
-    """Why a transport or a bus is out of reach. Not all of them can say."""
-    trouble = getattr(part, "trouble", None)
-    return trouble if isinstance(trouble, str) else None
-
-
 class StoreWatch:
     """Keeps reading from a store, for a process that would not notice an outage while idle."""
 

@@ -20,7 +20,7 @@ from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, DefinitionError, SagaError
 from sagafsm.messages import Reply
 from sagafsm.runtime.dispatcher import storable
-from sagafsm.runtime.health import Health, trouble_of
+from sagafsm.runtime.health import Health
 from sagafsm.runtime.inflight import ActiveInstance, SagaQuota
 from sagafsm.runtime.lifetime import Lifetime
 from sagafsm.runtime.loop import LAST_COMMIT_SECONDS, STOPPED, StoreLoop
@@ -35,6 +35,7 @@ from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.protocol import Row
 from sagafsm.support.threads import in_thread
+from sagafsm.transports.bus import trouble_of
 from sagafsm.validation import runnable
 from sagafsm.validation.handlers import is_given_by_a_function
 from sagafsm.views import Instance
@@ -311,7 +312,7 @@ class Runner(AsyncMethods):
         instance = ActiveInstance(quota, machine, revision=0)
         active.mark_changed(instance).started = asyncio.get_running_loop().create_future()
         # It waits for a poll if there is no room, or if signals may have been stored ahead of it.
-        if quota.active >= quota.capacity or quota.has_backlog or definition.takes_signals:
+        if quota.busy >= quota.capacity or quota.has_backlog or definition.takes_signals:
             instance.due = now
         else:
             active.add(instance)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
+from sagafsm.definition.throttle import unthrottled
 from sagafsm.handlers import Handlers
 from sagafsm.messages import Command, Outcome
 from sagafsm.transports.protocol import is_remote
@@ -71,13 +72,13 @@ class Caller:
 
 
 def in_process(participants: Mapping[str, object]) -> dict[str, Handlers]:
-    """The participants that are code here, and not a URL or a transport."""
+    """The participants that are code here, and not a URL or a transport. Throttles are ignored."""
     require_mapping(participants)
     # A handler's `pytest.fail` or `pytest.skip`, and a test's time limit, are for the test.
     pytest = sys.modules.get("pytest")
     for_the_test = (pytest.fail.Exception, pytest.skip.Exception) if pytest else ()
     return {
-        name: Handlers(name, source, let_through=for_the_test)
+        name: Handlers(name, unthrottled(source), let_through=for_the_test)
         for name, source in participants.items()
-        if not is_remote(source)
+        if not is_remote(unthrottled(source))
     }

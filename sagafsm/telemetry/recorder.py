@@ -10,24 +10,29 @@ from sagafsm.core.records import Entry
 from sagafsm.definition import Definition
 from sagafsm.messages import Command, Outcome
 from sagafsm.stores.protocol import Row, Store
-from sagafsm.telemetry.meters import Meters
+from sagafsm.telemetry.meters import Meters, registered_sinks
 from sagafsm.telemetry.providers import SCOPE, is_measuring, is_tracing
 from sagafsm.telemetry.traces import begin_saga, context_of, headers_of
+
+_NO_SPAN = object()
+"""What stands for an attempt's span where only metrics are kept."""
 
 
 def for_runner(store: Store) -> "Telemetry | None":
     """None if nothing would be recorded, because even the API's no-op calls slow a runner."""
-    return Telemetry(store) if is_tracing() or is_measuring() else None
+    return Telemetry(store) if is_tracing() or is_measuring() or registered_sinks else None
 
 
 class Telemetry:
     """Records one runner's attempts and outcomes. Close it when the runner stops."""
 
     def __init__(self, store: Store) -> None:
-        from opentelemetry import context, trace
+        self._is_tracing = is_tracing()
+        if self._is_tracing:
+            from opentelemetry import context, trace
 
-        self._context, self._trace = context, trace
-        self._tracer = trace.get_tracer(SCOPE)
+            self._context, self._trace = context, trace
+            self._tracer = trace.get_tracer(SCOPE)
         self._meters = Meters(store)
 
     def close(self) -> None:
@@ -35,7 +40,7 @@ class Telemetry:
 
     def adopt(self, definition: Definition, machine: Machine) -> None:
         """Give a trace to a saga that was started without one, if the sampler wants it."""
-        if machine.head.traceparent is None:
+        if self._is_tracing and machine.head.traceparent is None:
             begin_saga(definition, machine, self._context.Context())
 
     def begin_attempt(self, command: Command) -> tuple[Any, Command]:
@@ -43,6 +48,8 @@ class Telemetry:
 
         Call this in the attempt's own task, where the span then stays current for the handler.
         """
+        if not self._is_tracing:
+            return _NO_SPAN, command
         attributes: dict[str, str | int] = {
             "sagafsm.saga": command.saga,
             "sagafsm.id": command.saga_id,
@@ -70,13 +77,15 @@ class Telemetry:
     ) -> None:
         """End the span of an attempt that took `took` seconds. `outcome` is None if cut short."""
         kind = outcome.kind if outcome else "interrupted"
+        self._meters.record_attempt(command, kind, took)
+        if span is _NO_SPAN:
+            return
         span.set_attribute("sagafsm.outcome", kind)
         if kind not in ("succeeded", "pending"):
             reason = outcome.reason if outcome else None
             span.set_attribute("error.type", reason or kind)
             span.set_status(self._trace.StatusCode.ERROR)
         span.end()
-        self._meters.record_attempt(command, kind, took)
 
     def committed(self, row: Row, entry: Entry) -> None:
         """Note a line of history. It is stored by now, so a refused commit counts nothing."""

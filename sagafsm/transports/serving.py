@@ -6,6 +6,7 @@ from typing import Protocol
 import attrs
 
 from sagafsm.messages import Command, Outcome
+from sagafsm.transports.protocol import ReportsTrouble
 
 
 class Served(Protocol):
@@ -35,3 +36,5 @@ class ServeOptions:
     certfile: str | None = None
     keyfile: str | None = None
     no_auth: bool = False
+    watch: Callable[[ReportsTrouble], None] = lambda _: None
+    """A server with a broker calls this with what reports its trouble, for the readiness probe."""

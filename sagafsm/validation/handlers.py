@@ -7,6 +7,7 @@ from sagafsm import codec
 from sagafsm.codec import schema
 from sagafsm.codec.schema import describe_type
 from sagafsm.definition import Compensation, Definition, Flaw, Transition
+from sagafsm.definition.throttle import unthrottled
 from sagafsm.errors import DefinitionError
 from sagafsm.handlers import Handler, Handlers
 from sagafsm.transports.protocol import is_remote
@@ -47,7 +48,7 @@ def handler_flaws(
     absent = set()
     for transition in definition.named.values():
         for spec in transition.commands:
-            source = participants.get(spec.at)
+            source = unthrottled(participants.get(spec.at))
             if not spec.at or spec.at in absent or only not in (None, spec.at):
                 continue
             if source is None:
