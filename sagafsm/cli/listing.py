@@ -1,6 +1,7 @@
 """`sagafsm list`: a page of a store's instances or dead letters."""
 
 import shlex
+from itertools import starmap
 from typing import get_args
 
 import click
@@ -8,9 +9,12 @@ import click
 from sagafsm.cli.durations import duration
 from sagafsm.cli.output import json_option, print_json, say, table, time_text
 from sagafsm.cli.store_access import client_of, reveal_option, store_option, stored_id
+from sagafsm.client import arguments
 from sagafsm.client.blocking import Client
 from sagafsm.client.masking import Masks
 from sagafsm.core.records import Status
+from sagafsm.storage.rows import DamagedInstance
+from sagafsm.stores.protocol import Query, Row
 from sagafsm.views import Instance, moment
 from sagafsm.views.narration import blocker_words
 
@@ -44,25 +48,37 @@ def list_command(
                 raise click.UsageError("--dead-letters takes no --status, --saga or --older-than.")
             _list_dead_letters(client, masks, limit, after, as_json)
             return
-        after = after and stored_id(client.store, after)
-        # The one past the limit shows whether there is another page.
-        found = client.find(
-            status=statuses, saga=saga, older_than=older_than, limit=limit + 1, after=after
+        query = Query(
+            statuses=statuses,
+            saga=arguments.saga_name(saga),
+            created_before=None if older_than is None else client.store.now() - older_than,
+            # An unknown id is an error, or it would pass for the end of the list.
+            after=None if after is None else client.row(stored_id(client.store, after)).id,
+            limit=limit + 1,  # The one past the limit shows whether there is another page.
         )
-        page = [masks.instance(each) for each in found[:limit]]
+        found = client.store.find(query)
+        page = [(row, _readable(client, masks, row)) for row in found[:limit]]
     if as_json:
-        print_json(page)
+        print_json([instance for _, instance in page if instance])
     elif page:
-        table([("ID", "SAGA", "STATUS", "STATE", "STARTED", "WHY"), *map(_row, page)])
+        table([("ID", "SAGA", "STATUS", "STATE", "STARTED", "WHY"), *starmap(_cells, page)])
     else:
         say("No instances.")
     if len(found) > limit:
-        say(f"There are more: add --after {shlex.quote(page[-1].id)}", err=True)
+        say(f"There are more: add --after {shlex.quote(found[limit - 1].id)}", err=True)
 
 
-def _row(instance: Instance[object]) -> tuple[str, ...]:
-    saga, started = f"{instance.saga} v{instance.version}", time_text(instance.created)
-    return instance.id, saga, instance.status, instance.state, started, _why(instance)
+def _readable(client: Client, masks: Masks, row: Row) -> Instance[object] | None:
+    try:
+        return masks.instance(client.view(row))
+    except DamagedInstance as error:
+        say(str(error), err=True)
+        return None
+
+
+def _cells(row: Row, instance: Instance[object] | None) -> tuple[str, ...]:
+    saga, started = f"{row.saga} v{row.version}", time_text(moment(row.created))
+    return row.id, saga, row.status, row.state, started, _why(instance) if instance else "damaged"
 
 
 def _why(instance: Instance[object]) -> str:

@@ -3,7 +3,7 @@
 import click
 
 from sagafsm.cli.operate import operator_name
-from sagafsm.cli.output import json_option, print_json, say
+from sagafsm.cli.output import json_option, print_json, say, time_text
 from sagafsm.cli.store_access import client_of, store_option
 from sagafsm.views import moment
 
@@ -25,7 +25,7 @@ def pause_command(participant: str | None, store: str, as_json: bool) -> None:
         return
     for each in pauses:
         by = f" by {each.by}" if each.by else ""
-        say(f"{each.participant} was paused{by} at {moment(each.since):%Y-%m-%d %H:%M:%S} UTC.")
+        say(f"{each.participant} was paused{by} at {time_text(moment(each.since))}.")
     if not pauses:
         say("No participant is paused.")
 

@@ -58,6 +58,10 @@ def signal_advice(id: str, wait: Transition) -> Advice:
     return command_line("signal", id, wait.name, options=options), f"send the signal {wait.name}"
 
 
+def resume_advice(participant: str) -> Advice:
+    return command_line("resume", participant), f"let all calls to {participant} go out again"
+
+
 def _one_call_of_a_kind(available: list[Action]) -> list[Action]:
     """An `each` can be stuck on thousands of calls, and one example of each sort is enough."""
     examples: dict[object, Action] = {}

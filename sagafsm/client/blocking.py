@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import attrs
 
 from sagafsm import limits, telemetry
-from sagafsm.client import arguments, inspection, masking, pausing, purging
+from sagafsm.client import arguments, damage, inspection, masking, pausing, purging
 from sagafsm.client.definitions import saved_definition
 from sagafsm.client.polling import Waiting, poll, waits
 from sagafsm.client.settled import SETTLED, settled_rows
@@ -70,6 +70,7 @@ class Client:
         self._owns_store = not isinstance(store, Store)
         self.store = keyed(store, encryption_keys)
         self._allow_plaintext = allow_plaintext
+        self._damage = damage.Watch(self.store)
         self._admitted: dict[SagaKey, Definition] = {}
         """The definitions that may be stored here, and whose sensitive fields the store knows."""
         self.patience = 0.0
@@ -141,11 +142,15 @@ class Client:
 
     def row(self, id: str) -> Row:
         """The instance's row. Raises `UnknownInstance`."""
-        if found := self.store.rows([arguments.instance_id(id)]):
-            return found[0]
+        if found := self._row_if_any(id):
+            return found
         raise UnknownInstance(
             f"The store has no instance '{id}'; `sagafsm list` shows those it has."
         )
+
+    def _row_if_any(self, id: str) -> Row | None:
+        with damage.reading(self.store, id):
+            return next(iter(self.store.rows([arguments.instance_id(id)])), None)
 
     def get(self, id: str) -> Instance[Any]:
         """The instance as it stands. Raises `UnknownInstance`."""
@@ -160,7 +165,8 @@ class Client:
 
     def settled(self, id: str) -> Instance[Any] | None:
         """What `wait` would return at once, if anything."""
-        if self.row(id).status not in SETTLED:
+        if (row := self.row(id)).status not in SETTLED:
+            self._damage.check_if_at_rest(row)
             return None
         found = settled_rows(self.store, [id])
         return self.view(found[0]) if found else None
@@ -175,7 +181,10 @@ class Client:
         limit: int | None = None,
         after: str | None = None,
     ) -> list[Instance[Any]]:
-        """The matching instances, newest first. For the next page, pass the last id as `after`."""
+        """The matching instances, newest first. For the next page, pass the last id as `after`.
+
+        A damaged instance is left out, and named in the log.
+        """
         statuses = arguments.statuses(status)
         if after is not None:
             self.row(after)  # An unknown id is an error, or it would pass for the end of the list.
@@ -187,17 +196,19 @@ class Client:
             after=after,
             limit=limit,
         )
-        return [self.view(row) for row in self.store.find(query)]
+        return damage.find_healthy(self.store, query, self.view)
 
     def history(self, id: str) -> list[Event]:
         """Everything that has happened to the instance, oldest first."""
-        loaded = self.store.load([self.row(id).uid])
+        with damage.reading(self.store, id):
+            loaded = self.store.load([self.row(id).uid])
         return [event for row, pages in loaded for event in rows.history_of(row, pages)]
 
     def show(self, id: str) -> inspection.Inspection:
         """Everything about an instance: what it waits for, and what can be done."""
         stored = inspection.load(self.store, self.row(id))
-        return inspection.inspect(self.view(stored.row), self._definition_of(stored.row), stored)
+        instance, definition = self.view(stored.row), self._definition_of(stored.row)
+        return inspection.inspect(instance, definition, stored, self.pauses())
 
     def dead_letters(self, limit: int = 100, before: int | None = None) -> list[DeadLetter]:
         """Newest first. For the next page, pass the last `number` as `before`."""
@@ -264,7 +275,7 @@ class Client:
             raise BadData(f"ttl= is {ttl!r}; give a finite number of seconds or a timedelta.")
         text = arguments.json_text(f"The payload of signal '{name}'", payload)
         signal = events.Signal(name, text, seconds(ttl))
-        if connection is None and not self.store.rows([id]):
+        if connection is None and not self._row_if_any(id):
             wait = 0  # No runner judges it until the instance has been started.
         return (yield from self._request(id, signal, wait, connection, token))
 
@@ -375,8 +386,8 @@ class Client:
             # A parent passes a retry on to its stuck children.
             stuck_ids = {each.id for each in stuck}
             ids = [each.id for each in stuck if each.parent not in stuck_ids]
-        # Every id is looked up first, so that an unknown one stores nothing.
-        known = [self.row(id).id for id in ids]
+        # Every id is looked up first, so that an unknown or a damaged one stores nothing.
+        known = [self.get(id).id for id in ids]
         receipts = [self._post(id, events.TryAgain(arguments.note(by))) for id in known]
         return (yield from self._verdicts(receipts, self.patience if wait is None else wait))
 
@@ -408,7 +419,8 @@ class Client:
         """Store an operator's request, and raise if it is refused within `wait`."""
         row = self.row(id)
         verb = request.__struct_config__.tag
-        if holder := rows.read_head(row.head).holder:
+        self._damage.check_if_at_rest(row)
+        if holder := rows.head_of(row).holder:
             raise Refused(
                 f"Cannot {verb} {row.saga} '{id}' here: use the store of peer '{holder}'."
             )

@@ -1,11 +1,13 @@
 """What an engineer on call needs to know about one instance."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 import attrs
 
-from sagafsm.client.advice import Advice, advice_for
+from sagafsm.client import damage
+from sagafsm.client.advice import Advice, advice_for, resume_advice
 from sagafsm.core import CallState, children
 from sagafsm.core.children import CHILD_ABANDONED
 from sagafsm.core.keys import call_key
@@ -14,6 +16,7 @@ from sagafsm.core.records import CallRecord, Head
 from sagafsm.definition import Definition
 from sagafsm.messages import Cause
 from sagafsm.storage import rows
+from sagafsm.stores.lines import Pause
 from sagafsm.stores.protocol import Posted, Row, Store, Verdict
 from sagafsm.views import Event, Instance, moment, shown_cause
 from sagafsm.views.instances import cause_repr
@@ -32,10 +35,20 @@ class OpenCall:
     due: datetime | None
     """The next attempt or, if it is pending, the timeout."""
     child: str | None
+    participant: str | None
+    """None for a child, and while the store has no definition of the saga."""
+    in_line_since: datetime | None
+    """Since when it has waited for its turn at the participant."""
+    paused: bool
+    """Whether it cannot go out until its participant is resumed."""
 
     @property
     def standing(self) -> str:
         """Its state in words that follow its name, such as "is in flight"."""
+        if self.paused:
+            return f"waits for its turn at {self.participant}, which is paused"
+        if self.in_line_since and self.participant:
+            return f"waits for its turn at {self.participant}"
         return {
             "queued": "waits for its turn",
             "sent": "is in flight",
@@ -82,30 +95,37 @@ class StoredInstance:
 def load(store: Store, row: Row) -> StoredInstance:
     """Read the journal, and the row again so that both are of one revision."""
     pages: list[str] = []
-    if loaded := store.load([row.uid]):  # It is empty if the instance has just been purged.
+    with damage.reading(store, row.id):
+        loaded, requests = store.load([row.uid]), store.requests(row.id)
+    if loaded:  # It is empty if the instance has just been purged.
         [(row, pages)] = loaded
     return StoredInstance(
         row=row,
         machine=rows.machine_of(row, pages),
         history=rows.history_of(row, pages),
-        requests=store.requests(row.id),
+        requests=requests,
     )
 
 
 def inspect(
-    instance: Instance[Any], definition: Definition | None, stored: StoredInstance
+    instance: Instance[Any],
+    definition: Definition | None,
+    stored: StoredInstance,
+    pauses: Iterable[Pause],
 ) -> Inspection:
     machine = stored.machine
+    calls = _open_calls(definition, stored, {each.participant for each in pauses})
+    to_resume = sorted({call.participant for call in calls if call.paused and call.participant})
     return Inspection(
         instance=instance,
-        calls=_open_calls(machine, stored.history),
+        calls=calls,
         timers=_timers(machine.head),
         held_signals=[signal.name for signal in machine.held_signals.values()],
         requests=[
             RequestSummary(each.kind, moment(each.sent), each.verdict, each.reason)
             for each in stored.requests
         ],
-        advice=advice_for(definition, machine),
+        advice=[*map(resume_advice, to_resume), *advice_for(definition, machine)],
         history=stored.history,
     )
 
@@ -120,22 +140,42 @@ def _timers(head: Head) -> list[tuple[str, datetime]]:
     return timers
 
 
-def _open_calls(machine: Machine, history: list[Event]) -> list[OpenCall]:
+def _open_calls(
+    definition: Definition | None, stored: StoredInstance, paused: set[str]
+) -> list[OpenCall]:
     """The calls that hold the instance up come first."""
+    machine, history = stored.machine, stored.history
     if machine.head.holder:  # This is a copy, and the peer that has the instance has moved on.
         return []
     calls = (*machine.blocked.values(), *machine.stuck_children.values(), *machine.open_calls())
     distinct = {call.number: call for call in calls}
     names_by_key = {event.key: event.name for event in history}
-    return [_open_call(machine, call, names_by_key) for call in distinct.values()]
+    return [
+        _open_call(machine, call, names_by_key, _participant(definition, call), paused)
+        for call in distinct.values()
+    ]
+
+
+def _participant(definition: Definition | None, call: CallRecord) -> str | None:
+    """After a rollback, the saved definition may lack the call's step or its compensation."""
+    transition = definition.named.get(call.transition) if definition else None
+    if transition is None or transition.child:
+        return None
+    spec = transition if call.is_step else transition.compensation
+    return spec.at if spec else None
 
 
 def _open_call(
-    machine: Machine, call: CallRecord, names_by_key: dict[str | None, str | None]
+    machine: Machine,
+    call: CallRecord,
+    names_by_key: dict[str | None, str | None],
+    participant: str | None,
+    paused: set[str],
 ) -> OpenCall:
     key = call_key(machine.uid, call.number)
     # There may be no definition at hand, so a compensation's name comes from what was recorded.
     name = call.failure.step if call.failure else names_by_key.get(key)
+    since = call.in_line_since if call.state == "queued" else None
     return OpenCall(
         name=name or (call.transition if call.is_step else f"undo {call.transition}"),
         key=key,
@@ -145,6 +185,9 @@ def _open_call(
         last_error=shown_cause(call.failure),
         due=None if call.due is None else moment(call.due),
         child=children.id_of(machine, call) if _depends_on_a_child(call) else None,
+        participant=participant,
+        in_line_since=None if since is None else moment(since),
+        paused=participant in paused and call.state in ("queued", "backoff"),
     )
 
 

@@ -15,6 +15,7 @@ from sagafsm.errors import BadData, MissingExtra, SagaError, StoreError, Unknown
 from sagafsm.participant.authorization import Authorize, Authorizer
 from sagafsm.storage.keyed import keyed
 from sagafsm.storage.keyring import Keys
+from sagafsm.storage.rows import DamagedInstance
 from sagafsm.stores import Store, StoreAddress
 
 try:
@@ -45,6 +46,7 @@ _ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg
 _PROBLEMS = {
     UnknownInstance: (404, "No such instance"),
     BadData: (400, "That cannot be looked up"),
+    DamagedInstance: (503, "This instance is damaged"),
     StoreError: (503, "The store cannot be read"),
     SagaError: (503, "That cannot be shown"),
 }

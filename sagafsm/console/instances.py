@@ -49,11 +49,6 @@ class Snapshot:
     """None until a runner has saved it."""
     _diagrams: dict[str, Diagram] = attrs.field(factory=dict, init=False)
 
-    def participants(self) -> dict[str, str]:
-        """The participant of each step and compensation, by name."""
-        commands = self.definition.commands() if self.definition else ()
-        return {each.name: each.at for each in commands}
-
     def commands(self) -> list[advice.Advice]:
         signals = [advice.signal_advice(self.inspection.instance.id, wait) for wait in self.awaited]
         return [*signals, *self.inspection.advice]
@@ -130,13 +125,17 @@ class Instances:
         definition = saved_definition(self._store, row)
         # A request that is pending or refused makes no revision, so the verdicts are compared too.
         verdicts = [request.verdict for request in self._store.requests(row.id)]
-        stamp = row.revision, definition, verdicts
+        # Neither does a pause, or damage to the row.
+        pauses = self._client.pauses()
+        stamp = row.revision, definition, verdicts, pauses, hash((row.head, row.input, row.data))
         snapshot = self._latest.get(row.uid)
         if snapshot is None or snapshot.stamp != stamp:
             stored = inspection.load(self._store, row)
             snapshot = Snapshot(
                 stamp=stamp,
-                inspection=inspection.inspect(self._client.view(stored.row), definition, stored),
+                inspection=inspection.inspect(
+                    self._client.view(stored.row), definition, stored, pauses
+                ),
                 awaited=advice.awaited_signals(definition, stored.machine),
                 definition=definition,
             )

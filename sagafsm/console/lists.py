@@ -38,10 +38,14 @@ class ListedInstance:
     cause: Cause | None
     created: datetime
     updated: datetime
+    is_damaged: bool
 
 
 def listed(row: Row) -> ListedInstance:
-    head = rows.read_head(row.head)
+    try:
+        head = rows.head_of(row)
+    except rows.DamagedInstance:
+        head = None
     return ListedInstance(
         uid=row.uid,
         id=row.id,
@@ -49,10 +53,11 @@ def listed(row: Row) -> ListedInstance:
         version=row.version,
         status=row.status,
         state=row.state,
-        stuck=head.stuck,
-        cause=head.cause,
+        stuck=head.stuck if head else None,
+        cause=head.cause if head else None,
         created=moment(row.created),
         updated=moment(row.updated),
+        is_damaged=head is None,
     )
 
 

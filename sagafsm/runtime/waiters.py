@@ -41,6 +41,9 @@ class Waiters:
             self._by_id[id] = self._by_id.pop(id)
         return {id: list(self._by_id[id]) for id in ids}
 
+    def fail_one(self, id: str, error: Exception) -> None:
+        fail_all(self._by_id.pop(id, ()), error)
+
     def fail(self, error: Exception) -> None:
         fail_all(itertools.chain.from_iterable(self._by_id.values()), error)
         self._by_id.clear()

@@ -1,6 +1,7 @@
 """Turns instances, requests and dead letters into what a store keeps, and back."""
 
 import os
+import shlex
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -19,6 +20,9 @@ from sagafsm.stores.protocol import DeadLetter, Effects, Post, Posted, Row, Saga
 from sagafsm.views import Event, Instance, event_view, instance_view
 
 NO_SUCH_KEY = "no instance has a call with this key"
+
+_DAMAGE = msgspec.DecodeError, ValueError, LookupError, TypeError, RecursionError
+"""What reading a damaged text can raise. Their messages can quote a payload."""
 
 _encode = msgspec.json.Encoder().encode
 read_head = msgspec.json.Decoder(Head).decode
@@ -84,26 +88,46 @@ def blank_row(uid: str, id: str, saga: SagaKey, created: float) -> Row:
     )
 
 
-def _undamaged(row: Row) -> Row:
-    """A `KeyedStore` loads an instance that it cannot authenticate with an empty head."""
-    if not row.head:
-        raise StoreError(
-            f"The encrypted text of '{row.id}' was changed after it was written; restore it from "
-            "a backup"
+class DamagedInstance(StoreError):
+    """What the store has of one instance cannot be read. Other instances are not affected."""
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id)
+        self.id = id
+
+    def __str__(self) -> str:
+        return limits.printable(
+            f"Instance '{self.id}' is damaged: its stored text was changed or lost. Restore it "
+            "from a backup, or settle its effects by hand and delete it with "
+            f"`sagafsm purge --damaged --id {shlex.quote(self.id)}`."
         )
-    return row
+
+
+def head_of(row: Row) -> Head:
+    """Raises `DamagedInstance`. A store gives a row that it cannot read with an empty head."""
+    try:
+        return read_head(row.head)
+    except _DAMAGE:
+        raise DamagedInstance(row.id) from None
 
 
 def machine_of(row: Row, pages: Iterable[str]) -> Machine:
-    machine = Machine(row.id, row.uid, row.created, read_head(_undamaged(row).head), row.input)
-    machine.restore(map(read_page, pages))
+    machine = Machine(row.id, row.uid, row.created, head_of(row), row.input)
+    _restore(machine, pages)
     return machine
 
 
 def update_machine(machine: Machine, row: Row, newer_pages: Iterable[str]) -> None:
     """Bring a machine that was kept in memory up to its stored row."""
-    machine.head = read_head(_undamaged(row).head)
-    machine.restore(map(read_page, newer_pages))
+    machine.head = head_of(row)
+    _restore(machine, newer_pages)
+
+
+def _restore(machine: Machine, pages: Iterable[str]) -> None:
+    try:
+        machine.restore(map(read_page, pages))
+    except _DAMAGE:
+        raise DamagedInstance(machine.id) from None
 
 
 def data_text(row: Row) -> str:
@@ -113,19 +137,22 @@ def data_text(row: Row) -> str:
 
 def instance_of(row: Row, kind: Any = Any) -> Instance[Any]:
     """An instance as users see it, with its data read as the class `kind`."""
-    head, data = read_head(row.head), data_text(row)
-    return instance_view(
-        row.id, row.saga, row.version, head, data, kind, (row.created, row.updated)
-    )
+    head, data = head_of(row), data_text(row)
+    try:
+        return instance_view(
+            row.id, row.saga, row.version, head, data, kind, (row.created, row.updated)
+        )
+    except _DAMAGE:
+        raise DamagedInstance(row.id) from None
 
 
 def history_of(row: Row, pages: Iterable[str]) -> list[Event]:
-    _undamaged(row)
-    return [
-        event_view(row.id, row.uid, row.saga, row.version, entry)
-        for page in pages
-        for entry in read_page(page).history
-    ]
+    head_of(row)
+    try:
+        entries = [entry for page in pages for entry in read_page(page).history]
+    except _DAMAGE:
+        raise DamagedInstance(row.id) from None
+    return [event_view(row.id, row.uid, row.saga, row.version, entry) for entry in entries]
 
 
 def is_same_start(existing: Row, definition: Definition, data: object) -> bool:
@@ -145,6 +172,8 @@ def require_same_start(existing: Row, definition: Definition, input: str, data: 
 
     `input` is the text that was made of `data`, with its defaults filled in.
     """
+    if not existing.head:
+        raise DamagedInstance(existing.id)
     if existing.saga != definition.name:
         raise IdInUse(f"The id '{existing.id}' belongs to a '{existing.saga}' saga; use another.")
     if not (codec.same(existing.input, input) or is_same_start(existing, definition, data)):

@@ -255,7 +255,7 @@ async def test_text_from_another_instance_is_refused_and_holds_no_other_up(path)
     run_sql(path, f"UPDATE sagafsm_instances SET input = ({other}) WHERE id = 'x'")
     async with paying(path, encryption_keys=[KEY]) as runner:
         assert (await runner.wait("y")).status == "completed"
-        with pytest.raises(StoreError, match=r"input of .* was changed"):
+        with pytest.raises(StoreError, match="'x' is damaged: its stored text was changed"):
             await runner.get("x")
 
 
