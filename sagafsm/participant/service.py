@@ -1,6 +1,9 @@
 """A participant as other processes see it: only its commands, and only so many at once."""
 
 import asyncio
+import logging
+import math
+import time
 from collections.abc import Iterable
 
 import msgspec
@@ -11,11 +14,15 @@ from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.handlers import Handlers
 from sagafsm.messages import Command, Outcome
+from sagafsm.participant.places import Places
 from sagafsm.validation import refuse_errors
 from sagafsm.validation.findings import finding
 from sagafsm.validation.handlers import handler_flaws
 
+log = logging.getLogger("sagafsm.participant")
+
 CONCURRENCY = 64
+_SECONDS_BETWEEN_LOGS = 30.0
 
 
 class Service:
@@ -44,7 +51,8 @@ class Service:
                 )
             functions[command] = handler.function
         self._handlers, self._served = Handlers(name, functions), frozenset(functions)
-        self._slots = asyncio.Semaphore(concurrency)
+        self._places = Places(concurrency, is_shared=len(functions) > 1)
+        self._next_log_at = -math.inf
 
     def refusal(self, command: Command) -> str | None:
         """Why this command is not for us, if it is not."""
@@ -64,13 +72,34 @@ class Service:
             # Retried, because a newer process of this participant may have it.
             outcome = Outcome.failure("unavailable", "no_handler", refusal)
         else:
-            run = self._traced if telemetry.is_tracing() else self._handlers.handle
-            async with self._slots:
-                outcome = await run(command)
+            outcome = await self._run_in_a_place(command)
         # An earlier delivery may have had an effect, unless a final rejection denies that.
         if redelivered and outcome.kind not in ("succeeded", "pending") and not outcome.final:
             return msgspec.structs.replace(outcome, uncertain=True)
         return outcome
+
+    async def _run_in_a_place(self, command: Command) -> Outcome:
+        """A command that gets no place is refused just before its caller would be in doubt."""
+        if not self._places.take(command.name):
+            timeout_at = time.monotonic() + command.timeout
+            if not await self._places.wait_for(command.name, command.timeout * 0.9):
+                return self._overloaded(command)
+            command = msgspec.structs.replace(command, timeout=timeout_at - time.monotonic())
+        try:
+            run = self._traced if telemetry.is_tracing() else self._handlers.handle
+            return await run(command)
+        finally:
+            self._places.give_back(command.name)
+
+    def _overloaded(self, command: Command) -> Outcome:
+        why = (
+            f"{self.name}.{command.name} got no place in time. Its handlers are slow or hang; "
+            f"give their I/O a timeout, or raise the concurrency of {self.concurrency}."
+        )
+        if time.monotonic() >= self._next_log_at:
+            self._next_log_at = time.monotonic() + _SECONDS_BETWEEN_LOGS
+            log.warning("%s", why)
+        return Outcome.failure("unavailable", "overloaded", why)
 
     async def _traced(self, command: Command) -> Outcome:
         """Run a command in a span that continues the runner's trace."""

@@ -6,7 +6,7 @@ another machine, and if such a call succeeds unheard, nobody undoes its effect.
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from sagafsm.messages import Command, Outcome, Reply, frames_of
@@ -16,10 +16,18 @@ log = logging.getLogger("sagafsm.runner")
 
 
 class LateAnswers:
-    """Passes late successes to the inbox. Beyond `most` unanswered calls, it drops the oldest."""
+    """Passes late successes to the inbox.
 
-    def __init__(self, inbox: Inbox, most: int | None = None) -> None:
-        self._inbox, self._most = inbox, most
+    Beyond `most` unanswered calls, it stops listening for the oldest, and tells `dropped`.
+    """
+
+    def __init__(
+        self,
+        inbox: Inbox,
+        most: int | None = None,
+        dropped: Callable[[Command], None] = lambda _: None,
+    ) -> None:
+        self._inbox, self._most, self._dropped = inbox, most, dropped
         self._unanswered: dict[asyncio.Task[Outcome], Command] = {}
         self._listeners: set[asyncio.Task[None]] = set()
         self._is_closed = False
@@ -68,14 +76,7 @@ class LateAnswers:
     def _drop_oldest(self) -> None:
         oldest = next(iter(self._unanswered))
         oldest.cancel()
-        command = self._unanswered.pop(oldest)
-        log.warning(
-            "%s: more than %d calls are long overdue, so this one's answer will not be heard. "
-            "Ask the participant whether the call with the key %s had an effect.",
-            _described(command),
-            self._most,
-            command.key,
-        )
+        self._dropped(self._unanswered.pop(oldest))
 
 
 def _described(command: Command) -> str:

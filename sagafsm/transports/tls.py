@@ -30,6 +30,14 @@ def explained(error: BaseException, how_to_trust: str) -> str | None:
     return f"TLS failed ({failure.reason}); {_fix_for_handshake(failure.reason)}"
 
 
+def hang_up_in(error: BaseException) -> str | None:
+    """What to say if the server ended the handshake and gave no reason, as a restart can too."""
+    # asyncio reports that, and nothing else, with a ConnectionResetError that has no arguments.
+    if any(type(each) is ConnectionResetError and not each.args for each in causes_of(error)):
+        return f"it hung up in the TLS handshake; if that goes on, {_fix_for_handshake('')}"
+    return None
+
+
 def _fix_for_certificate(code: int, how_to_trust: str) -> str:
     if code in _UNKNOWN_ISSUER:
         return f"{how_to_trust}, and see that the server sends its intermediate certificates"

@@ -26,6 +26,7 @@ _Time = Annotated[float, Meta(ge=0, lt=1e12)]
 
 _HEADERS = {
     "attempt": ("Saga-Attempt", _Count),
+    "timeout": ("Saga-Timeout", Annotated[float, Meta(gt=0)]),
     "step_outcome": ("Saga-Step-Outcome", StepOutcome),
     "last_rejected": ("Saga-Last-Rejected", _CountOrZero),
     "first_sent": ("Saga-First-Sent", _Time),

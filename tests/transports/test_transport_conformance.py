@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 
+import httpx
 import msgspec
 import pytest
 
@@ -17,6 +18,7 @@ from sagafsm.testing import TransportConformance
 from sagafsm.transports.http import HTTPTransport
 from sagafsm.transports.rabbitmq import RabbitMQTransport
 from tests.support.remote import hosted
+from tests.transports.web import client_of
 
 
 class TestLocal(TransportConformance):
@@ -30,6 +32,15 @@ class TestHTTP(TransportConformance):
         app = HTTPParticipant(name, handlers, authorize=ANYONE, commands=handlers)
         async with hosted(app) as url:
             yield HTTPTransport(url)
+
+
+class TestHTTPWithOwnClient(TransportConformance):
+    @contextlib.asynccontextmanager
+    async def connect(self, name, handlers):
+        app = HTTPParticipant(name, handlers, authorize=ANYONE, commands=handlers)
+        limits = httpx.Limits(max_connections=16)
+        async with hosted(app) as url, client_of("httpx", limits=limits) as client:
+            yield HTTPTransport(url, client=client)
 
 
 class TestRabbitMQ(TransportConformance):

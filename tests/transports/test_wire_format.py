@@ -92,9 +92,10 @@ def test_over_http_what_can_change_between_attempts_is_in_headers():
     earlier = msgspec.structs.replace(UNDO, attempt=1, traceparent=None, **changing)
     body = wire.encode_command(UNDO, "app", stable=True)
     assert body == wire.encode_command(earlier, "app", stable=True)
-    assert wire.headers_of(earlier) == {"Saga-Attempt": "1"}
+    assert wire.headers_of(earlier) == {"Saga-Attempt": "1", "Saga-Timeout": "30.0"}
     assert wire.headers_of(UNDO) == {
         "Saga-Attempt": "2",
+        "Saga-Timeout": "30.0",
         "Saga-Step-Outcome": "succeeded",
         "Saga-Last-Rejected": "1",
         "Saga-First-Sent": "1767225600.25",
@@ -103,7 +104,7 @@ def test_over_http_what_can_change_between_attempts_is_in_headers():
     }
     for command in (earlier, UNDO):
         read = wire.with_headers(wire.decode_command(body)[0], wire.headers_of(command))
-        assert msgspec.structs.replace(read, timeout=command.timeout) == command
+        assert read == command
 
 
 @pytest.mark.parametrize(
@@ -111,6 +112,8 @@ def test_over_http_what_can_change_between_attempts_is_in_headers():
     [
         ("Saga-Attempt", "1.5"),
         ("Saga-Attempt", ""),
+        ("Saga-Timeout", "0"),
+        ("Saga-Timeout", "nan"),
         ("Saga-Step-Outcome", "fine"),
         ("Saga-Last-Rejected", "-1"),
         ("Saga-First-Sent", "nan"),

@@ -25,7 +25,7 @@ from sagafsm.definition import Retry
 from sagafsm.dsl.declarations import compensation, step
 from sagafsm.dsl.notation import State
 from sagafsm.dsl.saga import Saga
-from sagafsm.errors import Rejected, Unavailable
+from sagafsm.errors import NoCapacity, Rejected, Unavailable
 from sagafsm.messages import PENDING, Call, Cause, Command, Outcome, Reply
 from sagafsm.runtime.runner import Runner
 from sagafsm.transports.protocol import Transport
@@ -89,6 +89,9 @@ class _Caller:
         try:
             if outcome := await self.transport.send(command):
                 return outcome
+        except NoCapacity:  # Nothing was sent, and a runner would give the call another turn.
+            await asyncio.sleep(0.05)
+            return await self.send(command)
         except Exception as error:
             return Outcome.failure("doubt", "error", repr(error))
         reply = await self.replies[command.key].get()

@@ -1,114 +1,74 @@
-"""The only module that uses the HTTP client library, httpx."""
+"""What the transport asks of an HTTP client library, and what the failure of a request means.
 
-import copy
-import ssl
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+A driver only moves bytes, and says how far a request got. The rules are here, once for all.
+"""
 
-from sagafsm.errors import BadData, MissingExtra
+import errno
+import re
+import socket
+from collections.abc import AsyncIterable, Mapping
+from typing import Protocol
+
+from sagafsm.errors import BadData, NoCapacity
 from sagafsm.messages import error_text
+from sagafsm.transports import tls
 from sagafsm.transports.cloudevents import BYTE_ORDER_MARK, MESSAGE_BYTES
-from sagafsm.transports.drivers import unlogged
+from sagafsm.transports.drivers import causes_of
 from sagafsm.transports.http.responses import Response
 
-try:
-    import httpx
-except ImportError:
-    raise MissingExtra("HTTP", "http") from None
-
-UsersClient: TypeAlias = httpx.AsyncClient
-RequestHeaders: TypeAlias = httpx.Headers
-
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
-_IDLE_SECONDS = 1.5
-"""This is less than servers allow, as a request on a connection that is closing is in doubt."""
-_MOST_IDLE = 256
+_SHORTAGES = frozenset({errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM})
+_QUERY = re.compile(r"\?\S+")
 
 
-class NoResponse(Exception):
-    """A request got no whole response. The message is the library's, and may quote the URL."""
+class Driver(Protocol):
+    """Makes requests. It follows no redirect, keeps no cookie, and never repeats a request."""
 
-    def __init__(self, message: str, *, maybe_sent: bool) -> None:
-        super().__init__(message)
-        self.maybe_sent = maybe_sent
-
-
-class Client:
-    """Sends requests through the user's client if there is one, or else through its own."""
-
-    def __init__(
-        self,
-        users_client: UsersClient | None,
-        tls: ssl.SSLContext | None,
-        login: tuple[str, str] | None,
-    ) -> None:
-        self._users_client, self._tls = users_client, tls
-        self._auth: dict[str, Any] = {"auth": login} if login else {}
-        self._idle: list[httpx.AsyncClient] = []
-        self._is_open = False
-
-    def open(self) -> None:
-        self._verify, self._is_open = self._tls or ssl.create_default_context(), True
-
-    async def close(self) -> None:
-        self._is_open = False
-        while self._idle:
-            await self._idle.pop().aclose()
+    def open(self) -> None: ...
 
     async def post(
         self, url: str, body: bytes, headers: Mapping[str, str], *, connect_timeout: float
     ) -> Response:
-        """Make one request. Raises `NoResponse`, or `BadData` if the response is too large."""
-        client = self._users_client or self._borrow()
-        try:
-            with unlogged("httpx"):
-                async with _with_own_cookies(client).stream(
-                    "POST",
-                    url,
-                    content=body,
-                    headers=headers,
-                    # The response has no time limit, because a late success still counts.
-                    timeout=httpx.Timeout(None, connect=connect_timeout),
-                    follow_redirects=False,
-                    **self._auth,
-                ) as answer:
-                    return Response(answer.status_code, answer.headers, await _body_of(answer))
-        except httpx.HTTPError as error:
-            # An `httpx.Auth` can send the request twice, and fail to connect the second time.
-            has_auth = bool(self._users_client and self._users_client.auth)
-            maybe_sent = has_auth or not isinstance(error, _NEVER_SENT)
-            raise NoResponse(error_text(error), maybe_sent=maybe_sent) from None
-        finally:
-            if client is not self._users_client:
-                await self._put_back(client)
+        """Make one request. Raises what `failure` gives, or `BadData` for too large a response.
 
-    def _borrow(self) -> httpx.AsyncClient:
-        """A client for one request alone. A shared pool takes quadratic time in their number."""
-        if self._idle:
-            return self._idle.pop()
-        limits = httpx.Limits(keepalive_expiry=_IDLE_SECONDS)
-        return httpx.AsyncClient(verify=self._verify, limits=limits, trust_env=False)
+        Only the connecting has a time limit, because a late success still counts.
+        """
 
-    async def _put_back(self, client: httpx.AsyncClient) -> None:
-        if self._is_open and len(self._idle) < _MOST_IDLE:
-            self._idle.append(client)
-        else:
-            await client.aclose()
+    async def close(self) -> None: ...
 
 
-def _with_own_cookies(client: httpx.AsyncClient) -> httpx.AsyncClient:
-    """The client for one request: the same connections and settings, and a copy of its cookies.
+class NoResponse(Exception):
+    """A request got no whole response. The message may quote the server; `for_log` does not."""
 
-    A client keeps the cookies that a response sets, and would send them with other sagas' calls.
-    """
-    borrowed = copy.copy(client)
-    borrowed.cookies = httpx.Cookies(client.cookies)
-    return borrowed
+    def __init__(self, message: str, *, for_log: str, maybe_sent: bool) -> None:
+        super().__init__(message)
+        self.for_log, self.maybe_sent = for_log, maybe_sent
 
 
-async def _body_of(response: httpx.Response) -> bytes:
+def failure(error: Exception, *, maybe_sent: bool, how_to_trust: str) -> NoResponse | NoCapacity:
+    """What to raise for a library's error. `how_to_trust` says how this driver is given a CA."""
+    causes = causes_of(error)
+    if not maybe_sent and (shortage := _shortage_among(causes)):
+        return NoCapacity(f"this process cannot open a socket ({shortage.strerror})")
+    about_tls = tls.explained(error, how_to_trust) or tls.hang_up_in(error)
+    text = about_tls or _QUERY.sub("", error_text(error))
+    for_log = text if about_tls or not maybe_sent else f"it broke off ({type(error).__name__})"
+    return NoResponse(text, for_log=for_log, maybe_sent=maybe_sent)
+
+
+def _shortage_among(causes: list[BaseException]) -> OSError | None:
+    try:
+        # A name lookup, or a try at several addresses, hides the number of its error.
+        socket.socket().close()
+    except OSError as error:
+        causes = [*causes, error]
+    errors = (each for each in causes if type(each) is OSError)  # A subclass has other numbers.
+    return next((each for each in errors if each.errno in _SHORTAGES), None)
+
+
+async def body_of(chunks: AsyncIterable[bytes]) -> bytes:
+    """A response's body. Raises `BadData` as soon as it is too large."""
     body = bytearray()
-    async for chunk in response.aiter_bytes():
+    async for chunk in chunks:
         body += chunk
         if len(body) > MESSAGE_BYTES:
             raise BadData(f"oversized: over the limit of {MESSAGE_BYTES:,} bytes")

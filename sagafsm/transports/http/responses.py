@@ -1,10 +1,14 @@
 """What an HTTP response means for a call. Whatever is not clearly something else is doubt."""
 
+import calendar
+import email.utils
+import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 
+from sagafsm import limits
 from sagafsm.errors import BadData
 from sagafsm.messages import Command, Outcome, OutcomeKind, Reply
 from sagafsm.transports import wire
@@ -14,7 +18,8 @@ _SUCCESSES = frozenset({200, 201, 204})
 _TURNED_AWAY = frozenset({401, 403, 404, 405, 407, 408, 413, 415, 421, 425, 429})
 """These come before any work is done. 503 does not: a proxy may say it after passing a call on."""
 _FAILURES = frozenset({"rejected", "unavailable", "doubt"})
-STILL_RUNNING = Outcome(
+_GATEWAY_REASONS = frozenset({"http_502", "http_503", "http_504"})
+_STILL_RUNNING = Outcome(
     "doubt",
     reason="http_409",
     details=(
@@ -46,6 +51,45 @@ def meaning_of(
     response: Response, command: Command, statuses: Mapping[int, OutcomeKind]
 ) -> Outcome | Reply:
     """This attempt's outcome, or a `Reply` if the response names another one. Raises `BadData`."""
+    answer = _meaning_of_content(response, command, statuses)
+    if isinstance(answer, Outcome) and answer.kind in ("unavailable", "doubt"):
+        # An event's own pause is the more exact, as the header has only whole seconds.
+        pause = answer.retry_after or _pause_asked_by(response.headers)
+        return msgspec.structs.replace(answer, retry_after=pause)
+    return answer
+
+
+def is_still_running(outcome: Outcome) -> bool:
+    """Whether it stands for a 409, by which the participant says to ask again."""
+    return outcome.details is _STILL_RUNNING.details
+
+
+def is_from_gateway(outcome: Outcome) -> bool:
+    """Whether it is how a proxy says that it cannot reach the participant."""
+    return outcome.reason in _GATEWAY_REASONS
+
+
+def _pause_asked_by(headers: Mapping[str, str]) -> float | None:
+    """The seconds in `Retry-After`. A date counts from the response's own, as clocks differ."""
+    asked = headers.get("Retry-After", "")
+    try:
+        seconds = float(asked)
+    except ValueError:
+        seconds = _time_of(asked) - (_time_of(headers.get("Date", "")) or time.time())
+    return min(seconds, limits.RETRY_AFTER_SECONDS) if seconds > 0 else None
+
+
+def _time_of(date: str) -> float:
+    """An HTTP date in seconds since the epoch, or 0 if it is none. Without a zone it is in UTC."""
+    try:
+        return calendar.timegm(email.utils.parsedate_to_datetime(date).utctimetuple())
+    except (ValueError, OverflowError):
+        return 0
+
+
+def _meaning_of_content(
+    response: Response, command: Command, statuses: Mapping[int, OutcomeKind]
+) -> Outcome | Reply:
     media, hints = media_type(response.headers.get("Content-Type")), _hints(response.body)
     if "ce-specversion" in response.headers:
         raise BadData("malformed: a CloudEvent in binary mode; answer in structured mode")
@@ -74,7 +118,7 @@ def _meaning_of_status(
     reason = hints.reason if is_json and isinstance(hints.reason, str) else None
     if (kind := statuses.get(status)) is None:
         if status == 409:  # From middleware for idempotency keys, it means "ask again".
-            return STILL_RUNNING
+            return _STILL_RUNNING
         kind = _usual_kind(status, reason, claimed, is_readable=is_json or not body)
     if kind in ("succeeded", "pending") and claimed in _FAILURES:
         kind = "doubt"  # The status and the body contradict each other.

@@ -12,6 +12,7 @@ from sagafsm.errors import MissingExtra, SagaError
 from sagafsm.support import urls
 from sagafsm.transports.drivers import split_url
 from sagafsm.transports.http.app import CommandApp, problem
+from sagafsm.transports.http.connections import BoundedConnection
 from sagafsm.transports.serving import Served, ServeOptions
 
 try:
@@ -43,6 +44,7 @@ async def serve(service: Served, url: str, options: ServeOptions) -> None:
     config = uvicorn.Config(
         _guarded(CommandApp(service), login),
         interface="asgi3",
+        http=BoundedConnection,
         lifespan="off",
         ws="none",
         log_config=None,

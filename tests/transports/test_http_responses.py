@@ -1,20 +1,20 @@
-"""What each HTTP response means for a call, and what the served app refuses."""
+"""What each HTTP response means for a call."""
 
-import asyncio
 import contextlib
+import email.utils
 import json
-import logging
-import ssl
+import sqlite3
+import time
 
 import httpx
 import msgspec
 import pytest
-from fastapi import FastAPI, Request, Response
+from fastapi import Response
 
-from sagafsm import ANYONE, DefinitionError, Retry, Runner, SagaError
+from sagafsm import ANYONE, Call, DefinitionError, Retry, Runner, Unavailable, limits
 from sagafsm.messages import Outcome
 from sagafsm.participant.asgi import HTTPParticipant
-from sagafsm.transports import wire
+from sagafsm.participant.barrier import Barrier
 from sagafsm.transports.cloudevents import CONTENT_TYPE, MESSAGE_BYTES
 from sagafsm.transports.http import HTTPTransport
 from tests.support.helpers import Events
@@ -23,59 +23,23 @@ from tests.support.remote import (
     UNSHIPPABLE,
     Bank,
     behind,
-    certificate,
     command_for,
     hosted,
     opened,
     pay_saga,
     reply_event,
 )
-from tests.support.servers import free_port
-
-Pay = pay_saga("payments")
-COMMAND = command_for("payments")
-JSON = "application/json"
-
-
-def app_of(bank, authorize=ANYONE, **options):
-    return HTTPParticipant("payments", bank, authorize=authorize, sagas=[Pay], **options)
-
-
-async def ask(url, command=COMMAND, **options):
-    async with opened(HTTPTransport(url, **options)) as (transport, _):
-        return await transport.send(command)
-
-
-def answering(respond):
-    """Someone else's service, which knows nothing of sagafsm."""
-
-    async def app(scope, receive, send):
-        request = Request(scope, receive)
-        await request.body()
-        await (await respond(request))(scope, receive, send)
-
-    return hosted(app, lifespan="off")
-
-
-@contextlib.asynccontextmanager
-async def fixed_answers():
-    """Gives a function from a response to the outcome that it means."""
-    responses = []
-
-    async def respond(_):
-        return responses.pop()
-
-    async with answering(respond) as url:
-
-        async def outcome_of(status, body=b"", media=None, headers=None, **options):
-            responses.append(Response(body, status, headers, media))
-            return await ask(url, **options)
-
-        yield outcome_of
-
-
-def event(outcome, **data):
-    return reply_event(COMMAND.key, outcome, **data)
+from tests.transports.web import (
+    COMMAND,
+    JSON,
+    Pay,
+    answering,
+    app_of,
+    ask,
+    client_of,
+    event,
+    fixed_answers,
+)
 
 
 async def test_what_an_answer_means():
@@ -204,26 +168,6 @@ async def test_nothing_hides_a_failure_in_the_body_of_a_success(status, body, st
         assert (await transport.send(COMMAND)).kind == "doubt"
 
 
-async def test_every_attempt_has_the_same_key_and_body():
-    seen = []
-
-    async def respond(request):
-        seen.append((request.url.path, request.url.query, request.headers, await request.body()))
-        return Response(status_code=500 if len(seen) == 1 else 204)
-
-    async with (
-        answering(respond) as url,
-        Runner([Pay], behind("payments", f"{url}/v1/?tenant=a"), ":memory:") as runner,
-    ):
-        assert (await runner.run(Pay, UNSHIPPABLE)).status == "compensated"
-    paths, queries, headers, bodies = zip(*seen, strict=True)
-    key = json.loads(bodies[0])["data"]["key"]
-    assert (paths, {*queries}) == (("/v1/charge", "/v1/charge", "/v1/refund"), {"tenant=a"})
-    assert [each["Idempotency-Key"] for each in headers] == [f'"{key}"'] * 2 + [f'"{key}.undo"']
-    assert [each["Saga-Attempt"] for each in headers] == ["1", "2", "1"]
-    assert bodies[0] == bodies[1]
-
-
 async def test_a_charge_that_is_still_running_is_waited_for_within_one_attempt():
     attempts = []
 
@@ -270,29 +214,6 @@ async def test_a_409_that_never_ends_is_doubt_and_names_the_setting():
         outcome = await ask(url, command_for("payments", timeout=0.2))
     assert (outcome.kind, outcome.reason) == ("doubt", "http_409")
     assert "statuses=" in outcome.details
-
-
-@pytest.mark.parametrize("cookies", [None, {}, {"own": "1"}], ids=["built-in", "own", "own cookie"])
-async def test_a_cookie_that_an_answer_sets_reaches_no_other_call(cookies):
-    seen, overlap = [], asyncio.Barrier(1)
-
-    async def respond(request):
-        seen.append(request.cookies)
-        await overlap.wait()
-        return Response(status_code=204, headers={"Set-Cookie": "session=first"})
-
-    async with (
-        answering(respond) as url,
-        httpx.AsyncClient(cookies=cookies, trust_env=False) as own,
-    ):
-        client = None if cookies is None else own
-        async with opened(HTTPTransport(url, client=client)) as (transport, _):
-            await transport.send(COMMAND)
-            await transport.send(COMMAND)
-            overlap = asyncio.Barrier(3)
-            await asyncio.gather(*(transport.send(COMMAND) for _ in range(3)))
-        assert dict(own.cookies) == (cookies or {})
-    assert seen == [cookies or {}] * 5
 
 
 async def test_a_cached_refund_from_before_a_late_charge_does_not_count_for_it():
@@ -343,134 +264,68 @@ async def test_a_cached_refund_counts_if_its_first_answer_was_only_lost():
     assert len(refunds) == 2
 
 
-async def test_no_connection_is_unavailable_and_a_broken_one_is_doubt(caplog):
-    async def hang_up(reader, writer):
-        await reader.readuntil(b"\r\n\r\n")
-        writer.transport.abort()
-
-    caplog.set_level(logging.DEBUG)
-    secret = "http://me:hunter2@127.0.0.1:{}/?token=hunter3"
-    async with await asyncio.start_server(hang_up, "127.0.0.1", 0) as server:
-        port = server.sockets[0].getsockname()[1]
-        broken = await ask(secret.format(port))
-    refused = await ask(secret.format(port))
-    assert (refused.kind, refused.reason, broken.kind) == ("unavailable", "unreachable", "doubt")
-    assert "hunter" not in f"{refused} {broken} {HTTPTransport(secret.format(1))!r} {caplog.text}"
-
-
-async def test_a_participant_that_is_never_reached_is_not_compensated():
-    saga, url = pay_saga("payments", retry=Retry(2, 0)), f"http://127.0.0.1:{free_port()}"
-    async with Runner([saga], behind("payments", url), ":memory:") as runner:
-        instance = await runner.run(saga, SMALL)
-    assert (instance.status, instance.cause.reason) == ("compensated", "unreachable")
-
-
-async def test_mounted_behind_the_users_authentication(caplog):
-    caplog.set_level(logging.DEBUG)
-    bank, api = Bank(), FastAPI()
-    api.mount("/sagas", app_of(bank))
-
-    @api.middleware("http")
-    async def authenticate(request, proceed):
-        is_known = request.headers.get("Authorization") in ("Bearer t", "Basic bWU6aHVudGVyLzI=")
-        return await proceed(request) if is_known else Response(status_code=401)
-
-    async def fresh_token():
-        return {"Authorization": "Bearer t"}
-
-    async with hosted(api) as root, httpx.AsyncClient(trust_env=False) as own:
-        url, own.auth = f"{root}/sagas", ("me", "hunter/2")
-        assert await ask(url) == Outcome("unavailable", reason="http_401")
-        assert bank.calls == []
-        for outcome in (
-            await ask(url, headers={"Authorization": "Bearer t"}),
-            await ask(url, headers=fresh_token),
-            await ask(url, client=own),
-            await ask(url.replace("://", "://me:hunter%2F2@") + "?token=hunter3"),
-        ):
-            assert outcome.kind == "succeeded"
-        assert not own.is_closed
-    assert "hunter" not in caplog.text
+async def test_retry_after_is_read_in_each_form():
+    sent = {"Date": "Sun, 06 Nov 1994 08:49:37 GMT"}  # The server's clock is far from ours.
+    cases = [
+        (429, "60", "unavailable", 60),
+        (503, "60", "doubt", 60),
+        (500, "1.5", "doubt", 1.5),
+        (413, "9" * 5000, "unavailable", limits.RETRY_AFTER_SECONDS),
+        (429, "Sun, 06 Nov 1994 08:51:37 GMT", "unavailable", 120),
+        (429, "Sunday, 06-Nov-94 08:51:37 GMT", "unavailable", 120),
+        (429, "Sun Nov  6 08:51:37 1994", "unavailable", 120),
+        (429, "Sun, 06 Nov 1994 08:00:00 GMT", "unavailable", None),
+        (429, "Sun, 06 Nov 99999999999 08:00:00 GMT", "unavailable", None),
+        *((429, each, "unavailable", None) for each in ("0", "-5", "nan", "soon", "")),
+        (202, "60", "pending", None),
+        (204, "60", "succeeded", None),
+    ]
+    async with fixed_answers() as outcome_of:
+        for status, asked, kind, seconds in cases:
+            outcome = await outcome_of(status, headers=sent | {"Retry-After": asked})
+            assert (outcome.kind, outcome.retry_after) == (kind, seconds), asked
+        in_an_hour = {"Retry-After": email.utils.formatdate(time.time() + 3600, usegmt=True)}
+        assert 3500 < (await outcome_of(429, headers=in_an_hour)).retry_after <= 3600
+        for own, seconds in (({}, 8), ({"retry_after": 7.5}, 7.5)):
+            body, headers = event("unavailable", **own), {"Retry-After": "8"}
+            assert (await outcome_of(503, body, CONTENT_TYPE, headers)).retry_after == seconds
 
 
-async def test_a_header_that_cannot_be_sent_is_named_and_not_shown():
-    url, headers = f"http://127.0.0.1:{free_port()}", {"Authorization": "Bearer hunter2\r\n"}
-    with pytest.raises(DefinitionError, match="'Authorization' cannot be sent") as raised:
-        HTTPTransport(url, headers=headers)
-    outcome = await ask(url, headers=lambda: headers)
-    assert (outcome.kind, outcome.reason) == ("unavailable", "bad_headers")
-    assert "hunter2" not in f"{raised.value} {outcome}"
+async def test_a_409_is_not_asked_again_before_its_retry_after():
+    requests = []
+
+    async def respond(request):
+        requests.append(request)
+        return Response(status_code=409, headers={"Retry-After": "60"})
+
+    async with answering(respond) as url:
+        outcome = await ask(url, command_for("payments", timeout=0.4))
+    assert (outcome.reason, outcome.retry_after, len(requests)) == ("http_409", 60, 1)
 
 
-async def test_tls_checks_both_ends(tmp_path):
-    bank, (cert, key) = Bank(), certificate(tmp_path)
-    server = {"ssl_certfile": cert, "ssl_keyfile": key, "ssl_ca_certs": cert}
-    async with hosted(app_of(bank), **server, ssl_cert_reqs=ssl.CERT_REQUIRED) as url:
-        outcome = await ask(url)
-        assert outcome.kind == "unavailable" and "CERTIFICATE_VERIFY_FAILED" in outcome.details
-        tls = ssl.create_default_context(cafile=cert)
-        assert (await ask(url, tls=tls)).kind in ("unavailable", "doubt")
-        assert bank.calls == []
-        tls.load_cert_chain(cert, key)
-        assert (await ask(url, tls=tls)).kind == "succeeded"
-    with pytest.raises(DefinitionError, match="use https://"):
-        HTTPTransport(url.replace("https", "http"), tls=tls)
+async def test_a_pause_from_behind_the_barrier_puts_off_the_next_attempt(tmp_path):
+    times, barrier, headers = [], Barrier(), []
 
+    def work():
+        times.append(time.monotonic())
+        if len(times) == 1:
+            raise Unavailable("busy", retry_after=0.4)
+        return "receipt"
 
-async def test_the_app_refuses_what_is_not_its_command_and_goes_on():
-    bank, good = Bank(), wire.encode_command(COMMAND, "app")
+    def charge(_, call: Call):
+        with contextlib.closing(sqlite3.connect(tmp_path / "bank.db")) as db:
+            return barrier.run(db, call, work)
 
-    def other(participant, name):
-        return wire.encode_command(command_for(participant, name), "app")
+    async def note(response):
+        headers.append(response.headers.get("Retry-After"))
 
-    async with hosted(app_of(bank)) as url, httpx.AsyncClient(trust_env=False) as client:
-
-        async def status_of(path, body, method="POST", **headers):
-            headers = {"Content-Type": CONTENT_TYPE} | headers
-            sent = client.request(method, url + path, content=body, headers=headers)
-            return (await sent).status_code
-
-        assert await status_of("/charge", good, "GET") == 405
-        assert await status_of("/charge", good, **{"Content-Type": "text/plain"}) == 415
-        assert await status_of("/charge", good, **{"Saga-Attempt": "0"}) == 400
-        assert await status_of("/charge", b"\xff") == 400
-        assert await status_of("/charge", b" " * (MESSAGE_BYTES + 1)) == 413
-        assert await status_of("/refund", good) == 404
-        assert await status_of("/wipe", other("payments", "wipe")) == 503
-        assert await status_of("/charge", other("mail", "charge")) == 503
-        assert (bank.calls, bank.ledger) == ([], {})
-        assert await status_of("/charge", good) == 200
-
-
-async def test_concurrency_and_the_wait_for_it_are_bounded(monkeypatch):
-    monkeypatch.setattr("sagafsm.transports.http.app.MOST_WAITING", 3)
-    bank = Bank()
-    bank.open.clear()
+    with contextlib.closing(sqlite3.connect(tmp_path / "bank.db")) as db:
+        barrier.create_table(db)
+    app = HTTPParticipant("payments", {"charge": charge}, authorize=ANYONE, commands=["charge"])
     async with (
-        hosted(app_of(bank, concurrency=2)) as url,
-        opened(HTTPTransport(url)) as (transport, _),
+        hosted(app) as url,
+        client_of("httpx", event_hooks={"response": [note]}) as client,
+        Runner([Pay], behind("payments", HTTPTransport(url, client=client)), ":memory:") as runner,
     ):
-        sends = [asyncio.ensure_future(transport.send(COMMAND)) for _ in range(6)]
-        assert (await next(asyncio.as_completed(sends))).reason == "http_429"
-        for _ in range(2):
-            await bank.entered.get()
-        assert len(bank.calls) == 2
-        bank.open.set()
-        kinds = sorted(each.kind for each in await asyncio.gather(*sends))
-    assert kinds == ["succeeded"] * 5 + ["unavailable"]
-
-
-@pytest.mark.parametrize(
-    ("name", "handlers", "options", "message"),
-    [
-        ("payments", Bank(), {}, "give sagas= or commands="),
-        ("pay", Bank(), {"sagas": [Pay]}, "their participants: payments, shipping"),
-        ("payments", {"charge": id}, {"sagas": [Pay]}, "no handler for 'refund'"),
-        ("payments", Bank(), {"commands": ["chrage"]}, "no handler for 'chrage'"),
-        ("payments", Bank, {"commands": ["charge"]}, r"use Bank\(\)"),
-        ("payments", Bank(), {"sagas": [Pay], "concurrency": 0}, "concurrency="),
-    ],
-)
-def test_a_participant_that_could_not_work_does_not_start(name, handlers, options, message):
-    with pytest.raises(SagaError, match=message):
-        HTTPParticipant(name, handlers, authorize=ANYONE, **options)
+        assert (await runner.run(Pay, SMALL)).status == "completed"
+    assert times[1] - times[0] >= 0.39 and headers == ["1", None]
