@@ -12,9 +12,10 @@ from sagafsm.choreography.inbox import Inbox
 from sagafsm.client.blocking import Client
 from sagafsm.definition.serialization import to_json
 from sagafsm.dsl.saga import Saga
-from sagafsm.errors import BadData
-from sagafsm.runtime.health import Health, StoreWatch
+from sagafsm.errors import BadData, StoreError
+from sagafsm.runtime.health import Health
 from sagafsm.runtime.lifetime import Lifetime
+from sagafsm.runtime.retry import StoreRetry
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.peer_protocol import PeerTransaction
@@ -23,6 +24,8 @@ from sagafsm.support.threads import in_thread
 from sagafsm.telemetry import Meters
 from sagafsm.transports.bus import trouble_of
 from sagafsm.validation import runnable
+
+_SECONDS_BETWEEN_READS = 1.0
 
 
 class Observer:
@@ -62,13 +65,21 @@ class Observer:
         connection = await self._bus.join([mailbox], inbox.receive)
         stack.push_async_callback(connection.close)
         stack.callback(Meters(store).close)
-        watch = StoreWatch(store)
-        stack.callback(asyncio.create_task(watch.run()).cancel)
+        watch = StoreRetry()
+        stack.callback(asyncio.create_task(_keep_reading(store, watch)).cancel)
         self._parts = watch, inbox, connection
 
     def health(self) -> Health:
         """The same as a runner's."""
         return self._lifetime.health(map(trouble_of, self._parts))
+
+
+async def _keep_reading(store: Store, watch: StoreRetry) -> None:
+    """Without this, an observer that gets no events would not notice its store's outage."""
+    with contextlib.suppress(StoreError):  # The store is gone for good, and `watch` has said so.
+        while True:
+            await watch.in_thread(store.runners)
+            await asyncio.sleep(_SECONDS_BETWEEN_READS)
 
 
 def _record(transaction: PeerTransaction, effects: Effects, event: PeerEvent) -> None:

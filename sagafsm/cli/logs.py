@@ -107,6 +107,9 @@ class _JsonLines:
             self._stream.flush()
         return len(text)
 
+    def flush(self) -> None:
+        self.write("\n")
+
     def writelines(self, lines: Iterable[str]) -> None:
         self.write("".join(lines))
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
-import functools
 import time
+from typing import Any
 
 import click
 
@@ -79,7 +79,7 @@ def participant_command(
     async def open_parts(stack: contextlib.AsyncExitStack) -> None:
         # A throttle is kept by the runners that send the commands.
         handlers = unthrottled((await resources.enter_participants(stack, source))[name])
-        service = _MeasuredService(name, handlers, loaded.sagas, names, concurrency)
+        service = _WatchedService(name, handlers, loaded.sagas, names, concurrency)
 
         def say_ready() -> None:
             is_ready.set()
@@ -95,6 +95,7 @@ def participant_command(
         )
         server = asyncio.create_task(serve(service, url, options))
         server.add_done_callback(lambda _: has_ended.set())
+        stack.push_async_callback(service.cancel_running)
         stack.push_async_callback(_stop, server)
 
     async def work() -> None:
@@ -118,17 +119,32 @@ async def _stop(server: "asyncio.Task[None]") -> None:
         await server
 
 
-class _MeasuredService(Service):
-    @functools.cached_property
-    def _meters(self) -> Meters:
-        return Meters()
+class _WatchedService(Service):
+    """Measures its commands, and knows which of them are running."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._meters = Meters()
+        self._running: set[asyncio.Task[Any]] = set()
 
     async def run(self, command: Command, *, redelivered: bool = False) -> Outcome:
-        began = time.monotonic()
-        outcome = await super().run(command, redelivered=redelivered)
+        began, task = time.monotonic(), asyncio.current_task()
+        assert task is not None
+        self._running.add(task)
+        try:
+            outcome = await super().run(command, redelivered=redelivered)
+        finally:
+            self._running.discard(task)
         if not self.refusal(command):  # Its name could be any text that a caller made up.
             self._meters.record_command(command, outcome.kind, time.monotonic() - began)
         return outcome
+
+    async def cancel_running(self) -> None:
+        """End the handlers that outlast the drain, because a pool would wait for them to close."""
+        for task in self._running:
+            task.cancel()
+        if self._running:
+            await asyncio.wait(self._running, timeout=1)
 
 
 def _without_sagas(target: str) -> targets.App:

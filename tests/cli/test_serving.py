@@ -189,6 +189,33 @@ def test_a_served_participant_has_resources_probes_and_metrics(app, notes, tmp_p
     assert notes() == ["opened", "pool", "closed"]
 
 
+HANGS = """
+import asyncio
+async def a(self, data):
+    note("called")
+    try:
+        await asyncio.Event().wait()
+    finally:
+        note("cancelled")
+P.a = a
+"""
+
+
+def test_a_handler_that_outlasts_a_participants_drain_ends_before_the_resources(
+    app, notes, tmp_path
+):
+    app(HANGS)
+    url = f"http://127.0.0.1:{free_port()}"
+    arguments = "app.py", "p", "--transport", url, "--no-auth", "--drain", "0"
+    with background("participant", *arguments, cwd=tmp_path) as process:
+        read_until(process, "Ready")
+        with BlockingRunner([SAGA], {"p": url}, ":memory:", drain=0) as runner:
+            runner.start(SAGA, Data())
+            eventually(lambda: "called" in notes())
+            assert "Traceback" not in stop(process)
+    assert notes() == ["opened", "called", "cancelled", "closed"]
+
+
 def test_a_participant_in_a_mapping_needs_no_resources(app, notes, tmp_path):
     app("\nhandlers = {'p': P()}\n")
     arguments = "app.py", "p", "--transport", f"http://127.0.0.1:{free_port()}", "--no-auth"
@@ -211,7 +238,6 @@ def test_a_participant_that_the_function_lacks_is_explained(app, notes, tmp_path
     ("command", "expected_notes"),
     [
         ("peer app.py p --store s.db --bus", ["opened", "closed"]),
-        ("participant app.py p --transport", ["opened", "closed"]),
         ("observe app.py --store s.db --bus", []),
     ],
 )
@@ -347,6 +373,20 @@ def test_a_failure_at_the_start_is_json_too(app, tmp_path, more, arguments, stat
     assert line["level"] == "CRITICAL"
     assert advice in line["message"]
     assert "hunter2" not in line["message"]
+
+
+def test_probes_without_their_extra_say_what_to_install(app, tmp_path):
+    (tmp_path / "prometheus_client.py").write_text("raise ImportError")
+    options = "--store", "sagas.db", "--listen", "127.0.0.1:0"
+    assert "'prometheus' extra" in cli("worker", "app.py", *options, cwd=tmp_path, status=2).stderr
+
+
+def test_metrics_need_no_opentelemetry(app, tmp_path):
+    (tmp_path / "opentelemetry.py").write_text("raise ImportError")
+    probes = Probes()
+    with worker(tmp_path, "--listen", probes.address), Client(tmp_path / "sagas.db") as client:
+        client.start(SAGA, Data())
+        eventually(lambda: probes.value("sagafsm_saga_outcomes_total") == 1)
 
 
 def test_a_port_that_is_taken_is_explained(app, tmp_path):

@@ -189,7 +189,7 @@ def test_wrong_use_is_explained(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("driver", "scheme", "extra"), [("aio_pika", "amqp", "rabbitmq"), ("starlette", "http", "http")]
+    ("driver", "scheme", "extra"), [("pika", "amqp", "rabbitmq"), ("starlette", "http", "http")]
 )
 def test_a_missing_extra_is_named(driver, scheme, extra):
     code = f"import sys; sys.modules[{driver!r}] = None; from sagafsm.cli.main import main; main()"

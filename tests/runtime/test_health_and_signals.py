@@ -8,6 +8,8 @@ import threading
 import pytest
 
 from sagafsm import Runner, SagaError, StoreUnavailable
+from sagafsm.choreography import observer
+from sagafsm.choreography.bus import MemoryBus
 from sagafsm.messages import Outcome
 from sagafsm.runtime import lifetime
 from sagafsm.runtime.health import Health
@@ -17,6 +19,7 @@ from tests.support.sagas import Data, Recorder, abc
 
 SAGA = abc()
 READY = Health(live=True, ready=True)
+NO_STORE = Health(True, False, ("The store is out of reach.",))
 
 
 async def until(condition):
@@ -61,17 +64,28 @@ async def test_it_is_ready_only_between_the_start_and_the_drain():
     ]
 
 
-async def test_an_outage_of_the_store_leaves_it_live(monkeypatch):
-    def out_of_reach(*_, **__):
-        raise StoreUnavailable("The store is out of reach.")
+def out_of_reach(*_, **__):
+    raise StoreUnavailable(*NO_STORE.reasons)
 
+
+async def test_an_outage_of_the_store_leaves_it_live(monkeypatch):
     with contextlib.closing(open_store(":memory:")) as store:
         async with Runner([SAGA], {"p": Recorder()}, store, lease=0.2) as runner:
             with monkeypatch.context() as outage:
                 outage.setattr(store, "heartbeat", out_of_reach)
                 await until(lambda: not runner.health().ready)
-                assert runner.health() == Health(True, False, ("The store is out of reach.",))
+                assert runner.health() == NO_STORE
             await until(lambda: runner.health() == READY)
+
+
+async def test_an_idle_observer_notices_an_outage_of_its_store(monkeypatch):
+    monkeypatch.setattr(observer, "_SECONDS_BETWEEN_READS", 0.01)
+    with contextlib.closing(open_store(":memory:")) as store:
+        async with observer.Observer([SAGA], MemoryBus(), store) as watching:
+            with monkeypatch.context() as outage:
+                outage.setattr(store, "runners", out_of_reach)
+                await until(lambda: watching.health() == NO_STORE)
+            await until(lambda: watching.health() == READY)
 
 
 async def test_a_transports_trouble_is_a_reason():

@@ -81,7 +81,11 @@ async def test_metrics_count_outcomes_durations_and_stuck_sagas(points):
         assert [point.count for point in found["sagafsm.saga.duration"]] == [1]
         assert sum(point.count for point in found["sagafsm.attempt.duration"]) == 6
         assert [point.value for point in found["sagafsm.saga.stuck"]] == [1]
+        assert [point.value for point in found["sagafsm.backlog"]] == [0]
         assert SECRET not in repr(found)
+        await runner.pause("shipping")
+        [paused] = points()["sagafsm.participant.paused"]
+        assert (paused.attributes, paused.value) == ({"sagafsm.participant": "shipping"}, 1)
         await runner.abandon("x", "test")
         assert [point.value for point in points()["sagafsm.saga.stuck"]] == [0]
 
