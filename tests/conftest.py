@@ -22,6 +22,7 @@ QUICK = {
     "test_render_command.py": "test_a_*",
     "test_pictures.py": "test_images_*",
     "test_runner.py": "*",
+    "test_sharing.py": "*eager*",
     "test_store_conformance.py": "*",
     "test_connection.py": "*",
     "test_settings.py": "*",

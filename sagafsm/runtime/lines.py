@@ -17,7 +17,7 @@ from sagafsm.stores.protocol import Claim, Line, Posted, SagaKey, Store
 
 log = logging.getLogger("sagafsm.runner")
 
-_SURVEY_SECONDS = 0.15
+SURVEY_SECONDS = 0.15
 """This is less than the longest pause between polls, so an idle runner surveys in each."""
 _FROM_AN_UNKNOWN_LINE = 64
 
@@ -61,7 +61,7 @@ class Lines:
     async def survey(self) -> None:
         """Read what other runners and clients may have changed."""
         queues = self._queues
-        self._survey_at = self._loop.time() + _SURVEY_SECONDS
+        self._survey_at = self._loop.time() + SURVEY_SECONDS
         paused, lines, runners = await self._retry.in_thread(self._read)
         self._apply_pauses(paused)
         queues.share_rates_among(runners)
