@@ -46,8 +46,8 @@ class SagaQuota:
         """How many committed attempts wait for their turn."""
         self.has_backlog = False
         """The store may have due instances that did not fit."""
-        self.instance_bytes = 0
-        """The average size of the instances that were loaded last."""
+        self.instance_bytes: int | None = None
+        """The average size of the instances that the last poll claimed, if it claimed any."""
 
     @property
     def busy(self) -> int:

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.runtime.inflight import SagaQuota
 from sagafsm.storage.keyring import MissingKey
-from sagafsm.stores.protocol import Claim, Row, SagaKey, Store
+from sagafsm.stores.protocol import Claim, Posted, Row, SagaKey, Store
 
 POLL_BYTES = 32 * 1024 * 1024
 """A poll loads no more of one saga once it has this much."""
+_FIRST_CLAIM = 32
 _FIRST_BATCH = 8
 _LARGEST_BATCH = 64
 """Sizes are known only afterwards, so a batch is twice the one before, between these bounds."""
@@ -21,47 +22,62 @@ class Loaded:
         """Each instance's row, and the pages that the runner lacks."""
         self.left_out: set[str] = set()
         """The uids that did not fit."""
-        self.unreadable: set[str] = set()
-        self.average_bytes: dict[SagaKey, int] = {}
+        self.unreadable: dict[str, Exception] = {}
+        self.sizes: Counter[SagaKey] = Counter()
 
 
 def count_that_fits(quota: SagaQuota) -> int:
-    """How many instances one poll should claim, if they are as large as the last ones."""
+    """How many instances one poll should claim, if they are as large as the last ones.
+
+    Their requests are read whole, so after a quiet spell it takes a few first, to see.
+    """
+    if quota.instance_bytes is None:
+        return _FIRST_CLAIM
     return POLL_BYTES // (quota.instance_bytes + 1) + 1
+
+
+def average_bytes(
+    claims: list[Claim], loaded: Loaded, requests: list[Posted]
+) -> dict[SagaKey, int]:
+    """What was read for each claimed instance, with its requests."""
+    sagas = {each.id: (each.saga, each.version) for each in claims}
+    sizes = loaded.sizes.copy()
+    for posted in requests:
+        if posted.instance in sagas:
+            sizes[sagas[posted.instance]] += len(posted.body)
+    counts = Counter(sagas[each.id] for each in claims if each.uid not in loaded.left_out)
+    return {saga: sizes[saga] // count for saga, count in counts.items()}
 
 
 def load(store: Store, claims: list[Claim], known: Mapping[str, int]) -> Loaded:
     """`known` has the revisions of the instances of which the runner has kept a copy."""
     loaded = Loaded()
-    sizes: Counter[SagaKey] = Counter()
-    counts: Counter[SagaKey] = Counter()
+    sizes = loaded.sizes
     missing = [each for each in claims if known.get(each.uid) != each.revision]
     batch_size = _FIRST_BATCH
     while missing:
         batch, rest = missing[:batch_size], missing[batch_size:]
         for row, pages in _readable(store, [each.uid for each in batch], known, loaded.unreadable):
             loaded.by_uid[row.uid] = row, pages
-            counts[row.saga, row.version] += 1
             sizes[row.saga, row.version] += sum(map(len, (row.input, row.data or "", *pages)))
         loaded.left_out |= {
             each.uid for each in rest if sizes[each.saga, each.version] > POLL_BYTES
         }
         missing = [each for each in rest if each.uid not in loaded.left_out]
         batch_size = min(2 * batch_size, _LARGEST_BATCH)
-    loaded.average_bytes = {saga: sizes[saga] // count for saga, count in counts.items()}
     return loaded
 
 
 def _readable(
-    store: Store, uids: list[str], known: Mapping[str, int], unreadable: set[str]
+    store: Store, uids: list[str], known: Mapping[str, int], unreadable: dict[str, Exception]
 ) -> list[tuple[Row, list[str]]]:
     """Load these instances, one by one if they fail together, and note which ones are to blame."""
     try:
         return store.load(uids, known)
     except (StoreUnavailable, MissingKey):
         raise
-    except (StoreError, MemoryError):
+    except StoreError as error:
         if len(uids) > 1:
             return [each for uid in uids for each in _readable(store, [uid], known, unreadable)]
-        unreadable.update(uids)
+        unreadable[uids[0]] = error
         return []

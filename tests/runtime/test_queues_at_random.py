@@ -32,12 +32,14 @@ class Trip(Saga[Data]):
     done = State(final=True)
 
     hold = step(new.to(held), at="a", each=lambda data: data.items, limit=30, retry=AGAIN)
-    book = parallel(held.to(booked), fly=step(at="b", retry=AGAIN), stay=step(at="c", retry=AGAIN))
+    fly = step(held.to(booked), at="b", retry=AGAIN)
+    stay = step(held.to(booked), at="c", retry=AGAIN)
+    book = parallel(fly, stay)
     pay = step(booked.to(done), at="a", pivot=True, retry=AGAIN)
 
     let_go = compensation(hold, retry=AGAIN)
-    unfly = compensation(book.fly, retry=AGAIN)
-    unstay = compensation(book.stay, retry=AGAIN)
+    unfly = compensation(fly, retry=AGAIN)
+    unstay = compensation(stay, retry=AGAIN)
 
 
 class Services:
