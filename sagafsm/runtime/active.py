@@ -130,7 +130,7 @@ class ActiveInstances:
             kind = lines.kind_of(machine.calls[number])
             queue = self._queues.get(instance.quota, command.participant, kind)
             attempt = Attempt(instance, number, self._policy.amend_command(machine, command), queue)
-            self._queues.add(attempt)
+            self._queues.add(instance, attempt)
             instance.attempts[number] = attempt
             unsaved.attempts.append(attempt)
         if decision.effects:

@@ -1,7 +1,6 @@
 """The records that a runner keeps in memory: instances, their attempts and their changes."""
 
 import asyncio
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -131,8 +130,8 @@ class ActiveInstance:
         """The lines in which it has calls waiting."""
         self.was_in_line = bool(machine.queued)
         """The store may list it in a line."""
-        self.turns: Mapping[Queue, int] | None = None
-        """While a poll takes it from a line: how many calls it may add to that queue."""
+        self.turns: dict[Queue, int] = {}
+        """How many more calls it may add to each queue, even if others stand in line for that."""
         self.is_leaving = False
         """It holds a signal for another release that runs now, so it starts no call here."""
         self.alarm: Alarm | None = None

@@ -96,9 +96,8 @@ class Intake:
                 active.forget(instance)
                 self._put_off(machine.uid)
                 continue
-            instance.turns = turns.get(machine.uid)
+            instance.turns.update(turns.get(machine.uid, {}))
             active.catch_up(instance, in_time_order(its_requests), is_claimed=is_claimed)
-            instance.turns = None
             if machine.head.parent and instance.unsaved and instance.unsaved.effects:
                 news.add(machine, instance.unsaved.effects.posts)
 

@@ -10,7 +10,7 @@ from sagafsm.core.lines import LineKind
 from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.inflight import SagaQuota
 from sagafsm.runtime.loading import count_that_fits
-from sagafsm.runtime.queues import Queue
+from sagafsm.runtime.queues import CALLS_IN_A_TURN, Queue
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.stores.lines import KeepsLines
 from sagafsm.stores.protocol import Claim, Line, Posted, SagaKey, Store
@@ -23,7 +23,7 @@ _FROM_AN_UNKNOWN_LINE = 64
 
 
 class Want(NamedTuple):
-    """How many instances to claim from a line, and how many calls they may add to its queue."""
+    """How many instances to claim from a line, and for how many calls its queue has room."""
 
     instances: int
     calls: int = 0
@@ -107,7 +107,7 @@ class Lines:
         return self._able.claim_from_lines(self._runner, counts)
 
     def turns(self, wanted: Wanted, claims: list[tuple[Line, Claim]]) -> Turns:
-        """Divide each queue's room among the instances that were taken from its line."""
+        """Give each instance that was taken from a line its turn, and note which lines are empty."""
         got = Counter(line for line, _ in claims)
         for line, want in wanted.items():
             if want.queue and got[line] < want.instances:
@@ -116,5 +116,5 @@ class Lines:
         for line, claim in claims:
             want, its_turns = wanted[line], turns.setdefault(claim.uid, {})
             if want.queue:
-                its_turns[want.queue] = want.calls // got[line]
+                its_turns[want.queue] = max(want.calls // got[line], CALLS_IN_A_TURN)
         return turns

@@ -22,6 +22,8 @@ _HELD_FOR_EACH_FREE = 4
 _HEAD_START = 3
 """A compensation goes before a step, until the step's queue has been passed over more often."""
 _SHORTEST_QUEUE = 16
+CALLS_IN_A_TURN = 64
+"""With fewer, a batch would go back to the store and be loaded again for every few calls."""
 QUEUE_BYTES = 64 * 1024 * 1024
 """A queue whose attempts keep this much in memory takes no more, however few they are."""
 
@@ -139,15 +141,20 @@ class Queues:
         return participant in self._gates
 
     def room_for(self, instance: ActiveInstance, participant: str, kind: LineKind) -> int:
-        """How many calls an instance may add to a queue. Nobody passes those who stand in line."""
+        """How many calls an instance may add to a queue.
+
+        If the queue has room and nobody stands in line, the instance gets a fresh turn.
+        Otherwise it may only use up the one that it has.
+        """
         if not self.has_lines:
             return sys.maxsize
         if participant in self.paused:
             return 0
         queue = self.get(instance.quota, participant, kind)
-        if instance.turns and (turn := instance.turns.get(queue)):
-            return min(turn, queue.room()) if queue.suspects else turn
-        return 0 if queue.has_backlog else queue.room()
+        if not queue.has_backlog and (room := queue.room()) > 0:
+            instance.turns[queue] = max(room, CALLS_IN_A_TURN)
+        turn = instance.turns.get(queue, 0)
+        return min(turn, queue.room()) if queue.suspects else turn
 
     def note_backlog(self, queue: Queue) -> None:
         """An instance stands in the queue's line, or will after the next commit."""
@@ -167,9 +174,10 @@ class Queues:
         for gate in self._gates.values():
             gate.share_among(runners)
 
-    def add(self, attempt: Attempt) -> None:
+    def add(self, instance: ActiveInstance, attempt: Attempt) -> None:
         """Count an attempt that the core has just made."""
         queue = attempt.queue
+        instance.turns[queue] = instance.turns.get(queue, 0) - 1
         queue.unsent += 1
         queue.bytes += attempt.bytes
         if queue.suspects:
