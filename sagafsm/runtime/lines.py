@@ -107,7 +107,7 @@ class Lines:
         return self._able.claim_from_lines(self._runner, counts)
 
     def turns(self, wanted: Wanted, claims: list[tuple[Line, Claim]]) -> Turns:
-        """Give each instance that was taken from a line its turn, and note which lines are empty."""
+        """Give a turn to each instance that was taken, and note which lines are empty."""
         got = Counter(line for line, _ in claims)
         for line, want in wanted.items():
             if want.queue and got[line] < want.instances:
