@@ -152,15 +152,13 @@ class ActiveInstances:
     def _take_outcome(self, attempt: Attempt, outcome: Outcome) -> None:
         """The dispatcher calls this when a send has returned or timed out."""
         command = attempt.command
-        may_have_had_effect = outcome.kind == "succeeded" or outcome.uncertain
         if attempt.is_over:
-            if may_have_had_effect or outcome.final:
+            if outcome.kind == "succeeded" or outcome.uncertain or outcome.final:
                 self.take_answer(Answer(command.key, command.attempt, outcome), attempt.uid)
             return
         instance = self.by_uid[attempt.uid]
         answer = Answer(attempt.call, command.attempt, outcome)
-        if may_have_had_effect:
-            self.mark_changed(instance).answers.append(UnsavedAnswer(answer))
+        self.mark_changed(instance).answers.append(UnsavedAnswer(answer))
         event = self._with_elapsed(instance, answer) if outcome.kind == "pending" else answer
         del instance.attempts[attempt.call]
         self.apply(instance, event)

@@ -18,6 +18,7 @@ from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.returns import Returns
 from sagafsm.runtime.schedule import Schedule
+from sagafsm.runtime.waiters import Waiters
 from sagafsm.storage import rows
 from sagafsm.stores.protocol import Claim, Line, Posted, Row, SagaKey
 
@@ -48,12 +49,14 @@ class Intake:
         quotas: Mapping[SagaKey, SagaQuota],
         active: ActiveInstances,
         returns: Returns,
+        waiters: Waiters,
         schedule: Schedule,
         policy: Policy,
         releases: Releases,
     ) -> None:
         self._now, self._quotas, self._active, self._returns = now, quotas, active, returns
         self._schedule, self._policy, self._releases = schedule, policy, releases
+        self._waiters = waiters
         self._warnings: set[str] = set()
 
     def has_unknown_signal(self, found: Found) -> bool:
@@ -119,11 +122,19 @@ class Intake:
                 self._returns.hand_on(claim.uid)
                 return False
         except Exception as error:
-            self.warn_once(_why_it_is_left(claim, error))
-            self._returns.set_aside()
+            self._leave(claim, error)
             return False
         self._active.add(instance)
         return True
+
+    def _leave(self, claim: Claim, error: Exception) -> None:
+        if isinstance(error, SagaError) and not isinstance(error, StoreError):
+            self.warn_once(f"Instances of saga '{claim.saga}' are left untouched: {error}.")
+        else:  # Damage can take any shape, and the error's text can quote a payload.
+            damage = rows.DamagedInstance(claim.id)
+            self.warn_once(f"Saga '{claim.saga}': {damage}")
+            self._waiters.fail_one(claim.id, damage)
+        self._returns.set_aside()
 
     def _put_off(self, uid: str) -> None:
         self._returns.put_off(uid)
@@ -170,13 +181,3 @@ class Intake:
         if message not in self._warnings:
             self._warnings.add(message)
             log.warning("%s", message)
-
-
-def _why_it_is_left(claim: Claim, error: Exception) -> str:
-    if isinstance(error, SagaError) and not isinstance(error, StoreError):
-        return f"Instances of saga '{claim.saga}' are left untouched: {error}."
-    # Damage can take any shape, and the error's text can quote a payload.
-    return (
-        f"{claim.saga} {claim.id!r} is damaged in the store ({type(error).__name__}), and is left "
-        "untouched. Restore its rows from a backup, or see `sagafsm purge --damaged`."
-    )

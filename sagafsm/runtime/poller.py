@@ -56,7 +56,9 @@ class Poller:
         self._next_poll_for_pivots = 0.0
         """A busy runner has a pivot in every commit, and a poll for each would halve its speed."""
         self.returns = Returns(store.now, active)
-        self._intake = Intake(store.now, quotas, active, self.returns, schedule, policy, releases)
+        self._intake = Intake(
+            store.now, quotas, active, self.returns, waiters, schedule, policy, releases
+        )
 
     @property
     def is_due(self) -> bool:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from sagafsm import Client, Runner
-from sagafsm.runtime import loading, queues
+from sagafsm.runtime import loading, queues, resting
 from tests.support.helpers import ROOT, Events
 from tests.support.proxy import Proxy
 from tests.support.sagas import Data, Recorder, abc
@@ -41,7 +41,7 @@ async def test_a_damaged_instance_is_named_and_left_untouched(tmp_path, caplog, 
     async with Runner([Abc], {"p": handlers}, path, events, concurrency=1):
         await events.until("completed", count=40)
     assert "bad" not in {call.saga_id for call in handlers.calls["a"]}
-    assert "abc 'bad' is damaged" in caplog.text
+    assert "'bad' is damaged" in caplog.text
     assert "4111" not in caplog.text
     assert db.execute("SELECT status FROM sagafsm_instances WHERE id = 'bad'").fetchall() == [
         ("running",)
@@ -52,6 +52,7 @@ async def test_a_damaged_instance_is_named_and_left_untouched(tmp_path, caplog, 
 async def test_a_backlog_of_large_instances_is_taken_up_a_little_at_a_time(any_store, monkeypatch):
     monkeypatch.setattr(loading, "POLL_BYTES", 50_000)
     monkeypatch.setattr(queues, "QUEUE_BYTES", 100_000)
+    monkeypatch.setattr(resting, "_TOTAL_BYTES", 50_000)
     ship, bank, events, in_memory = Held(), Recorder(), Events(), []
     with Client(any_store) as client:
         for _ in range(100):
