@@ -3,10 +3,10 @@
 Outside a chart its states all compare equal, so they are told apart by `id()`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from statemachine import Event, State
+from statemachine import Event, State, StateChart
 from statemachine.state import AnyState, HistoryState
 from statemachine.states import States
 from statemachine.transition_list import TransitionList
@@ -52,6 +52,17 @@ def is_any(state: object) -> bool:
 def unused_targets(state: State, used: set[int]) -> Iterator[Any]:
     """Targets of the `state.to(...)` calls that no declaration took."""
     return (transition.target for transition in state.transitions if id(transition) not in used)
+
+
+def porting_advice(values: Iterable[object]) -> str:
+    """What to add to an error if a python-statemachine class is among the values, or else ""."""
+    for value in values:
+        if isinstance(value, type) and issubclass(value, StateChart) and vars(value).get("states"):
+            return (
+                f" {value.__name__} is a python-statemachine class; to make it a saga, follow the "
+                "table in docs/adopting.md#from-python-statemachine."
+            )
+    return ""
 
 
 def unsupported_in_edge(edge: Edge) -> Iterator[tuple[str, str]]:

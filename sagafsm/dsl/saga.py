@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from sagafsm.definition import Definition, Duration
 from sagafsm.dsl.builder import Assignment, Builder
+from sagafsm.dsl.notation import porting_advice
 from sagafsm.errors import DefinitionError
 
 if TYPE_CHECKING:
@@ -123,7 +124,8 @@ def definition_of(saga: object) -> Definition:
     if isinstance(saga, Definition):
         return saga
     if not is_saga(saga):
-        raise DefinitionError(f"{saga!r} is not a saga; pass a subclass of Saga[YourData].")
+        advice = porting_advice([saga])
+        raise DefinitionError(f"{saga!r} is not a saga; pass a subclass of Saga[YourData].{advice}")
     return typing.cast(SagaType, saga).definition
 
 
