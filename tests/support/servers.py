@@ -155,7 +155,7 @@ class RabbitMQ(Server):
     account = "rabbitmq"
     stop_signal = signal.SIGKILL
 
-    def __init__(self):
+    def __init__(self, settings=""):
         self.script = program("rabbitmq-server", "rabbitmq-server", "/usr/lib/rabbitmq/bin")
         super().__init__()
         self.url = f"amqp://guest:guest@127.0.0.1:{self.port}/"
@@ -163,6 +163,7 @@ class RabbitMQ(Server):
         (self.folder / "rabbitmq.conf").write_text(
             f"listeners.tcp.1 = 127.0.0.1:{self.port}\n"
             "distribution.listener.interface = 127.0.0.1\nlog.console = true\n"
+            f"{settings}\n"
         )
         self.environment = {
             "PATH": os.environ["PATH"],
@@ -182,6 +183,15 @@ class RabbitMQ(Server):
 
     def launch(self):
         return self.spawn([self.script], env=self.environment)
+
+    def control(self, *arguments):
+        """Run rabbitmqctl on this broker."""
+        command = [Path(self.script).with_name("rabbitmqctl"), *arguments]
+        status = self.spawn(command, env=self.environment).wait(60)
+        assert status == 0, (self.folder / "output.log").read_text()[-3000:]
+
+    def set_memory_alarm(self, is_on):
+        self.control("set_vm_memory_high_watermark", "0" if is_on else "0.4")
 
     def __exit__(self, *_):
         super().__exit__()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from typing import Any
@@ -121,6 +122,14 @@ class Connection:
 
     async def count_waiting(self, queue: Queue) -> int:
         return int((await self._ask("queue_declare", queue.name, passive=True)).message_count)
+
+    async def require(self, queue: str) -> None:
+        """Raise `Interrupted` if the broker says that the queue is gone, or gives no answer."""
+        try:
+            await self._once(queue, functools.partial(self._ask, "queue_declare", passive=True))
+        except Interrupted as error:
+            if error.code != ACCESS_REFUSED:
+                raise
 
     async def declare(self, wanted: Queue | Exchange) -> None:
         if wanted not in self.declared:

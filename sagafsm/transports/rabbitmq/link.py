@@ -54,7 +54,10 @@ class Link:
             return None
         if connection and connection.alarm:
             return f"RabbitMQ at {self.address.public} takes no messages ({connection.alarm})."
-        return f"RabbitMQ at {self.address.public} is out of reach ({self._problem})."
+        why = self._problem
+        if connection and connection.ended.done():
+            why = self.address.describe(connection.ended.result())
+        return f"RabbitMQ at {self.address.public} is out of reach ({why})."
 
     async def open(self) -> None:
         """Return after the first try. A broker that is down is no error; one that refuses is."""

@@ -81,8 +81,16 @@ class Publisher:
                                 await connection.declare(wanted)
                         channel = await connection.channel_to(destination)
                         maybe_sent = True
-                        await channel.publish(body, exchange, routing_key, mandatory, properties)
-                        return
+                        try:
+                            return await channel.publish(
+                                body, exchange, routing_key, mandatory, properties
+                            )
+                        except QueueFull:
+                            # A queue whose node dies is reported in the same way as a full one,
+                            # and that queue may have passed the message on.
+                            if not exchange:
+                                await connection.require(routing_key)
+                            raise
                     except Interrupted as error:
                         why = self._warn(destination, error)
                         if isinstance(error, Unanswered):

@@ -32,6 +32,7 @@ _Attempt = tuple[str, int]
 async def serve(service: Served, url: str, options: ServeOptions) -> None:
     """Serve a participant from its queue until cancelled."""
     server = QueueServer(service, url)
+    options.watch(server)
     await server.open()
     try:
         await server.ready()
