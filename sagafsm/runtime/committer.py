@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from sagafsm.client.settled import SETTLED
@@ -13,9 +13,11 @@ from sagafsm.runtime.poller import Poller
 from sagafsm.runtime.reporting import Reporter
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.runtime.schedule import Schedule
+from sagafsm.runtime.unwritten import Message, UnsavedLetter, Unwritten
 from sagafsm.runtime.waiters import Waiters
 from sagafsm.storage import rows
 from sagafsm.stores.channel import channel_to
+from sagafsm.stores.failures import StoreGone
 from sagafsm.stores.protocol import DeadLetter, Effects, Store
 
 log = logging.getLogger("sagafsm.runner")
@@ -41,51 +43,39 @@ class Committer:
         self._active, self._poller, self._waiters = active, poller, waiters
         self._reporter, self._schedule, self._policy = reporter, schedule, policy
         self._channel = channel_to(store)
-        self._dead_letters: list[tuple[DeadLetter, asyncio.Future[None]]] = []
+        self._dead_letters: list[UnsavedLetter] = []
+        self._unwritten = Unwritten(store, retry, active, schedule)
         self._cut_off: list[asyncio.Future[Any]] = []
-        """What waited for a commit that was cancelled."""
+        """What waited for a commit that was cancelled, or whose store is gone."""
 
     @property
     def has_work(self) -> bool:
-        return bool(self._active.changed or self._active.unrouted or self._dead_letters)
+        active = self._active
+        return bool(active.changed or active.unrouted or self._dead_letters or self._unwritten.due)
 
     async def save_dead_letter(self, letter: DeadLetter) -> None:
         saved = asyncio.get_running_loop().create_future()
-        self._dead_letters.append((letter, saved))
+        self._dead_letters.append(UnsavedLetter(letter, saved))
         self._schedule.wake()
         await saved
 
     async def commit(self) -> None:
         """Write one group of changes, with the answers and dead letters that have gathered."""
+        self._unwritten.give_answers_back()
         savings = self._active.take_changes(self._group_size())
-        unrouted, self._active.unrouted = self._active.unrouted, []
-        letters, self._dead_letters = self._dead_letters, []
-        changes = [saving.change for saving in savings]
-        effects = Effects(dead_letters=[letter for letter, _ in letters])
-        waiting = [each.saved for each in unrouted if each.saved] + [saved for _, saved in letters]
+        messages: list[Message] = [*self._active.unrouted, *self._dead_letters]
+        self._active.unrouted, self._dead_letters = [], []
+        again = self._unwritten.take_due()
         try:
-            if unrouted:
-                await self._route(unrouted, effects)
             await self._policy.before_commit(self._retry)
-            refused = await self._retry.run(
-                lambda: self._channel.commit(self._runner, changes, effects)
-            )
-        except asyncio.CancelledError:
-            self._cut_off += waiting
+            if savings or messages:
+                await self._write_all(savings, messages)
+            if again:
+                await self._write_all([], again)
+        except (asyncio.CancelledError, StoreGone):
+            self._cut_off += [each.saved for each in (*messages, *again) if each.saved]
             self._cut_off += [future for each in savings for future in each.unsaved.futures()]
             raise
-        for saving in savings:
-            if refused and saving.change.row.uid in refused:
-                self._on_refused(saving)
-            else:
-                self._on_saved(saving)
-        if letters:
-            log.warning("A message became a dead letter; see `sagafsm list --dead-letters`.")
-        for future in waiting:
-            if not future.done():
-                future.set_result(None)
-        if unrouted:
-            self._schedule.poll_next()
         self._policy.after_commit()
 
     def _group_size(self) -> int:
@@ -95,16 +85,73 @@ class Committer:
             return changed
         return self._channel.group_size(changed, len(self._active.by_uid))
 
-    async def _route(self, unrouted: list[UnsavedAnswer], effects: Effects) -> None:
-        """Turn answers that name only a key into requests for their instances."""
-        now = self._store.now()
-        uids = [rows.uid_in_key(each.answer) for each in unrouted]
-        ids = await self._retry.in_thread(lambda: self._store.ids(set(filter(None, uids))))
-        for uid, each in zip(uids, unrouted, strict=True):
-            if uid and uid in ids:
-                effects.posts.append(rows.post_of(ids[uid], each.answer, now, keep=False))
+    async def _write_all(self, savings: list[Saving], messages: list[Message]) -> None:
+        """Write a group at once. If that fails though the store works, find what is to blame."""
+        if await self._write(savings, messages) is None:
+            return
+        # A store that does not even take an empty commit is waited for, whatever its error is.
+        await self._retry.run(lambda: self._channel.commit(self._runner, [], Effects()))
+        groups: list[list[Saving | Message]] = [[*savings, *messages]]
+        while groups:
+            group = groups.pop()
+            error = await self._write(
+                [each for each in group if isinstance(each, Saving)],
+                [each for each in group if not isinstance(each, Saving)],
+            )
+            if error and len(group) > 1:
+                groups += group[len(group) // 2 :], group[: len(group) // 2]
+            elif error:
+                self._unwritten.add(group[0], error)
+        # An instance that a poll claimed again ahead of its answers would repeat their calls.
+        if savings and self._active.unrouted:
+            messages += self._active.unrouted
+            answers, self._active.unrouted = self._active.unrouted, []
+            await self._write_all([], list(answers))
+
+    async def _write(self, savings: list[Saving], messages: list[Message]) -> Exception | None:
+        """Make one commit, through any outage. Any other error is returned."""
+        changes = [saving.change for saving in savings]
+        try:
+            effects = await self._effects_of(messages) if messages else Effects()
+
+            def commit() -> Awaitable[set[str]]:
+                return self._channel.commit(self._runner, changes, effects)
+
+            refused = await self._retry.run(commit, only_outages=True)
+        except StoreGone:
+            raise
+        except Exception as error:
+            return error
+        for saving in savings:
+            if refused and saving.change.row.uid in refused:
+                self._on_refused(saving)
             else:
-                effects.dead_letters.append(rows.unmatched_reply(each.answer, now))
+                self._on_saved(saving)
+        for message in messages:
+            if message.saved and not message.saved.done():
+                message.saved.set_result(None)
+        if any(isinstance(each, UnsavedLetter) for each in messages):
+            log.warning("A message became a dead letter; see `sagafsm list --dead-letters`.")
+        if effects.posts:
+            self._schedule.poll_next()
+        return None
+
+    async def _effects_of(self, messages: list[Message]) -> Effects:
+        """Turn answers that name only a key into requests for their instances."""
+        letters = [each.letter for each in messages if isinstance(each, UnsavedLetter)]
+        answers = [each.answer for each in messages if isinstance(each, UnsavedAnswer)]
+        effects, now = Effects(dead_letters=letters), self._store.now()
+        if not answers:
+            return effects
+        uids = [rows.uid_in_key(answer) for answer in answers]
+        wanted = set(filter(None, uids))
+        ids = await self._retry.in_thread(lambda: self._store.ids(wanted), only_outages=True)
+        for uid, answer in zip(uids, answers, strict=True):
+            if uid and uid in ids:
+                effects.posts.append(rows.post_of(ids[uid], answer, now, keep=False))
+            else:
+                effects.dead_letters.append(rows.unmatched_reply(answer, now))
+        return effects
 
     def _on_saved(self, saving: Saving) -> None:
         unsaved, row, effects = saving.unsaved, saving.change.row, saving.change.effects
@@ -140,6 +187,12 @@ class Committer:
     def close(self, error: Exception) -> None:
         """Give this error to all who wait for a commit."""
         self._channel.close()
+        self._unwritten.close()
+        if self._retry.gone:  # No call may go out that no store will remember.
+            self._active.is_paused = True
+            self._cut_off = list(self._awaited())
+            for instance in list(self._active.by_uid.values()):
+                self._active.forget(instance)
         for future in self._awaited():
             if not future.done():
                 future.set_exception(error)
@@ -149,5 +202,6 @@ class Committer:
             if instance.unsaved:
                 yield from instance.unsaved.futures()
         yield from (each.saved for each in self._active.unrouted if each.saved)
-        yield from (saved for _, saved in self._dead_letters)
+        yield from (each.saved for each in self._dead_letters)
+        yield from self._unwritten.futures()
         yield from self._cut_off

@@ -24,6 +24,9 @@ class Purge(msgspec.Struct, frozen=True):
     and with `saga`, none that is for an instance of another saga."""
     dry_run: bool = False
     """Count, and write nothing."""
+    as_they_are: bool = False
+    """Delete just the instances in `ids`, whatever their status, owner and family, with their
+    requests. It is for damaged ones, which cannot end, so it must not read their texts."""
 
 
 class Purged(msgspec.Struct, frozen=True):

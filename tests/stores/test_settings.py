@@ -57,7 +57,7 @@ def test_reading_the_settings_opens_no_connection(monkeypatch):
     def refuse(**options):
         raise psycopg.OperationalError("refused")
 
-    monkeypatch.setattr(psycopg, "connect", refuse)
+    monkeypatch.setattr(psycopg.Connection, "connect", refuse)
     with socket.create_server(("127.0.0.1", 0)) as server:
         with pytest.raises(StoreUnavailable):
             open_store(f"postgresql://127.0.0.1:{server.getsockname()[1]}/shop")

@@ -13,6 +13,11 @@ DURABLE = (
     "CASE current_setting('synchronous_commit') "
     "WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
 )
+FIRST_LOCK_WAIT = "250ms"
+"""How long a commit waits for a row that another transaction holds. All of its changes wait."""
+# This condition is always true. It is evaluated before the first row is written, and limits the
+# waits for locks until the transaction ends.
+_LIMIT_LOCK_WAIT = "(SELECT set_config('lock_timeout', ?, true)) IS NOT NULL"
 
 # This writes the rows and pages of many changes. It holds no lock between two round trips, so a
 # paused runner blocks nobody. IS TRUE hides the owner's index from the planner, which leaves it
@@ -24,6 +29,7 @@ WITH change AS MATERIALIZED (
         uid text COLLATE "C", id text, saga text, version int, status text, state text,
         revision int, created float8, updated float8, head text, input text, data text,
         due float8, owned_by text, is_new bool, page text)
+    WHERE {_LIMIT_LOCK_WAIT}
 ), inserted AS (
     INSERT INTO {{t}}instances ({ROW_COLUMNS})
     SELECT {ROW_COLUMNS} FROM change WHERE is_new ORDER BY id ON CONFLICT DO NOTHING RETURNING uid
@@ -43,18 +49,21 @@ _WRITE_ONE = f"""
 WITH updated AS (
     UPDATE {{t}}instances SET status = ?, state = ?, revision = revision + 1, updated = ?, head = ?,
         data = coalesce(?, data), due = ?, owned_by = ?
-    WHERE uid = ? AND (owned_by = ? AND revision = ?::int) IS TRUE RETURNING uid, revision
+    WHERE uid = ? AND (owned_by = ? AND revision = ?::int) IS TRUE AND {_LIMIT_LOCK_WAIT}
+    RETURNING uid, revision
 )
 INSERT INTO {{t}}journal SELECT uid, revision, ? FROM updated RETURNING uid, {DURABLE}
 """
 
 
-def statement_for(runner: str, changes: Sequence[Change]) -> tuple[str, tuple[object, ...]]:
+def statement_for(
+    runner: str, changes: Sequence[Change], lock_wait: str = FIRST_LOCK_WAIT
+) -> tuple[str, tuple[object, ...]]:
     """SQL and its values. It returns a row for each change that it wrote, with the uid first."""
     if len(changes) == 1 and not changes[0].is_new:
         row = changes[0].row
         values = row.status, row.state, row.updated, row.head, row.data, row.due, row.owner
-        return _WRITE_ONE, (*values, row.uid, runner, row.revision - 1, changes[0].page)
+        return _WRITE_ONE, (*values, row.uid, runner, row.revision - 1, lock_wait, changes[0].page)
     records = []
     for change in changes:
         record = msgspec.structs.asdict(change.row)
@@ -63,4 +72,4 @@ def statement_for(runner: str, changes: Sequence[Change]) -> tuple[str, tuple[ob
         if not change.is_new:
             del record["input"]
         records.append(record)
-    return _WRITE_CHANGES, (msgspec.json.encode(records).decode(), runner)
+    return _WRITE_CHANGES, (msgspec.json.encode(records).decode(), lock_wait, runner)

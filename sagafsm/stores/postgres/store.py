@@ -1,18 +1,20 @@
 """The PostgreSQL store, for any number of runners on any number of hosts."""
 
+import asyncio
 import contextlib
-import os
+import contextvars
+import math
 import re
-import threading
 import time
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from sagafsm.errors import MissingExtra, StoreError, StoreUnavailable
 from sagafsm.stores.channel import CommitChannel
+from sagafsm.stores.failures import StoreBusy
 from sagafsm.stores.postgres import schema
-from sagafsm.stores.protocol import Change, Effects
+from sagafsm.stores.protocol import Change, Effects, Post, Posted, Row
+from sagafsm.stores.sql import waiting
 from sagafsm.stores.sql.database import CallersSession
 from sagafsm.stores.sql.session import Session
 from sagafsm.stores.sql.store import SqlStore
@@ -20,147 +22,39 @@ from sagafsm.support import urls
 
 try:
     import psycopg
-    from psycopg.conninfo import conninfo_to_dict, make_conninfo
 except ImportError:
     raise MissingExtra("A PostgreSQL store", "postgres") from None
 
-from sagafsm.stores.postgres.commits import DURABLE, statement_for
+from sagafsm.stores.postgres import failures
+from sagafsm.stores.postgres.clock import ServerClock
+from sagafsm.stores.postgres.commits import DURABLE, FIRST_LOCK_WAIT, statement_for
+from sagafsm.stores.postgres.server import Server, connection_options
+from sagafsm.stores.postgres.session import PostgresSession, batches
 from sagafsm.stores.postgres.tuning import PostgresChannel, Shortcut
 
 T = TypeVar("T")
-# PostgreSQL's spelling of the placeholders in the shared SQL.
-_WORDS = {
-    "in": "= ANY(?)",
-    "skip": "FOR UPDATE SKIP LOCKED",
-    "lock": "FOR UPDATE",
-    "position": "strpos",
-    "clock": schema.CLOCK,
-}
-_CONNECTION_DEFAULTS: dict[str, Any] = {
-    "connect_timeout": 5,
-    # Without these, a host that vanishes holds a statement for a quarter of an hour.
-    "keepalives_idle": 5,
-    "keepalives_interval": 2,
-    "tcp_user_timeout": 15_000,
-}
-# A runner that is paused inside a transaction must not keep its locks beyond its lease.
+
+# A runner that is paused or cut off inside a transaction must not keep its locks beyond its lease.
 _BEGIN = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '8s'; "
-    f"SET LOCAL lock_timeout = '5s'; SELECT {DURABLE}"
+    f"SET LOCAL lock_timeout = '{{lock_wait}}'; SELECT {DURABLE}"
 )
-# Plans are kept, and one made while a table was small would read all of it once it is large.
-_BY_INDEX = (
-    "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off"
-)
-# The name is not sent on connecting, because PgBouncer would leave it to clients that have none.
-_OWN_SESSION = (
-    f"{_BY_INDEX}; SELECT set_config('application_name', 'sagafsm', false) "
-    "WHERE current_setting('application_name') = ''"
-)
-_TOLERATED_SKEW = 0.02
-"""The seconds by which our clock may differ from the server's before it is corrected."""
 _STATEMENT_CHARACTERS = 32_000_000
 """The server takes no message over 1 GB, so a large batch goes in several."""
+LOCK_SECONDS = 5.0
+"""How long a start or a request waits for a transaction that holds its id or its token."""
+_BRIEF_LOCK_WAIT = "2ms"
+_SEARCH_SECONDS = 1.0
+"""After a commit has met a locked row, those that search for it wait briefly for this long."""
+_CLOCK_SECONDS = 2.0
+"""How long `now` waits for the server, on the rare occasion when it asks."""
+# Only the first in the queue for a row is told that a row is what it waits for.
+_HAS_QUEUE_FOR_A_ROW = (
+    "SELECT 1 FROM pg_locks JOIN pg_class ON oid = relation "
+    "WHERE locktype = 'tuple' AND relnamespace = ?::regnamespace"
+)
 
-
-def _connection_options(url: str) -> dict[str, Any]:
-    """What to connect with. Our defaults yield to the URL, PG* variables and a service file."""
-    # Only libpq knows all three. It reads them, and this sslmode stops it before it connects.
-    probe = psycopg.pq.PGconn.connect_start(make_conninfo(url, sslmode="none of them").encode())
-    chosen = {each.keyword.decode(): each.val for each in probe.info}
-    probe.finish()
-    settings = {
-        name: value.decode(errors="replace") if (value := chosen.get(name)) else default
-        for name, default in _CONNECTION_DEFAULTS.items()
-    }
-    # No other encoding can carry every payload.
-    return settings | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
-
-
-def _set_up(connection: psycopg.Connection[Any]) -> None:
-    """Tune a new connection, unless its process id shows that a pooler stands in between."""
-    if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
-        connection.execute(_OWN_SESSION)
-    else:  # Behind a pooler the session is other people's too, so leave nothing in it.
-        connection.prepare_threshold = None
-
-
-class _Session:
-    """One connection, opened again after a failure or a fork."""
-
-    def __init__(self, options: dict[str, Any], prefix: str) -> None:
-        self._options = options
-        self._words = _WORDS | {"t": prefix}
-        self._statements: dict[str, str] = {}
-        self._by_process: dict[int, psycopg.Connection[Any]] = {}
-        self._last_used = 0.0
-        self.lock = threading.Lock()
-        _sessions.add(self)
-
-    @property
-    def connection(self) -> psycopg.Connection[Any]:
-        connection = self._by_process.get(os.getpid())
-        if connection is None or connection.closed:
-            connection = psycopg.connect(**self._options, autocommit=True)
-            self._by_process[os.getpid()] = connection
-            _set_up(connection)
-        return connection
-
-    def drop_if_hung_up(self) -> None:
-        """Close an idle connection that the server has ended, as it does on a restart."""
-        connection = self._by_process.get(os.getpid())
-        if connection and time.monotonic() - self._last_used > 0.1 and not connection.closed:
-            try:
-                connection.pgconn.consume_input()
-                connection.pgconn.consume_input()  # The goodbye, and then the end of the stream.
-            except psycopg.OperationalError:
-                self.close()
-        self._last_used = time.monotonic()
-
-    def statement(self, sql: str) -> Any:
-        if sql not in self._statements:
-            self._statements[sql] = sql.format(**self._words).replace("?", "%s")
-        return self._statements[sql]
-
-    def run(self, sql: str, *values: object) -> list[Any]:
-        cursor = self.connection.execute(self.statement(sql), values or None)
-        return cursor.fetchall() if cursor.rownumber is not None else []
-
-    def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        """This avoids `executemany`: a process paused inside its pipeline is never timed out."""
-        if rows:
-            cursor, statement = psycopg.ClientCursor(self.connection), self.statement(sql)
-            for batch in _batches((cursor.mogrify(statement, row) for row in rows), len):
-                cursor.execute(";".join(batch))
-
-    def close(self) -> None:
-        if connection := self._by_process.pop(os.getpid(), None):
-            connection.close()
-
-
-_sessions: "weakref.WeakSet[_Session]" = weakref.WeakSet()
-
-
-def _unlock_after_fork() -> None:
-    for session in _sessions:
-        session.lock = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unlock_after_fork)
-
-
-def _batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
-    """Split items into groups that each fit into one message to the server."""
-    batch: list[T] = []
-    size = 0
-    for item in items:
-        batch.append(item)
-        if (size := size + size_of(item)) > _STATEMENT_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+_lock_wait = contextvars.ContextVar("lock_wait", default="5s")
 
 
 def _size(change: Change) -> int:
@@ -173,13 +67,15 @@ class PostgresStore(SqlStore):
     """The tables are in the schema `sagafsm`, or in the one that `?schema=` in the URL names."""
 
     def __init__(self, url: str, *, create: bool = True, read_only: bool = False) -> None:
+        super().__init__()
         self.name, self._url, self.read_only = urls.public(url), url, read_only
         url, self._schema = schema.split_schema(url)
         self._types = schema.types_for(self._schema)
         try:
-            options = _connection_options(url)
+            options = connection_options(url, read_only=read_only)
         except psycopg.Error as error:
-            raise StoreError(f"The URL {self.name} is not valid: {self._summary(error)}.") from None
+            problem = failures.summary(self._url, error)
+            raise StoreError(f"The URL {self.name} is not valid: {problem}.") from None
         except UnicodeError:
             raise StoreError(f"The URL {self.name} is not valid: write % as %25.") from None
         if "@" in str(options.get("host"))[1:] or re.search(r"://[^?]*[/@][^?]*@", url):
@@ -187,8 +83,10 @@ class PostgresStore(SqlStore):
             raise StoreError(
                 f"The URL {self.name} is not valid: in a password, write @ as %40 and / as %2F."
             )
-        self._writer, self._reader = (_Session(options, self._types["t"]) for _ in range(2))
-        self._options, self._skew = options, 0.0
+        self._server = Server(options, self._types["t"])
+        self._writer, self._reader = PostgresSession(self._server), PostgresSession(self._server)
+        self._clock = ServerClock()
+        self._met_lock_at = -math.inf
         try:
             self._open(create=create and not read_only)
         except BaseException:
@@ -212,7 +110,7 @@ class PostgresStore(SqlStore):
         with self.plain_reading() as session:
             self.identity = session.run("SELECT identity FROM {t}meta")[0][0]
             self._set_clock(session)
-            self._is_pooled = self._reader.connection.prepare_threshold is None
+            self._is_pooled = self._reader.connection.watch.is_pooled
 
     def has_tables(self, session: Session) -> bool:
         meta = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'meta'"
@@ -224,49 +122,43 @@ class PostgresStore(SqlStore):
         return statements if exists else [schema.creation(self._schema), *statements]
 
     def _set_clock(self, session: Session) -> None:
-        """Follow the server's clock, so that hosts agree on timers, but not its latency."""
-        before = self.now()
-        theirs = session.run("SELECT {clock}")[0][0]
-        after = self.now()
-        if not before - _TOLERATED_SKEW <= theirs <= after + _TOLERATED_SKEW:
-            self._skew += theirs - min(max(theirs, before), after)
+        self._clock.set(lambda: session.run("SELECT {clock}")[0][0])
 
     def now(self) -> float:
-        return time.time() + self._skew
+        """A client has no heartbeat to keep its clock right, so it asks when there is doubt."""
+        if self._clock.wants_setting() and not (self._reader.turns.lock.locked() or _is_on_loop()):
+            deadline = time.monotonic() + _CLOCK_SECONDS
+            with contextlib.suppress(StoreError), self._using(self._reader, deadline) as session:
+                self._set_clock(session)
+        return self._clock.now()
 
     def close(self) -> None:
         for session in (self._reader, self._writer):
-            with session.lock:
+            with session.turns.lock:
                 session.close()
-
-    def _summary(self, error: psycopg.Error) -> str:
-        """An error's first line, without a password. The detail below it can quote a row."""
-        text = error.diag.message_primary or str(error).strip().partition("\n")[0]
-        return urls.scrubbed(re.sub(r"\s+", " ", text), self._url)
 
     @contextlib.contextmanager
-    def _using(self, session: _Session) -> Iterator[_Session]:
-        """Lock a session, and turn the driver's errors into the store's."""
-        with session.lock:
-            try:
-                session.drop_if_hung_up()
-                yield session
-            except psycopg.Error as error:
-                session.close()
-                if isinstance(error, psycopg.errors.InsufficientPrivilege):
-                    raise StoreError(
-                        f"The store {self.name} failed: {self._summary(error)}. Have its owner "
-                        "apply `sagafsm schema` and let this role read and write the tables."
-                    ) from None
-                is_temporary = isinstance(error, psycopg.OperationalError | psycopg.InternalError)
-                if is_temporary and not isinstance(error, psycopg.errors.ProgramLimitExceeded):
-                    message = f"The store {self.name} is unavailable: {self._summary(error)}."
-                    raise StoreUnavailable(message) from None
-                message = f"The store {self.name} failed: {self._summary(error)}."
-                raise StoreError(message) from None
-            except BaseException:
-                session.close()  # That rolls back.
-                raise
+    def _using(
+        self, session: PostgresSession, deadline: float | None = None
+    ) -> Iterator[PostgresSession]:
+        """Take a turn on a session, and turn the driver's errors into the store's."""
+        turns, deadline, outage = session.turns, deadline or waiting.deadline(), None
+        if not turns.take():
+            raise StoreUnavailable(turns.refusal(self.name))
+        try:
+            session.begin_operation(deadline)
+            yield session
+        except failures.DRIVER_ERRORS as error:
+            failure = failures.store_error(self._url, error)
+            outage = str(failure) if type(failure) is StoreUnavailable else None
+            session.recover(is_lost=outage is not None)
+            raise failure from None
+        except BaseException:
+            session.close()  # That rolls back.
+            raise
+        finally:
+            turns.outage = outage
+            turns.lock.release()
 
     def plain_reading(self) -> contextlib.AbstractContextManager[Session]:
         return self._using(self._reader)
@@ -275,10 +167,10 @@ class PostgresStore(SqlStore):
         return self._transaction(self._writer)
 
     @contextlib.contextmanager
-    def _transaction(self, session: _Session) -> Iterator[Session]:
+    def _transaction(self, session: PostgresSession) -> Iterator[Session]:
         with self._using(session):
             connection = session.connection
-            connection.execute(_BEGIN, prepare=False)
+            connection.execute(_BEGIN.format(lock_wait=_lock_wait.get()).encode(), prepare=False)
             yield session
             connection.commit()
 
@@ -287,7 +179,7 @@ class PostgresStore(SqlStore):
         # Another migration is waited for however long it takes. A table's lock is not, because
         # all who use that table queue up behind the wait.
         for_migration, for_table = ("0", "5s") if patient else ("100ms", "100ms")
-        own = _Session(self._options, self._types["t"])
+        own = PostgresSession(self._server)
         with contextlib.closing(own), self._transaction(own) as session:
             session.run(f"SET LOCAL lock_timeout = '{for_migration}'")
             # Even CREATE ... IF NOT EXISTS fails when two runners start together.
@@ -305,23 +197,86 @@ class PostgresStore(SqlStore):
             self._set_clock(session)
         return super().heartbeat(runner, lease, reap=reap)
 
+    def create(self, row: Row, connection: object = None) -> Row | None:
+        create = super().create
+        return (
+            self._between_locks(lambda: create(row))
+            if connection is None
+            else create(row, connection)
+        )
+
+    def post(self, post: Post, connection: object = None) -> Posted:
+        add = super().post
+        return (
+            self._between_locks(lambda: add(post)) if connection is None else add(post, connection)
+        )
+
+    def _between_locks(self, write: Callable[[], T]) -> T:
+        """Wait for a lock by trying again, so that other threads have the connection meanwhile."""
+        give_up_at, pause = time.monotonic() + LOCK_SECONDS, 0.005
+        token = _lock_wait.set(_BRIEF_LOCK_WAIT)
+        try:
+            while True:
+                try:
+                    return write()
+                except StoreBusy:
+                    if time.monotonic() > give_up_at:
+                        raise
+                time.sleep(pause := min(2 * pause, 0.5))
+        finally:
+            _lock_wait.reset(token)
+
+    @waiting.long_work
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
-        """Changes without effects need only one statement, which is a transaction by itself."""
+        """This raises `StoreBusy` only if committing the changes apart can get past the lock."""
         self.make_writable()
+        try:
+            return self._commit(runner, changes, effects)
+        except StoreBusy as error:
+            if self._server.may_have_orphans or not self._is_for_a_row(error):
+                raise StoreUnavailable(str(error)) from None
+            self._met_lock_at = time.monotonic()
+            raise
+
+    def _commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
+        """Changes without effects need only one statement, which is a transaction by itself."""
         has_effects = effects != Effects() or any(change.effects for change in changes)
         if has_effects or sum(map(_size, changes)) > _STATEMENT_CHARACTERS:
             return super().commit(runner, changes, effects)
         with self._using(self._writer) as session:
+            if not changes:  # A runner asks in this way whether the store takes any write at all.
+                self._write_batch(session, runner, changes)
             return self.refused(session, changes, self.write_changes(session, runner, changes))
+
+    def _is_for_a_row(self, error: StoreBusy) -> bool:
+        if not isinstance(error, failures.UnknownLock):
+            return True
+        with self._using(self._writer) as session:
+            return bool(session.run(_HAS_QUEUE_FOR_A_ROW, f'"{self._schema}"'))
 
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
         unwritten = {change.row.uid for change in changes}
-        for batch in _batches(changes, _size):
-            sql, values = statement_for(runner, batch)
-            unwritten.difference_update(uid for uid, _ in session.run(sql, *values))
+        for batch in batches(changes, _size, _STATEMENT_CHARACTERS):
+            unwritten.difference_update(self._write_batch(session, runner, batch))
         return unwritten
+
+    def _write_batch(self, session: Session, runner: str, batch: Sequence[Change]) -> list[str]:
+        """The uids of the changes that were written."""
+        is_searching = time.monotonic() - self._met_lock_at < _SEARCH_SECONDS
+        lock_wait = _BRIEF_LOCK_WAIT if is_searching else FIRST_LOCK_WAIT
+        sql, values = statement_for(runner, batch, lock_wait)
+        return [uid for uid, _ in session.run(sql, *values)]
 
     def commit_channel(self) -> CommitChannel:
         if self._is_pooled:  # The shortcut needs a session of its own.
             return PostgresChannel(self, shortcut=None)
-        return PostgresChannel(self, Shortcut(self._options, _OWN_SESSION, self._writer.statement))
+        return PostgresChannel(self, Shortcut(self._server, self._writer.statement))
+
+
+def _is_on_loop() -> bool:
+    """Whether this thread runs an event loop, which must not wait for the server."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

@@ -13,6 +13,7 @@ A quiet runner commits one change at a time, and what counts is how long each ta
   connection. That saves the switch to a thread and back.
 """
 
+import asyncio
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,6 +21,9 @@ from typing import Any
 import psycopg
 
 from sagafsm.stores.postgres.commits import statement_for
+from sagafsm.stores.postgres.failures import DRIVER_ERRORS
+from sagafsm.stores.postgres.server import OWN_SESSION, WHO_AM_I, Backend, Server
+from sagafsm.stores.postgres.silence import Silent, Watch, WatchedAsyncConnection
 from sagafsm.stores.protocol import Change, Effects, Store
 from sagafsm.support.threads import in_thread
 
@@ -27,38 +31,61 @@ _SMALLEST_HALF = 64
 """A group up to this size is never split."""
 _PAUSE_SECONDS = 5.0
 """How long the shortcut stays unused after its connection has failed."""
+_CONNECT_SECONDS = 5.0
 _NO_EFFECTS = Effects()
 
 
 class Shortcut:
     """Commits one change from the event loop. It leaves every failure to `Store.commit`."""
 
-    def __init__(self, options: dict[str, Any], set_up: str, spell: Callable[[str], Any]) -> None:
-        """`set_up` is SQL for a new connection, and `spell` fills in a statement's placeholders."""
-        self._options, self._set_up, self._spell = options, set_up, spell
+    def __init__(self, server: Server, spell: Callable[[str], Any]) -> None:
+        """`spell` fills in a statement's placeholders."""
+        self._server, self._spell = server, spell
         self._cursor: psycopg.AsyncCursor[Any] | None = None
+        self._backend: Backend | None = None
+        self._losses = server.losses
         self._paused_until = 0.0
 
     async def commit(self, runner: str, change: Change) -> bool:
         """True if the change was written. After False, it may or may not have been."""
-        try:
-            if self._cursor is None:
-                if time.monotonic() < self._paused_until:
-                    return False
-                connection = await psycopg.AsyncConnection.connect(**self._options, autocommit=True)
-                self._cursor = connection.cursor()
-                await self._cursor.execute(self._set_up.encode())
-            sql, values = statement_for(runner, [change])
-            return (await self._cursor.execute(self._spell(sql), values)).rowcount == 1
-        except psycopg.Error:
-            self.close()
-            self._paused_until = time.monotonic() + _PAUSE_SECONDS
+        if (
+            self._losses != self._server.losses
+        ):  # It may be as dead as the connection that was lost.
+            self._server.note_orphan(self._backend)
+            self._pause()
+        if self._cursor is None and time.monotonic() < self._paused_until:
             return False
+        try:
+            cursor = self._cursor or await self._connect()
+            sql, values = statement_for(runner, [change])
+            self._watch.sent = values
+            return (await cursor.execute(self._spell(sql), values)).rowcount == 1
+        except (*DRIVER_ERRORS, TimeoutError) as error:
+            if self._cursor and (self._cursor.connection.broken or isinstance(error, Silent)):
+                self._server.note_loss(self._backend)
+            self._pause()
+            return False
+
+    async def _connect(self) -> psycopg.AsyncCursor[Any]:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            options = self._server.options
+            connection = await WatchedAsyncConnection.connect(**options, autocommit=True)
+        connection.watch = Watch(deadline=time.monotonic() + _CONNECT_SECONDS)
+        cursor = self._cursor = connection.cursor()
+        await cursor.execute(OWN_SESSION)
+        self._backend = Backend(*(await (await cursor.execute(WHO_AM_I)).fetchall())[0])
+        self._watch = connection.watch = self._server.watch_for(self._backend)
+        return cursor
+
+    def _pause(self) -> None:
+        self.close()
+        self._losses = self._server.losses
+        self._paused_until = time.monotonic() + _PAUSE_SECONDS
 
     def close(self) -> None:
         if self._cursor:
             self._cursor.connection.pgconn.finish()
-            self._cursor = None
+            self._cursor = self._backend = None
 
 
 class PostgresChannel:

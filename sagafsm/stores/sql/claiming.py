@@ -7,14 +7,14 @@ every later scan, so a backlog of requests costs a poll nothing.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sagafsm.stores.protocol import HAS_MAIL, Claim, DeadLetter, Posted, Room
-from sagafsm.stores.sql.session import POSTED, Session, insert_dead_letters
+from sagafsm.stores.protocol import HAS_MAIL, Claim, DeadLetter, Room
+from sagafsm.stores.sql.session import Session, insert_dead_letters
 
 _ROUTED_AT_ONCE = 2000
 _DUE = "FROM {t}instances WHERE saga = ? AND version = ? AND due <= ?"
 
 
-class _Unrouted(NamedTuple):
+class Unrouted(NamedTuple):
     """A request that is due, with the uid and the owner of its instance, if that exists."""
 
     number: int
@@ -25,36 +25,37 @@ class _Unrouted(NamedTuple):
     owner: str | None
 
 
-def has_work(session: Session, rooms: Sequence[Room], now: float) -> bool:
+def has_work(session: Session, rooms: Sequence[Room], now: float, passed_over: list[str]) -> bool:
     """Whether a claim would find anything. It only reads, so an idle runner takes no write lock."""
+    others, uids = _other_than(passed_over)
+    first_due = f"SELECT 1 {_DUE} {others} ORDER BY due LIMIT 1"
     return bool(
         session.run("SELECT 1 FROM {t}requests WHERE due <= ? ORDER BY due LIMIT 1", now)
-        or any(
-            session.run(f"SELECT 1 {_DUE} ORDER BY due LIMIT 1", *room.saga, room.until)
-            for room in rooms
-        )
+        or any(session.run(first_due, *room.saga, room.until, *uids) for room in rooms)
     )
 
 
-def claim(
-    session: Session, runner: str, rooms: Sequence[Room], now: float
-) -> tuple[list[Claim], list[str]]:
-    """The instances taken, and the ids of all those whose requests the runner should now see."""
-    own_with_requests = _route(session, runner, now)
-    claims = [each for room in rooms for each in _due(session, room)]
-    own(session, runner, claims)
-    return claims, [*own_with_requests, *(each.id for each in claims)]
+def _other_than(uids: list[str]) -> tuple[str, list[object]]:
+    """A condition that leaves out these instances, and its values. Mostly there are none."""
+    return ("AND NOT uid {in}", [uids]) if uids else ("", [])
 
 
-def _due(session: Session, room: Room) -> list[Claim]:
+def due(session: Session, rooms: Sequence[Room], passed_over: list[str]) -> list[Claim]:
+    """Lock the instances that fit into the rooms."""
+    return [each for room in rooms for each in _due(session, room, passed_over)]
+
+
+def _due(session: Session, room: Room, passed_over: list[str]) -> list[Claim]:
     """The instances that are due longest. If not all fit, those that unwind get most places."""
+    others, uids = _other_than(passed_over)
 
     def first(count: int, condition: str = "") -> list[Claim]:
         found = session.run(
-            f"SELECT uid, id, saga, version, revision {_DUE} {condition} "
+            f"SELECT uid, id, saga, version, revision {_DUE} {others} {condition} "
             "ORDER BY due LIMIT ? {skip}",
             *room.saga,
             room.until,
+            *uids,
             count,
         )
         return [Claim(*each) for each in found]
@@ -76,34 +77,29 @@ def own(session: Session, runner: str, claims: list[Claim]) -> None:
         )
 
 
-def pending(session: Session, ids: list[str]) -> list[Posted]:
-    """The requests for these instances that have no verdict yet, oldest first."""
-    found = session.run(
-        f"SELECT {POSTED} FROM {{t}}requests WHERE instance {{in}} AND verdict = 'pending'", ids
-    )
-    return [Posted(*each) for each in sorted(found)]
-
-
-def _route(session: Session, runner: str, now: float) -> set[str]:
-    """Route the new requests, and return the ids of the runner's own instances that have some."""
+def unrouted(session: Session, now: float) -> list[Unrouted]:
     found = session.run(
         "SELECT number, instance, sent, expires, uid, owned_by FROM "
         "(SELECT number, instance, sent, expires FROM {t}requests WHERE due <= ? ORDER BY due "
         f"LIMIT {_ROUTED_AT_ONCE}) AS new LEFT JOIN {{t}}instances ON id = instance",
         now,
     )
-    unrouted = [_Unrouted(*each) for each in found]
-    if unowned := [request for request in unrouted if request.uid and not request.owner]:
+    return [Unrouted(*each) for each in found]
+
+
+def route(session: Session, runner: str, requests: list[Unrouted], now: float) -> set[str]:
+    """Route new requests, and return the ids of the runner's own instances that have some."""
+    if unowned := [request for request in requests if request.uid and not request.owner]:
         _wake_instances(session, unowned)
-    without_instance = [request for request in unrouted if not request.uid]
+    without_instance = [request for request in requests if not request.uid]
     _put_off(session, [each for each in without_instance if each.expires > now], now)
     if expired := [each for each in without_instance if each.expires <= now]:
         _make_dead_letters(session, expired, now)
     # A request for an owned instance stays due, because its owner may let go before it sees it.
-    return {request.instance for request in unrouted if request.owner == runner}
+    return {request.instance for request in requests if request.owner == runner}
 
 
-def _wake_instances(session: Session, requests: list[_Unrouted]) -> None:
+def _wake_instances(session: Session, requests: list[Unrouted]) -> None:
     """Put the requests' instances first in line. A request whose instance is locked stays due."""
     marked = session.run(
         f"UPDATE {{t}}instances SET due = {HAS_MAIL} WHERE uid IN (SELECT uid FROM "
@@ -111,10 +107,10 @@ def _wake_instances(session: Session, requests: list[_Unrouted]) -> None:
         [request.uid for request in requests],
     )
     woken = {uid for (uid,) in marked}
-    _set_due(session, [request.number for request in requests if request.uid in woken], None)
+    set_due(session, [request.number for request in requests if request.uid in woken], None)
 
 
-def _put_off(session: Session, requests: list[_Unrouted], now: float) -> None:
+def _put_off(session: Session, requests: list[Unrouted], now: float) -> None:
     """Look less and less often at requests whose instances do not exist yet.
 
     That delays nothing: the claim of a new instance finds its requests, whenever they are due.
@@ -124,7 +120,7 @@ def _put_off(session: Session, requests: list[_Unrouted], now: float) -> None:
         due = min(now + _pause_at_age(now - request.sent), request.expires)
         numbers_by_due.setdefault(due, []).append(request.number)
     for due, numbers in numbers_by_due.items():
-        _set_due(session, numbers, due)
+        set_due(session, numbers, due)
 
 
 def _pause_at_age(seconds: float) -> float:
@@ -135,7 +131,7 @@ def _pause_at_age(seconds: float) -> float:
     return 3600.0
 
 
-def _make_dead_letters(session: Session, expired: list[_Unrouted], now: float) -> None:
+def _make_dead_letters(session: Session, expired: list[Unrouted], now: float) -> None:
     deleted = session.run(
         "DELETE FROM {t}requests WHERE number IN (SELECT number FROM {t}requests "
         "WHERE number {in} AND verdict = 'pending' {skip}) RETURNING instance, kind, body",
@@ -147,7 +143,7 @@ def _make_dead_letters(session: Session, expired: list[_Unrouted], now: float) -
     )
 
 
-def _set_due(session: Session, numbers: list[int], due: float | None) -> None:
+def set_due(session: Session, numbers: list[int], due: float | None) -> None:
     session.run(
         "UPDATE {t}requests SET due = ? WHERE number IN "
         "(SELECT number FROM {t}requests WHERE number {in} AND due IS NOT NULL {skip})",
@@ -156,26 +152,29 @@ def _set_due(session: Session, numbers: list[int], due: float | None) -> None:
     )
 
 
-def heartbeat(session: Session, runner: str, lease: float, *, reap: bool) -> int:
-    """Renew a lease and, with `reap`, free the instances of runners whose leases have lapsed.
-
-    A commit checks the owner, so a runner that was only paused cannot write to what it has lost.
-    """
+def renew_lease(session: Session, runner: str, lease: float, *, end_lapsed: bool) -> None:
     session.run(
         "INSERT INTO {t}runners VALUES (?, {clock} + ?) "
         "ON CONFLICT (id) DO UPDATE SET lease_ends = excluded.lease_ends",
         runner,
         lease,
     )
-    if not reap:
-        return 0
-    session.run(
-        "DELETE FROM {t}runners WHERE id IN "
-        "(SELECT id FROM {t}runners WHERE lease_ends <= {clock} {skip})"
-    )
+    if end_lapsed:
+        session.run(
+            "DELETE FROM {t}runners WHERE id IN "
+            "(SELECT id FROM {t}runners WHERE lease_ends <= {clock} {skip})"
+        )
+
+
+def free(session: Session, due: float, which: str, *values: object) -> list[str]:
+    """Take the instances that meet a condition from their owners, and return their uids.
+
+    One that another transaction has locked is left for the next time.
+    """
     freed = session.run(
-        f"UPDATE {{t}}instances SET owned_by = NULL, due = {HAS_MAIL} WHERE uid IN "
-        "(SELECT uid FROM {t}instances WHERE owned_by IS NOT NULL "
-        "AND owned_by NOT IN (SELECT id FROM {t}runners) {skip}) RETURNING uid"
+        "UPDATE {t}instances SET owned_by = NULL, due = ? WHERE uid IN "
+        f"(SELECT uid FROM {{t}}instances WHERE {which} {{skip}}) RETURNING uid",
+        due,
+        *values,
     )
-    return len(freed)
+    return [uid for (uid,) in freed]

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.stores.sql import schema, upgrades
 from sagafsm.stores.sql.session import Session
+from sagafsm.stores.sql.waiting import long_work
 
 log = logging.getLogger("sagafsm.store")
 
@@ -120,6 +121,7 @@ class Database(abc.ABC):
         if self.read_only:
             raise StoreError(f"The store {self.name} was opened for reading only.")
 
+    @long_work
     def _migrate(self, *, patient: bool) -> None:
         """Migrate in one transaction, unless a runner of 0.1.0 has just taken a lease."""
         with self.changing_schema(patient=patient) as session:

@@ -44,10 +44,10 @@ def add(session: Session, edition: Edition) -> None:
 
 def renew(session: Session, fingerprints: Collection[str], until: float) -> None:
     _add_fingerprints(session)
-    # Rows are locked in one order, so that two runners which renew at once cannot deadlock.
+    # A locked row is being renewed by another runner, whose connection may have gone silent.
     session.run(
         "UPDATE {t}editions SET live_until = ? WHERE number IN (SELECT number FROM {t}editions "
-        "WHERE fingerprint {in} AND live_until < ? ORDER BY number {lock})",
+        "WHERE fingerprint {in} AND live_until < ? {skip})",
         until,
         list(fingerprints),
         until,

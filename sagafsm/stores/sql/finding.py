@@ -5,9 +5,11 @@ rare, it is to take them all from an index, and sort them. A database cannot kno
 so the newest few are tried first.
 """
 
-from sagafsm.stores.protocol import NOT_LIVE, Query, Row
+from typing import Any
+
+from sagafsm.stores.protocol import NOT_LIVE, Query
 from sagafsm.stores.sql import schema
-from sagafsm.stores.sql.session import ROW, Session
+from sagafsm.stores.sql.session import Session
 
 _LOOKED_AT_PER_MATCH = 20
 """Matches are common if at least one in this many of the newest instances is one."""
@@ -15,7 +17,7 @@ _MOST_LOOKED_AT = 100_000
 _LAST_CHARACTER = "\U0010ffff"
 
 
-def find(session: Session, query: Query) -> list[Row]:
+def find(query: Query, session: Session, columns: str) -> list[Any]:
     older, older_values = _joined(
         {"uid < (SELECT uid FROM {t}instances WHERE id = ?)": query.after}
     )
@@ -28,23 +30,25 @@ def find(session: Session, query: Query) -> list[Row]:
             f"WHERE {older} ORDER BY uid DESC LIMIT {looked_at}"
         )
         among_newest = f"SELECT uid FROM ({newest}) AS newest WHERE {matches}"
-        found = _rows(session, among_newest, values, query.limit)
+        found = _rows(session, columns, among_newest, values, query.limit)
         if len(found) == query.limit:
             return found
     selects = [
         f"SELECT uid FROM {{t}}instances WHERE {older} AND {matches} AND {index}"
         for index in _index_conditions(query)
     ]
-    return _rows(session, " UNION ALL ".join(selects), values * len(selects), query.limit)
+    return _rows(session, columns, " UNION ALL ".join(selects), values * len(selects), query.limit)
 
 
-def _rows(session: Session, uids: str, values: list[object], limit: int | None) -> list[Row]:
+def _rows(
+    session: Session, columns: str, uids: str, values: list[object], limit: int | None
+) -> list[Any]:
     """The rows for the newest of the uids that a statement selects."""
     if limit is not None:
         # Sorting by an expression keeps the database from going through the table in order.
         uids = f"SELECT uid FROM ({uids}) AS found ORDER BY uid || '' DESC LIMIT {int(limit)}"
-    select = f"SELECT {ROW} FROM {{t}}instances WHERE uid IN ({uids}) ORDER BY uid DESC"
-    return [Row(*each) for each in session.run(select, *values)]
+    select = f"SELECT {columns} FROM {{t}}instances WHERE uid IN ({uids}) ORDER BY uid DESC"
+    return session.run(select, *values)
 
 
 def _index_conditions(query: Query) -> list[str]:

@@ -22,6 +22,8 @@ _MEMBERS = (
 
 def purge_batch(database: Database, purge: Purge, after: str) -> Purged:
     """Look without a lock, and write only if there is something to delete."""
+    if purge.as_they_are:
+        return Purged(_purge_as_they_are(database, purge))
     with database.reading() as session:
         looked_at = _look(session, purge, after)
     roots = [uid for uid, _, fits in looked_at if fits and "-" not in uid]
@@ -38,6 +40,17 @@ def purge_batch(database: Database, purge: Purge, after: str) -> Purged:
     last_uid, _, _ = looked_at[-1]
     are_young = all(created > _before(purge) for _, created, _ in looked_at)
     return Purged(count, after=last_uid, has_reached_young=are_young)
+
+
+def _purge_as_they_are(database: Database, purge: Purge) -> int:
+    with database.reading() if purge.dry_run else database.writing() as session:
+        named = list(purge.ids or ())
+        ids_by_uid = dict(session.run("SELECT uid, id FROM {t}instances WHERE id {in}", named))
+        if ids_by_uid and not purge.dry_run:
+            ids = list(ids_by_uid.values())
+            session.run("DELETE FROM {t}requests WHERE instance {in}", ids)
+            _delete(session, purge, list(ids_by_uid), ids)
+    return len(ids_by_uid)
 
 
 def _look(session: Session, purge: Purge, after: str) -> list[tuple[str, float, bool]]:

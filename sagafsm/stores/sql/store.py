@@ -1,8 +1,10 @@
 """`SqlStore`: the store protocol in SQL that both databases understand."""
 
 import abc
+import functools
 import itertools
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import astuple
 
@@ -24,9 +26,11 @@ from sagafsm.stores.protocol import (
     Verdict,
 )
 from sagafsm.stores.purges import Purge, Purged, purge_all
-from sagafsm.stores.sql import claiming, editions, finding, instances, lines, purging, schema
+from sagafsm.stores.sql import damage, editions, finding, instances, lines, purging, schema
 from sagafsm.stores.sql.database import Database
+from sagafsm.stores.sql.owning import Owners
 from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
+from sagafsm.stores.sql.waiting import long_work
 
 # A new request is due at 0, so that the next claim routes it.
 _INSERT_POST = (
@@ -43,6 +47,9 @@ class SqlStore(Database):
 
     `protocol.Store` and the protocols of the optional abilities say what each method promises.
     """
+
+    def __init__(self) -> None:
+        self._owners = Owners()
 
     @abc.abstractmethod
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
@@ -110,28 +117,33 @@ class SqlStore(Database):
         if effects.lines:
             lines.write(session, effects.lines)
 
+    @long_work
     def claim(self, runner: str, rooms: Sequence[Room]) -> tuple[list[Claim], list[Posted]]:
-        now = self.now()
-        with self.reading() as session:
-            if not claiming.has_work(session, rooms, now):
-                return [], []
-        with self.writing() as session:
-            claims, ids = claiming.claim(session, runner, rooms, now)
-        # Bodies can be large, so they are read with no lock held.
-        with self.reading() as session:
-            return claims, claiming.pending(session, ids) if ids else []
+        claims, ids = self._owners.claim(self, runner, rooms)
+        return claims, self._pending(ids)
+
+    def _pending(self, ids: list[str]) -> list[Posted]:
+        """Bodies can be large, so they are read with no lock held."""
+        return self._requests("instance {in} AND verdict = 'pending'", ids) if ids else []
+
+    def _requests(self, condition: str, value: object) -> list[Posted]:
+        """Oldest first. A damaged one has an empty body, which a runner makes a dead letter."""
+
+        def select(session: Session, columns: str) -> list[Any]:
+            return session.run(f"SELECT {columns} FROM {{t}}requests WHERE {condition}", value)
+
+        return [Posted(*each) for each in sorted(damage.read(self, damage.REQUEST, select))]
 
     def lines(self) -> list[Line]:
         with self.reading() as session:
             return lines.occupied(session)
 
+    @long_work
     def claim_from_lines(
         self, runner: str, counts: Sequence[tuple[Line, int]]
     ) -> tuple[list[tuple[Line, Claim]], list[Posted]]:
-        with self.writing() as session:
-            claims = lines.claim(session, runner, counts)
-        with self.reading() as session:
-            return claims, claiming.pending(session, [each.id for _, each in claims])
+        claims = self._owners.claim_from_lines(self, runner, counts)
+        return claims, self._pending([each.id for _, each in claims])
 
     def backlog(self) -> list[Backlog]:
         with self.reading() as session:
@@ -154,37 +166,33 @@ class SqlStore(Database):
             found = session.run("SELECT participant, since, paused_by FROM {t}pauses")
         return [Pause(*each) for each in sorted(found)]
 
+    @long_work
     def release(self, runner: str, keep: Collection[str], due: float) -> None:
-        with self.writing() as session:
-            session.run(
-                "UPDATE {t}instances SET owned_by = NULL, due = ? "
-                "WHERE owned_by = ? AND NOT uid {in}",
-                due,
-                runner,
-                list(keep),
-            )
+        self._owners.release(self, runner, keep, due)
 
     def heartbeat(self, runner: str, lease: float, *, reap: bool) -> int:
-        with self.writing() as session:
-            return claiming.heartbeat(session, runner, lease, reap=reap)
+        return self._owners.heartbeat(self, runner, lease, reap=reap)
 
     def runners(self) -> int:
         with self.reading() as session:
             return len(session.run("SELECT 1 FROM {t}runners WHERE lease_ends > {clock}"))
 
     def rows(self, ids: Collection[str], statuses: Collection[str] = ()) -> list[Row]:
-        sql = f"SELECT {ROW} FROM {{t}}instances WHERE id {{in}}"
-        values = [list(ids)]
+        condition, values = "id {in}", [list(ids)]
         if statuses:
-            sql += " AND status {in}"
+            condition += " AND status {in}"
             values.append(list(statuses))
-        with self.reading() as session:
-            return [Row(*found) for found in session.run(sql, *values)]
+
+        def select(session: Session, columns: str) -> list[Any]:
+            return session.run(f"SELECT {columns} FROM {{t}}instances WHERE {condition}", *values)
+
+        return [Row(*each) for each in damage.read(self, damage.INSTANCE, select)]
 
     def ids(self, uids: Collection[str]) -> dict[str, str]:
         with self.reading() as session:
             return dict(session.run("SELECT uid, id FROM {t}instances WHERE uid {in}", list(uids)))
 
+    @long_work
     def load(
         self, uids: Collection[str], known: Mapping[str, int] | None = None
     ) -> list[tuple[Row, list[str]]]:
@@ -200,9 +208,10 @@ class SqlStore(Database):
         return [(row, pages[uid]) for uid, row in rows.items()]
 
     def find(self, query: Query) -> list[Row]:
-        with self.reading() as session:
-            return finding.find(session, query)
+        select = functools.partial(finding.find, query)
+        return [Row(*each) for each in damage.read(self, damage.INSTANCE, select)]
 
+    @long_work
     def counts(self, *, live: bool = False) -> dict[tuple[str, int, str], int]:
         # Each condition is that of an index, which has all that a count needs, in this order.
         count_each = [
@@ -215,12 +224,9 @@ class SqlStore(Database):
         return {(saga, version, status): count for saga, version, status, count in found}
 
     def requests(self, id: str, number: int | None = None) -> list[Posted]:
-        column, value = ("instance", id) if number is None else ("number", number)
-        with self.reading() as session:
-            found = session.run(
-                f"SELECT {POSTED} FROM {{t}}requests WHERE {column} = ? ORDER BY number", value
-            )
-        return [Posted(*each) for each in found]
+        if number is None:
+            return self._requests("instance = ?", id)
+        return self._requests("number = ?", number)
 
     def dead_letters(self, limit: int, before: int | None = None) -> list[DeadLetter]:
         with self.reading() as session:
@@ -235,6 +241,7 @@ class SqlStore(Database):
     def purge(self, before: float, saga: str | None, *, dead_letters: bool = False) -> int:
         return purge_all(self, Purge(before, saga, dead_letters=dead_letters))
 
+    @long_work
     def purge_batch(self, purge: Purge, after: str = "") -> Purged:
         return purging.purge_batch(self, purge, after)
 

@@ -14,12 +14,20 @@ _TEMPORARY = {
     sqlite3.SQLITE_NOMEM,
     sqlite3.SQLITE_PROTOCOL,
 }
+DRIVER_ERRORS = (sqlite3.Error, UnicodeError, OverflowError)
+"""Python's driver raises the last two for a value that it cannot pass to SQLite, or back."""
 
 
-def store_error(name: str, error: sqlite3.Error) -> StoreError:
-    """The error to raise for the store that messages call `name`."""
-    # An error that Python's driver raises by itself has no code.
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & _PRIMARY_CODE_MASK
+def store_error(name: str, error: Exception) -> StoreError:
+    """The error to raise for the store that messages call `name`. It quotes no value."""
+    extended_code = getattr(error, "sqlite_errorcode", None)
+    if extended_code is None:
+        return StoreError(f"The store {name} failed: {_drivers_problem(error)}.")
+    code = extended_code & _PRIMARY_CODE_MASK
+    if extended_code == sqlite3.SQLITE_CONSTRAINT_TRIGGER:  # Its author chose the message.
+        return StoreError(f"The store {name} failed: a trigger refused the write.")
+    if code in (sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG):
+        return StoreError(f"The store {name} failed: {error}.")
     if code in _TEMPORARY:
         return StoreUnavailable(f"The store {name} is unavailable: {error}.")
     if code == sqlite3.SQLITE_NOTADB:
@@ -29,3 +37,12 @@ def store_error(name: str, error: sqlite3.Error) -> StoreError:
     else:
         problem = f"cannot be used as a store: {error}"
     return StoreError(f"{name} {problem}.")
+
+
+def _drivers_problem(error: Exception) -> str:
+    """What is wrong, if the driver raised the error by itself. Its message can hold the text."""
+    if isinstance(error, OverflowError):
+        return "a value is too large for SQLite"
+    if isinstance(error, UnicodeError) or "UTF-8" in str(error):
+        return "a text is not valid UTF-8"
+    return f"the driver raised {type(error).__name__}"

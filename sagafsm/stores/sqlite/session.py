@@ -10,42 +10,69 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from sagafsm.stores.sql.waiting import Turns
 from sagafsm.stores.sqlite import dialect
 
 IN_MEMORY = "file::memory:"
 BUSY_SECONDS = 5.0
 """How long a statement waits for another process's lock."""
+LOG_BYTES = 4 * 2**20
+"""A log that has grown beyond this is copied into the database, and is then cut back to this."""
 
 
 class SqliteSession:
     """One connection, which is opened when it is needed. Hold `lock` while you use it."""
 
-    def __init__(self, address: str, busy_seconds: float = BUSY_SECONDS) -> None:
-        self._address, self._busy_seconds = address, busy_seconds
+    def __init__(self, address: str, busy_seconds: float | None = None) -> None:
+        self._address = address
+        self._busy_seconds = BUSY_SECONDS if busy_seconds is None else busy_seconds
         self._connection: sqlite3.Connection | None = None
-        self.lock = threading.Lock()
+        self._for_checkpoints: sqlite3.Connection | None = None
+        self.inodes: dict[str, int] = {}
+        """Which files the connection has open beside the database. `StoreFiles` fills it in."""
+        self.turns = Turns()
+        self.lock = self.turns.lock
         with _fork_guard.lock:
             _fork_guard.sessions.add(self)
 
     @property
     def connection(self) -> sqlite3.Connection:
         if self._connection is None:
-            connection = sqlite3.connect(
-                self._address,
-                timeout=self._busy_seconds,
-                isolation_level=None,
-                check_same_thread=False,
-                uri=True,
-            )
-            try:
-                connection.execute("PRAGMA synchronous = FULL")
-                # On macOS, a plain sync leaves the data in the drive's cache.
-                connection.execute("PRAGMA fullfsync = ON")
-            except sqlite3.Error:
-                connection.close()
-                raise
-            self._connection = connection
+            self._connection = self._connect()
         return self._connection
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._address,
+            timeout=self._busy_seconds,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
+        )
+        try:
+            connection.execute("PRAGMA synchronous = FULL")
+            # On macOS, a plain sync leaves the data in the drive's cache.
+            connection.execute("PRAGMA fullfsync = ON")
+            connection.execute("PRAGMA wal_autocheckpoint = 0")  # See `checkpoint`.
+            connection.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def checkpoint(self) -> None:
+        """Copy the log into the database, while no connection of any process can commit.
+
+        SQLite's own checkpoints run beside commits. Before 3.51.3, one that overlaps a commit
+        which restarts the log can corrupt the file. A connection cannot make a checkpoint inside
+        its own transaction, so one holds the write lock while a second one copies.
+        """
+        with self.connection as holder:
+            holder.execute("BEGIN IMMEDIATE")
+            # If the database cannot grow, the log still holds everything, and takes what it can.
+            with contextlib.suppress(sqlite3.Error):
+                self._for_checkpoints = self._for_checkpoints or self._connect()
+                self._for_checkpoints.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def run(self, sql: str, *values: object) -> list[Any]:
         cursor = self.connection.execute(dialect.statement(sql), dialect.parameters(values))
@@ -60,8 +87,10 @@ class SqliteSession:
             self._disconnect()
 
     def _disconnect(self) -> None:
-        if connection := self._connection:
-            self._connection = None
+        connections = self._for_checkpoints, self._connection
+        self._for_checkpoints = self._connection = None
+        self.inodes.clear()
+        for connection in filter(None, connections):
             connection.close()
 
     def hold_for_fork(self) -> None:

@@ -15,9 +15,11 @@ from sagafsm.stores.sql.session import Session
 from sagafsm.stores.sql.store import SqlStore
 from sagafsm.stores.sqlite import commits, failures
 from sagafsm.stores.sqlite.dialect import TYPES
+from sagafsm.stores.sqlite.files import StoreFiles
 from sagafsm.stores.sqlite.session import (
     BUSY_SECONDS,
     IN_MEMORY,
+    LOG_BYTES,
     SqliteSession,
     create_private,
     uri_of,
@@ -45,13 +47,17 @@ class SqliteStore(SqlStore):
         share: bool = True,
         read_only: bool = False,
     ) -> None:
+        super().__init__()
         self.name, self.read_only = os.fspath(path), read_only
         create = create and not read_only
         _require_recent_sqlite()
+        self._files: StoreFiles | None = None
         if self.name == ":memory:":  # A second connection would get a database of its own.
             self._writer = self._reader = SqliteSession(IN_MEMORY)
         else:
-            self._uri = self._prepare_file(create=create, share=share)
+            file = self._prepare_file(create=create, share=share)
+            # With this mode, a connection that is opened after a deletion makes no new file.
+            self._uri, self._files = f"{uri_of(file)}?mode=rw", StoreFiles(self.name, file)
             self._writer, self._reader = SqliteSession(self._uri), SqliteSession(self._uri)
         try:
             self._open(create=create, share=share)
@@ -59,8 +65,8 @@ class SqliteStore(SqlStore):
             self.close()
             raise
 
-    def _prepare_file(self, *, create: bool, share: bool) -> str:
-        """Create the file if that is allowed and needed, and return its URI."""
+    def _prepare_file(self, *, create: bool, share: bool) -> Path:
+        """Create the file if that is allowed and needed."""
         file = Path(self.name).expanduser().absolute()
         if not create and not file.exists():
             raise StoreError(f"There is no store at {self.name}; name yours with --store.")
@@ -72,7 +78,7 @@ class SqliteStore(SqlStore):
             # must stay as it is, so a read-only connection checks it first.
             with contextlib.closing(SqliteSession(f"{uri_of(file)}?mode=ro")) as session:
                 self._accepted_version(session, create=create, share=share)
-        return uri_of(file)
+        return file
 
     def _accepted_version(self, session: SqliteSession, *, create: bool, share: bool) -> int:
         """The schema's version, or 0 for none. Raises if this database may not be used."""
@@ -130,12 +136,29 @@ class SqliteStore(SqlStore):
 
     @contextlib.contextmanager
     def _using(self, session: SqliteSession) -> Iterator[SqliteSession]:
-        """Lock the session for this thread, and turn SQLite's errors into ours."""
+        """Lock the session for this thread, and turn SQLite's errors into ours.
+
+        The files are checked afterwards, so a commit counts only if it went into the store's own.
+        """
+        turns = session.turns
+        if not turns.take():
+            raise StoreUnavailable(turns.refusal(self.name))
+        outage = None
         try:
-            with session.lock:
-                yield session
-        except sqlite3.Error as error:
-            raise failures.store_error(self.name, error) from None
+            yield session
+            self._check_files(session)
+        except failures.DRIVER_ERRORS as error:
+            self._check_files(session)
+            failure = failures.store_error(self.name, error)
+            outage = str(failure) if isinstance(failure, StoreUnavailable) else None
+            raise failure from None
+        finally:
+            turns.outage = outage
+            turns.lock.release()
+
+    def _check_files(self, session: SqliteSession) -> None:
+        if self._files:
+            self._files.check(session.inodes)
 
     def plain_reading(self) -> contextlib.AbstractContextManager[Session]:
         return self._using(self._reader)
@@ -146,6 +169,8 @@ class SqliteStore(SqlStore):
     @contextlib.contextmanager
     def _transaction(self, session: SqliteSession) -> Iterator[Session]:
         with self._using(session), session.connection as connection:
+            if self._files and self._files.log_bytes > LOG_BYTES:
+                session.checkpoint()
             # A deferred transaction that reads and then writes can fail at once.
             connection.execute("BEGIN IMMEDIATE")
             yield session

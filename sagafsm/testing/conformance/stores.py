@@ -14,15 +14,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from sagafsm.stores.editions import Edition, KeepsEditions, fingerprint_of
+from sagafsm.stores.lines import Backlog, KeepsLines, Pause
 from sagafsm.stores.protocol import (
     HAS_MAIL,
     Change,
     DeadLetter,
     Effects,
+    Line,
     Post,
     Query,
     Room,
     Row,
+    Standing,
     Store,
 )
 from sagafsm.stores.purges import Purge, PurgesInBatches, purge_all
@@ -369,6 +372,62 @@ class StoreConformance:
             left = [uid for uid in uids if uid not in gone]
             _assert_equal(sorted(store.ids(uids)), left)
             uids = left
+
+    def test_purges_a_damaged_instance_as_it_is_if_it_purges_in_batches(self, store: Store) -> None:
+        if not isinstance(store, PurgesInBatches):
+            return
+        _add(store, _row("a", owner="r"), _row("a-1", due=1.0), _row("b"))
+        store.post(Post("id-a", "signal", "1", 0.0, 9e9))
+        purge = Purge(ids=["id-a", "unknown"], as_they_are=True)
+        _assert_equal(purge_all(store, replace(purge, dry_run=True)), 1)
+        _assert_equal(purge_all(store, purge), 1)
+        _assert_equal(
+            ([row.uid for row in store.find(Query())], store.requests("id-a")), (["b", "a-1"], [])
+        )
+
+    def test_keeps_lines_if_it_says_so(self, store: Store) -> None:
+        if not isinstance(store, KeepsLines):
+            return
+        pay, ship = (Line(*_SAGA, participant, "step") for participant in ("pay", "ship"))
+        places = {"a": {pay: 3.0, ship: 3.0}, "b": {pay: 1.0}, "c": {pay: 2.0}, "d": {pay: 4.0}}
+        owners = {"b": "other", "c": "r"}
+        changes = [
+            _new(_row(uid, owner=owners.get(uid)), Effects(lines=[Standing(uid, since)]))
+            for uid, since in places.items()
+        ]
+        store.commit("r", [*changes, _new(_row("e", due=5.0))], Effects())
+        posted = store.post(Post("id-a", "signal", "1", 0.0, 9e9))
+        _assert_equal(sorted(store.lines()), [pay, ship])
+        _assert_equal(
+            set(store.backlog()),
+            {
+                Backlog(_SAGA, None, 1, 5.0),
+                Backlog(_SAGA, "pay", 4, 1.0),
+                Backlog(_SAGA, "ship", 1, 3.0),
+            },
+        )
+
+        claims, requests = store.claim_from_lines("r", [(pay, 2)])
+        _assert_equal([(line, each.uid) for line, each in claims], [(pay, "c"), (pay, "a")])
+        _assert_equal((requests, store.rows(["id-a"])[0].owner), ([posted], "r"))
+        claims, _ = store.claim_from_lines("r", [(pay, 9)])
+        _assert_equal([each.uid for _, each in claims], ["d"])
+        _assert_equal(store.claim_from_lines("third", [(pay, 9), (ship, 9)]), ([], []))
+
+        # A change replaces all of its instance's places, unless it is refused.
+        change = replace(_next(store.rows(["id-a"])[0]), effects=Effects(lines=[Standing("a", {})]))
+        _assert_equal(store.commit("third", [change], Effects()), {"a"})
+        _assert_equal(sorted(store.lines()), [pay, ship])
+        _assert_equal((store.commit("r", [change], Effects()), store.lines()), (set(), [pay]))
+
+    def test_keeps_pauses_if_it_keeps_lines(self, store: Store) -> None:
+        if not isinstance(store, KeepsLines):
+            return
+        ship, pay = Pause("ship", 1.5, _AWKWARD), Pause("pay", 2.5)
+        were_new = [store.pause(each) for each in (ship, pay, Pause("ship", 9.0))]
+        _assert_equal((were_new, store.pauses()), ([True, True, False], [pay, ship]))
+        were_paused = [store.resume(name) for name in ("pay", "pay", "unknown")]
+        _assert_equal((were_paused, store.pauses()), ([True, False, False], [ship]))
 
     def test_keeps_a_long_input_through_every_way_in(self, store: Store) -> None:
         created, new, child = (_row(uid, input=f'"{uid * 50_000}"', owner="r") for uid in "abc")

@@ -1,0 +1,140 @@
+"""`Owners`: takes and frees instances, each time in one transaction if the database allows.
+
+If it refuses, the same is done in parts. So one row that cannot be written holds up no other.
+"""
+
+from collections.abc import Collection, Sequence
+
+from sagafsm.errors import StoreError
+from sagafsm.stores.protocol import HAS_MAIL, Claim, Line, Room
+from sagafsm.stores.sql import claiming, damage, lines
+from sagafsm.stores.sql.damage import unless_refused, write_in_parts
+from sagafsm.stores.sql.database import Database
+from sagafsm.stores.sql.session import Session
+
+_OF_A_RUNNER = "owned_by = ? AND NOT uid {in}"
+_OF_NO_LIVE_RUNNER = "owned_by IS NOT NULL AND owned_by NOT IN (SELECT id FROM {t}runners)"
+_LINE = "saga, version, participant, kind"
+
+
+class Owners:
+    """It keeps no reference to the database, which would keep an unused store open."""
+
+    def __init__(self) -> None:
+        self._refused = damage.RefusedRows()
+
+    def claim(
+        self, database: Database, runner: str, rooms: Sequence[Room]
+    ) -> tuple[list[Claim], list[str]]:
+        """The instances taken, and the ids of all whose requests the runner should now see."""
+        now, passed_over = database.now(), self._refused.uids()
+        with database.reading() as session:
+            if not claiming.has_work(session, rooms, now, passed_over):
+                return [], []
+        with unless_refused(), database.writing() as session:
+            ids = claiming.route(session, runner, claiming.unrouted(session, now), now)
+            claims = claiming.due(session, rooms, passed_over)
+            claiming.own(session, runner, claims)
+            return claims, [*ids, *(each.id for each in claims)]
+
+        ids = self._route_in_parts(database, runner, now)
+        with database.reading() as session:
+            claims = claiming.due(session, rooms, self._refused.uids())
+        claims = self._own_in_parts(database, runner, [(each.uid, each.id) for each in claims])
+        return claims, [*ids, *(each.id for each in claims)]
+
+    def _route_in_parts(self, database: Database, runner: str, now: float) -> set[str]:
+        """A request fails here if its instance cannot be marked, or its dead letter be written."""
+
+        def put_off(request: claiming.Unrouted, error: StoreError) -> None:
+            self._refused.report(f"A request for {request.instance!r} has to wait.", error)
+            with unless_refused(), database.writing() as session:
+                claiming.set_due(session, [request.number], now + damage.PASSED_OVER_SECONDS)
+
+        def route(session: Session, requests: list[claiming.Unrouted]) -> set[str]:
+            return claiming.route(session, runner, requests, now)
+
+        with database.reading() as session:
+            requests = claiming.unrouted(session, now)
+        return set(write_in_parts(database, requests, route, put_off))
+
+    def _own_in_parts(
+        self, database: Database, runner: str, instances: list[tuple[str, str]]
+    ) -> list[Claim]:
+        """Take those of these uids and ids that no other runner has taken meanwhile."""
+
+        def own(session: Session, part: list[tuple[str, str]]) -> list[Claim]:
+            found = session.run(
+                "SELECT uid, id, saga, version, revision FROM {t}instances "
+                "WHERE uid {in} AND coalesce(owned_by, ?) = ? {skip}",
+                [uid for uid, _ in part],
+                runner,
+                runner,
+            )
+            claiming.own(session, runner, claims := [Claim(*each) for each in found])
+            return claims
+
+        return write_in_parts(database, instances, own, self._pass_over)
+
+    def _pass_over(self, instance: tuple[str, str], error: StoreError) -> None:
+        self._refused.pass_over(*instance, error)
+
+    def claim_from_lines(
+        self, database: Database, runner: str, counts: Sequence[tuple[Line, int]]
+    ) -> list[tuple[Line, Claim]]:
+        with unless_refused(), database.writing() as session:
+            return self._claim_past_refused(session, runner, counts)
+        # Those that are owned already are claimed from their lines like any others.
+        for line, count in counts:
+            with database.reading() as session:
+                front = session.run(
+                    "SELECT uid, id FROM {t}lines AS line JOIN {t}instances USING (uid) "
+                    "WHERE (line.saga, line.version, participant, kind) = (?, ?, ?, ?) "
+                    "AND coalesce(owned_by, ?) = ? ORDER BY since LIMIT ?",
+                    *line,
+                    runner,
+                    runner,
+                    count + len(self._refused.uids()),
+                )
+            self._own_in_parts(database, runner, front)
+        with unless_refused(), database.writing() as session:
+            return self._claim_past_refused(session, runner, counts)
+        return []  # Another refused row has come to the front, and the next poll will find it.
+
+    def _claim_past_refused(
+        self, session: Session, runner: str, counts: Sequence[tuple[Line, int]]
+    ) -> list[tuple[Line, Claim]]:
+        """The refused instances step out of their lines for the claim, and keep their places."""
+        if not (passed_over := self._refused.uids()):
+            return lines.claim(session, runner, counts)
+        columns = f"uid, {_LINE}, since"
+        places = session.run(
+            f"DELETE FROM {{t}}lines WHERE uid {{in}} RETURNING {columns}", passed_over
+        )
+        claims = lines.claim(session, runner, counts)
+        session.many(f"INSERT INTO {{t}}lines ({columns}) VALUES (?, ?, ?, ?, ?, ?)", places)
+        return claims
+
+    def release(self, database: Database, runner: str, keep: Collection[str], due: float) -> None:
+        with unless_refused(), database.writing() as session:
+            claiming.free(session, due, _OF_A_RUNNER, runner, list(keep))
+            return
+        self._free_in_parts(database, due, _OF_A_RUNNER, runner, list(keep))
+
+    def heartbeat(self, database: Database, runner: str, lease: float, *, reap: bool) -> int:
+        """A commit checks the owner, so a runner that was paused cannot write what it has lost."""
+        with unless_refused(), database.writing() as session:
+            claiming.renew_lease(session, runner, lease, end_lapsed=reap)
+            return len(claiming.free(session, HAS_MAIL, _OF_NO_LIVE_RUNNER)) if reap else 0
+        with database.writing() as session:
+            claiming.renew_lease(session, runner, lease, end_lapsed=reap)
+        return self._free_in_parts(database, HAS_MAIL, _OF_NO_LIVE_RUNNER) if reap else 0
+
+    def _free_in_parts(self, database: Database, due: float, which: str, *values: object) -> int:
+        def free(session: Session, part: list[tuple[str, str]]) -> list[str]:
+            uids = [uid for uid, _ in part]
+            return claiming.free(session, due, f"{which} AND uid {{in}}", *values, uids)
+
+        with database.reading() as session:
+            owned = session.run(f"SELECT uid, id FROM {{t}}instances WHERE {which}", *values)
+        return len(write_in_parts(database, owned, free, self._pass_over))
