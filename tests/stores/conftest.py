@@ -1,0 +1,1 @@
+from tests.stores.troubles import short_waits, tables  # noqa: F401
