@@ -238,6 +238,7 @@ def test_a_participant_that_the_function_lacks_is_explained(app, notes, tmp_path
     ("command", "expected_notes"),
     [
         ("peer app.py p --store s.db --bus", ["opened", "closed"]),
+        ("participant app.py p --transport", ["opened", "closed"]),
         ("observe app.py --store s.db --bus", []),
     ],
 )
