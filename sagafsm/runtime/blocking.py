@@ -198,7 +198,7 @@ class BlockingRunner:
 
     async def _drain(self) -> None:
         with contextlib.suppress(SagaError):  # The runner has died, and `__aexit__` says why.
-            await self._runner._drain_calls(self._runner.store_loop)
+            await self._runner.drain_calls(self._runner.store_loop)
 
     def _running_thread(self) -> LoopThread:
         if self._thread is None:

@@ -163,7 +163,7 @@ class Runner(AsyncMethods):
             await transport.open(_Inbox(self, client.store))
             stack.push_async_callback(transport.close)
         self._has_drained = False
-        stack.push_async_callback(self._drain_calls, store_loop)
+        stack.push_async_callback(self.drain_calls, store_loop)
         store_loop.active.is_paused = False
         store_loop.schedule.poll_soon()
         if retention:
@@ -185,8 +185,8 @@ class Runner(AsyncMethods):
             telemetry=self._telemetry,
         )
 
-    async def _drain_calls(self, store_loop: StoreLoop) -> None:
-        """Drain once, whether `serve` or the end of the block asks first."""
+    async def drain_calls(self, store_loop: StoreLoop) -> None:
+        """Drain once, whether `serve`, a `BlockingRunner` or the end of the block asks first."""
         if not self._has_drained:
             self._has_drained = self._lifetime.is_draining = True
             await store_loop.active.drain(self._drain)
@@ -278,7 +278,7 @@ class Runner(AsyncMethods):
             try:
                 await self.serve()
             except asyncio.CancelledError:
-                await self._drain_calls(store_loop)
+                await self.drain_calls(store_loop)
                 raise
 
         await stops.cancelling(serve_and_drain())

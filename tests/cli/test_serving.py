@@ -152,6 +152,7 @@ def test_probes_answer_while_the_store_is_silent(app, tmp_path, postgres_url):
     with Proxy(urlsplit(postgres_url).port) as proxy:
         store = behind(proxy, postgres_url).replace("postgres@", "postgres:hunter2@")
         with worker(tmp_path, "--store", store, "--listen", probes.address, "--lease", "1"):
+            eventually(lambda: probes.status("/readyz") == 200)
             eventually(lambda: probes.value("sagafsm_saga_stuck") == 0)
             proxy.silence(new_ones_too=True)
             eventually(lambda: probes.value("sagafsm_saga_stuck") is None)
