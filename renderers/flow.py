@@ -101,12 +101,14 @@ class _FlowBuilder:
             notes = words.lines(
                 "in parallel: all must succeed" if transition.members else words.worker(transition),
                 words.items(transition),
+                words.update(transition),
+                words.interruptible(transition),
                 "pivot: no way back" if transition.pivot else None,
                 None if transition.undo else "needs no undo",
             )
             box = self.diagram.box(key, role, words.lines(transition.name), notes)
             box.parts = [
-                words.lines(part.name, words.worker(part), words.items(part), words.guard(part))
+                words.lines(part.name, words.worker(part), *words.of_a_member(part))
                 for part in transition.members
             ]
         return self.boxes[key]
@@ -119,7 +121,9 @@ class _FlowBuilder:
             named = words.joined(
                 None if box is not entry else transition.name, words.trigger(transition)
             )
-            text = words.lines(named, words.condition(self.definition, arc), width=_LABEL_WIDTH)
+            update = None if has_box(transition) else words.update(transition)
+            condition = words.condition(self.definition, arc)
+            text = words.lines(named, condition, update, width=_LABEL_WIDTH)
         if box is not entry and (on_spine or not arc.failed):
             key: Key = ("chosen", transition.name, arc.source)
             self._arrow(key, entry, box, "forward", text, spine=on_spine)

@@ -199,6 +199,7 @@ class _ExampleRun(Driver):
             when=(lambda _: self._is_next(real.name)) if real.when and not is_member else None,
             send=None,
             into=None,
+            update=None,
             each=(lambda data: [data] * item_count) if real.each else None,
             after=delay if callable(real.after) else real.after,
             members=tuple(self._stand_in_for(each, is_member=True) for each in real.members),

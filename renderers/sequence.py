@@ -178,7 +178,7 @@ class _Narrator:
         if event.kind == "moved" and transition:
             told = words.joined(transition.name, words.trigger(transition), words.guard(transition))
             pivot = "pivot passed: no way back" if transition.pivot else None
-            return [told if transition.kind == "move" else None, pivot]
+            return [told if transition.kind == "move" else None, words.update(transition), pivot]
         if event.kind == "unwinding":
             is_a_failure = event.name and event.reason != "abort"
             return [f"unwinding: {f'{event.name} failed' if is_a_failure else event.reason}"]
@@ -200,7 +200,7 @@ def _command(spec: Transition | Compensation, *, undoing: bool) -> list[str | No
     name = spec.name if spec.command in ("", spec.name) else f"{spec.command} ({spec.name})"
     if undoing or not isinstance(spec, Transition):
         return [f"undo: {name}"]
-    return [name, words.items(spec), words.guard(spec)]
+    return [name, words.items(spec), words.guard(spec), words.interruptible(spec)]
 
 
 def _message(

@@ -92,11 +92,13 @@ def _forward_lines(arc: Arc, condition: str | None) -> list[str]:
         transition.name,
         words.worker(transition) or words.trigger(transition),
         words.items(transition),
+        words.update(transition),
+        words.interruptible(transition),
         "in parallel:" if transition.members else None,
     ]
     for part in transition.members:
         texts.append(words.joined("•", part.name, words.worker(part)))
-        texts += [f"   {detail}" for detail in (words.items(part), words.guard(part)) if detail]
+        texts += [f"   {detail}" for detail in words.of_a_member(part)]
     return words.lines(*texts, "pivot: no way back" if transition.pivot else None)
 
 

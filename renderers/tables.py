@@ -32,7 +32,7 @@ def tables(definition: Definition) -> list[Table]:
             each.name,
             ", ".join(f"{source} → {target}" for source, target in each.edges),
             words.joined(words.trigger(each, " "), words.guard(each)) or "at once",
-            "pivot" if each.pivot else "",
+            words.joined("pivot" if each.pivot else None, words.update(each), by="; "),
         ]
         for each in definition.transitions
         if not each.makes_calls
@@ -66,6 +66,7 @@ def _step_row(paths: Paths, whole: Transition, part: Transition) -> list[str]:
         None if part.command in ("", part.name) else f"command {part.command}",
         words.guard(part),
         words.items(part),
+        words.interruptible(part),
         None if part.atomic else "undone even if rejected",
         *(f"{f'on {why}' if why else 'otherwise'} → {state}" for why, state in whole.otherwise),
         by="; ",

@@ -62,6 +62,19 @@ def items(part: Transition) -> str | None:
     return f"for each of {describe_function(part.each)}" if part.each else None
 
 
+def update(move: Transition) -> str | None:
+    return f"data becomes {describe_function(move.update)}" if move.update else None
+
+
+def interruptible(part: Transition) -> str | None:
+    return "interruptible" if part.interruptible else None
+
+
+def of_a_member(part: Transition) -> list[str]:
+    """What is said of a member of a parallel block, besides its name and its worker."""
+    return list(filter(None, (items(part), guard(part), interruptible(part))))
+
+
 def undo_name(part: Transition) -> str:
     return part.compensation.name if part.compensation else f"undo {part.name}"
 

@@ -56,7 +56,8 @@ Three rules cut across that table.
    So does a rejection of a redelivered command, or of a step with `atomic=False`. Doubt outlasts
    later attempts. Only a success, a final rejection or an operator clears it, and a step that is
    given up in doubt is compensated.
-3. Once the saga has stopped, a step that has no attempt out goes straight to `failed`.
+3. Once the saga has stopped, a step that has no attempt out goes straight to `failed`. So does
+   an `interruptible` one that has, and it is then in doubt.
 
 
 Where things are decided

@@ -66,6 +66,7 @@ class Decision:
         "effects",
         "head",
         "in_line",
+        "interrupted",
         "is_unsent",
         "machine",
         "next_participant",
@@ -101,6 +102,8 @@ class Decision:
         """The attempts to send, each with the number of its call."""
         self.withdrawn: list[int] = []
         """The calls whose unsent attempts must not go out after all."""
+        self.interrupted: list[int] = []
+        """The calls whose attempts have gone out, and are no longer waited for."""
         self.effects: list[Effect] = []
         self.due: float | None = None
         """When the instance next needs a `Wake`."""

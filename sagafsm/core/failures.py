@@ -12,6 +12,7 @@ from sagafsm.core.records import CallRecord
 from sagafsm.definition import Definition, Retry
 from sagafsm.messages import Outcome
 
+_INTERRUPTED = "interrupted"
 _CRASH = Outcome("doubt", reason="crash")
 _LONGEST_PAUSE_AFTER_A_CRASH = 1.0
 """A crash says nothing about the participant, so there is no need to spare it."""
@@ -123,7 +124,7 @@ def is_halted(decision: Decision, call: CallRecord) -> bool:
 
 
 def halt(decision: Decision) -> None:
-    """Start no further step or retry. Attempts that have reached a transport will settle."""
+    """Start no further step or retry. An attempt that has gone out settles, or is interrupted."""
     machine = decision.machine
     for call in [*machine.open_steps.values(), *machine.blocked.values()]:
         if call.is_compensation or children.was_abandoned(call):
@@ -135,6 +136,18 @@ def halt(decision: Decision) -> None:
         elif call.state == "sent" and decision.is_unsent(call.number):
             _withdraw(decision, call, "stopped")
             machine.set_state(call, "failed")
+        elif decision.transition_of(call).interruptible:
+            _stop_waiting(decision, call)
+
+
+def _stop_waiting(decision: Decision, step: CallRecord) -> None:
+    """Give a step up in doubt while its attempt is out. It may still succeed, like any such."""
+    step.doubt, step.failure = True, StoredCause(step.transition, _INTERRUPTED)
+    decision.record_call("doubt", step, step.attempt, reason=_INTERRUPTED)
+    decision.record_call("gave_up", step, step.attempt, reason=_INTERRUPTED)
+    decision.interrupted.append(step.number)
+    decision.note_settled(step)
+    decision.machine.set_state(step, "failed")
 
 
 def hold_back_steps(decision: Decision) -> None:

@@ -4,7 +4,7 @@ from sagafsm import limits
 from sagafsm.core import payloads, results, signals, timers, unwind
 from sagafsm.core.causes import StoredCause
 from sagafsm.core.decision import Decision, SagaFault
-from sagafsm.core.functions import guard_passes
+from sagafsm.core.functions import guard_passes, updated_data
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord, ValueIndex, Visit
 from sagafsm.definition import Definition, Transition
@@ -93,6 +93,7 @@ def take_without_calls(
 ) -> None:
     """Take a move, a timer or a wait. `data` is the new data, if a signal has changed it."""
     machine, head = decision.machine, decision.head
+    data = data or updated_data(decision, transition)
     visit = _add_visit(decision, transition, 1 if transition.compensation else 0)
     if transition.compensation:
         # It makes no call, but unwinding looks for calls to undo, so one stands in as done.

@@ -1,4 +1,4 @@
-"""Calls a saga's own functions: `when`, `send`, `each` and `after`.
+"""Calls a saga's own functions: `when`, `send`, `each`, `after` and `update`.
 
 They are the user's code, so whatever goes wrong in them makes one instance stuck, and no more.
 """
@@ -9,18 +9,28 @@ from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, Literal
 
 from sagafsm import codec, limits
+from sagafsm.codec.updating import updated_text
 from sagafsm.core.decision import Decision, SagaFault
 from sagafsm.definition import Function, Transition
 from sagafsm.errors import BadData
 from sagafsm.messages import error_text
 
-Option = Literal["when", "send", "each", "after"]
+Option = Literal["when", "send", "each", "after", "update"]
 
 
 def guard_passes(decision: Decision, transition: Transition) -> bool:
     if transition.when is None:
         return True
     return bool(evaluate(decision, transition.name, "when", transition.when, decision.machine.data))
+
+
+def updated_data(decision: Decision, move: Transition) -> str | None:
+    """The data after a move, or None if the move leaves it as it is."""
+    if move.update is None:
+        return None
+    data = decision.machine.data
+    text: str = evaluate(decision, move.name, "update", move.update, data)
+    return None if text == data else text
 
 
 def evaluate(decision: Decision, name: str, option: Option, function: Function, data: str) -> Any:
@@ -40,6 +50,11 @@ def evaluate(decision: Decision, name: str, option: Option, function: Function, 
         raise SagaFault(name, f"{option}_raised", error_text(error)) from None
     if option == "after":
         return result
+    if option == "update":
+        try:
+            return updated_text(result, value, data, kind)
+        except BadData as error:
+            raise SagaFault(name, "update_raised", str(error)) from None
     try:
         payloads = result if option == "each" else [result]
         payloads = codec.with_unknown_fields(payloads, value, data, kind)

@@ -101,6 +101,8 @@ class Transition:
     child: "Definition | None" = None
     compensation: Compensation | None = None
     line: int = 0
+    update: Function | None = None
+    interruptible: bool = False
 
     @property
     def is_timer(self) -> bool:

@@ -15,7 +15,7 @@ from sagafsm.errors import BadData
 FORMAT = 1
 # These fields are not written as they are: they belong to the source code, not to the saga.
 _LOCAL = ("line", "file", "flaws", "ignore", "data_type")
-_FUNCTIONS = ("when", "send", "each", "after")
+_FUNCTIONS = ("when", "send", "each", "after", "update")
 
 
 def to_json(definition: Definition) -> str:

@@ -64,6 +64,7 @@ def step(
     pivot: bool = False,
     undo: bool = True,
     atomic: bool = True,
+    interruptible: bool = False,
 ) -> Declaration:
     """Send a command to participant `at`, and move along `edge` when it succeeds."""
     return Declaration("step", locals())
@@ -90,9 +91,13 @@ def move(
     when: Function | None = None,
     after: Duration | Function | None = None,
     since: State | None = None,
+    update: Function | None = None,
     pivot: bool = False,
 ) -> Declaration:
-    """A transition with no command: a branch, or with `after` a durable timer."""
+    """A transition with no command: a branch, or with `after` a durable timer.
+
+    `update(data)` gives the data with which the instance goes on.
+    """
     return Declaration("move", locals())
 
 

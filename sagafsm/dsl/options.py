@@ -61,7 +61,7 @@ _FUNCTION: _Rule = _is_function, "a plain (not async) function of one argument"
 _FLAG: _Rule = lambda value: isinstance(value, bool), "True or False"
 _POSITIVE: _Rule = lambda value: is_duration(value, zero=False), "seconds or a timedelta, above 0"
 
-NEVER_NONE = ("timeout", "limit", "pivot", "undo", "atomic", "early")
+NEVER_NONE = ("timeout", "limit", "pivot", "undo", "atomic", "early", "interruptible")
 """For the other options, None means the default."""
 
 RULES: dict[str, _Rule] = {
@@ -72,10 +72,12 @@ RULES: dict[str, _Rule] = {
     "when": _FUNCTION,
     "send": _FUNCTION,
     "each": _FUNCTION,
+    "update": _FUNCTION,
     "pivot": _FLAG,
     "undo": _FLAG,
     "atomic": _FLAG,
     "early": _FLAG,
+    "interruptible": _FLAG,
     "timeout": _POSITIVE,
     "deadline": _POSITIVE,
     "limit": (is_count, "a whole number from 1"),

@@ -61,6 +61,14 @@ class Clock:
             heapq.heappop(self._alarms)
         return None
 
+    def forget_unanswered(self, id: str, numbers: set[int]) -> None:
+        """The instance has stopped waiting for these calls, so they do not time out."""
+        self.unanswered = [
+            each
+            for each in self.unanswered
+            if each.command.saga_id != id or each.number not in numbers
+        ]
+
     def next_timeout(self) -> SentAttempt | None:
         return min(self.unanswered, key=lambda attempt: attempt.times_out, default=None)
 

@@ -58,7 +58,8 @@ class Driver(abc.ABC):
         if fault is CRASH:
             self.engine.crash()
         elif fault and fault.is_silent:
-            self.engine.clock.unanswered.append(attempt)
+            if not self.engine.was_interrupted(attempt):
+                self.engine.clock.unanswered.append(attempt)
         elif fault and fault.outcome:
             self.engine.answer(attempt, fault.outcome)
         else:

@@ -129,6 +129,10 @@ class Engine:
     def call(self, attempt: SentAttempt) -> CallRecord:
         return self.sender(attempt).machine.calls[attempt.number]
 
+    def was_interrupted(self, attempt: SentAttempt) -> bool:
+        """Whether the saga has given up an interruptible step while this attempt was on its way."""
+        return self.call(attempt).state == "failed" and self.transition(attempt).interruptible
+
     def transition(self, attempt: SentAttempt) -> Transition:
         """The step that an attempt belongs to or, for a compensation, the step that it undoes."""
         return self.sender(attempt).definition.named[self.call(attempt).transition]
@@ -160,6 +164,8 @@ class Engine:
         self.log += [(member, entry) for entry in member.machine.unsaved_history]
         member.machine.unsaved_history.clear()
         self.clock.set_alarm(id, decision.due)
+        if decision.interrupted:
+            self.clock.forget_unanswered(id, set(decision.interrupted))
         for number, command in decision.commands:
             self.flights[command.key, command.attempt] = SentAttempt(number, command, self.now)
         for effect in decision.effects:

@@ -72,6 +72,10 @@ LATE_LOST = attrs.evolve(
     name="late_lost",
     words="is held up until it has been given up and compensated; its reply is then lost",
 )
+OVERTAKEN = Fault(
+    "overtaken", "is still running when it is interrupted, and its compensation comes first"
+)
+"""It needs no fault beyond the one that interrupts the step, so it is not among `EXPLORED`."""
 CRASH = Fault(
     "crash", "has its effect, and the runner crashes before it hears of that", runs_handler=True
 )

@@ -11,18 +11,18 @@ from sagafsm import codec
 from sagafsm.core.events import Cancel
 from sagafsm.definition import Definition, Duration, seconds
 from sagafsm.definition.names import require_known
-from sagafsm.errors import BadData, Rejected
+from sagafsm.errors import BadData, Rejected, Unavailable
 from sagafsm.handlers import Handlers
 from sagafsm.messages import PENDING, Command, Outcome
 from sagafsm.simulation.calling import Caller
 from sagafsm.simulation.clock import SentAttempt
 from sagafsm.simulation.driver import Driver
 from sagafsm.simulation.engine import Engine
-from sagafsm.simulation.faults import REJECT, SIMULATED, Fault
+from sagafsm.simulation.faults import REJECT, SIMULATED, UNAVAILABLE, Fault
 from sagafsm.simulation.samples import stub_result
 
-GivenFault = str | Rejected | None
-"""A fault's name, a rejection to answer with, or None for an attempt that goes well."""
+GivenFault = str | Rejected | Unavailable | None
+"""A fault's name, an exception to answer with, or None for an attempt that goes well."""
 When = Duration | str
 """A time since the start, or the name of a transition that has just been taken."""
 
@@ -118,12 +118,14 @@ class Script(Driver):
     def _next_fault(self, name: str) -> Fault | None:
         """The fault for the next attempt of the step or compensation with this name."""
         given = self._faults.get(name)
-        if not (given is None or isinstance(given, str | Rejected)):
+        if not (given is None or isinstance(given, str | Rejected | Unavailable)):
             earlier_attempts = self._attempt_counts[name]
             self._attempt_counts[name] += 1
             given = given[earlier_attempts] if earlier_attempts < len(given) else None
         if isinstance(given, Rejected):
             return attrs.evolve(REJECT, outcome=Outcome.rejection(given))
+        if isinstance(given, Unavailable):
+            return attrs.evolve(UNAVAILABLE, outcome=Outcome.unavailability(given))
         return None if given is None else SIMULATED[given]
 
     def _stub(self, attempt: SentAttempt) -> Outcome:
@@ -149,6 +151,6 @@ def wait_names(definition: Definition) -> list[str]:
 def _require_known_faults(faults: Mapping[str, GivenFault | Sequence[GivenFault]]) -> None:
     for name, given in faults.items():
         for fault in given if isinstance(given, list | tuple) else [given]:
-            if not isinstance(fault, Rejected) and fault not in (None, *SIMULATED):
+            if not isinstance(fault, Rejected | Unavailable) and fault not in (None, *SIMULATED):
                 known = ", ".join(SIMULATED)
                 raise BadData(f"The fault {fault!r} for '{name}' is unknown; use {known}.")

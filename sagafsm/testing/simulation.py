@@ -81,10 +81,10 @@ def simulate(
 ) -> Run[Data]:
     """Run a saga through the real core in virtual time, until nothing more can happen.
 
-    `faults` maps a step or compensation to "reject" (or a `Rejected`), "unavailable", "error",
-    "timeout" or "lost" (the handler runs, and its reply never comes). A list gives one fault for
-    each attempt, and None lets one through. `results` gives what stubs return: a value, or a
-    function of the payload. Participants that are not given are stubs.
+    `faults` maps a step or compensation to "reject" (or a `Rejected`), "unavailable" (or an
+    `Unavailable`), "error", "timeout" or "lost" (the handler runs, and its reply never comes). A
+    list gives one fault for each attempt, and None lets one through. `results` gives what stubs
+    return: a value, or a function of the payload. Participants that are not given are stubs.
     """
     definition = definition_of(saga)
     family = list(runnable([definition]).values())

@@ -112,12 +112,20 @@ class Trial(Driver):
             return
         point = self._chooser.point(command.declaration)
         self._maybe_cancel(point)
-        if name := self._chooser.choose(point, self._possible_faults(attempt), "fault"):
+        if self._is_overtaken(attempt, point):
+            self.story.append(Delivery(command, None, faults.OVERTAKEN, is_heard=False))
+            self._late_copies.append((attempt, faults.OVERTAKEN))
+        elif name := self._chooser.choose(point, self._possible_faults(attempt), "fault"):
             self._deliver_with_fault(attempt, faults.EXPLORED[name])
         else:
             outcome = self._run_handler(attempt)
             self.story.append(Delivery(command, outcome))
             self.engine.answer(attempt, outcome)
+
+    def _is_overtaken(self, attempt: SentAttempt, point: str) -> bool:
+        """A step that is interrupted races with its own compensation, so both orders are tried."""
+        is_racing = self.engine.was_interrupted(attempt)
+        return is_racing and bool(self._chooser.choose(point, [faults.OVERTAKEN.name], "free"))
 
     def _possible_faults(self, attempt: SentAttempt) -> list[str]:
         left_out = {faults.CANCEL}

@@ -60,7 +60,7 @@ def fields_read(paths: Paths) -> Iterator[Flaw]:
         *(t.compensation for t in definition.named.values()),
     ]
     for declaration in filter(None, declarations):
-        for option in ("when", "send", "each", "after"):
+        for option in ("when", "send", "each", "after", "update"):
             function = getattr(declaration, option, None)
             for owner, name in missing_fields(function, definition.data_type):
                 fields = list(codec.field_types(owner))

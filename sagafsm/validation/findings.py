@@ -43,7 +43,7 @@ WARNINGS = {
     "timer-never-fires": "A shorter timer always fires first.",
     "unused-compensation": "A compensation can never run.",
     "both-sides-of-pivot": "A state can be reached both before and after the pivot.",
-    "unknown-field": "A when, send, each or after reads a field that the data lacks.",
+    "unknown-field": "A when, send, each, after or update reads a field that the data lacks.",
     "handler-fields": "A handler's class and its payload each have a field that the other lacks.",
     "handler-result": "A handler's result type cannot fit its step's into field.",
 }

@@ -80,6 +80,8 @@ def _pivot_problems(whole: Transition, pivot: Transition) -> Iterator[tuple[str,
         yield f"has the compensation '{pivot.compensation.name}'", "remove it, or pivot=True"
     if not pivot.atomic:
         yield "has atomic=False, and nothing could clean up after it", "make the step atomic"
+    if pivot.interruptible:
+        yield "has interruptible=True, and nothing could undo it", "remove that, or pivot=True"
     if pivot.each or whole.members:
         problem = "has each=" if pivot.each else f"is in the parallel block '{whole.name}'"
         yield f"{problem}, so it could half succeed", "make a single step or a move the pivot"

@@ -11,6 +11,7 @@ import msgspec
 from sagafsm.core import events
 from sagafsm.core.decide import decide
 from sagafsm.core.decision import SendRequest, Spawn
+from sagafsm.core.keys import call_key
 from sagafsm.core.machine import Machine
 from sagafsm.storage import rows
 from sagafsm.views import event_view
@@ -102,6 +103,7 @@ class Bench:
         interrupted = event.call if isinstance(event, events.Interrupted) else None
         withdrawn = [number for number in turn.withdrawn if number != interrupted]
         life.withdrew({self.withdraw(member, number).key for number in withdrawn})
+        life.stopped_waiting_for({call_key(machine.uid, number) for number in turn.interrupted})
         assert not (turn.commands and isinstance(event, events.Stored)), "sent before the Wake"
         for number, command in turn.commands:
             assert self.owners.setdefault(command.key, member) is member, "two instances, one key"
@@ -162,7 +164,7 @@ class Bench:
             life.ended(entry.kind)
         elif entry.kind == "deadline":
             life.deadline_passed([(mail.sent, mail.job) for mail in member.mail])
-        elif entry.kind == "doubt" and is_timer:
+        elif entry.kind == "doubt" and is_timer and entry.reason != "interrupted":
             life.timed_out(entry.key)
         elif entry.kind == "doubt" and entry.reason == "crash":
             life.answered_directly(entry.key, Answer(entry.attempt, "doubt", reason="crash"))

@@ -68,6 +68,14 @@ class Pure:
         return self.of(attrs.asdict(data))
 
 
+@attrs.frozen
+class Change(Pure):
+    """An `update=`. `of` gives the fields that change."""
+
+    def __call__(self, data):
+        return attrs.evolve(data, **super().__call__(data))
+
+
 @attrs.define(eq=False)
 class Undo:
     name: str
@@ -100,6 +108,8 @@ class Way:
     members: list["Way"] = attrs.Factory(list)
     child: "Plan | None" = None
     compensation: Undo | None = None
+    update: Change | None = None
+    interruptible: bool = False
 
     @property
     def parts(self):
@@ -194,14 +204,15 @@ def _declare(way, states, names):
         members = [_declare(member, states, names) for member in way.members]
         declared = parallel(*members, otherwise=otherwise, pivot=way.pivot)
     elif way.kind == "step":
-        options = shared | pick("at", "atomic") | patience(way.attempts)
+        options = shared | pick("at", "atomic", "interruptible") | patience(way.attempts)
         declared = step(edge(), otherwise=otherwise, **options)
     elif way.kind == "subsaga":
         declared = subsaga(edge(), way.child.saga, otherwise=otherwise, **shared)
     elif way.kind == "wait":
         declared = wait(edge(), **pick("into", "early", "pivot"))
     else:
-        declared = move(edge(), since=states.get(way.since), **pick("when", "after", "pivot"))
+        options = pick("when", "after", "update", "pivot")
+        declared = move(edge(), since=states.get(way.since), **options)
     names[way.name] = declared
     if undo := way.compensation:
         at = None if undo.at == way.at else undo.at
@@ -222,8 +233,8 @@ class _Author:
         self.count += 1
         return f"{word}{self.count}"
 
-    def pure(self, text, function):
-        return Pure(text, function, self.bug if self.buggy and self.chance(0.3) else None)
+    def pure(self, text, function, kind=Pure):
+        return kind(text, function, self.bug if self.buggy and self.chance(0.3) else None)
 
     def checked(self, name, length, depth, may_pivot):
         while True:
@@ -325,6 +336,7 @@ class _Author:
         if kind == "step":
             way.at, way.attempts = dice.choice(PARTICIPANTS), dice.choice([1, 1, 2, 2, 3, None])
             way.atomic = pivot or self.chance(0.8)
+            way.interruptible = self.chance(0.03 if pivot else 0.25)
             way.into = ("many" if way.each else field) if self.chance(0.6) else None
             return way
         may_pivot = (alone and not way.each and (pivot or place["past"])) or self.chance(0.05)
@@ -351,6 +363,9 @@ class _Author:
 
     def plain(self, kind, edges, **options):
         way = Way(self.name(kind), kind, edges, **options)
+        if kind == "move" and self.chance(0.3):
+            field = self.dice.choice("abc")
+            way.update = self.pure(f"{field} + 1", lambda data: {field: data[field] + 1}, Change)
         if not way.pivot and self.chance(0.35):
             way.compensation = self.undo(way)
         return way

@@ -197,6 +197,11 @@ class Life(Rules):
             tries.unsent = False
         self.to_withdraw.clear()
 
+    def stopped_waiting_for(self, keys):
+        assert self.to_interrupt <= keys, "it waits for a step that is interruptible"
+        assert keys <= self.to_interrupt, "it interrupted a step that it had to wait for"
+        self.to_interrupt.clear()
+
     def discarded(self, name, payload):
         signal = next(each for each in self.held if (each.name, each.payload) == (name, payload))
         self.held.remove(signal)

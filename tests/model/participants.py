@@ -165,6 +165,8 @@ class Participants(Bench):
             reply(_uncertain(rejection))
         elif fault == "pending":
             reply(Outcome("pending"))
+            if part.interruptible and is_step and self.chance(0.6):
+                self.soon.append(partial(self.cancel, self.root))
             outcome = rejection if is_step and self.chance(0.3) else self.handle(command)
             if self.chance(0.8):
                 reply(outcome, self.dice.choice([self.soon, self.slow]), by_reply=True)

@@ -207,7 +207,7 @@ class Visit:
         return self.way.otherwise.get(reason, self.way.otherwise.get(None))
 
     def joined(self):
-        data = dict(self.data)
+        data = self.data | (self.way.update.of(self.data) if self.way.update else {})
         for part in self.way.parts:
             results = [job.result for job in self.jobs if job.part is part]
             if part.into and passes(part, self.data):

@@ -44,6 +44,7 @@ class Rules:
         self.keys: dict[str, tuple[Job, Tries]] = {}
         self.to_recall: list[Job] = []
         self.to_withdraw: set[str] = set()
+        self.to_interrupt: set[str] = set()
         self.held: list[Held] = []
         self.notes: list[str] = []
         """The rare situations that it has been in, for the test to count."""
@@ -374,6 +375,16 @@ class Rules:
     def _halt(self):
         if self.visit and not (self.cancelled or self._failed):
             self.to_recall += [job for job in self.visit.jobs if job.child and job.in_flight]
+            for job in self.visit.jobs:
+                if job.part.interruptible and job.in_flight:
+                    self._interrupt(job)
+
+    def _interrupt(self, job):
+        assert not job.part.pivot, "check let a pivot be interruptible"
+        self.notes.append(f"a {'pending' if job.tries.pending else 'running'} step was interrupted")
+        job.tries.fail(Answer(job.tries.latest, "doubt", reason="interrupted"), self.now)
+        self._note_news(job)
+        self.to_interrupt.add(job.tries.key)
 
     def _withdraw(self):
         """Take back the attempts of its steps that still wait in the runner."""

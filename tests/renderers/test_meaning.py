@@ -29,7 +29,7 @@ from sagafsm.cli.targets import load_sagas
 from sagafsm.definition import Compensation, Definition, Node, Transition
 from sagafsm.definition.serialization import from_json, to_json
 from sagafsm.testing import simulate
-from tests.model.generated import random_plan
+from tests.model.generated import random_plan, saga_of
 from tests.support import drawn_sagas
 from tests.support.drawn_sagas import Checkout, Data, Fulfilment, Odd, Polling, Shipment, linear
 from tests.support.helpers import DEFINITIONS
@@ -387,7 +387,11 @@ def test_any_definition_can_be_drawn():
 
 def test_any_valid_saga_can_be_played_through_any_step():
     for seed in range(25):
-        definition = random_plan(seed, 1 + seed % 5).saga.definition
+        plan = random_plan(seed, 1 + seed % 5)
+        for each in reversed(plan.family()):  # A deadline can put a step out of any run's reach.
+            each.deadline = None
+            each.saga = saga_of(each)
+        definition = plan.saga.definition
         assert play(definition, {})[-1].kind in ("completed", "compensated")
         for rules in definition.commands():
             if isinstance(rules, Transition):
