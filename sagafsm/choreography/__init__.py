@@ -10,5 +10,10 @@ two starts with one id runs. This package carries them out.
     copies           What a store keeps of the instances that are at other peers
     directory        What a peer knows about the versions of its sagas
     inbox, outbox    Between the bus and the store
+    sending          One try to give an event to the bus
+    piles            Where an event waits after that, if it may have to be sent again
+    follow_ups       Offers those events again, and asks peers whether they have arrived
+    receipts         How a peer can tell that
+    troubles         Warnings, and waiting for the store
     events           What travels on the bus
 """

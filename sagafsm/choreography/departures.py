@@ -54,8 +54,7 @@ class Departures:
         change, history, head = saving.change, saving.history, saving.instance.machine.head
         effects = change.effects = change.effects or Effects()
         effects.outgoing += events.announcements(self._peer, change.row, head, history)
-        if head.status in ENDED and history:
-            effects.outgoing += events.repair_notices(self._peer, change.row, head, history)
+        effects.outgoing += events.notices_for_copies(self._peer, change.row, head, history)
         stop = self._starts.pop(saving.instance, None)
         if stop and stop.goes_to:
             start = handovers.of_a_start(self._peer, change.row, stop.route)

@@ -5,12 +5,14 @@ and go to one peer. The records here are sent by field name, so those names are 
 """
 
 import itertools
+import uuid
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Annotated
 from urllib.parse import quote
 
 import msgspec
+from msgspec.structs import asdict
 
 from sagafsm.choreography.bus import Mailbox
 from sagafsm.core import keys
@@ -29,9 +31,14 @@ from sagafsm.views import moment
 PROGRESS = "sagafsm.saga."
 HANDOVER = "sagafsm.peer.handover"
 ANSWER = "sagafsm.peer.answer"
+CONFIRMATION = "sagafsm.peer.confirmation"
+QUESTION = PROGRESS + "question"
+"""A question is also the progress of an instance that does not exist, which 0.1.0 passes over."""
 
 TO_A_PEER = "to"
 """The kind of an outgoing event that goes to the one peer that it names."""
+IF_MISSED = "if_missed"
+"""The same, for news that is sent only if that peer turns out to have missed its broadcast."""
 
 _STATUS_KINDS = (*ENDED, "stuck", "resumed", "unwinding")
 """The kinds of entry that change an instance's status. Peers subscribe to these."""
@@ -39,6 +46,9 @@ _HEADLINES = {*_STATUS_KINDS, "started", "succeeded", "rejected", "gave_up", "la
 """The kinds of entry that begin an event of their own."""
 _PART_CHARACTERS = 1_000_000
 
+_NO_UID = "0" * 32
+
+_Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _Uid = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -111,7 +121,44 @@ class Forwarded(msgspec.Struct):
     uid: _Uid | None = None
 
 
-PeerEvent = Progress | Part | Forwarded
+class Receipt(msgspec.Struct, array_like=True, omit_defaults=True):
+    """An event has arrived once its receiver has recorded at least this revision for `key`."""
+
+    key: Name
+    revision: Count = 1
+    copy: tuple[_Uid, Status] | None = None
+    """News is not needed either if the copy with this uid has this status already."""
+
+
+class Question(msgspec.Struct):
+    """Asks a peer which events have reached it. `receipts` says how that works."""
+
+    saga: Name
+    asker: Name
+    sent_by: float
+    """It is about events that were sent by this time, on the asker's clock."""
+    is_last: bool
+    """Many events take several questions."""
+    receipts: dict[_Number, Receipt]
+    """By the events' numbers in the asker's store."""
+
+
+class Confirmation(msgspec.Struct):
+    """What `peer` answers to a question."""
+
+    saga: Name
+    peer: Name
+    sent_by: float
+    is_last: bool
+    arrived: list[_Number] = []
+    missing: list[_Number] = []
+
+
+PeerEvent = Progress | Part | Forwarded | Question | Confirmation
+
+
+def is_for_a_peer(event: Outgoing) -> bool:
+    return event.kind in (TO_A_PEER, IF_MISSED)
 
 
 def mailbox_of(peer: str, saga: str) -> Mailbox:
@@ -189,15 +236,21 @@ def notice(peer: str, to: str, news: Progress) -> Outgoing:
     return Outgoing(news.saga, TO_A_PEER, to, body)
 
 
-def repair_notices(peer: str, row: Row, head: Head, entries: list[Entry]) -> Iterator[Outgoing]:
-    """Notices for the copies of an instance that has ended, if none of its entries reaches them.
+def notices_for_copies(peer: str, row: Row, head: Head, entries: list[Entry]) -> list[Outgoing]:
+    """The notices that ensure that every copy learns how its instance ends, or that it is stuck.
 
-    An instance that undoes a late success after its end can get stuck, and stop being stuck, with
-    no entry of a kind that peers subscribe to.
+    A broadcast tells them, unless it is lost with a queue. An instance that undoes a late success
+    after its end can also get stuck, and stop being stuck, with no broadcast that peers hear.
     """
-    if not any(entry.kind in _STATUS_KINDS for entry in entries):
-        news = progress(peer, row, head)
-        yield from (notice(peer, to, news) for to in head.peer_revisions or () if to != peer)
+    kinds = {entry.kind for entry in entries}.intersection(_STATUS_KINDS)
+    if kinds - {"unwinding"}:
+        kind = IF_MISSED
+    elif entries and not kinds and head.status in ENDED:
+        kind = TO_A_PEER
+    else:
+        return []
+    body = notice(peer, peer, progress(peer, row, head)).body
+    return [Outgoing(row.saga, kind, to, body) for to in head.peer_revisions or () if to != peer]
 
 
 def handover_parts(handover: Handover, to: str, head: Head) -> Iterator[Outgoing]:
@@ -217,7 +270,23 @@ def forwarding(peer: str, saga: str, to: str, number: int, answer: Forwarded) ->
     return Outgoing(saga, TO_A_PEER, to, body)
 
 
-def _wrap(peer: str, type: str, id: str, data: object, head: Head | None, subject: str) -> str:
+def asking(question: Question) -> bytes:
+    asker, never = question.asker, moment(0)
+    nobody = Progress(
+        _NO_UID, _NO_UID, question.saga, 0, 0, "running", "-", asker, never, never, None, None, []
+    )
+    data = asdict(nobody) | asdict(question)
+    return _wrap(asker, QUESTION, uuid.uuid4().hex, data, None, None).encode()
+
+
+def confirming(to: str, answer: Confirmation) -> Outgoing:
+    body = _wrap(answer.peer, CONFIRMATION, uuid.uuid4().hex, answer, None, None)
+    return Outgoing(answer.saga, TO_A_PEER, to, body)
+
+
+def _wrap(
+    peer: str, type: str, id: str, data: object, head: Head | None, subject: str | None
+) -> str:
     """The text of a CloudEvent. With a head, the event continues that instance's trace."""
     source = f"/sagafsm/peers/{quote(peer, safe='')}"
     traceparent, tracestate = (head.traceparent, head.tracestate) if head else (None, None)
@@ -229,6 +298,10 @@ def _wrap(peer: str, type: str, id: str, data: object, head: Head | None, subjec
 def read(body: bytes) -> PeerEvent:
     """The event in a message from the bus. Raises `BadData` with the reason if there is none."""
     envelope = cloudevents.envelope_of(body)
+    if envelope.type == QUESTION:
+        return cloudevents.data_of(envelope, Question)
+    if envelope.type == CONFIRMATION:
+        return cloudevents.data_of(envelope, Confirmation)
     if envelope.type.startswith(PROGRESS):
         return cloudevents.data_of(envelope, Progress)
     if envelope.type == HANDOVER:

@@ -1,63 +1,173 @@
 """From the bus to a store: an event is committed first, and acknowledged afterwards."""
 
 import asyncio
-import logging
+import functools
+from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from sagafsm.choreography import events
-from sagafsm.choreography.events import PeerEvent
-from sagafsm.errors import BadData
-from sagafsm.runtime.retry import StoreRetry
+from sagafsm.choreography import events, receipts
+from sagafsm.choreography.events import PeerEvent, Receipt
+from sagafsm.choreography.troubles import Troubles, described, watched
+from sagafsm.errors import BadData, StoreUnavailable
+from sagafsm.storage.keyring import MissingKey
 from sagafsm.storage.rows import undecodable
 from sagafsm.stores.peer_protocol import PeerStore, PeerTransaction
 from sagafsm.stores.protocol import Effects
-
-log = logging.getLogger("sagafsm.peer")
+from sagafsm.transports import cloudevents
 
 Apply = Callable[[PeerTransaction, Effects, PeerEvent], None]
-"""Writes one event to the store. If it raises `BadData`, the event becomes a dead letter."""
+"""Writes one event to the store. If it raises, that is undone, and the event is set aside."""
+
+_EVENTS_IN_A_COMMIT = 512
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 20.0
+"""Between the tries of an event that the store cannot take yet."""
+
+
+@dataclass(slots=True, eq=False)
+class _Arrival:
+    body: bytes
+    stored: "asyncio.Future[None]"
+    flaw: str | None = None
+    """Why it is to become a dead letter."""
+    pause: float = 0.0
+
+
+class _Failure(NamedTuple):
+    """Why a commit was rolled back, and the position of the event at fault, if that is known."""
+
+    error: Exception
+    position: int | None
 
 
 class Inbox:
-    """Events that arrive together share a commit."""
+    """Events that arrive together share a commit. One that spoils it is taken out of it."""
 
     def __init__(self, store: PeerStore, apply: Apply, on_commit: Callable[[], None]) -> None:
         self._store, self._apply, self._on_commit = store, apply, on_commit
-        self._waiting: list[bytes] = []
-        self._next_commit: asyncio.Task[None] | None = None
-        """The task that will commit the waiting events, once the commit before it is done."""
-        self._one_at_a_time = asyncio.Lock()
-        self._retry = StoreRetry()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._waiting: deque[_Arrival] = deque()
+        self._put_off: dict[bytes, asyncio.TimerHandle] = {}
+        """The events that wait for another try, by their bodies."""
+        self._troubles = Troubles()
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the store takes no event just now, or None."""
+        return self._troubles.with_store
 
     async def receive(self, body: bytes) -> None:
         """Return once the event is in the store."""
-        self._waiting.append(body)
-        if self._next_commit is None:
-            self._next_commit = asyncio.create_task(self._commit())
-            self._tasks.add(self._next_commit)
-            self._next_commit.add_done_callback(self._tasks.discard)
-        await asyncio.shield(self._next_commit)
+        if self._put_off and body in self._put_off:
+            return  # Its first copy stays unacknowledged, so the bus cannot lose it.
+        arrival = _Arrival(body, asyncio.get_running_loop().create_future())
+        self._enqueue(arrival)
+        await arrival.stored
 
-    async def _commit(self) -> None:
-        async with self._one_at_a_time:
-            bodies, self._waiting, self._next_commit = self._waiting, [], None
-            await self._retry.in_thread(lambda: self._write(bodies))
+    def _enqueue(self, arrival: _Arrival) -> None:
+        self._waiting.append(arrival)
+        if self._task is None or self._task.done():
+            self._task = watched(self._commit_all())
+
+    async def _commit_all(self) -> None:
+        while self._waiting:
+            count = min(len(self._waiting), _EVENTS_IN_A_COMMIT)
+            groups = deque([[self._waiting.popleft() for _ in range(count)]])
+            while groups:
+                group = groups.popleft()
+                failure = await self._troubles.in_store(functools.partial(self._write, group))
+                if failure:
+                    groups.extendleft(filter(None, reversed(self._regroup(group, failure))))
+                else:
+                    self._acknowledge(group)
+
+    def _write(self, group: list[_Arrival]) -> _Failure | None:
+        """Commit a group. Raises if the store as a whole is in trouble."""
+        effects, position, has_begun = Effects(), None, False
+        try:
+            with self._store.transaction() as transaction:
+                has_begun = True
+                for position, arrival in enumerate(group):  # noqa: B007
+                    self._write_one(transaction, effects, arrival)
+                position = None
+                transaction.write_effects(effects)
+        except Exception as error:
+            if not has_begun or (position is None and isinstance(error, StoreUnavailable)):
+                raise
+            return _Failure(error, position)
+        return None
+
+    def _write_one(self, transaction: PeerTransaction, effects: Effects, arrival: _Arrival) -> None:
+        if not arrival.flaw:
+            try:
+                event = events.read(arrival.body)
+            except BadData as error:
+                arrival.flaw = str(error)
+            else:
+                self._apply(transaction, effects, event)
+                return
+        if receipts.note_arrival(transaction, _dead_letter_receipt(arrival.body)):
+            effects.dead_letters.append(undecodable(arrival.flaw, arrival.body, self._store.now()))
+
+    def _regroup(self, group: list[_Arrival], failure: _Failure) -> list[list[_Arrival]]:
+        """The groups to commit in place of one that has failed."""
+        error, position = failure
+        if position is None and len(group) > 1:
+            return [group[: len(group) // 2], group[len(group) // 2 :]]
+        position = position or 0
+        before, culprit, after = group[:position], group[position], group[position + 1 :]
+        # Its instance may be locked. If not even a dead letter can be written, the event is not
+        # at fault.
+        if isinstance(error, StoreUnavailable | MissingKey) or culprit.flaw:
+            self._try_later(culprit, error)
+            return [before, after]
+        is_judged = isinstance(error, BadData)
+        culprit.flaw = str(error) if is_judged else f"unstorable: {described(error)}"
+        return [[*before, culprit], after]
+
+    def _try_later(self, arrival: _Arrival, error: Exception) -> None:
+        self._troubles.warn("later", f"An event waits until it can be stored: {described(error)}")
+        if arrival.body in self._put_off:
+            self._acknowledge_one(arrival)
+            return
+
+        def try_again() -> None:
+            del self._put_off[arrival.body]
+            self._enqueue(arrival)
+
+        arrival.flaw = None
+        arrival.pause = min(2 * arrival.pause + _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
+        timer = asyncio.get_running_loop().call_later(arrival.pause, try_again)
+        self._put_off[arrival.body] = timer
+
+    def _acknowledge(self, group: list[_Arrival]) -> None:
+        for arrival in group:
+            self._acknowledge_one(arrival)
+            if arrival.flaw:
+                kind = arrival.flaw.partition(":")[0]  # The rest may quote the event.
+                message = (
+                    f"An event became a dead letter ({kind}); see `sagafsm list --dead-letters`."
+                )
+                self._troubles.warn(kind, message)
         self._on_commit()
 
-    def _write(self, bodies: list[bytes]) -> None:
-        effects = Effects()
-        with self._store.transaction() as transaction:
-            for body in bodies:
-                try:
-                    self._apply(transaction, effects, events.read(body))
-                except BadData as error:
-                    effects.dead_letters.append(undecodable(str(error), body, self._store.now()))
-            transaction.write_effects(effects)
-        if effects.dead_letters:
-            log.warning("An event became a dead letter; see `sagafsm list --dead-letters`.")
+    def _acknowledge_one(self, arrival: _Arrival) -> None:
+        if not arrival.stored.done():
+            arrival.stored.set_result(None)
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for timer in self._put_off.values():
+            timer.cancel()
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+
+def _dead_letter_receipt(body: bytes) -> Receipt | None:
+    """A peer sends an event until it has arrived, and that should make only one dead letter."""
+    try:
+        cloudevents.envelope_of(body)
+    except BadData:
+        return None
+    return Receipt(receipts.key_of(body))

@@ -1,74 +1,151 @@
-"""From a peer's store to the bus: an event is committed first, and published afterwards."""
+"""From a peer's store to the bus: an event is committed first, and published afterwards.
+
+Each event in the outbox gets one try, whatever becomes of the others. Then it is deleted, or
+moves to one of the `piles`, where `follow_ups` sees to it.
+"""
 
 import asyncio
 import contextlib
 import functools
-import logging
+import math
+from dataclasses import dataclass
 
-from sagafsm import limits
-from sagafsm.choreography import events
+from sagafsm.choreography import events, sending
 from sagafsm.choreography.bus import BusConnection
-from sagafsm.errors import SagaError
-from sagafsm.runtime.retry import StoreRetry
-from sagafsm.stores.peer_protocol import PeerStore
+from sagafsm.choreography.follow_ups import FollowUps
+from sagafsm.choreography.sending import Fate, Sender
+from sagafsm.choreography.troubles import Troubles, log, watched
+from sagafsm.stores.peer_protocol import Move, PeerStore
 from sagafsm.stores.protocol import Outgoing
-
-log = logging.getLogger("sagafsm.peer")
+from sagafsm.transports.bus import trouble_of
 
 _EVENTS_AT_ONCE = 256
+_MOST_TRIES, _MOST_CHARACTERS = 2048, 32_000_000
+"""The bounds on the tries that are awaited, and again on those that are overdue."""
+_OVERDUE_SECONDS = 2.0
+"""An event whose try takes longer moves to a pile, so that it takes no other event's place."""
+_GATHER_SECONDS = 0.05
+"""The tries that end within this time share one write to the store."""
 _LOOK_AGAIN_SECONDS = 1.0
+"""Another process of this peer may have died with events unpublished."""
 _LAST_EVENTS_SECONDS = 3.0
+
+
+@dataclass(slots=True)
+class _Try:
+    event: Outgoing | None
+    task: "asyncio.Task[Fate]"
+    began: float
 
 
 class Outbox:
     """An event leaves the store only once the bus has it, so a crash can only repeat it."""
 
-    def __init__(self, store: PeerStore) -> None:
-        self._store, self._retry = store, StoreRetry()
+    def __init__(self, peer: str, store: PeerStore, connection: BusConnection) -> None:
+        self._store, self._connection, self._troubles = store, connection, Troubles()
+        self._sender = Sender(connection, self._troubles)
+        self.follow_ups = FollowUps(peer, store, connection, self._troubles)
+        self._clock = asyncio.get_running_loop().time
+        self._awaited: dict[int, _Try] = {}
+        """The tries of events that are still in the outbox, by their numbers."""
+        self._overdue: dict[int, _Try] = {}
+        """The tries that go on although their events have moved to a pile."""
+        self._gathering_until = -math.inf
         self._has_events = asyncio.Event()
         self._is_stopping = False
+        self._task = watched(self._run())
 
     def wake(self) -> None:
         self._has_events.set()
 
-    async def run(self, connection: BusConnection) -> None:
-        published: list[int] = []
+    async def _run(self) -> None:
         while True:
             self._has_events.clear()
-            waiting = await self._retry.in_thread(functools.partial(self._next_events, published))
-            errors = await asyncio.gather(
-                *(_publish(connection, event) for event in waiting.values()), return_exceptions=True
-            )
-            published = [number for number, error in zip(waiting, errors, strict=True) if not error]
-            if error := next(filter(None, errors), None):
-                why = error if isinstance(error, SagaError) else type(error).__name__
-                log.error("An event stays in the outbox for now: %s", limits.printable(str(why)))
-                await asyncio.sleep(_LOOK_AGAIN_SECONDS)
-            elif not waiting and not self._has_events.is_set():
-                if self._is_stopping:
-                    return
-                # Another process of this peer may have died with events unpublished.
+            if self._is_stopping or self._clock() >= self._gathering_until:
+                await self._record_tries()
+            has_room = self._has_room()
+            found = await self._try_next_events() if has_room else 0
+            if self._is_stopping and has_room and not (self._awaited or self._has_events.is_set()):
+                return
+            if found < _EVENTS_AT_ONCE:
+                is_busy = self._awaited or self._overdue
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._has_events.wait(), _LOOK_AGAIN_SECONDS)
+                    async with asyncio.timeout(_GATHER_SECONDS if is_busy else _LOOK_AGAIN_SECONDS):
+                        await self._has_events.wait()
 
-    def _next_events(self, published: list[int]) -> dict[int, Outgoing]:
-        if published:
-            self._store.remove_from_outbox(published)
-        return self._store.outbox(_EVENTS_AT_ONCE)
+    def _has_room(self) -> bool:
+        if (self._awaited or self._overdue) and trouble_of(self._connection):
+            return False  # The rest can wait in the outbox until the broker is back.
+        return not _is_full(self._awaited)
 
-    async def stop(self, running: "asyncio.Task[None]") -> None:
-        """Give the task of `run` a moment to publish what is left."""
+    async def _try_next_events(self) -> int:
+        read = functools.partial(self._store.outbox, _EVENTS_AT_ONCE, but=list(self._awaited))
+        found = await self._troubles.in_store(read)
+        now, loop = self._clock(), asyncio.get_running_loop()
+        if found and not self._awaited:
+            self._gathering_until = now + _GATHER_SECONDS
+        for number, event in found.items():
+            task: asyncio.Task[Fate]
+            if event and event.kind == events.IF_MISSED:
+                task = loop.create_task(self._only_keep(number, event))
+            else:
+                task = loop.create_task(self._sender.send(number, event))
+            self._awaited[number] = _Try(event, task, now)
+        return len(found)
+
+    async def _only_keep(self, number: int, event: Outgoing) -> Fate:
+        return self._sender.fate_once_sent(number, event)
+
+    async def _record_tries(self) -> None:
+        """Write down what has become of the tries that are over, or overdue."""
+        now, turn = self._clock(), self._store.now()
+        self._gathering_until = now + _GATHER_SECONDS
+        between_piles = self._end_overdue_tries(now, turn)
+        from_outbox: list[Move] = []
+        for number, each in list(self._awaited.items()):
+            if each.task.done():
+                from_outbox.append(self._sender.fate_of(each.task, each.event).move(number, turn))
+            elif now - each.began > _OVERDUE_SECONDS:
+                # Its turn comes when this try is given up, so that two never run at once.
+                its_turn = turn + sending.LONGEST_TRY_SECONDS - (now - each.began)
+                fate = self._sender.fate_of(each.task, each.event)
+                from_outbox.append(fate.move(number, its_turn))
+                self._overdue[number] = each
+            else:
+                continue
+            del self._awaited[number]
+        if from_outbox or between_piles:
+            await self._troubles.in_store(
+                lambda: self._store.move_events(from_outbox, between_piles)
+            )
+            self.follow_ups.notice([*from_outbox, *between_piles])
+
+    def _end_overdue_tries(self, now: float, turn: float) -> list[Move]:
+        moves, is_full = [], _is_full(self._overdue)
+        for number, each in list(self._overdue.items()):
+            if each.task.done():
+                moves.append(self._sender.fate_of(each.task, each.event).move(number, turn))
+            elif is_full or now - each.began > sending.LONGEST_TRY_SECONDS:
+                each.task.cancel()
+            else:
+                continue
+            del self._overdue[number]
+        return moves
+
+    async def stop(self) -> None:
+        """Take a moment to publish what is left."""
         self._is_stopping = True
         self.wake()
         try:
-            await asyncio.wait_for(running, _LAST_EVENTS_SECONDS)
+            await asyncio.wait_for(self._task, _LAST_EVENTS_SECONDS)
         except TimeoutError:
             log.warning("Some events stay in the outbox until this peer runs again.")
+        finally:
+            for each in (*self._awaited.values(), *self._overdue.values()):
+                each.task.cancel()
+            await self.follow_ups.close()
 
 
-async def _publish(connection: BusConnection, event: Outgoing) -> None:
-    saga, kind, name, body = event.saga, event.kind, event.name, event.body.encode()
-    if kind == events.TO_A_PEER and name:
-        await connection.send(events.mailbox_of(name, saga), body)
-    else:
-        await connection.publish((saga, kind, name) if name else (saga, kind), body)
+def _is_full(tries: dict[int, _Try]) -> bool:
+    characters = sum(len(each.event.body) for each in tries.values() if each.event)
+    return len(tries) >= _MOST_TRIES or characters >= _MOST_CHARACTERS

@@ -1,17 +1,17 @@
 """`Choreography`: the policy that makes a runner a peer."""
 
-import asyncio
 import contextlib
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
 from sagafsm import limits
-from sagafsm.choreography import copies, events, roles
+from sagafsm.choreography import copies, events, follow_ups, receipts, roles
 from sagafsm.choreography.bus import Bus, BusConnection
 from sagafsm.choreography.departures import Departures
 from sagafsm.choreography.directory import Directory
-from sagafsm.choreography.events import Part, PeerEvent, Progress
+from sagafsm.choreography.events import Confirmation, Forwarded, Part, PeerEvent, Progress, Question
 from sagafsm.choreography.inbox import Inbox
 from sagafsm.choreography.outbox import Outbox
 from sagafsm.choreography.receiving import Receiver
@@ -58,6 +58,8 @@ class Choreography(Policy):
         self._peer, self._bus, self._allow_plaintext = peer, bus, allow_plaintext
         self.reachable = (peer,)
         self._connection: BusConnection | None = None
+        self._confirmations: deque[Confirmation] = deque()
+        """The inbox's thread leaves them here for the event loop."""
 
     def checked_definitions(
         self, sagas: Iterable[object], participants: Mapping[str, object]
@@ -107,28 +109,39 @@ class Choreography(Policy):
         return trouble_of(self._connection)
 
     async def open(self, stack: contextlib.AsyncExitStack, poll_soon: Callable[[], None]) -> None:
-        outbox = self._outbox = Outbox(self._store)
+        outbox: Outbox | None = None
 
         def on_commit() -> None:
             poll_soon()
-            outbox.wake()
+            if outbox:
+                outbox.wake()
+                while self._confirmations:
+                    outbox.follow_ups.hear(self._confirmations.popleft())
 
         inbox = Inbox(self._store, self._receive, on_commit)
         stack.push_async_callback(inbox.close)
         mailboxes = [events.mailbox_of(self._peer, saga) for saga in self._sagas]
         connection = self._connection = await self._bus.join(mailboxes, inbox.receive)
         stack.push_async_callback(connection.close)
-        stack.push_async_callback(outbox.stop, asyncio.create_task(outbox.run(connection)))
+        outbox = self._outbox = Outbox(self._peer, self._store, connection)
+        stack.push_async_callback(outbox.stop)
 
     def _receive(self, transaction: PeerTransaction, effects: Effects, event: PeerEvent) -> None:
-        if isinstance(event, Progress):
-            copies.mirror(transaction, effects, self._peer, event)
-            return
         receiver = Receiver(transaction, effects, self._peer, self._directory)
-        if isinstance(event, Part):
-            receiver.take_part(event)
-        else:
-            receiver.take_answer(event, self._store.now())
+        match event:
+            case Progress():
+                copies.mirror(transaction, effects, self._peer, event)
+                if not event.history:  # It is a notice, which its sender will ask about.
+                    receipts.note_arrival(transaction, receipts.receipt_for(event))
+            case Part():
+                receiver.take_part(event)
+            case Forwarded():
+                receiver.take_answer(event, self._store.now())
+            case Question():
+                receipts.answer(transaction, effects, self._peer, event)
+            case Confirmation():
+                follow_ups.settle(transaction, event)
+                self._confirmations.append(event)
 
     # The instances that this peer has.
 
@@ -182,7 +195,7 @@ class Choreography(Policy):
             else:
                 answer = replace(request, hops=request.hops + 1)
                 id = true_id(claim.id, claim.uid)
-                forwarded = events.Forwarded(id, answer, posted.sent, claim.uid)
+                forwarded = Forwarded(id, answer, posted.sent, claim.uid)
                 event = events.forwarding(self._peer, claim.saga, holder, posted.number, forwarded)
                 effects.outgoing.append(event)
                 rows.add_verdict(effects, posted, remark=f"It was passed on to '{holder}'.")

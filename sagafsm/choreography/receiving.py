@@ -6,7 +6,7 @@ carries out its ruling.
 
 from msgspec.structs import replace
 
-from sagafsm.choreography import copies, events, notes
+from sagafsm.choreography import copies, events, notes, receipts
 from sagafsm.choreography.directory import Directory
 from sagafsm.choreography.events import Forwarded, Part, Progress
 from sagafsm.core import peer_ids
@@ -36,6 +36,9 @@ class Receiver:
 
     def take_answer(self, forwarded: Forwarded, now: float) -> None:
         """Store an answer as a request. Its instance may be on its way, or have another id."""
+        is_new = receipts.note_arrival(self._transaction, receipts.receipt_for(forwarded))
+        if not is_new and forwarded.sent:  # Without its time, it may be another reply.
+            return
         uid = rows.uid_in_key(forwarded.answer) or forwarded.uid
         listed_id = self._transaction.id_of(uid) if uid else None
         sent = min(now, forwarded.sent or now)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from sagafsm.storage.keyed import KeyedStore
 from sagafsm.stores.peer_protocol import NoteKind
@@ -26,9 +27,8 @@ class KeyedPeerStore(SqlPeerStore):
         with self._store.reading() as session:
             return _KeyedTransaction(self._store, session, self._keyed).notes(kind, about)
 
-    def outbox(self, limit: int) -> dict[int, Outgoing]:
-        decrypt = self._keyed.decrypting.outgoing
-        return {number: decrypt(event) for number, event in super().outbox(limit).items()}
+    def event_of(self, columns: Sequence[Any]) -> Outgoing:
+        return self._keyed.decrypting.outgoing(super().event_of(columns))
 
 
 class _KeyedTransaction(SqlPeerTransaction):

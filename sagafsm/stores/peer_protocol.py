@@ -5,12 +5,31 @@ It knows no rule of choreography. As there, all JSON text comes back exactly as 
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from sagafsm.stores.protocol import Claim, Effects, Outgoing, Row
 
 NoteKind = Literal["overheard", "followers", "versions"]
 """A peer keeps notes beside its instances. `choreography.notes` says what each kind is for."""
+
+
+class Move(NamedTuple):
+    """Where an outgoing event goes. `choreography.piles` says what a pile is."""
+
+    number: int
+    pile: str | None
+    """None deletes the event."""
+    turn: float
+    """A time, which is its place in the pile."""
+    receipt: str | None = None
+
+
+class Kept(NamedTuple):
+    """An event in a pile, without its body."""
+
+    turn: float
+    number: int
+    receipt: str | None
 
 
 class PeerTransaction(Protocol):
@@ -26,6 +45,9 @@ class PeerTransaction(Protocol):
         """The instances of a saga whose ids are `prefix` and more. It ends in ASCII."""
 
     def id_of(self, uid: str) -> str | None: ...
+
+    def statuses(self, uids: Collection[str]) -> dict[str, str]:
+        """The statuses of those of these instances that exist. It locks nothing."""
 
     def insert(self, row: Row) -> bool:
         """Add an instance. False if its id or uid is taken."""
@@ -67,8 +89,16 @@ class PeerTransaction(Protocol):
 
     def set_received_revision(self, uid: str, revision: int) -> None: ...
 
+    def received_revisions(self, uids: Collection[str]) -> dict[str, int]:
+        """As `received_revision`, but it waits for nobody, and leaves out those that have none."""
+
+    def move_from_pile(
+        self, pile: str, numbers: Collection[int], by: float, *, to: str | None
+    ) -> None:
+        """Move or delete those of these events that are in `pile`, with a turn up to `by`."""
+
     def add_part(self, uid: str, revision: int, number: int, text: str) -> int:
-        """Keep a part of a handover, unless it is there, and count that handover's parts."""
+        """Keep a part of a handover, in place of an earlier copy, and count its parts."""
 
     def take_parts(self, uid: str, revision: int) -> list[str]:
         """Delete the parts of a handover, and return them in order."""
@@ -100,7 +130,17 @@ class PeerStore(Protocol):
     def notes(self, kind: NoteKind, about: str) -> list[str]:
         """As `PeerTransaction.notes`, but without waiting for a writer."""
 
-    def outbox(self, limit: int) -> dict[int, Outgoing]:
-        """The oldest events that have yet to be published, by their numbers."""
+    def outbox(self, limit: int, *, but: Collection[int] = ()) -> dict[int, Outgoing | None]:
+        """The oldest events that have yet to be tried, by their numbers. A damaged one is None."""
 
-    def remove_from_outbox(self, numbers: Collection[int]) -> None: ...
+    def piles(self) -> list[str]:
+        """The piles that have events. The time that this takes does not grow with their sizes."""
+
+    def pile(self, pile: str, limit: int, by: float) -> dict[int, Outgoing | None]:
+        """A pile's first events whose turns have come by this time, as `outbox` gives them."""
+
+    def receipts(self, pile: str, limit: int, after: Kept | None = None) -> list[Kept]:
+        """A pile's next events, in the order of their turns."""
+
+    def move_events(self, from_outbox: Sequence[Move], between_piles: Sequence[Move]) -> None:
+        """Make these moves in one transaction. An event that is not there is passed over."""

@@ -3,11 +3,16 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from sagafsm.errors import SagaError
 from sagafsm.transports.protocol import ReportsTrouble
 
 Words = tuple[str, ...]
 """A name or a topic in parts, which each bus joins and escapes in its own way."""
 Receive = Callable[[bytes], Awaitable[None]]
+
+
+class Oversized(SagaError):
+    """A bus raises this for a message that is over its size limit."""
 
 
 class Mailbox(NamedTuple):
@@ -19,6 +24,10 @@ class Mailbox(NamedTuple):
 
 class BusConnection(Protocol):
     """One process's connection to a bus. Sending returns once the bus has the message.
+
+    It raises if a queue refuses the message, and it may be cancelled. Many sends run at once, and
+    one that waits must hold up no other. A mailbox gives out its messages in the order in which
+    the bus took them.
 
     It may also have the property `trouble`, as `protocol.ReportsTrouble` describes it.
     """

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import json
 import random
+import sqlite3
 
 from sagafsm import (
     PENDING,
@@ -118,3 +120,55 @@ async def later(data, call):
 
 async def is_held_by(peer, holder):
     return (await peer.get("x")).holder == holder
+
+
+def type_of(body):
+    return json.loads(body)["type"]
+
+
+def sql(file, statement):
+    with contextlib.closing(sqlite3.connect(file, isolation_level=None, timeout=10)) as database:
+        return database.execute(statement).fetchall()
+
+
+async def soon(condition):
+    async def holds():
+        return condition()
+
+    await until(holds)
+
+
+async def all_confirmed(folder, names="pqr"):
+    """Wait until these peers have nothing left that they might send again."""
+    left = "SELECT 1 FROM sagafsm_outbox UNION ALL SELECT 1 FROM sagafsm_kept_events"
+    await soon(lambda: not any(sql(folder / f"{name}.db", left) for name in names))
+
+
+class Troubled(MemoryBus):
+    """Awaits `before(to, body)` for each send, and `after` once the message is in its queues.
+
+    `to` is a peer's name, or None for a broadcast. `heard` is what a healthy subscriber gets.
+    """
+
+    def __init__(self, before=None, after=None):
+        super().__init__()
+        self.before, self.after, self.heard = before, after, []
+
+    async def join(self, mailboxes, receive):
+        line = await super().join(mailboxes, receive)
+
+        def troubled(deliver, is_broadcast):
+            async def send(address, body):
+                to = None if is_broadcast else address.name[1]
+                if self.before:
+                    await self.before(to, body)
+                await deliver(address, body)
+                if is_broadcast:
+                    self.heard.append(body)
+                if self.after:
+                    await self.after(to, body)
+
+            return send
+
+        line.send, line.publish = troubled(line.send, False), troubled(line.publish, True)
+        return line

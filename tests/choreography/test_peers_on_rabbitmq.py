@@ -6,6 +6,7 @@ import uuid
 from decimal import Decimal
 
 import aio_pika
+import pytest
 from cloudevents.core.formats.json import JSONFormat
 
 from definitions import order
@@ -17,6 +18,9 @@ from tests.choreography.peers import (
     SECRET,
     Relay,
     refuse_odd,
+    running,
+    soon,
+    sql,
 )
 from tests.support.helpers import DEFINITIONS, background, cli, eventually, read_until
 from tests.support.sagas import Data, Recorder
@@ -61,6 +65,34 @@ async def test_on_rabbitmq_and_postgres_anyone_can_subscribe_and_sees_no_data(
         ("relay.completed", "sagafsm.saga.completed"),
     ]
     assert len(seen.names) == 20 * 3 + 10 * 2
+
+
+@contextlib.asynccontextmanager
+async def bus_and_channel(url):
+    """The URL of a bus of its own, its prefix, and another service's channel."""
+    prefix = uuid.uuid4().hex
+    async with await aio_pika.connect(url) as connection:
+        yield f"{url}?prefix={prefix}", prefix, await connection.channel()
+
+
+@pytest.mark.parametrize("loss", ["delete", "purge"])
+async def test_handovers_that_are_lost_with_their_queue_are_sent_again(
+    rabbitmq_url, tmp_path, hurried, loss
+):
+    seen = Recorder()
+    async with (
+        bus_and_channel(rabbitmq_url) as (bus, prefix, channel),
+        running(Relay, seen, bus, tmp_path, "pr") as (p, _),
+    ):
+        for n in range(5):
+            await p.start(Relay, Data(n), id=str(n))
+        sent = "SELECT count(*) FROM sagafsm_kept_events WHERE receipt IS NOT NULL"
+        await soon(lambda: sql(tmp_path / "p.db", sent) == [(5,)])
+        queue = await channel.get_queue(f"{prefix}.peers.q.relay")
+        await (queue.purge() if loss == "purge" else queue.delete(if_empty=False))
+        async with running(Relay, seen, bus, tmp_path, "q"):
+            await asyncio.gather(*(p.wait(str(n), timeout=20) for n in range(5)))
+    assert sorted(seen.names) == sorted("abc" * 5)
 
 
 def test_the_commands_run_the_order_saga_as_one_process_for_each_service(tmp_path, rabbitmq_url):

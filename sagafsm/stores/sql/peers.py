@@ -2,8 +2,10 @@
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
-from sagafsm.stores.peer_protocol import NoteKind
+from sagafsm.errors import StoreError, StoreUnavailable
+from sagafsm.stores.peer_protocol import Kept, Move, NoteKind
 from sagafsm.stores.protocol import Claim, Effects, Outgoing, Row
 from sagafsm.stores.sql import instances
 from sagafsm.stores.sql.session import ROW, Session
@@ -13,6 +15,7 @@ from sagafsm.stores.sql.store import SqlStore
 # so each kind of note has a lower number in that column.
 _NOTE_REVISIONS: dict[NoteKind, int] = {"overheard": 0, "followers": -1, "versions": -2}
 _FROM_PARTS = "FROM {t}parts WHERE uid = ? AND revision = ?"
+_EVENT = "saga, kind, event_name, body"
 
 
 class SqlPeerStore:
@@ -48,16 +51,79 @@ class SqlPeerStore:
         with self._store.reading() as session:
             return SqlPeerTransaction(self._store, session).notes(kind, about)
 
-    def outbox(self, limit: int) -> dict[int, Outgoing]:
-        select = (
-            "SELECT number, saga, kind, event_name, body FROM {t}outbox ORDER BY number LIMIT ?"
-        )
-        with self._store.reading() as session:
-            return {number: Outgoing(*event) for number, *event in session.run(select, limit)}
+    def outbox(self, limit: int, *, but: Collection[int] = ()) -> dict[int, Outgoing | None]:
+        return self._events("outbox", "NOT number {in} ORDER BY number LIMIT ?", list(but), limit)
 
-    def remove_from_outbox(self, numbers: Collection[int]) -> None:
+    def pile(self, pile: str, limit: int, by: float) -> dict[int, Outgoing | None]:
+        first = "pile = ? AND turn <= ? ORDER BY turn, number LIMIT ?"
+        return self._events("kept_events", first, pile, by, limit)
+
+    def _events(self, table: str, where: str, *values: object) -> dict[int, Outgoing | None]:
+        source = f"FROM {{t}}{table} WHERE"
+        try:
+            found = self._read(f"SELECT number, {_EVENT} {source} {where}", *values)
+            return {number: self.event_of(columns) for number, *columns in found}
+        except StoreUnavailable:
+            raise
+        except StoreError:
+            pass  # One of them is damaged, so each is read by itself.
+        events: dict[int, Outgoing | None] = {}
+        for (number,) in self._read(f"SELECT number {source} {where}", *values):
+            try:
+                for columns in self._read(f"SELECT {_EVENT} {source} number = ?", number):
+                    events[number] = self.event_of(columns)
+            except StoreUnavailable:
+                raise
+            except StoreError:
+                events[number] = None
+        return events
+
+    def event_of(self, columns: Sequence[Any]) -> Outgoing:
+        """Raises `StoreError` if the event is damaged."""
+        if bytes in map(type, columns):  # SQLite lets any column hold any type.
+            raise StoreError(f"An event in the store {self.name} is not text.")
+        return Outgoing(*columns)
+
+    def _read(self, sql: str, *values: object) -> list[Any]:
+        with self._store.reading() as session:
+            return session.run(sql, *values)
+
+    def piles(self) -> list[str]:
+        # Each look goes straight to the next pile in the index. DISTINCT would read all of it.
+        select, found = "SELECT pile FROM {t}kept_events WHERE pile > ? ORDER BY pile LIMIT 1", [""]
+        while following := self._read(select, found[-1]):
+            found.append(following[0][0])
+        return found[1:]
+
+    def receipts(self, pile: str, limit: int, after: Kept | None = None) -> list[Kept]:
+        select = (
+            "SELECT turn, number, receipt FROM {t}kept_events "
+            "WHERE pile = ? AND (turn, number) > (?, ?) ORDER BY turn, number LIMIT ?"
+        )
+        turn, number, _ = after or Kept(0.0, 0, None)
+        return [Kept(*each) for each in self._read(select, pile, turn, number, limit)]
+
+    def move_events(self, from_outbox: Sequence[Move], between_piles: Sequence[Move]) -> None:
         with self._store.writing() as session:
-            session.run("DELETE FROM {t}outbox WHERE number {in}", list(numbers))
+            session.many(
+                f"INSERT INTO {{t}}kept_events (pile, turn, receipt, number, {_EVENT}) "
+                f"SELECT ?, ?, ?, number, {_EVENT} FROM {{t}}outbox WHERE number = ? "
+                "ON CONFLICT DO NOTHING",
+                _to_piles(from_outbox),
+            )
+            if from_outbox:
+                numbers = [move.number for move in from_outbox]
+                session.run("DELETE FROM {t}outbox WHERE number {in}", numbers)
+            session.many(
+                "UPDATE {t}kept_events SET pile = ?, turn = ?, receipt = ? WHERE number = ?",
+                _to_piles(between_piles),
+            )
+            if done := [move.number for move in between_piles if not move.pile]:
+                session.run("DELETE FROM {t}kept_events WHERE number {in}", done)
+
+
+def _to_piles(moves: Sequence[Move]) -> list[tuple[object, ...]]:
+    return [(move.pile, move.turn, move.receipt, move.number) for move in moves if move.pile]
 
 
 class SqlPeerTransaction:
@@ -81,6 +147,9 @@ class SqlPeerTransaction:
     def id_of(self, uid: str) -> str | None:
         found = self._run("SELECT id FROM {t}instances WHERE uid = ?", uid)
         return found[0][0] if found else None
+
+    def statuses(self, uids: Collection[str]) -> dict[str, str]:
+        return dict(self._run("SELECT uid, status FROM {t}instances WHERE uid {in}", list(uids)))
 
     def insert(self, row: Row) -> bool:
         return instances.insert(self._session, row)
@@ -145,8 +214,25 @@ class SqlPeerTransaction:
     def set_received_revision(self, uid: str, revision: int) -> None:
         self._run("UPDATE {t}received SET last_revision = ? WHERE uid = ?", revision, uid)
 
+    def received_revisions(self, uids: Collection[str]) -> dict[str, int]:
+        select = "SELECT uid, last_revision FROM {t}received WHERE uid {in}"
+        return dict(self._run(select, list(uids)))
+
+    def move_from_pile(
+        self, pile: str, numbers: Collection[int], by: float, *, to: str | None
+    ) -> None:
+        # `||` keeps the planner from the index of piles, with which it would read the whole pile.
+        those = "WHERE number {in} AND pile || '' = ? AND turn <= ?"
+        if numbers and to:
+            self._run(f"UPDATE {{t}}kept_events SET pile = ? {those}", to, list(numbers), pile, by)
+        elif numbers:
+            self._run(f"DELETE FROM {{t}}kept_events {those}", list(numbers), pile, by)
+
     def add_part(self, uid: str, revision: int, number: int, text: str) -> int:
-        insert = "INSERT INTO {t}parts VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        insert = (
+            "INSERT INTO {t}parts VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (uid, revision, part_number) DO UPDATE SET body = excluded.body"
+        )
         self._run(insert, uid, revision, number, text)
         return int(self._run(f"SELECT count(*) {_FROM_PARTS}", uid, revision)[0][0])
 
