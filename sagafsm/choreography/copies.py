@@ -24,7 +24,7 @@ def mirror(transaction: PeerTransaction, effects: Effects, peer: str, news: Prog
     """Keep the status of a peer's copy up to date, so that `wait` and `purge` work on it."""
     row = transaction.row_by_uid(news.uid) or transaction.row_by_id(news.id)
     _tell_followers(transaction, effects, peer, news)
-    if row is None or not (head := rows.read_head(row.head)).holder:
+    if row is None or not (head := rows.head_of(row)).holder:
         return
     if head.phase == "new":
         relevant = _news_for_a_start(transaction, row, head, news)
@@ -82,7 +82,7 @@ def _news_for_a_start(
 def _return_id(transaction: PeerTransaction, loser: Row) -> None:
     """A start that has lost gives its id back to one that it displaced here, which may have won."""
     for row in transaction.rows_by_id_prefix(loser.saga, peer_ids.listed_prefix(loser.id)):
-        head = rows.read_head(row.head)
+        head = rows.head_of(row)
         is_its_id = peer_ids.true_id(row.id, row.uid) == loser.id
         if is_its_id and head.phase == "new" and not peer_ids.has_lost_its_id(head):
             give_up_id(transaction, loser)

@@ -102,13 +102,13 @@ class Receiver:
         """Store a whole instance, whose `head` is as it arrived. False if it is turned away."""
         transaction = self._transaction
         own_copy = transaction.row_by_uid(row.uid)
-        if own_copy and rows.read_head(own_copy.head).phase != "new":
+        if own_copy and rows.head_of(own_copy).phase != "new":
             raise BadData(f"unmatched: '{row.id}' arrived as new, but this store has it")
         newcomer = Contender(row.saga, row.input, head)
         while True:
             other = transaction.row_by_id(row.id)
             if other and other.uid != row.uid:
-                resident = Contender(other.saga, other.input, rows.read_head(other.head))
+                resident = Contender(other.saga, other.input, rows.head_of(other))
                 match peer_ids.contest(self._peer, resident, newcomer):
                     case "turn_away":
                         self._turn_away(row, newcomer, other, resident)

@@ -17,12 +17,14 @@ from sagafsm import (
 from tests.choreography.peers import (
     SECRET,
     Relay,
+    all_confirmed,
     refuse_odd,
     running,
     soon,
     sql,
 )
 from tests.support.helpers import DEFINITIONS, background, cli, eventually, read_until
+from tests.support.proxy import Proxy
 from tests.support.sagas import Data, Recorder
 
 
@@ -75,6 +77,39 @@ async def bus_and_channel(url):
         yield f"{url}?prefix={prefix}", prefix, await connection.channel()
 
 
+async def test_a_full_subscriber_holds_up_no_saga_and_gets_its_events_once_it_reads(
+    rabbitmq_url, tmp_path, caplog, hurried
+):
+    healthy, recovered = [], set()
+
+    async def subscribe(arguments):
+        queue = await channel.declare_queue(exclusive=True, arguments=arguments)
+        await queue.bind(exchange, "#")
+        return queue
+
+    async def hear(message):
+        healthy.append(message.body)
+
+    async def catch_up(message):
+        recovered.add(message.body)
+
+    async with (
+        bus_and_channel(rabbitmq_url) as (bus, prefix, channel),
+        running(Relay, Recorder(), bus, tmp_path) as (p, _, _),
+        asyncio.timeout(30),
+    ):
+        exchange = await channel.declare_exchange(f"{prefix}.events", "topic", durable=True)
+        full = await subscribe({"x-max-length": 10, "x-overflow": "reject-publish"})
+        await (await subscribe({})).consume(hear, no_ack=True)
+        runs = await asyncio.gather(*(p.run(Relay, Data(n)) for n in range(40)))
+        assert {run.status for run in runs} == {"completed"}
+        await soon(lambda: "A queue refuses events for the subscribers" in caplog.text)
+        await full.consume(catch_up, no_ack=True)
+        await soon(lambda: len(recovered) == len(set(healthy)) == 7 * 40)
+        await all_confirmed(tmp_path)
+    assert len(healthy) < 4 * len(recovered)
+
+
 @pytest.mark.parametrize("loss", ["delete", "purge"])
 async def test_handovers_that_are_lost_with_their_queue_are_sent_again(
     rabbitmq_url, tmp_path, hurried, loss
@@ -93,6 +128,18 @@ async def test_handovers_that_are_lost_with_their_queue_are_sent_again(
         async with running(Relay, seen, bus, tmp_path, "q"):
             await asyncio.gather(*(p.wait(str(n), timeout=20) for n in range(5)))
     assert sorted(seen.names) == sorted("abc" * 5)
+
+
+async def test_a_peer_is_not_ready_while_its_broker_is_out_of_reach(rabbitmq, tmp_path):
+    with Proxy(rabbitmq.port) as proxy:
+        bus = f"amqp://guest:guest@127.0.0.1:{proxy.port}/?prefix={uuid.uuid4().hex}"
+        async with running(Relay, Recorder(), bus, tmp_path, "p") as (p,):
+            await soon(lambda: p.health().ready)
+            proxy.intercept = lambda link, data: link.close() or True
+            proxy.close_links()
+            await soon(lambda: "RabbitMQ" in " ".join(p.health().reasons))
+            proxy.intercept = None
+            await soon(lambda: p.health().ready)
 
 
 def test_the_commands_run_the_order_saga_as_one_process_for_each_service(tmp_path, rabbitmq_url):

@@ -3,14 +3,17 @@
 import asyncio
 import contextlib
 import functools
+import logging
 import ssl
 from collections.abc import Sequence
 
 from sagafsm.errors import DefinitionError
-from sagafsm.transports.bus import BusConnection, Mailbox, Oversized, Receive, Words, trouble_of
+from sagafsm.transports.bus import BusConnection, Mailbox, Oversized, Receive, Words
 from sagafsm.transports.rabbitmq.broker import Broker, TooLarge
-from sagafsm.transports.rabbitmq.link import Link, log
+from sagafsm.transports.rabbitmq.link import Link
 from sagafsm.transports.rabbitmq.queues import Delivery, Exchange, Queue, prefixed_queue, queue_name
+
+log = logging.getLogger("sagafsm.rabbitmq")
 
 _PREFETCH = 256
 _LONG_BACKLOG = 10_000
@@ -103,7 +106,7 @@ class _Line:
 
     @property
     def trouble(self) -> str | None:
-        return trouble_of(self.broker) or trouble_of(self.broadcaster)
+        return self.broker.trouble or self.broadcaster.trouble
 
     def _queue(self, mailbox: Mailbox) -> Queue:
         bindings = tuple((self._exchange.name, f"{queue_name(*each)}.#") for each in mailbox.topics)
