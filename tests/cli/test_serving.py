@@ -158,16 +158,14 @@ def test_probes_answer_while_the_store_is_silent(app, tmp_path, postgres_url):
             eventually(lambda: probes.value("sagafsm_saga_stuck") is None)
             assert probes.status("/healthz") == 200
 
-            proxy.target = free_port()  # Connections are refused from here on.
-            proxy.heal()
-            proxy.close_links()
-            eventually(lambda: probes.status("/readyz") == 503)
+            eventually(lambda: probes.status("/readyz") == 503, 20)
             reason = probes.get("/readyz")[1]
             assert "store" in reason
             assert "hunter2" not in reason
             assert probes.status("/healthz") == 200
 
-            proxy.target = urlsplit(postgres_url).port
+            proxy.heal()
+            proxy.close_links()
             eventually(lambda: probes.status("/readyz") == 200)
             eventually(lambda: probes.value("sagafsm_saga_stuck") == 0)
 
@@ -427,4 +425,14 @@ def test_a_worker_whose_runner_dies_leaves_its_resources_and_fails(app, notes, t
     assert "has stopped" in output
     assert SECRET not in output
     assert "Traceback" not in output
+    assert notes() == ["opened", "closed"]
+
+
+def test_a_worker_whose_store_is_deleted_fails(app, notes, tmp_path):
+    with worker(tmp_path, "--lease", "0.5") as process:
+        read_until(process, "Ready")
+        for file in tmp_path.glob("sagas.db*"):
+            file.unlink()
+        assert process.wait(30) > 0
+        assert "Traceback" not in process.stdout.read()
     assert notes() == ["opened", "closed"]
