@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from sagafsm.definition.throttle import unthrottled
+from sagafsm.dsl.notation import porting_advice
 from sagafsm.dsl.saga import Saga, is_saga
 from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.transports.protocol import is_remote
@@ -152,14 +153,18 @@ def load_apps(target: str) -> list[App]:
         apps = [App(module, _sagas_in(module)) for module in modules_of(place)]
     names = sorted({saga.__name__ for app in apps for saga in app.sagas})
     if not names:
-        raise SagaError(f"{place} holds no saga: no class there is a subclass of Saga[...].")
+        advice = porting_advice(value for app in apps for value in vars(app.module).values())
+        raise SagaError(
+            f"{place} holds no saga: no class there is a subclass of Saga[...].{advice}"
+        )
     if wanted:
+        advice = porting_advice(vars(app.module).get(wanted) for app in apps)
         apps = [
             App(app.module, [s for s in app.sagas if wanted in (s.__name__, s.definition.name)])
             for app in apps
         ]
         if not any(app.sagas for app in apps):
-            raise SagaError(f"{place} has no saga {wanted}; it has {', '.join(names)}.")
+            raise SagaError(f"{place} has no saga {wanted}; it has {', '.join(names)}.{advice}")
     return [app for app in apps if app.sagas]
 
 
