@@ -29,6 +29,7 @@ from sagafsm.participant.authorization import ANYONE
 from sagafsm.participant.barrier import Barrier
 from sagafsm.rendering import render
 from sagafsm.runtime.blocking import BlockingRunner
+from sagafsm.runtime.health import Health
 from sagafsm.runtime.runner import Runner
 from sagafsm.validation import Finding, check
 from sagafsm.views import Event, Instance
@@ -48,6 +49,7 @@ __all__ = [
     "DefinitionError",
     "Event",
     "Finding",
+    "Health",
     "IdInUse",
     "Instance",
     "MemoryBus",

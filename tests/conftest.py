@@ -25,11 +25,15 @@ QUICK = {
     "test_sharing.py": "*eager*",
     "test_store_conformance.py": "*",
     "test_connection.py": "*",
+    "test_serving.py": "test_metrics_* test_help_*",
     "test_settings.py": "*",
     "test_telemetry.py": "*",
     "test_terminal.py": "test_every_* test_on_windows_*",
     "test_transport_conformance.py": "*",
-    "test_http.py": "*",
+    "test_http_app.py": "*",
+    "test_http_requests.py": "*",
+    "test_http_responses.py": "*",
+    "test_http_outages.py": "*",
     "test_wire_format.py": "*",
 }
 

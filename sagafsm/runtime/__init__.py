@@ -12,5 +12,6 @@ An instance with no call in flight leaves memory, and its row says when it is du
 has come. `lease.Lease` tells other runners that this one is alive. `loop.StoreLoop` runs the
 committer, the lease and the poller in turn, so that they never use the store at the same time.
 
-`runner.Runner` puts these together. All that a peer does differently is in a `policy.Policy`.
+`runner.Runner` puts these together. It opens and closes them, and the app's `resources`, in the
+one task of a `lifetime.Lifetime`. All that a peer does differently is in a `policy.Policy`.
 """

@@ -104,7 +104,11 @@ async def test_a_handler_that_kills_its_runner_fails_no_other_saga(tmp_path, att
         assert client.get("3").cause.reason == "crash"
 
 
-async def test_a_claim_that_lands_after_its_connection_broke_is_given_back(postgres_url):
+async def test_a_claim_that_lands_after_its_connection_broke_is_given_back(
+    postgres_url, monkeypatch
+):
+    # As behind a pooler, the store cannot end the backend of the connection that it has lost.
+    monkeypatch.setattr("sagafsm.stores.postgres.server.Server.note_orphan", lambda *_: None)
     held = []
 
     def hold_back_the_commit(link, data):
