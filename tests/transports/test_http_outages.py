@@ -152,6 +152,21 @@ async def test_a_host_that_hung_first_gives_up_room_to_those_that_hang_later():
         assert len(pools.of_process().requests) <= 9
 
 
+def test_each_participant_has_a_part_of_the_spare_places_when_nothing_is_left():
+    class User: ...
+
+    pool, users = pools.Pool("sockets", 768), [User() for _ in range(16)]
+    pool.spare = 128
+    pool.users.update(users)
+    held = []
+    for _ in users:
+        held.append(0)
+        while pool.room_for(held[-1]) > 0:
+            held[-1] += 1
+            pool.requests.add(object())
+    assert (held[:3], held[-1]) == ([384, 192, 96], 8) and sum(held) <= 768 + 128
+
+
 async def test_a_host_that_hangs_leaves_room_in_a_shared_client():
     async with (
         listening(read_nothing) as url,

@@ -226,3 +226,19 @@ async def test_headers_that_never_come_leave_no_doubt():
     url, command = f"http://127.0.0.1:{free_port()}", command_for("payments", timeout=0.1)
     outcome = await ask(url, command, headers=asyncio.Event().wait)
     assert (outcome.kind, outcome.reason) == ("unavailable", "bad_headers")
+
+
+async def test_an_auth_that_sends_twice_leaves_doubt_only_once_it_has_sent():
+    class Twice(httpx.Auth):
+        def auth_flow(self, request):
+            yield request
+            yield httpx.Request("POST", nowhere)
+
+    async def respond(_):
+        return Response(status_code=500)
+
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    async with answering(respond) as url, client_of("httpx", auth=Twice()) as client:
+        kinds = [(await ask(each, client=client)).kind for each in (url, nowhere)]
+        assert client.event_hooks["response"] == []
+    assert kinds == ["doubt", "unavailable"]

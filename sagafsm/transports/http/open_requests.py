@@ -80,9 +80,9 @@ class OpenRequests:
         return min(pool.room_for(held) for pool in self._pools)
 
     def _make_room(self) -> bool:
-        """Whether another request may be opened. A participant can always have one."""
+        """Whether another request may be opened."""
         self._end_overdue_until(room=1)
-        return self._room() > 0 or not self._held()
+        return self._room() > 0
 
     def _end_overdue_until(self, room: int) -> None:
         while self._overdue and self._room() < room:

@@ -14,13 +14,17 @@ class Pool:
 
     def __init__(self, what: str, size: int) -> None:
         self.what, self.size = what, size
+        self.spare = 0
+        """Places beyond `size`, in equal parts, for when many hang at once and nothing is left."""
         self.users: weakref.WeakSet[object] = weakref.WeakSet()
         self.requests: set[object] = set()
 
     def room_for(self, held: int) -> int:
         """Above 0 if a user that holds so many may open another, below 0 if it has too many."""
         left = self.size - len(self.requests)
-        return left - held if len(self.users) > 1 else left
+        if len(self.users) <= 1:
+            return left
+        return max(left, self.spare // len(self.users), 1) - held
 
 
 def open_files_limit() -> int:
@@ -39,8 +43,9 @@ _of_clients: weakref.WeakKeyDictionary[object, Pool] = weakref.WeakKeyDictionary
 
 
 def of_process() -> Pool:
-    """The sockets for requests. A quarter of the limit is left for the store and the app."""
-    _sockets.size = open_files_limit() * 3 // 4
+    """The sockets for requests. The rest of the limit is left for the store and the app."""
+    limit = open_files_limit()
+    _sockets.size, _sockets.spare = limit * 3 // 4, limit // 8
     return _sockets
 
 

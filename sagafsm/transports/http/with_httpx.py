@@ -36,9 +36,18 @@ class HttpxDriver:
     async def post(
         self, url: str, body: bytes, headers: Mapping[str, str], *, connect_timeout: float
     ) -> Response:
+        was_answered = False
+
+        async def note_answer(_: httpx.Response) -> None:
+            nonlocal was_answered
+            was_answered = True
+
+        client = _with_own_cookies(self._client)
+        hooks = client.event_hooks
+        client.event_hooks = hooks | {"response": [note_answer, *hooks["response"]]}
         try:
             with unlogged("httpx"):
-                async with _with_own_cookies(self._client).stream(
+                async with client.stream(
                     "POST",
                     url,
                     content=body,
@@ -51,7 +60,7 @@ class HttpxDriver:
                     return Response(answer.status_code, answer.headers, content)
         except httpx.HTTPError as error:
             # An `httpx.Auth` can send the request twice, and fail to connect the second time.
-            maybe_sent = bool(self._client.auth) or not isinstance(error, _NEVER_SENT)
+            maybe_sent = was_answered or not isinstance(error, _NEVER_SENT)
             if isinstance(error, httpx.PoolTimeout) and not maybe_sent:
                 raise NoCapacity("the pool of your client= has no free connection") from None
             raise failure(error, maybe_sent=maybe_sent, how_to_trust=_HOW_TO_TRUST) from None
