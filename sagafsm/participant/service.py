@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import msgspec
 
 from sagafsm import telemetry
+from sagafsm.definition.throttle import unthrottled
 from sagafsm.dsl.options import is_count
 from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import DefinitionError, SagaError
@@ -38,6 +39,7 @@ class Service:
     ) -> None:
         if not is_count(concurrency):
             raise SagaError("concurrency= must be a whole number above 0.")
+        handlers = unthrottled(handlers)  # A throttle is for the runners that call it.
         listed = [commands] if isinstance(commands, str) else list(commands)
         self.name, self.concurrency = name, concurrency
         self.commands = sorted(set(listed) or _sent_to(name, handlers, sagas))

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from sagafsm import ANYONE, SagaError
+from sagafsm import ANYONE, SagaError, Throttle
 from sagafsm.participant.asgi import HTTPParticipant
 from sagafsm.participant.places import Places
 from sagafsm.participant.service import Service
@@ -200,3 +200,8 @@ async def test_a_slow_handler_and_a_large_command_are_not_cut_off(monkeypatch):
     async with served(bank) as url:
         asyncio.get_running_loop().call_later(0.7, bank.open.set)
         assert (await ask(url, large)).kind == "succeeded"
+
+
+async def test_a_throttled_participant_can_be_served():
+    async with hosted(app_of(Throttle(Bank(), concurrency=1))) as url:
+        assert (await ask(url)).kind == "succeeded"
