@@ -10,7 +10,7 @@ from sagafsm.transports.drivers import split_url
 from sagafsm.transports.rabbitmq.adapter import pika
 from sagafsm.transports.rabbitmq.failures import BrokerRefused
 
-_HEARTBEAT_SECONDS = 15
+_HEARTBEAT_SECONDS = 10
 """The broker takes up to three of these to give a silent consumer's messages to another."""
 _LONGEST_HEARTBEAT = 65535
 
