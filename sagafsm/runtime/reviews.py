@@ -5,16 +5,19 @@ know of the new timer. So such an instance is sent a `Review`, which makes a run
 """
 
 import asyncio
+import logging
 
 from sagafsm.core import edits
 from sagafsm.core.events import Review
 from sagafsm.definition import Transition
-from sagafsm.errors import StoreError
+from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.runtime.releases import KnownEdition, Releases
 from sagafsm.runtime.stranding import pages
 from sagafsm.storage import rows
-from sagafsm.stores.protocol import Effects, Query, Row, SagaKey, Store
+from sagafsm.stores.protocol import Effects, Post, Query, Row, SagaKey, Store
 from sagafsm.support.threads import in_thread
+
+log = logging.getLogger("sagafsm.runner")
 
 _FIRST_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 60.0
@@ -29,6 +32,8 @@ class Reviews:
         """When the last search began for each edition, by the edition's `id`."""
         self._pause = _FIRST_PAUSE_SECONDS
         self._was_live: set[int] = set()
+        self._refused: set[str] = set()
+        """The ids that the log has named."""
         self._search: asyncio.Future[None] | None = None
         self._is_closed = False
 
@@ -59,19 +64,22 @@ class Reviews:
         for key, other in due:
             began, is_live = self._store.now(), self._releases.is_live(other)
             try:
-                self._send_reviews(key, other)
+                if not self._send_reviews(key, other):
+                    continue
             except StoreError:
                 return  # The runner reports the outage, and the search is due again.
             self._searched_at[id(other)] = began
             (self._was_live.add if is_live else self._was_live.discard)(id(other))
 
-    def _send_reviews(self, key: SagaKey, other: KnownEdition) -> None:
+    def _send_reviews(self, key: SagaKey, other: KnownEdition) -> bool:
+        """False if the search must be made again."""
+        is_complete = True
         added = edits.added_exits(self._releases.definitions[key], other.definition)
         if not added:
-            return
+            return True
         for page in pages(self._store, Query(("running",), *key)):
             if self._is_closed:
-                return
+                return False
             now = self._store.now()
             posts = [
                 rows.post_of(row.id, Review(), now, keep=False)
@@ -80,7 +88,24 @@ class Reviews:
                 and _may_have_been_left_by(other, row)
             ]
             if posts:
-                self._store.commit(self._runner, [], Effects(posts=posts))
+                is_complete &= self._post(posts)
+        return is_complete
+
+    def _post(self, posts: list[Post]) -> bool:
+        """False if the store has refused some. It then has all the others."""
+        try:
+            self._store.commit(self._runner, [], Effects(posts=posts))
+        except StoreUnavailable:
+            raise
+        except StoreError as error:
+            if len(posts) > 1:
+                middle = len(posts) // 2
+                return self._post(posts[:middle]) & self._post(posts[middle:])
+            if (id := posts[0].instance) not in self._refused:
+                self._refused.add(id)
+                log.error("The instance %r cannot be told of this release yet. %s", id, error)
+            return False
+        return True
 
     async def close(self) -> None:
         self._is_closed = True
@@ -94,7 +119,10 @@ def _could_take_one(row: Row, exits: list[Transition]) -> bool:
 
 
 def _may_have_been_left_by(other: KnownEdition, row: Row) -> bool:
-    head = rows.read_head(row.head)
+    try:
+        head = rows.read_head(row.head)
+    except (StoreError, ValueError):  # It is damaged, and no runner can take it up.
+        return False
     if row.updated > other.live_until or head.phase != "forward" or head.holder:
         return False
     timer, _ = head.timer or (None, None)

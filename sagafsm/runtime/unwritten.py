@@ -13,6 +13,7 @@ from sagafsm.errors import StoreError
 from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.inflight import ActiveInstance, Saving, UnsavedAnswer
 from sagafsm.runtime.retry import StoreRetry, described
+from sagafsm.runtime.returns import Returns
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.storage import rows
 from sagafsm.stores.failures import StoreBusy
@@ -43,9 +44,15 @@ class Unwritten:
     """An instance goes back to the store, and is claimed again later. A message waits here."""
 
     def __init__(
-        self, store: Store, retry: StoreRetry, active: ActiveInstances, schedule: Schedule
+        self,
+        store: Store,
+        retry: StoreRetry,
+        active: ActiveInstances,
+        returns: Returns,
+        schedule: Schedule,
     ) -> None:
         self._store, self._retry, self._active, self._schedule = store, retry, active, schedule
+        self._returns = returns
         self._loop = asyncio.get_running_loop()
         self._waiting: list[Message] = []
         self._timer: asyncio.TimerHandle | None = None
@@ -74,7 +81,7 @@ class Unwritten:
         self._active.forget(instance, refused=saving.unsaved)
         name = f"{row.saga} {row.id!r}"
         if started is None:
-            self._active.has_dropped = True
+            self._returns.set_aside()
             self._log(f"{name} waits, because its next change cannot be stored.", error)
         elif isinstance(error, StoreBusy):
             self._log(f"{name} waits to start, because another transaction holds its id.", error)

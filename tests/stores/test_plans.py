@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sagafsm.stores import open_store
 from sagafsm.stores.postgres import store as postgres
-from sagafsm.stores.protocol import Change, Effects, Post, Query, Room, Row
+from sagafsm.stores.protocol import Change, Effects, Line, Post, Query, Room, Row, Standing
 from sagafsm.stores.sqlite.session import SqliteSession
 
 ROWS = 60_000
@@ -22,6 +22,12 @@ FILL = [
     "SELECT 'id-' || n, 'signal', 1, 2, TRUE, 'accepted', '1' FROM numbers",
     "INSERT INTO {t}dead_letters (set_aside_at, kind, reason, body) "
     "SELECT n, 'k', 'r', 'b' FROM numbers",
+    # A backlog of another saga, with those that unwind at its very end, and a long line.
+    "INSERT INTO {t}instances SELECT 'w' || (1000000 + n), 'late-' || n, 'late', 1, CASE WHEN "
+    f"n > {ROWS // 3 - 100} THEN 'compensating' ELSE 'running' END, 'paid', 1, n, n, n, NULL, "
+    f"'1', '1', NULL FROM numbers WHERE n <= {ROWS // 3}",
+    "INSERT INTO {t}lines SELECT 'u' || (1000000 + n), 'order', 1, 'p', 'step', n FROM numbers "
+    "WHERE n = n / 3 * 3 AND n > 100",
 ]
 NUMBERS = (
     f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {ROWS}) "
@@ -49,6 +55,11 @@ def a_days_work(store, uid):
     change = Change(replace(row, revision=1, due=None), False, "1", effects)
     for _ in range(2):
         assert not store.commit("r", [change], Effects())
+    line = Line("order", 1, "p", "step")
+    store.commit("r", [], Effects(lines=[Standing(uid, {line: 0.0})]))
+    assert store.lines() == [line]
+    assert store.claim_from_lines("r", [(line, 16)])[0][0][1].uid == uid
+    store.claim("r", [Room(("late", 1), 16, now)])
     store.release("r", ["other"], now)
     store.load([uid])
     store.ids([uid])
@@ -82,12 +93,17 @@ def test_sqlite_uses_its_indexes(tmp_path, monkeypatch):
         (sql, step)
         for sql, steps in plans.items()
         for step in steps
-        if re.match(r"SCAN (sagafsm_(instances|journal|requests|dead)|member)", step)
+        if re.match(r"SCAN (sagafsm_(instances|journal|requests|dead|lines)|member|line)", step)
         and not re.search(r"INDEX sagafsm_(live|owned)", step)  # Those hold no ended instance.
         and "WHERE 1 = 1 ORDER BY uid DESC LIMIT" not in sql
     }
     assert len(plans) > 25
     assert not scans
+    [of_unwinding] = [steps for sql, steps in plans.items() if "status = 'compensating'" in sql]
+    [of_a_line] = [steps for sql, steps in plans.items() if "ORDER BY since" in sql]
+    assert "INDEX sagafsm_due_to_unwind" in of_unwinding[0]
+    assert "INDEX sagafsm_in_line" in of_a_line[0]
+    assert not any("TEMP B-TREE" in step for step in of_unwinding + of_a_line)
 
 
 def rows_read(store):
@@ -105,7 +121,7 @@ def rows_read(store):
 def test_postgres_reads_few_rows(postgres_url, statistics):
     with contextlib.closing(postgres.PostgresStore(postgres_url)) as store:
         with store.writing() as session:
-            for table in ("instances", "journal", "requests", "dead_letters"):
+            for table in ("instances", "journal", "requests", "dead_letters", "lines"):
                 session.run(f"ALTER TABLE {{t}}{table} SET (autovacuum_enabled = false)")
             if statistics == "from when it was empty":
                 session.run("ANALYZE")
@@ -122,4 +138,4 @@ def test_postgres_reads_few_rows(postgres_url, statistics):
         worked = rows_read(store)
         assert store.purge(100.0, None) == 67
         assert 0 < worked - start < ROWS / 10
-        assert rows_read(store) - worked < ROWS * 1.2
+        assert rows_read(store) - worked < ROWS * 1.6

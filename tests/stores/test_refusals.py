@@ -138,6 +138,15 @@ def test_a_row_that_takes_no_update_is_passed_over(tables, caplog):
         assert f"'bad-{kind}'" in caplog.text
 
 
+def test_a_purge_goes_past_a_row_that_cannot_be_deleted(tables, caplog):
+    with contextlib.closing(open_store(tables.address)) as store:
+        for id in ("a", "bad", "c"):
+            store.create(replace(ROW, uid=id, id=id, status="completed"))
+        with tables.refusing("instances", "DELETE", "OLD.id = 'bad'"):
+            assert store.purge(store.now(), None) == 2
+    assert "'bad' cannot be purged" in caplog.text
+
+
 async def test_a_store_that_takes_nothing_is_waited_for_and_not_called_an_outage(
     postgres_url, caplog
 ):

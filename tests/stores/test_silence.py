@@ -71,6 +71,24 @@ async def test_a_runner_goes_on_and_repeats_no_call(proxy, monkeypatch, marker, 
     assert participant.names == [*"abc"] * runs
 
 
+def test_one_silent_connection_condemns_the_others_and_their_backends(proxy, postgres_url):
+    ours = (
+        "SELECT pid FROM pg_stat_activity "
+        "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    )
+    tables = Tables(postgres_url)
+    with contextlib.closing(open_store(proxy.url)) as store:
+        store.create(ROW)
+        before = set(tables.run(ours))
+        silence_once(proxy, b"COMMIT")
+        with pytest.raises(StoreUnavailable, match="the server has not answered"):
+            store.create(replace(ROW, uid="b", id="b"))
+        proxy.silence()
+        assert len(store.find(Query())) == 1
+        assert store.create(replace(ROW, uid="b", id="b")) is None  # The orphan held this id.
+        assert not before & set(tables.run(ours))
+
+
 async def test_many_calls_of_one_client_do_not_each_wait_for_a_timeout(proxy, monkeypatch):
     monkeypatch.setattr(silence, "UNANSWERED_SECONDS", 0.3)
     monkeypatch.setattr(server, "_LONGEST_CONNECT_SECONDS", 1.0)

@@ -53,7 +53,8 @@ class Tables:
             action = "EXECUTE FUNCTION refuse()"
             self.run(
                 "CREATE OR REPLACE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS "
-                "$$ BEGIN RAISE check_violation USING MESSAGE = 'secret ' || NEW::text; END $$"
+                "$$ BEGIN RAISE check_violation "
+                "USING MESSAGE = 'secret ' || coalesce(NEW, OLD)::text; END $$"
             )
         name, on = f"refuse_{table}", f"ON {{t}}{table}"
         self.run(

@@ -122,6 +122,11 @@ class Server:
             connection.prepare_threshold = None
             return None
         connection.execute(OWN_SESSION)
+        for orphan in list(self._orphans):
+            with contextlib.suppress(psycopg.errors.InsufficientPrivilege):
+                connection.execute(_END_BACKEND, orphan, prepare=False)
+            with contextlib.suppress(ValueError):  # Another thread has ended it too.
+                self._orphans.remove(orphan)
         return backend
 
     def watch_for(self, backend: Backend | None) -> Watch:

@@ -3,6 +3,7 @@
 If it refuses, the same is done in parts. So one row that cannot be written holds up no other.
 """
 
+import time
 from collections.abc import Collection, Sequence
 
 from sagafsm.errors import StoreError
@@ -12,6 +13,8 @@ from sagafsm.stores.sql.damage import unless_refused, write_in_parts
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.session import Session
 
+_HELD_UP_SECONDS = 3.0
+"""What holds a heartbeat up for this long may hold up those of other runners too."""
 _OF_A_RUNNER = "owned_by = ? AND NOT uid {in}"
 _OF_NO_LIVE_RUNNER = "owned_by IS NOT NULL AND owned_by NOT IN (SELECT id FROM {t}runners)"
 _LINE = "saga, version, participant, kind"
@@ -123,7 +126,9 @@ class Owners:
 
     def heartbeat(self, database: Database, runner: str, lease: float, *, reap: bool) -> int:
         """A commit checks the owner, so a runner that was paused cannot write what it has lost."""
+        began = time.monotonic()
         with unless_refused(), database.writing() as session:
+            reap = reap and time.monotonic() - began < _HELD_UP_SECONDS
             claiming.renew_lease(session, runner, lease, end_lapsed=reap)
             return len(claiming.free(session, HAS_MAIL, _OF_NO_LIVE_RUNNER)) if reap else 0
         with database.writing() as session:

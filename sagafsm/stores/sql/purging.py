@@ -3,12 +3,16 @@
 A family is a root instance with all its descendants, whose uids start with the root's and a hyphen.
 """
 
+import logging
 import sys
 
+from sagafsm.errors import StoreError
 from sagafsm.stores.purges import Purge, Purged
-from sagafsm.stores.sql import instances
+from sagafsm.stores.sql import damage, instances
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.session import Session
+
+log = logging.getLogger("sagafsm.store")
 
 _LOOKED_AT_ONCE = 250
 _HAS_ENDED = "status {in} AND updated <= ?"
@@ -65,15 +69,30 @@ def _look(session: Session, purge: Purge, after: str) -> list[tuple[str, float, 
 
 def _purge_families(database: Database, purge: Purge, roots: list[str]) -> int:
     """Delete the families whose members are all at rest, and count their instances."""
-    # Roots that were named can be far apart, so one range over them could be the whole table.
-    ranges = [roots] if purge.ids is None else [[root] for root in roots]
-    with database.reading() if purge.dry_run else database.writing() as session:
+
+    def purge_these(session: Session, roots: list[str]) -> list[str]:
+        # Roots that were named can be far apart, so one range over them could be the whole table.
+        ranges = [roots] if purge.ids is None else [[root] for root in roots]
         ids_by_uid: dict[str, str] = {}
         for neighbours in ranges:
             ids_by_uid |= _members_at_rest(session, purge, neighbours)
         if ids_by_uid and not purge.dry_run:
             _delete(session, purge, list(ids_by_uid), list(ids_by_uid.values()))
-    return len(ids_by_uid)
+        return list(ids_by_uid)
+
+    def leave(root: str, error: StoreError) -> None:
+        with database.reading() as session:
+            for (id,) in session.run("SELECT id FROM {t}instances WHERE uid = ?", root):
+                log.warning("The instance %r cannot be purged, and stays. %s", id, error)
+
+    use = database.reading if purge.dry_run else database.writing
+    with damage.unless_refused() as refusals, use() as session:
+        return len(purge_these(session, roots))
+    if purge.dry_run or purge.ids is not None:
+        raise refusals[0]
+    with database.writing() as session:  # If this fails too, then no family is to blame.
+        _delete(session, purge, [], [])
+    return len(damage.write_in_parts(database, roots, purge_these, leave))
 
 
 def _members_at_rest(session: Session, purge: Purge, roots: list[str]) -> dict[str, str]:

@@ -11,9 +11,9 @@ from typing import ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
-OPERATION_SECONDS = 24.0
+OPERATION_SECONDS = 22.0
 """An operation ends after this in all, unless it is `long_work`."""
-QUEUE_SECONDS = 20.0
+QUEUE_SECONDS = 18.0
 """The part of that which it may spend waiting for a connection that other threads are using."""
 _TRIAL_SECONDS = 0.5
 """After an outage, a thread that has been at work for this long is taken to be in it still."""
