@@ -120,8 +120,8 @@ def _could_take_one(row: Row, exits: list[Transition]) -> bool:
 
 def _may_have_been_left_by(other: KnownEdition, row: Row) -> bool:
     try:
-        head = rows.read_head(row.head)
-    except (StoreError, ValueError):  # It is damaged, and no runner can take it up.
+        head = rows.head_of(row)
+    except rows.DamagedInstance:  # No runner can take it up.
         return False
     if row.updated > other.live_until or head.phase != "forward" or head.holder:
         return False
