@@ -19,13 +19,15 @@ class MemoryBus:
 
     def __init__(self) -> None:
         self._mailboxes: dict[Words, Mailbox] = {}
+        self._subscribers: dict[Words, list[Mailbox]] = {}
+        """The mailboxes for each topic that has been published since the last one was added."""
         self._waiting: dict[Words, deque[bytes]] = defaultdict(deque)
         self._readers: dict[Words, dict[BusConnection, Callable[[bytes], None]]] = defaultdict(dict)
 
     async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> BusConnection:
         line = _MemoryLine(self, mailboxes, receive)
         for mailbox in mailboxes:
-            self._mailboxes[mailbox.name] = mailbox
+            self._add(mailbox)
             self._readers[mailbox.name][line] = line.reader(mailbox)
             self._redeliver(mailbox)
         try:
@@ -36,6 +38,20 @@ class MemoryBus:
             raise
         return line
 
+    def _add(self, mailbox: Mailbox) -> None:
+        if self._mailboxes.get(mailbox.name) != mailbox:
+            self._mailboxes[mailbox.name] = mailbox
+            self._subscribers.clear()
+
+    def _subscribers_of(self, topic: Words) -> list[Mailbox]:
+        if topic not in self._subscribers:
+            self._subscribers[topic] = [
+                mailbox
+                for mailbox in self._mailboxes.values()
+                if any(topic[: len(start)] == start for start in mailbox.topics)
+            ]
+        return self._subscribers[topic]
+
     def _redeliver(self, mailbox: Mailbox) -> None:
         if self._readers[mailbox.name]:
             for body in self._waiting.pop(mailbox.name, ()):
@@ -43,7 +59,7 @@ class MemoryBus:
 
     def put(self, mailbox: Mailbox, body: bytes) -> None:
         """Every message passes through here, so a test can override it to delay or repeat some."""
-        self._mailboxes[mailbox.name] = mailbox
+        self._add(mailbox)
         if readers := self._readers[mailbox.name]:
             newest_reader = next(reversed(readers.values()))
             newest_reader(body)
@@ -77,9 +93,8 @@ class _MemoryLine:
         self._bus.put(mailbox, body)
 
     async def publish(self, topic: Words, body: bytes) -> None:
-        for mailbox in list(self._bus._mailboxes.values()):
-            if any(topic[: len(start)] == start for start in mailbox.topics):
-                self._bus.put(mailbox, body)
+        for mailbox in self._bus._subscribers_of(topic):
+            self._bus.put(mailbox, body)
 
     async def close(self) -> None:
         for mailbox in self._mailboxes:

@@ -3,25 +3,29 @@
 The events go into the outbox in the same transaction as the change, so neither exists alone.
 """
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from sagafsm.choreography import events
 from sagafsm.choreography.directory import Directory
+from sagafsm.choreography.troubles import log
 from sagafsm.core import handover, peer_ids
 from sagafsm.core.peer_ids import Stop
-from sagafsm.core.records import ENDED
+from sagafsm.core.records import ENDED, Head
 from sagafsm.runtime.inflight import ActiveInstance, Saving
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.storage import handovers, rows
-from sagafsm.stores.protocol import Change, Effects, Outgoing, Store
+from sagafsm.stores.peer_protocol import PeerStore
+from sagafsm.stores.protocol import Change, Effects, Outgoing
 
 
 class Departures:
-    def __init__(self, peer: str, store: Store, directory: Directory) -> None:
+    def __init__(self, peer: str, store: PeerStore, directory: Directory) -> None:
         self._peer, self._store, self._directory = peer, store, directory
         self._starts: dict[ActiveInstance, Stop] = {}
         """The starts that go to another peer with their next change, without having begun."""
-        self._leaving: list[tuple[Change, Effects]] = []
+        self._leaving: list[tuple[Change, Head, Effects]] = []
         """Changes of the coming commit that let an instance go, and still lack their handovers."""
 
     def start_must_leave(self, instance: ActiveInstance) -> bool:
@@ -62,32 +66,41 @@ class Departures:
         if head.holder and head.data:  # The next peer needs the data, changed or not.
             change.row.data = saving.data
         if head.holder and head.phase != "new":
-            self._leaving.append((change, effects))
+            self._leaving.append((change, rows.read_head(change.row.head), effects))
 
     async def add_handovers(self, retry: StoreRetry) -> None:
         """Add the handovers of instances that have begun. Their earlier pages are in the store."""
         leaving, self._leaving = self._leaving, []
-        if leaving:
-            made = await retry.in_thread(lambda: [self._handover(change) for change, _ in leaving])
-            for (_, effects), parts in zip(leaving, made, strict=True):
-                effects.outgoing += parts
+        if not leaving:
+            return
+        after = {
+            change.row.uid: _first_page_after(head)
+            for change, head, _ in leaving
+            if not change.is_new
+        }
+        stored = await retry.in_thread(lambda: self._store.pages(after)) if after else {}
+        for change, head, effects in leaving:
+            effects.outgoing += self._handover(change, head, stored.get(change.row.uid, []))
 
-    def _handover(self, change: Change) -> list[Outgoing]:
-        row, head = change.row, rows.read_head(change.row.head)
+    def _handover(self, change: Change, head: Head, stored: list[str]) -> Iterator[Outgoing]:
         assert head.holder is not None
-        base = handover.revision_at(head, head.holder)
+        row, base = change.row, handover.revision_at(head, head.holder)
+        if "" in stored:
+            message = "%s %r has a damaged journal, so peer '%s' will set its handover aside."
+            log.error(message, row.saga, row.id, head.holder)
+        # A runner that has lost the instance may find later pages. Its change will be refused.
+        pages = [*stored[: row.revision - 1 - _first_page_after(head)], change.page]
         if head.phase in ENDED:
-            # A copy can be purged once its instance has ended, so a repair takes all its past.
-            pages = self._pages(change, after=0)
             whole = handovers.Handover(self._peer, row, base, pages[base:], past=pages[:base])
         else:
             sent = replace(row, input="") if base else row  # A copy has the input already.
-            whole = handovers.Handover(self._peer, sent, base, self._pages(change, after=base))
-        return list(events.handover_parts(whole, head.holder, head))
+            whole = handovers.Handover(self._peer, sent, base, pages)
+        return events.handover_parts(whole, head.holder, head)
 
-    def _pages(self, change: Change, *, after: int) -> list[str]:
-        """The instance's pages that follow a revision, up to and including this change's."""
-        row = change.row
-        loaded = [] if change.is_new else self._store.load([row.uid], {row.uid: after})
-        stored = [page for _, pages in loaded for page in pages]
-        return [*stored[: row.revision - 1 - after], change.page]
+
+def _first_page_after(head: Head) -> int:
+    """The revision after which a handover's pages begin.
+
+    A copy can be purged once its instance has ended, so a repair takes all its past.
+    """
+    return 0 if head.phase in ENDED else handover.revision_at(head, head.holder or "")

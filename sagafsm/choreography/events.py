@@ -4,6 +4,7 @@ Progress events are broadcast, and have no saga data. Handovers and forwarded an
 and go to one peer. The records here are sent by field name, so those names are fixed.
 """
 
+import functools
 import itertools
 import uuid
 from collections.abc import Iterator, Sequence
@@ -161,6 +162,7 @@ def is_for_a_peer(event: Outgoing) -> bool:
     return event.kind in (TO_A_PEER, IF_MISSED)
 
 
+@functools.lru_cache(maxsize=1024)
 def mailbox_of(peer: str, saga: str) -> Mailbox:
     """It gets what is sent to this peer, and each change of status, for the peer's copies."""
     return Mailbox(("peers", peer, saga), tuple((saga, kind) for kind in _STATUS_KINDS))
@@ -284,11 +286,16 @@ def confirming(to: str, answer: Confirmation) -> Outgoing:
     return Outgoing(answer.saga, TO_A_PEER, to, body)
 
 
+@functools.lru_cache(maxsize=1024)
+def _source(peer: str) -> str:
+    return f"/sagafsm/peers/{quote(peer, safe='')}"
+
+
 def _wrap(
     peer: str, type: str, id: str, data: object, head: Head | None, subject: str | None
 ) -> str:
     """The text of a CloudEvent. With a head, the event continues that instance's trace."""
-    source = f"/sagafsm/peers/{quote(peer, safe='')}"
+    source = _source(peer)
     traceparent, tracestate = (head.traceparent, head.tracestate) if head else (None, None)
     return cloudevents.wrap(
         type, id, source, data, subject=subject, traceparent=traceparent, tracestate=tracestate

@@ -24,7 +24,7 @@ _MOST_TRIES, _MOST_CHARACTERS = 2048, 32_000_000
 """The bounds on the tries that are awaited, and again on those that are overdue."""
 _OVERDUE_SECONDS = 2.0
 """An event whose try takes longer moves to a pile, so that it takes no other event's place."""
-_GATHER_SECONDS = 0.05
+_GATHER_SECONDS = 0.1
 """The tries that end within this time share one write to the store."""
 _LOOK_AGAIN_SECONDS = 1.0
 """Another process of this peer may have died with events unpublished."""
@@ -34,7 +34,7 @@ _LAST_EVENTS_SECONDS = 3.0
 @dataclass(slots=True)
 class _Try:
     event: Outgoing | None
-    task: "asyncio.Task[Fate]"
+    task: "asyncio.Future[Fate]"
     began: float
 
 
@@ -59,19 +59,23 @@ class Outbox:
         self._has_events.set()
 
     async def _run(self) -> None:
+        look_at = -math.inf
         while True:
-            self._has_events.clear()
+            if self._has_events.is_set() or self._is_stopping:
+                self._has_events.clear()
+                look_at = -math.inf
             if self._is_stopping or self._clock() >= self._gathering_until:
                 await self._record_tries()
-            has_room = self._has_room()
-            found = await self._try_next_events() if has_room else 0
-            if self._is_stopping and has_room and not (self._awaited or self._has_events.is_set()):
-                return
-            if found < _EVENTS_AT_ONCE:
-                is_busy = self._awaited or self._overdue
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_GATHER_SECONDS if is_busy else _LOOK_AGAIN_SECONDS):
-                        await self._has_events.wait()
+            if self._clock() >= look_at and self._has_room():
+                if await self._try_next_events() == _EVENTS_AT_ONCE:
+                    continue
+                if self._is_stopping and not (self._awaited or self._has_events.is_set()):
+                    return
+                look_at = self._clock() + _LOOK_AGAIN_SECONDS
+            is_busy = self._awaited or self._overdue
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_GATHER_SECONDS if is_busy else _LOOK_AGAIN_SECONDS):
+                    await self._has_events.wait()
 
     def _has_room(self) -> bool:
         if (self._awaited or self._overdue) and trouble_of(self._connection):
@@ -85,16 +89,14 @@ class Outbox:
         if found and not self._awaited:
             self._gathering_until = now + _GATHER_SECONDS
         for number, event in found.items():
-            task: asyncio.Task[Fate]
+            task: asyncio.Future[Fate]
             if event and event.kind == events.IF_MISSED:
-                task = loop.create_task(self._only_keep(number, event))
+                task = loop.create_future()
+                task.set_result(self._sender.fate_once_sent(number, event))
             else:
                 task = loop.create_task(self._sender.send(number, event))
             self._awaited[number] = _Try(event, task, now)
         return len(found)
-
-    async def _only_keep(self, number: int, event: Outgoing) -> Fate:
-        return self._sender.fate_once_sent(number, event)
 
     async def _record_tries(self) -> None:
         """Write down what has become of the tries that are over, or overdue."""

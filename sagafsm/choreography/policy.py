@@ -96,7 +96,7 @@ class Choreography(Policy):
     def prepare(self, store: Store, definitions: Mapping[SagaKey, Definition]) -> None:
         self._store = roles.dedicate(store, f"peer '{self._peer}'")
         self._directory = Directory(self._peer, store, self._store, definitions)
-        self._departures = Departures(self._peer, store, self._directory)
+        self._departures = Departures(self._peer, self._store, self._directory)
         self._sagas = list(dict.fromkeys(name for name, _ in definitions))
         self._claimed_copies: list[tuple[Claim, Effects]] = []
         """The copies that the current poll has claimed, each with the verdicts on its requests."""

@@ -46,12 +46,7 @@ def key_of(identity: bytes) -> str:
 
 def note_arrival(transaction: PeerTransaction, receipt: Receipt | None) -> bool:
     """Record that an event has arrived. False if it had arrived before."""
-    if receipt is None:
-        return True
-    if transaction.received_revision(receipt.key) >= receipt.revision:
-        return False
-    transaction.set_received_revision(receipt.key, receipt.revision)
-    return True
+    return receipt is None or transaction.raise_received_revision(receipt.key, receipt.revision)
 
 
 def answer(transaction: PeerTransaction, effects: Effects, peer: str, question: Question) -> None:

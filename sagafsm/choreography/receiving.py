@@ -47,11 +47,10 @@ class Receiver:
 
     def take_part(self, part: Part) -> None:
         """Take an instance over once its handover is whole. A repeated handover does nothing."""
-        if self._transaction.received_revision(part.uid) >= part.revision:
+        text = self._whole_text(part)
+        if text is None or not self._transaction.raise_received_revision(part.uid, part.revision):
             return
-        if (text := self._whole_text(part)) is None:
-            return
-        handover, head = handovers.read(part.uid, text)
+        handover, head = handovers.read(part.uid, part.revision, text)
         head.holder = None
         row = replace(handover.row, head=rows.text(head), due=HAS_MAIL, owner=None)
         if handover.route:
@@ -62,12 +61,13 @@ class Receiver:
                     f"unmatched: '{row.id}' came back, but this store no longer has its past"
                 )
             self._admit(row, head, [*handover.past, *handover.pages])
-        self._transaction.set_received_revision(row.uid, handover.row.revision)
 
     def _whole_text(self, part: Part) -> str | None:
-        """The handover's text, or None while other parts of it are missing."""
+        """The handover's text, or None if other parts of it are missing or have been used."""
         if part.count == 1:
             return part.text
+        if self._transaction.received_revision(part.uid) >= part.revision:
+            return None
         if self._transaction.add_part(part.uid, part.revision, part.number, part.text) < part.count:
             return None
         return "".join(self._transaction.take_parts(part.uid, part.revision))
@@ -100,12 +100,12 @@ class Receiver:
 
     def _admit(self, row: Row, head: Head, pages: list[str]) -> bool:
         """Store a whole instance, whose `head` is as it arrived. False if it is turned away."""
-        transaction = self._transaction
-        own_copy = transaction.row_by_uid(row.uid)
-        if own_copy and rows.head_of(own_copy).phase != "new":
-            raise BadData(f"unmatched: '{row.id}' arrived as new, but this store has it")
-        newcomer = Contender(row.saga, row.input, head)
-        while True:
+        transaction, newcomer = self._transaction, Contender(row.saga, row.input, head)
+        # Another process can take the id between a look and the next insert: then look again.
+        while not transaction.insert(row):
+            own_copy = transaction.row_by_uid(row.uid)
+            if own_copy and rows.head_of(own_copy).phase != "new":
+                raise BadData(f"unmatched: '{row.id}' arrived as new, but this store has it")
             other = transaction.row_by_id(row.id)
             if other and other.uid != row.uid:
                 resident = Contender(other.saga, other.input, rows.head_of(other))
@@ -119,10 +119,8 @@ class Receiver:
                         row = replace(row, id=peer_ids.listed_id(row.id, row.uid))
             if own_copy:
                 self._delete_start(own_copy)
-            # Another process can take the id between the look and the insert: then look again.
-            if transaction.insert(row):
-                transaction.add_pages(row.uid, pages, first_revision=1)
-                return True
+        transaction.add_pages(row.uid, pages, first_revision=1)
+        return True
 
     def _turn_away(
         self, loser_row: Row, loser: Contender, winner_row: Row, winner: Contender

@@ -77,7 +77,7 @@ class Sender:
         receipt = receipts.receipt_for(read, was_broadcast=event.kind == events.IF_MISSED)
         return Fate(piles.for_event("sent", event), rows.text(receipt)) if receipt else Fate(None)
 
-    def fate_of(self, task: "asyncio.Task[Fate]", event: Outgoing | None) -> Fate:
+    def fate_of(self, task: "asyncio.Future[Fate]", event: Outgoing | None) -> Fate:
         """The fate of an event whose try is over, or has taken too long."""
         if task.done() and not task.cancelled():
             return task.result()

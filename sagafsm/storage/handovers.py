@@ -51,8 +51,8 @@ def text_of(handover: Handover) -> str:
     return rows.text(replace(handover, row=row))
 
 
-def read(uid: str, text: str) -> tuple[Handover, Head]:
-    """The handover of this uid, with its head. Raises `BadData` unless all of it can be stored."""
+def read(uid: str, revision: int, text: str) -> tuple[Handover, Head]:
+    """The handover of this revision, with its head. Raises `BadData` unless it can be stored."""
     try:
         handover = msgspec.json.decode(text, type=Handover)
         row, head = handover.row, rows.read_head(handover.row.head)
@@ -62,7 +62,7 @@ def read(uid: str, text: str) -> tuple[Handover, Head]:
         if route := handover.route:
             for names in (route.to_ask, *route.known.peers.values()):
                 _check_names(*names)
-        if row.uid != uid or not _adds_up(handover, head):
+        if (row.uid, row.revision) != (uid, revision) or not _adds_up(handover, head):
             raise ValueError("it does not add up")
     except (ValueError, RecursionError) as error:
         raise BadData(f"malformed: a handover that cannot be read: {error}") from None

@@ -27,6 +27,9 @@ class KeyedPeerStore(SqlPeerStore):
         with self._store.reading() as session:
             return _KeyedTransaction(self._store, session, self._keyed).notes(kind, about)
 
+    def page_of(self, uid: str, stored: str) -> str:
+        return self._keyed.decrypting.page(uid, super().page_of(uid, stored))
+
     def event_of(self, columns: Sequence[Any]) -> Outgoing:
         return self._keyed.decrypting.outgoing(super().event_of(columns))
 

@@ -3,7 +3,7 @@
 It knows no rule of choreography. As there, all JSON text comes back exactly as it went in.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Literal, NamedTuple, Protocol
 
@@ -87,7 +87,8 @@ class PeerTransaction(Protocol):
         Another process of the peer that asks about the same uid waits for this transaction.
         """
 
-    def set_received_revision(self, uid: str, revision: int) -> None: ...
+    def raise_received_revision(self, uid: str, revision: int) -> bool:
+        """False if it is that high already. It makes other processes wait in the same way."""
 
     def received_revisions(self, uids: Collection[str]) -> dict[str, int]:
         """As `received_revision`, but it waits for nobody, and leaves out those that have none."""
@@ -129,6 +130,9 @@ class PeerStore(Protocol):
 
     def notes(self, kind: NoteKind, about: str) -> list[str]:
         """As `PeerTransaction.notes`, but without waiting for a writer."""
+
+    def pages(self, after: Mapping[str, int]) -> dict[str, list[str]]:
+        """For each uid, the pages that follow that revision. A damaged page is empty."""
 
     def outbox(self, limit: int, *, but: Collection[int] = ()) -> dict[int, Outgoing | None]:
         """The oldest events that have yet to be tried, by their numbers. A damaged one is None."""

@@ -1,7 +1,7 @@
 """`PeerStore` in SQL, for both SQLite and PostgreSQL."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from sagafsm.errors import StoreError, StoreUnavailable
@@ -51,6 +51,35 @@ class SqlPeerStore:
         with self._store.reading() as session:
             return SqlPeerTransaction(self._store, session).notes(kind, about)
 
+    def pages(self, after: Mapping[str, int]) -> dict[str, list[str]]:
+        with _UnlessDamaged():
+            return self._pages(after)
+        pages = {uid: [""] for uid in after}
+        for uid, revision in after.items():
+            with _UnlessDamaged():
+                pages |= self._pages({uid: revision})
+        return pages
+
+    def _pages(self, after: Mapping[str, int]) -> dict[str, list[str]]:
+        select = (
+            "SELECT uid, page FROM {t}journal WHERE uid {in} AND revision > ? "
+            "ORDER BY uid, revision"
+        )
+        # Instances that leave together have mostly come the same way, and so share a statement.
+        by_revision: dict[int, list[str]] = {}
+        for uid, revision in after.items():
+            by_revision.setdefault(revision, []).append(uid)
+        pages: dict[str, list[str]] = {uid: [] for uid in after}
+        for revision, uids in by_revision.items():
+            for uid, page in self._read(select, uids, revision):
+                pages[uid].append(self.page_of(uid, page))
+        return pages
+
+    def page_of(self, uid: str, stored: str) -> str:
+        """Raises `StoreError` if the page is damaged."""
+        self._require_text([stored])
+        return stored
+
     def outbox(self, limit: int, *, but: Collection[int] = ()) -> dict[int, Outgoing | None]:
         return self._events("outbox", "NOT number {in} ORDER BY number LIMIT ?", list(but), limit)
 
@@ -60,29 +89,29 @@ class SqlPeerStore:
 
     def _events(self, table: str, where: str, *values: object) -> dict[int, Outgoing | None]:
         source = f"FROM {{t}}{table} WHERE"
-        try:
+
+        def read(where: str, *values: object) -> dict[int, Outgoing | None]:
             found = self._read(f"SELECT number, {_EVENT} {source} {where}", *values)
             return {number: self.event_of(columns) for number, *columns in found}
-        except StoreUnavailable:
-            raise
-        except StoreError:
-            pass  # One of them is damaged, so each is read by itself.
+
+        with _UnlessDamaged():
+            return read(where, *values)
         events: dict[int, Outgoing | None] = {}
         for (number,) in self._read(f"SELECT number {source} {where}", *values):
-            try:
-                for columns in self._read(f"SELECT {_EVENT} {source} number = ?", number):
-                    events[number] = self.event_of(columns)
-            except StoreUnavailable:
-                raise
-            except StoreError:
-                events[number] = None
+            found: dict[int, Outgoing | None] = {number: None}
+            with _UnlessDamaged():
+                found = read("number = ?", number)
+            events |= found
         return events
 
     def event_of(self, columns: Sequence[Any]) -> Outgoing:
         """Raises `StoreError` if the event is damaged."""
-        if bytes in map(type, columns):  # SQLite lets any column hold any type.
-            raise StoreError(f"An event in the store {self.name} is not text.")
+        self._require_text(columns)
         return Outgoing(*columns)
+
+    def _require_text(self, columns: Sequence[object]) -> None:
+        if bytes in map(type, columns):  # SQLite lets any column hold any type.
+            raise StoreError(f"A row in the store {self.name} is not text.")
 
     def _read(self, sql: str, *values: object) -> list[Any]:
         with self._store.reading() as session:
@@ -120,6 +149,16 @@ class SqlPeerStore:
             )
             if done := [move.number for move in between_piles if not move.pile]:
                 session.run("DELETE FROM {t}kept_events WHERE number {in}", done)
+
+
+class _UnlessDamaged:
+    """Ends its block quietly if that meets damaged data. An outage passes through."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        return isinstance(error, StoreError) and not isinstance(error, StoreUnavailable)
 
 
 def _to_piles(moves: Sequence[Move]) -> list[tuple[object, ...]]:
@@ -211,8 +250,13 @@ class SqlPeerTransaction:
         )
         return int(self._run(upsert, uid)[0][0])
 
-    def set_received_revision(self, uid: str, revision: int) -> None:
-        self._run("UPDATE {t}received SET last_revision = ? WHERE uid = ?", revision, uid)
+    def raise_received_revision(self, uid: str, revision: int) -> bool:
+        upsert = (
+            "INSERT INTO {t}received AS known VALUES (?, ?) ON CONFLICT (uid) DO UPDATE "
+            "SET last_revision = excluded.last_revision "
+            "WHERE known.last_revision < excluded.last_revision RETURNING uid"
+        )
+        return bool(self._run(upsert, uid, revision))
 
     def received_revisions(self, uids: Collection[str]) -> dict[str, int]:
         select = "SELECT uid, last_revision FROM {t}received WHERE uid {in}"
