@@ -44,7 +44,7 @@ class Committer:
         self._reporter, self._schedule, self._policy = reporter, schedule, policy
         self._channel = channel_to(store)
         self._dead_letters: list[UnsavedLetter] = []
-        self._unwritten = Unwritten(store, retry, active, poller.returns, schedule)
+        self._unwritten = Unwritten(store, active, poller.returns, schedule)
         self._cut_off: list[asyncio.Future[Any]] = []
         """What waited for a commit that was cancelled, or whose store is gone."""
 

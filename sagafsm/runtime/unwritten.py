@@ -9,15 +9,16 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sagafsm.errors import StoreError
+from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.inflight import ActiveInstance, Saving, UnsavedAnswer
-from sagafsm.runtime.retry import StoreRetry, described
+from sagafsm.runtime.retry import described
 from sagafsm.runtime.returns import Returns
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.storage import rows
 from sagafsm.stores.failures import StoreBusy
 from sagafsm.stores.protocol import DeadLetter, Row, Store
+from sagafsm.support.threads import in_thread
 
 log = logging.getLogger("sagafsm.runner")
 
@@ -27,7 +28,8 @@ _SECONDS_FOR_EACH_MESSAGE = 0.02
 _LONGEST_PAUSE_SECONDS = 30.0
 """Each refusal costs a commit, so many messages are offered less often, but at least this often."""
 _SECONDS_BETWEEN_LOGS = 60.0
-_STARTS_AT_ONCE = 4
+_START_PAUSE_SECONDS = 0.1
+_STARTS_AT_ONCE = 16
 """So many starts at most wait for their locks on threads. The others wait for their turn."""
 
 
@@ -46,12 +48,11 @@ class Unwritten:
     def __init__(
         self,
         store: Store,
-        retry: StoreRetry,
         active: ActiveInstances,
         returns: Returns,
         schedule: Schedule,
     ) -> None:
-        self._store, self._retry, self._active, self._schedule = store, retry, active, schedule
+        self._store, self._active, self._schedule = store, active, schedule
         self._returns = returns
         self._loop = asyncio.get_running_loop()
         self._waiting: list[Message] = []
@@ -104,11 +105,9 @@ class Unwritten:
         while not started.done():
             try:
                 async with self._start_turns:
-                    existing = await self._retry.in_thread(
-                        lambda: self._store.create(row), only_outages=True
-                    )
-            except StoreBusy:
-                continue  # The store has waited for some seconds.
+                    existing = await in_thread(self._store.create, row)
+            except StoreUnavailable:  # If it is an outage, the runner's own work reports it.
+                await asyncio.sleep(_START_PAUSE_SECONDS)
             except Exception as error:
                 _refuse(started, f"{row.saga} {row.id!r}", error)
             else:

@@ -173,6 +173,14 @@ def test_a_value_that_the_server_cannot_read_is_not_quoted(postgres_url):
         assert store.create(ROW) is None
 
 
+def test_a_plan_that_a_session_has_kept_makes_no_row_seem_damaged(postgres_url):
+    with contextlib.closing(open_store(postgres_url)) as store:
+        store.create(ROW)
+        assert [store.rows(["a"]) for _ in range(8)] == [[ROW]] * 8
+        Tables(postgres_url).run("ALTER TABLE {t}instances ALTER head TYPE varchar")
+        assert store.rows(["a"]) == [ROW]
+
+
 def test_text_that_is_not_utf8_hides_no_other_row(tmp_path):
     tables = Tables(tmp_path / "sagas.db")
     with contextlib.closing(open_store(tables.address)) as store:

@@ -30,6 +30,9 @@ async def test_only_the_starts_whose_ids_are_held_wait(postgres_url, caplog, end
             assert (await runner.run(Abc, Data(), "free")).status == "completed"
             assert "abc 'held-3' waits to start" in caplog.text
             assert (participant.names, any(each.done() for each in held)) == ([*"abc"], False)
+            # A start that waits is no trouble of the store's, so the runner is ready meanwhile.
+            await asyncio.sleep(0.4)
+            await asyncio.to_thread(eventually, lambda: runner.store_loop.trouble is None, 2)
             getattr(db, ending)()
         assert {each.status for each in await asyncio.gather(*held)} == {"completed"}
         with pytest.raises(IdInUse) if ending == "commit" else contextlib.nullcontext():

@@ -56,6 +56,30 @@ async def test_a_runner_whose_files_are_gone_stops_before_another_call(tmp_path,
     assert "sagas.db was deleted or replaced while it was open" in caplog.text
 
 
+def test_a_log_that_comes_and_goes_beside_a_backup_is_no_loss(tmp_path):
+    path, backup = tmp_path / "sagas.db", tmp_path / "backup.db"
+    with contextlib.closing(open_store(path)) as store, store.reading() as session:
+        session.run("VACUUM INTO ?", str(backup))
+    with contextlib.closing(open_store(backup, read_only=True)) as reader:
+        with reader.reading():  # This connection has not read since the file got a log.
+            writer = open_store(backup)
+        writer.close()
+        assert reader.rows(["a"]) == []
+
+
+def test_a_link_that_is_pointed_elsewhere_changes_nothing(tmp_path):
+    link = tmp_path / "current.db"
+    link.symlink_to("old.db")
+    with contextlib.closing(open_store(link)) as store:
+        link.unlink()
+        link.symlink_to("new.db")
+        open_store(link).close()
+        store.close()  # It connects again, as after a fork.
+        store.create(ROW)
+    with contextlib.closing(open_store(tmp_path / "old.db")) as store:
+        assert store.rows(["a"]) == [ROW]
+
+
 def add_a_megabyte(store, number):
     store.create(replace(ROW, uid=str(number), id=str(number), head="x" * 2**20))
 

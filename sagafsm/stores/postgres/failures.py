@@ -17,6 +17,7 @@ _OUTAGES = ("08", "25006", "25P03", "25P04", "28", "3D", "40", "53", "57", "58")
 _WAITED_TOO_LONG = ("55P03", "40P01", "57014")
 """A lock's timeout, a deadlock, and a statement's timeout."""
 _QUOTE_NO_VALUE = (*_OUTAGES, *_WAITED_TOO_LONG, "23", "3F", "42", "54", "XX001", "XX002")
+_ABOUT_ONE_WRITE = (*_WAITED_TOO_LONG, "22", "23", "P0")
 
 
 class UnknownLock(StoreBusy):
@@ -40,6 +41,17 @@ def store_error(url: str, error: Exception) -> StoreError:
             "read and write the tables."
         )
     return StoreError(f"{store} failed: {problem}.")
+
+
+def leaves_session_sound(error: Exception) -> bool:
+    """After any other error the session may be the cause, as by a plan that it has kept."""
+    return (getattr(error, "sqlstate", None) or "").startswith(_ABOUT_ONE_WRITE)
+
+
+def is_lack_of_memory(error: Exception) -> bool:
+    """Whether libpq has run out of memory in this process. It has no code to say so with."""
+    is_libpqs = isinstance(error, psycopg.Error) and error.sqlstate is None
+    return is_libpqs and bool(re.search(r"^(?!.*FATAL).*(out of|allocate) memory", str(error)))
 
 
 def summary(url: str, error: psycopg.Error) -> str:

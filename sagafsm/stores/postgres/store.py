@@ -149,9 +149,15 @@ class PostgresStore(SqlStore):
             session.begin_operation(deadline)
             yield session
         except failures.DRIVER_ERRORS as error:
+            if failures.is_lack_of_memory(error):
+                session.close()
+                raise MemoryError from None
             failure = failures.store_error(self._url, error)
             outage = str(failure) if type(failure) is StoreUnavailable else None
-            session.recover(is_lost=outage is not None)
+            if outage or failures.leaves_session_sound(error):
+                session.recover(is_lost=outage is not None)
+            else:
+                session.close()
             raise failure from None
         except BaseException:
             session.close()  # That rolls back.

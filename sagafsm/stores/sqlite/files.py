@@ -13,13 +13,13 @@ class StoreFiles:
     """A database, with its log and the log's index."""
 
     def __init__(self, name: str, file: Path) -> None:
-        self._name, self._database = name, os.path.realpath(file)
+        """`file` has no link in its path. The first check says which file it is."""
+        self._name, self._database = name, os.fspath(file)
         self._log, self._index = f"{self._database}-wal", f"{self._database}-shm"
         self._inodes: dict[str, int] = {}
         self._lost: str | None = None
         self.log_bytes = 0
         """The size of the log at the latest check."""
-        self._look_at(self._database, self._inodes)
 
     def check(self, inodes: dict[str, int]) -> None:
         """Raise `StoreGone` unless each name leads to the file that it led to before.

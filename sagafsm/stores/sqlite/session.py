@@ -60,6 +60,11 @@ class SqliteSession:
             raise
         return connection
 
+    def has_log_open(self) -> bool:
+        """Once it has, no other connection removes the log or its index when it closes."""
+        self.run("SELECT 1 FROM sqlite_master LIMIT 1")
+        return self.run("PRAGMA journal_mode") == [("wal",)]
+
     def checkpoint(self) -> None:
         """Copy the log into the database, while no connection of any process can commit.
 

@@ -66,7 +66,7 @@ class SqliteStore(SqlStore):
             raise
 
     def _prepare_file(self, *, create: bool, share: bool) -> Path:
-        """Create the file if that is allowed and needed."""
+        """Create the file if that is allowed and needed, and return where it really is."""
         file = Path(self.name).expanduser().absolute()
         if not create and not file.exists():
             raise StoreError(f"There is no store at {self.name}; name yours with --store.")
@@ -78,7 +78,7 @@ class SqliteStore(SqlStore):
             # must stay as it is, so a read-only connection checks it first.
             with contextlib.closing(SqliteSession(f"{uri_of(file)}?mode=ro")) as session:
                 self._accepted_version(session, create=create, share=share)
-        return file
+        return Path(os.path.realpath(file))  # A deploy may point a link elsewhere.
 
     def _accepted_version(self, session: SqliteSession, *, create: bool, share: bool) -> int:
         """The schema's version, or 0 for none. Raises if this database may not be used."""
@@ -146,19 +146,19 @@ class SqliteStore(SqlStore):
         outage = None
         try:
             yield session
-            self._check_files(session)
+            if self._files:
+                self._files.check(
+                    session.inodes if session.inodes or session.has_log_open() else {}
+                )
         except failures.DRIVER_ERRORS as error:
-            self._check_files(session)
+            if self._files:
+                self._files.check(session.inodes or {})
             failure = failures.store_error(self.name, error)
             outage = str(failure) if isinstance(failure, StoreUnavailable) else None
             raise failure from None
         finally:
             turns.outage = outage
             turns.lock.release()
-
-    def _check_files(self, session: SqliteSession) -> None:
-        if self._files:
-            self._files.check(session.inodes)
 
     def plain_reading(self) -> contextlib.AbstractContextManager[Session]:
         return self._using(self._reader)
