@@ -40,6 +40,7 @@ class Row(msgspec.Struct, gc=False):
     created: float
     updated: float
     head: str
+    """A store that cannot read a row's texts gives an empty head, which marks it as damaged."""
     input: str
     data: str | None = None
     """None while the data equals the input. In a `Change`, None keeps the stored data."""
@@ -187,7 +188,7 @@ class Store(Protocol):
         """32 hex digits, made up when the store was created."""
 
     def now(self) -> float:
-        """The store's clock, without I/O."""
+        """The store's clock. On an event loop's thread, this does no I/O."""
 
     def close(self) -> None: ...
 
@@ -213,7 +214,10 @@ class Store(Protocol):
         """
 
     def release(self, runner: str, keep: Collection[str], due: float) -> None:
-        """Give up the runner's instances and make them `due`, except for the uids in `keep`."""
+        """Give up the runner's instances and make them `due`, except for the uids in `keep`.
+
+        One that another transaction has locked may be left for the next call.
+        """
 
     def heartbeat(self, runner: str, lease: float, *, reap: bool) -> int:
         """Renew the runner's lease for `lease` seconds.

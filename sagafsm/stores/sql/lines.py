@@ -1,5 +1,6 @@
 """The SQL behind `KeepsLines`."""
 
+import math
 from collections.abc import Sequence
 
 from sagafsm.stores.lines import Backlog
@@ -21,9 +22,12 @@ def write(session: Session, standings: Sequence[Standing]) -> None:
 def occupied(session: Session) -> list[Line]:
     """Each query jumps to the next line in the index, so a line's length costs nothing."""
     lines: list[Line] = []
+    # SQLite starts at the first entry that is not below the values, so the last lies past the line.
     while found := session.run(
-        f"SELECT {_LINE} FROM {{t}}lines WHERE ({_LINE}) > (?, ?, ?, ?) ORDER BY {_LINE} LIMIT 1",
+        f"SELECT {_LINE} FROM {{t}}lines WHERE ({_LINE}, since) > (?, ?, ?, ?, ?) "
+        f"ORDER BY {_LINE} LIMIT 1",
         *(lines[-1] if lines else ("", 0, "", "")),
+        math.inf,
     ):
         lines.append(Line(*found[0]))
     return lines
