@@ -14,6 +14,7 @@ import contextvars
 import itertools
 import math
 import os
+import queue
 import threading
 import time
 from collections import deque
@@ -71,19 +72,6 @@ class _Job:
             settle(value)
 
 
-class _Worker:
-    """What an idle thread sleeps on. If it is woken without a job, it ends."""
-
-    def __init__(self) -> None:
-        self.job: _Job | None = None
-        self.asleep = threading.Lock()
-        self.asleep.acquire()
-
-    def wake(self, job: _Job | None) -> None:
-        self.job = job
-        self.asleep.release()
-
-
 class _Pool:
     """All of sagafsm's threads in this process. Any event loop may use them."""
 
@@ -95,8 +83,10 @@ class _Pool:
     def _reset(self) -> None:
         self._lock = threading.Lock()
         self._count = 0
-        self._idle: list[_Worker] = []
-        """The last to have worked is the first to work again, so that the rest can end."""
+        self._idle = 0
+        """How many threads wait for a job and have not been promised one."""
+        self._promised: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        """A thread that finishes takes the next job without sleeping. None ends a thread."""
         self._waiting: deque[_Job] = deque()
         """The store's jobs for which no thread could be started."""
         self._ceiling, self._ceiling_ends = 0, -math.inf
@@ -108,7 +98,7 @@ class _Pool:
                 self._waiting.append(job)
                 job.future.get_loop().call_later(_SECONDS_BETWEEN_TRIES, self._try_again, job)
                 return
-            self._idle.pop().wake(job)
+            self._promise(job)
         if job.begun:
             job.begun.wait()
 
@@ -116,7 +106,7 @@ class _Pool:
         """The rest of the process may have ended some threads, while none of ours came free."""
         with self._lock:
             while self._waiting and self._start_thread():
-                self._idle.pop().wake(self._waiting.popleft())
+                self._promise(self._waiting.popleft())
             if job in self._waiting:
                 job.future.get_loop().call_later(_SECONDS_BETWEEN_TRIES, self._try_again, job)
 
@@ -128,67 +118,71 @@ class _Pool:
             if len(of_handler) >= MOST_OVERDUE and _are_overdue(of_handler, now):
                 raise NoCapacity(f"{name} holds {MOST_OVERDUE:,} threads past their timeouts")
             to_leave = _LEFT_FOR_THE_STORE + _to_leave(of_participant) + _to_leave(of_handler)
-            while len(self._idle) <= to_leave:
+            while self._idle <= to_leave:
                 is_at_ceiling = now < self._ceiling_ends and self._count >= self._ceiling
                 if self._waiting or is_at_ceiling or not self._start_thread():
                     raise NoCapacity(f"this process can start no further thread for {name}")
             of_participant[job] = of_handler[job] = now + timeout
-            self._idle.pop().wake(job)
+            self._promise(job)
+
+    def _promise(self, job: _Job | None) -> None:
+        """Give a job to an idle thread. The caller has the lock."""
+        self._idle -= 1
+        self._promised.put(job)
 
     def _start_thread(self) -> bool:
         """Add an idle thread. The caller has the lock."""
-        worker = _Worker()
         try:
-            threading.Thread(target=self._work, args=[worker], name="sagafsm", daemon=True).start()
+            threading.Thread(target=self._work, name="sagafsm", daemon=True).start()
         except (RuntimeError, MemoryError):
             self._leave_room()
             return False
         self._count += 1
-        self._idle.append(worker)
+        self._idle += 1
         return True
 
     def _leave_room(self) -> None:
         """End a few idle threads at the limit, because a name lookup or a handler may need one."""
-        ending = min(self._count // 10, len(self._idle) // 6)
-        for _ in range(ending):
-            self._idle.pop(0).wake(None)
-        self._count -= ending
+        ending = min(self._count // 10, self._idle // 6)
+        self._end_idle(ending)
         if ending:
             self._ceiling, self._ceiling_ends = self._count, time.monotonic() + _SECONDS_AT_CEILING
 
-    def _work(self, worker: _Worker) -> None:
-        while self._wait_for_job(worker):
-            self._do_job(worker)
+    def _work(self) -> None:
+        while job := self._next_job():
+            self._do(job)
+            del job  # An idle thread must not keep its last job's event loop and result alive.
 
-    def _wait_for_job(self, worker: _Worker) -> bool:
-        """False if the thread is to end. Those that handlers have left idle stay while they run."""
-        while not worker.asleep.acquire(timeout=_IDLE_SECONDS):
-            with self._lock:
-                held = self._count - len(self._idle)
-                is_needed = held and len(self._idle) <= _LEFT_FOR_THE_STORE + 2 * _MOST_LEFT
-                if worker in self._idle and not is_needed:
-                    self._idle.remove(worker)
-                    self._count -= 1
-                    return False
-        return worker.job is not None
+    def _next_job(self) -> _Job | None:
+        """None if the thread is to end. Those that handlers have left idle stay while they run."""
+        while True:
+            try:
+                return self._promised.get(timeout=_IDLE_SECONDS)
+            except queue.Empty:
+                with self._lock:
+                    are_some_held = self._idle < self._count
+                    kept = _LEFT_FOR_THE_STORE + 2 * _MOST_LEFT if are_some_held else 0
+                    self._end_idle(max(self._idle - kept, 0))
 
-    def _do_job(self, worker: _Worker) -> None:
+    def _end_idle(self, count: int) -> None:
+        self._count -= count
+        for _ in range(count):
+            self._promise(None)
+
+    def _do(self, job: _Job) -> None:
         """The thread is idle before the caller hears, so that the caller's next job finds it."""
-        job, worker.job = worker.job, None
-        assert job
         ending = job.run()
         with self._lock:
             for holder in job.holders:
                 del holder[job]
+            self._idle += 1
             if self._waiting:
-                worker.wake(self._waiting.popleft())
-            else:
-                self._idle.append(worker)
+                self._promise(self._waiting.popleft())
         job.report(*ending)
 
 
 def _to_leave(held: dict[_Job, float]) -> int:
-    return min(math.ceil(len(held) / _HELD_FOR_EACH_LEFT), _MOST_LEFT)
+    return min(math.ceil(len(held) / _HELD_FOR_EACH_LEFT), _MOST_LEFT) if held else 0
 
 
 def _are_overdue(held: dict[_Job, float], now: float) -> bool:

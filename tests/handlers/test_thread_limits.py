@@ -14,6 +14,7 @@ from sagafsm.participant.local import LocalTransport
 from sagafsm.participant.service import Service
 from sagafsm.support import threads
 from sagafsm.support.threads import HandlerThreads
+from tests.support.helpers import eventually
 
 COMMAND = Command("p", "work", "k", "k", "id", "saga", 1, "work", 1, "null", 30.0)
 
@@ -42,9 +43,7 @@ def limit(monkeypatch):
     monkeypatch.setattr(threads, "_IDLE_SECONDS", 0.2)
     monkeypatch.setattr(threads, "_pool", threads._Pool())
     yield limit
-    for thread in limit.started:
-        thread.join(30)
-    assert limit.alive() == 0, "Idle threads should end."
+    eventually(lambda: limit.alive() == 0, 10)  # Idle threads end.
 
 
 @pytest.fixture
