@@ -158,6 +158,9 @@ def signal_command(
 @click.option("--id", "ids", multiple=True, metavar="ID", help="Only this one. It can be repeated.")
 @click.option("--saga", help="Only instances of this saga.")
 @click.option("--dead-letters", is_flag=True, help="Delete dead letters of that age or id too.")
+@click.option(
+    "--damaged", is_flag=True, help="With --id: a damaged instance, though it has not ended."
+)
 @click.option("--dry-run", is_flag=True, help="Count the instances, and delete nothing.")
 @store_option
 @json_option
@@ -166,6 +169,7 @@ def purge_command(
     ids: tuple[str, ...],
     saga: str | None,
     dead_letters: bool,
+    damaged: bool,
     dry_run: bool,
     store: str,
     as_json: bool,
@@ -176,7 +180,12 @@ def purge_command(
     with client_of(store, read_only=dry_run) as client:
         meant = [stored_id(client.store, id) for id in ids] or None
         count = client.purge(
-            older_than, saga=saga, ids=meant, dead_letters=dead_letters, dry_run=dry_run
+            older_than,
+            saga=saga,
+            ids=meant,
+            dead_letters=dead_letters,
+            dry_run=dry_run,
+            damaged=damaged,
         )
     if as_json:
         print_json({"would_purge" if dry_run else "purged": count})

@@ -222,10 +222,12 @@ class Client:
         ids: Iterable[str] | None = None,
         dead_letters: bool = False,
         dry_run: bool = False,
+        damaged: bool = False,
     ) -> int:
         """Delete the families that ended that long ago, or whose roots have these ids.
 
         One with a call pending stays. It returns how many instances went or, in a dry run, would.
+        With `damaged`, it deletes just the instances in `ids`, ended or not, if all are damaged.
         """
         return purging.purge(
             self.store,
@@ -234,6 +236,7 @@ class Client:
             ids=ids,
             dead_letters=dead_letters,
             dry_run=dry_run,
+            damaged=damaged,
         )
 
     @waits

@@ -1,13 +1,16 @@
 """What `Client.purge` does: checks what is asked for, and has the store delete it."""
 
+import contextlib
+import itertools
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from sagafsm.client import arguments
+from sagafsm.client import arguments, damage
 from sagafsm.definition import Duration, seconds
 from sagafsm.dsl.options import is_duration
-from sagafsm.errors import BadData, StoreError
+from sagafsm.errors import BadData, Refused, StoreError
+from sagafsm.storage.rows import DamagedInstance
 from sagafsm.stores.protocol import Store
 from sagafsm.stores.purges import Purge, PurgesInBatches, purge_all
 
@@ -22,8 +25,13 @@ def purge(
     ids: Iterable[str] | None = None,
     dead_letters: bool = False,
     dry_run: bool = False,
+    damaged: bool = False,
 ) -> int:
     """Delete the ended families that meet every condition, and count their instances."""
+    if damaged:
+        if ids is None or older_than is not None or saga is not None:
+            raise BadData("Damaged instances are purged by id alone; give no age and no saga.")
+        return _purge_damaged(store, ids, Purge(dead_letters=dead_letters, dry_run=dry_run))
     if older_than is None and ids is None:
         raise BadData("Say what to purge: give older_than, ids= or both.")
     if older_than is not None and not is_duration(older_than):
@@ -36,6 +44,22 @@ def purge(
     if before is None or dry_run:
         return purge_all(purging_in_batches(store, "purge(dry_run=)"), what)
     return store.purge(before, saga, dead_letters=dead_letters)
+
+
+def _purge_damaged(store: Store, ids: Iterable[str], what: Purge) -> int:
+    """A healthy instance may still owe a refund, so one of those stops the whole purge."""
+    able, groups = purging_in_batches(store, "purge(damaged=)"), _in_groups(ids)
+    for id in itertools.chain.from_iterable(groups):
+        with contextlib.suppress(DamagedInstance):
+            with damage.reading(store, id):
+                found = store.rows([id])
+            for row in found:
+                damage.check(store, row)
+                raise Refused(
+                    f"Instance '{id}' is not damaged, so nothing was purged. Let it end, or cancel "
+                    "or abandon it, and then purge it as usual."
+                )
+    return sum(purge_all(able, replace(what, ids=few, as_they_are=True)) for few in groups)
 
 
 def purging_in_batches(store: Store, feature: str) -> PurgesInBatches:

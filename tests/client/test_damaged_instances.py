@@ -7,7 +7,7 @@ import traceback
 
 import pytest
 
-from sagafsm import AsyncClient, BlockingRunner, Client, Rejected, StoreError
+from sagafsm import AsyncClient, BadData, BlockingRunner, Client, Refused, Rejected, StoreError
 from tests.console.browsing import ids_in, visiting, words
 from tests.support.helpers import cli
 from tests.support.sagas import Data, Recorder, abc
@@ -25,6 +25,7 @@ IN_THE_ROW = {
     "head cut short": _ROW.format("head = substr(head, 1, 9)"),
     "head of another shape": _ROW.format(f'head = \'["{SECRET}", "{SECRET}"]\''),
     "input cut short": _ROW.format("input = substr(input, 1, length(input) - 2)"),
+    "input not UTF-8": _ROW.format("input = input || CAST(x'ff' AS TEXT)"),
 }
 IN_THE_JOURNAL = {
     "page cut short": _PAGES.format("substr(page, 1, 20)"),
@@ -94,7 +95,7 @@ def test_find_and_retry_many_go_on_with_the_others(damaged, damage, caplog):
         assert [each.id for each in client.retry_many()] == ["new", "old"]
 
 
-@pytest.mark.parametrize("damage", ["head cut short"])
+@pytest.mark.parametrize("damage", ["head cut short", "input not UTF-8"])
 def test_the_commands_name_it_and_list_the_others(damaged, damage, tmp_path):
     damaged(damage)
     listed = cli("list", cwd=tmp_path)
@@ -103,6 +104,8 @@ def test_the_commands_name_it_and_list_the_others(damaged, damage, tmp_path):
     assert [each["id"] for each in json.loads(as_json.stdout)] == ["old"]
     for done in (listed, cli("show", "bad", cwd=tmp_path, status=2)):
         assert NAMED in done.stderr and SECRET not in done.stdout + done.stderr
+    advice = listed.stderr.split("`")[1].split()
+    assert "Purged 1 instance." in cli(*advice[1:], cwd=tmp_path).stdout
 
 
 @pytest.mark.parametrize("damage", ANYWHERE)
@@ -114,3 +117,19 @@ def test_the_console_names_it_and_lists_the_others(damaged, damage):
             shown = web.get(page)
             assert shown.status_code == 503
             assert NAMED in words(shown.text) and SECRET not in shown.text
+
+
+@pytest.mark.parametrize("damage", ANYWHERE)
+def test_it_can_be_purged_but_a_healthy_one_cannot_in_that_way(damaged, damage):
+    with Client(damaged(damage)) as client:
+        client.signal("bad", "go")
+        assert client.purge(ids=["bad"]) == 0
+        with pytest.raises(Refused, match="'old' is not damaged"):
+            client.purge(ids=["bad", "old"], damaged=True)
+        with pytest.raises(BadData, match="by id alone"):
+            client.purge(0, damaged=True)
+        assert client.purge(ids=["bad"], damaged=True, dry_run=True) == 1
+        assert client.purge(ids=["bad", "unknown"], damaged=True) == 1
+        assert client.start(Abc, Data(), "bad").status == "running"
+        assert client.show("bad").requests == []
+        assert len(client.find()) == 3
