@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sagafsm.client import arguments, damage
 from sagafsm.definition import Duration, seconds
 from sagafsm.dsl.options import is_duration
-from sagafsm.errors import BadData, Refused, StoreError
+from sagafsm.errors import BadData, Refused, StoreError, StoreUnavailable
 from sagafsm.storage.rows import DamagedInstance
 from sagafsm.stores.protocol import Store
 from sagafsm.stores.purges import Purge, PurgesInBatches, purge_all
@@ -59,7 +59,15 @@ def _purge_damaged(store: Store, ids: Iterable[str], what: Purge) -> int:
                     f"Instance '{id}' is not damaged, so nothing was purged. Let it end, or cancel "
                     "or abandon it, and then purge it as usual."
                 )
-    return sum(purge_all(able, replace(what, ids=few, as_they_are=True)) for few in groups)
+    try:
+        return sum(purge_all(able, replace(what, ids=few, as_they_are=True)) for few in groups)
+    except StoreUnavailable:
+        raise
+    except StoreError as error:  # SQLite cannot delete a row whose pages it cannot follow.
+        raise StoreError(
+            f"The purge failed. {error} A row on a broken page of the file cannot be deleted. "
+            "The other instances go on beside it; let them end, and move to a new store."
+        ) from None
 
 
 def purging_in_batches(store: Store, feature: str) -> PurgesInBatches:

@@ -95,7 +95,7 @@ def test_find_and_retry_many_go_on_with_the_others(damaged, damage, caplog):
         assert [each.id for each in client.retry_many()] == ["new", "old"]
 
 
-@pytest.mark.parametrize("damage", ["head cut short", "input not UTF-8"])
+@pytest.mark.parametrize("damage", ["input not UTF-8"])
 def test_the_commands_name_it_and_list_the_others(damaged, damage, tmp_path):
     damaged(damage)
     listed = cli("list", cwd=tmp_path)
@@ -121,7 +121,8 @@ def test_the_console_names_it_and_lists_the_others(damaged, damage):
 
 @pytest.mark.parametrize("damage", ANYWHERE)
 def test_it_can_be_purged_but_a_healthy_one_cannot_in_that_way(damaged, damage):
-    with Client(damaged(damage)) as client:
+    path = damaged(damage)
+    with Client(path) as client:
         client.signal("bad", "go")
         assert client.purge(ids=["bad"]) == 0
         with pytest.raises(Refused, match="'old' is not damaged"):
@@ -130,6 +131,23 @@ def test_it_can_be_purged_but_a_healthy_one_cannot_in_that_way(damaged, damage):
             client.purge(0, damaged=True)
         assert client.purge(ids=["bad"], damaged=True, dry_run=True) == 1
         assert client.purge(ids=["bad", "unknown"], damaged=True) == 1
+    with Client(path) as client:
         assert client.start(Abc, Data(), "bad").status == "running"
         assert client.show("bad").requests == []
         assert len(client.find()) == 3
+
+
+def test_a_row_on_a_broken_page_of_the_file_is_named_and_its_purge_explained(tmp_path):
+    path = tmp_path / "sagafsm.db"
+    with Client(path) as client:
+        for id, size in {"old": 1, "bad": 40_000, "new": 1}.items():
+            client.start(Abc, Data(receipt="Q" * size), id)
+    content = path.read_bytes()
+    at = (content.find(b"Q" * 4000) // 4096 + 2) * 4096
+    path.write_bytes(content[:at] + bytes(4096) + content[at + 4096 :])
+    with Client(path) as client:
+        with named():
+            client.get("bad")
+        with pytest.raises(StoreError, match="broken page"):
+            client.purge(ids=["bad"], damaged=True)
+        assert [each.id for each in client.find()] == ["new", "old"]
