@@ -14,6 +14,6 @@ two starts with one id runs. This package carries them out.
     piles            Where an event waits after that, if it may have to be sent again
     follow_ups       Offers those events again, and asks peers whether they have arrived
     receipts         How a peer can tell that
-    troubles         Warnings, and waiting for the store
+    troubles         Warnings about trouble that lasts
     events           What travels on the bus
 """

@@ -16,6 +16,7 @@ from sagafsm.choreography.events import Confirmation, Question, Receipt
 from sagafsm.choreography.piles import Pile
 from sagafsm.choreography.sending import Sender
 from sagafsm.choreography.troubles import Troubles, described, watched
+from sagafsm.runtime.retry import StoreRetry
 from sagafsm.stores.peer_protocol import Kept, Move, PeerStore, PeerTransaction
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 15.0
@@ -56,6 +57,7 @@ class FollowUps:
     ) -> None:
         self._peer, self._store, self._connection = peer, store, connection
         self._troubles, self._sender = troubles, Sender(connection, troubles)
+        self._retry = StoreRetry()
         self._answers: dict[Pile, _Answers] = defaultdict(_Answers)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._looking = watched(self._look_for_piles())
@@ -73,7 +75,7 @@ class FollowUps:
 
     async def _look_for_piles(self) -> None:
         while True:
-            for key in await self._troubles.in_store(self._store.piles):
+            for key in await self._retry.in_thread(self._store.piles):
                 self._see_to(key)
             await asyncio.sleep(_LOOK_AGAIN_SECONDS)
 
@@ -115,7 +117,7 @@ class FollowUps:
     async def _offer(self, key: str, count: int) -> tuple[int, int]:
         """Try a pile's next events. Returns how many there were, and how many are back in it."""
         store, sender = self._store, self._sender
-        found = await self._troubles.in_store(lambda: store.pile(key, count, store.now()))
+        found = await self._retry.in_thread(lambda: store.pile(key, count, store.now()))
         if not found:
             return 0, 0
         tasks = {each: asyncio.create_task(sender.send(each, found[each])) for each in found}
@@ -127,7 +129,7 @@ class FollowUps:
         # Those that stay go to the back, so one that is always refused blocks no other.
         turn = store.now()
         moves = [sender.fate_of(tasks[each], found[each]).move(each, turn) for each in found]
-        await self._troubles.in_store(lambda: store.move_events([], moves))
+        await self._retry.in_thread(lambda: store.move_events([], moves))
         self.notice(moves)
         return len(moves), sum(move.pile == key for move in moves)
 
@@ -136,7 +138,7 @@ class FollowUps:
     async def _ask_until_confirmed(self, key: str, pile: Pile) -> None:
         """Ask about the whole pile, and again only once the peer has answered."""
         answers, pause = self._answers[pile], _FIRST_PAUSE_SECONDS
-        while await self._troubles.in_store(lambda: self._store.receipts(key, 1)):
+        while await self._retry.in_thread(lambda: self._store.receipts(key, 1)):
             sent_by = self._store.now()
             await asyncio.sleep(pause)  # Another process of the peer may still be storing them.
             answers.has_missed = False
@@ -149,7 +151,7 @@ class FollowUps:
         last: Kept | None = None
         while True:
             read = functools.partial(self._store.receipts, key, _RECEIPTS_IN_A_QUESTION, last)
-            page = [each for each in await self._troubles.in_store(read) if each.turn <= sent_by]
+            page = [each for each in await self._retry.in_thread(read) if each.turn <= sent_by]
             is_last = len(page) < _RECEIPTS_IN_A_QUESTION
             receipts = {each.number: _receipt_of(each) for each in page}
             if not await self._ask(pile, sent_by, receipts, is_last=is_last) or is_last:
@@ -160,7 +162,7 @@ class FollowUps:
         """The question may be lost too, so empty ones follow it until one is answered."""
         pause, silence = _longer(_FIRST_PAUSE_SECONDS), 0.0
         while not await self._answers[pile].reach(sent_by, within=pause):
-            oldest = await self._troubles.in_store(lambda: self._store.receipts(key, 1))
+            oldest = await self._retry.in_thread(lambda: self._store.receipts(key, 1))
             if not oldest or oldest[0].turn > sent_by:
                 break  # Another process of this peer has got the answer.
             silence, pause = silence + pause, _longer(pause)

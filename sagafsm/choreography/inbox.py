@@ -10,9 +10,11 @@ from typing import NamedTuple
 from sagafsm.choreography import events, receipts
 from sagafsm.choreography.events import PeerEvent, Receipt
 from sagafsm.choreography.troubles import Troubles, described, watched
-from sagafsm.errors import BadData, StoreUnavailable
+from sagafsm.errors import BadData
+from sagafsm.runtime.retry import StoreRetry, is_outage
 from sagafsm.storage.keyring import MissingKey
 from sagafsm.storage.rows import undecodable
+from sagafsm.stores.failures import StoreBusy, StoreGone
 from sagafsm.stores.peer_protocol import PeerStore, PeerTransaction
 from sagafsm.stores.protocol import Effects
 from sagafsm.transports import cloudevents
@@ -49,13 +51,13 @@ class Inbox:
         self._waiting: deque[_Arrival] = deque()
         self._put_off: dict[bytes, asyncio.TimerHandle] = {}
         """The events that wait for another try, by their bodies."""
-        self._troubles = Troubles()
+        self._troubles, self._retry = Troubles(), StoreRetry()
         self._task: asyncio.Task[None] | None = None
 
     @property
     def trouble(self) -> str | None:
         """Why the store takes no event just now, or None."""
-        return self._troubles.with_store
+        return self._retry.trouble
 
     async def receive(self, body: bytes) -> None:
         """Return once the event is in the store."""
@@ -76,7 +78,7 @@ class Inbox:
             groups = deque([[self._waiting.popleft() for _ in range(count)]])
             while groups:
                 group = groups.popleft()
-                failure = await self._troubles.in_store(functools.partial(self._write, group))
+                failure = await self._retry.in_thread(functools.partial(self._write, group))
                 if failure:
                     groups.extendleft(filter(None, reversed(self._regroup(group, failure))))
                 else:
@@ -93,7 +95,7 @@ class Inbox:
                 position = None
                 transaction.write_effects(effects)
         except Exception as error:
-            if not has_begun or (position is None and isinstance(error, StoreUnavailable)):
+            if not has_begun or is_outage(error) or isinstance(error, StoreGone):
                 raise
             return _Failure(error, position)
         return None
@@ -119,7 +121,7 @@ class Inbox:
         before, culprit, after = group[:position], group[position], group[position + 1 :]
         # Its instance may be locked. If not even a dead letter can be written, the event is not
         # at fault.
-        if isinstance(error, StoreUnavailable | MissingKey) or culprit.flaw:
+        if isinstance(error, StoreBusy | MissingKey) or culprit.flaw:
             self._try_later(culprit, error)
             return [before, after]
         is_judged = isinstance(error, BadData)

@@ -15,6 +15,8 @@ from sagafsm.choreography.bus import BusConnection
 from sagafsm.choreography.follow_ups import FollowUps
 from sagafsm.choreography.sending import Fate, Sender
 from sagafsm.choreography.troubles import Troubles, log, watched
+from sagafsm.runtime.retry import StoreRetry
+from sagafsm.stores.failures import StoreGone
 from sagafsm.stores.peer_protocol import Move, PeerStore
 from sagafsm.stores.protocol import Outgoing
 from sagafsm.transports.bus import trouble_of
@@ -43,7 +45,7 @@ class Outbox:
 
     def __init__(self, peer: str, store: PeerStore, connection: BusConnection) -> None:
         self._store, self._connection, self._troubles = store, connection, Troubles()
-        self._sender = Sender(connection, self._troubles)
+        self._sender, self._retry = Sender(connection, self._troubles), StoreRetry()
         self.follow_ups = FollowUps(peer, store, connection, self._troubles)
         self._clock = asyncio.get_running_loop().time
         self._awaited: dict[int, _Try] = {}
@@ -84,7 +86,7 @@ class Outbox:
 
     async def _try_next_events(self) -> int:
         read = functools.partial(self._store.outbox, _EVENTS_AT_ONCE, but=list(self._awaited))
-        found = await self._troubles.in_store(read)
+        found = await self._retry.in_thread(read)
         now, loop = self._clock(), asyncio.get_running_loop()
         if found and not self._awaited:
             self._gathering_until = now + _GATHER_SECONDS
@@ -117,9 +119,7 @@ class Outbox:
                 continue
             del self._awaited[number]
         if from_outbox or between_piles:
-            await self._troubles.in_store(
-                lambda: self._store.move_events(from_outbox, between_piles)
-            )
+            await self._retry.in_thread(lambda: self._store.move_events(from_outbox, between_piles))
             self.follow_ups.notice([*from_outbox, *between_piles])
 
     def _end_overdue_tries(self, now: float, turn: float) -> list[Move]:
@@ -142,6 +142,8 @@ class Outbox:
             await asyncio.wait_for(self._task, _LAST_EVENTS_SECONDS)
         except TimeoutError:
             log.warning("Some events stay in the outbox until this peer runs again.")
+        except StoreGone:
+            pass  # The runner reports that.
         finally:
             for each in (*self._awaited.values(), *self._overdue.values()):
                 each.task.cancel()

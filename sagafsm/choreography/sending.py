@@ -18,8 +18,8 @@ LONGEST_TRY_SECONDS = 20.0
 
 _WARNINGS = {
     "refused": (
-        "A queue refuses events for {to}: {why}. It may be full. They are kept and offered again, "
-        "and all others go on."
+        "A queue refuses events for {to}: {why}. They are kept and offered again, and all others "
+        "go on."
     ),
     "oversized": (
         "An event for {to} is kept, because it is too large: {why}. Raise the broker's limit, and "

@@ -20,7 +20,7 @@ class KeyedPeerStore(SqlPeerStore):
     @contextlib.contextmanager
     def transaction(self) -> Iterator[SqlPeerTransaction]:
         self._keyed.key_check.before_write()
-        with self._store.writing() as session:
+        with self.writing() as session:
             yield _KeyedTransaction(self._store, session, self._keyed)
 
     def notes(self, kind: NoteKind, about: str) -> list[str]:

@@ -4,13 +4,13 @@ import asyncio
 import json
 from collections import Counter
 
+import psycopg
 import pytest
 
-from sagafsm import MemoryBus, Observer, Peer, SagaError, StoreUnavailable
+from sagafsm import Client, MemoryBus, Observer, Peer, SagaError
 from sagafsm.choreography import events as wire
 from sagafsm.choreography import outbox
 from sagafsm.storage.keyring import new_key
-from sagafsm.stores.sql.peers import SqlPeerTransaction
 from sagafsm.transports.bus import Oversized
 from tests.choreography.peers import (
     SECRET,
@@ -22,6 +22,7 @@ from tests.choreography.peers import (
     soon,
     sql,
     type_of,
+    until,
 )
 from tests.support.sagas import Data, Recorder
 
@@ -170,22 +171,33 @@ async def test_a_handover_that_is_damaged_on_its_way_is_sent_again(tmp_path):
         assert len(await q.dead_letters()) == 1
 
 
-async def test_an_event_for_a_locked_instance_waits_alone(tmp_path, monkeypatch, caplog):
-    insert = SqlPeerTransaction.insert
-
-    def insert_unless_locked(self, row):
-        if row.id == "locked":
-            raise StoreUnavailable("The row is locked.")
-        return insert(self, row)
-
-    async with running(Relay, Recorder(), MemoryBus(), tmp_path) as (p, q, _):
-        with monkeypatch.context() as patch:
-            patch.setattr(SqlPeerTransaction, "insert", insert_unless_locked)
+async def test_a_handover_whose_id_is_locked_waits_alone(tmp_path, postgres_url, caplog):
+    seen, bus = Recorder(), MemoryBus()
+    async with (
+        running(Relay, seen, bus, tmp_path, "pr") as (p, _),
+        Peer([Relay], "q", seen, bus, postgres_url) as q,
+    ):
+        with Client(postgres_url) as client, psycopg.connect(postgres_url) as application:
+            client.start(Relay, Data(), "locked", connection=application)
             await p.start(Relay, Data(), id="locked")
-            await complete(p, 5)
+            await soon(lambda: "An event waits until it can be stored" in caplog.text)
+            await complete(p, 3)
+            application.rollback()
         assert (await p.wait("locked", timeout=10)).status == "completed"
         assert not await q.dead_letters()
-    assert "An event waits until it can be stored: The row is locked." in caplog.text
+    assert Counter(seen.names) == {"a": 4, "b": 4, "c": 4}
+
+
+async def test_a_damaged_journal_spoils_only_its_own_handover(tmp_path, caplog):
+    async def damage(data, call):
+        if call.saga_id == "bad":
+            sql(tmp_path / "p.db", "UPDATE sagafsm_journal SET page = CAST(x'ff' AS TEXT)")
+
+    async with running(Relay, Recorder(a=damage), MemoryBus(), tmp_path) as (p, q, _):
+        await p.start(Relay, Data(), id="bad")
+        await until(q.dead_letters)
+        await complete(p, 3)
+    assert "relay 'bad' has a damaged journal" in caplog.text
 
 
 async def test_an_observer_goes_on_past_an_event_that_its_store_refuses(tmp_path, caplog):

@@ -10,11 +10,13 @@ from sagafsm.stores.protocol import Claim, Effects, Outgoing, Row
 from sagafsm.stores.sql import instances
 from sagafsm.stores.sql.session import ROW, Session
 from sagafsm.stores.sql.store import SqlStore
+from sagafsm.stores.sqlite.store import SqliteStore
 
 # Notes share the table `parts` with the parts of handovers. A handover's revision is at least 1,
 # so each kind of note has a lower number in that column.
 _NOTE_REVISIONS: dict[NoteKind, int] = {"overheard": 0, "followers": -1, "versions": -2}
 _FROM_PARTS = "FROM {t}parts WHERE uid = ? AND revision = ?"
+_LOCK_WAIT = "250ms"
 _EVENT = "saga, kind, event_name, body"
 
 
@@ -44,8 +46,16 @@ class SqlPeerStore:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator["SqlPeerTransaction"]:
-        with self._store.writing() as session:
+        with self.writing() as session:
             yield SqlPeerTransaction(self._store, session)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Session]:
+        """A transaction that soon gives up on a locked row, because all other writes wait too."""
+        with self._store.writing() as session:
+            if not isinstance(self._store, SqliteStore):  # SQLite has no locks on rows.
+                session.run("SELECT set_config('lock_timeout', ?, true)", _LOCK_WAIT)
+            yield session
 
     def notes(self, kind: NoteKind, about: str) -> list[str]:
         with self._store.reading() as session:
