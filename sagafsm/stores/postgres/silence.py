@@ -7,6 +7,7 @@ come, the server is asked on a new connection whether it is working on the state
 
 import dataclasses
 import math
+import selectors
 import threading
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -26,6 +27,9 @@ UNANSWERED_SECONDS = 15.0
 _SLOWEST_CHARACTERS_A_SECOND = 250_000
 _LONGEST_UPLOAD_SECONDS = 20.0
 """A large statement can sit in buffers on its way, for up to this long."""
+_QUICK_WAIT_SECONDS = 0.05
+# These two need no descriptor of their own, and only Windows lacks the first.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Silent(psycopg.OperationalError):
@@ -44,14 +48,18 @@ class Watch:
     sent: Sequence[object] = ()
     """The latest statement's values."""
 
-    def over(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+    def over(self, steps: Generator[Any, Any, T], socket: int) -> Generator[Any, Any, T]:
         """Pass on the driver's waits for its socket. Each ends, ready or not, within 0.1 s."""
-        began, silence = time.monotonic(), None
+        began = woke_at = time.monotonic()
+        silence = None
         try:
             wanted = next(steps)
             while True:
                 ready = yield wanted
-                if ready:
+                slept_at, woke_at = woke_at, time.monotonic()
+                if ready and (
+                    woke_at - slept_at < _QUICK_WAIT_SECONDS or _is_ready(socket, wanted)
+                ):
                     silence = None
                 else:
                     silence = silence or _Silence(self, began)
@@ -59,6 +67,13 @@ class Watch:
                 wanted = steps.send(ready)
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]
+
+
+def _is_ready(socket: int, events: int) -> bool:
+    """Some releases of psycopg 3.2 call a socket ready when their wait for it has timed out."""
+    with _Selector() as selector:
+        selector.register(socket, events)
+        return bool(selector.select(0))
 
 
 class _Silence:
@@ -93,14 +108,14 @@ class WatchedConnection(psycopg.Connection[Any]):
     watch: Watch
 
     def wait(self, gen: Generator[Any, Any, T], *arguments: Any, **options: Any) -> T:
-        return super().wait(self.watch.over(gen), *arguments, **options)
+        return super().wait(self.watch.over(gen, self.pgconn.socket), *arguments, **options)
 
 
 class WatchedAsyncConnection(psycopg.AsyncConnection[Any]):
     watch: Watch
 
     def wait(self, gen: Generator[Any, Any, T], *arguments: Any, **options: Any) -> Any:
-        return super().wait(self.watch.over(gen), *arguments, **options)
+        return super().wait(self.watch.over(gen, self.pgconn.socket), *arguments, **options)
 
 
 def on_own_thread(function: Callable[[], T]) -> Future[T]:
