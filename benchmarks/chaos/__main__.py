@@ -4,6 +4,7 @@ With --choreography there is no runner: each service is a peer, with a store of 
 The seed fixes the orders and the blows. Which call a blow hits is up to the machine.
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -45,6 +46,9 @@ def main(
         raise click.UsageError("--choreography has no runner; hit a participant instead.")
     if sagas < (fewest := rounds * len(kinds) * FEWEST_SAGAS_FOR_A_BLOW):
         raise click.UsageError(f"So many blows need --sagas {fewest} or more.")
+    if hasattr(os, "SCHED_BATCH"):
+        # Every process inherits this. It saves a switch between processes for each message.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     folder, began = Path(tempfile.mkdtemp(prefix="sagafsm-chaos-")), time.monotonic()
     click.echo(f"The processes' logs are in {folder}.")
 

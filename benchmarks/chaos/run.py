@@ -46,6 +46,7 @@ def run(
     """Deal each of these kinds once in each round, in a random order. Logs go to `folder`."""
     orders, chance = orders_for(sagas, seed), random.Random(seed)
     plan = [(round, kind) for round in range(rounds) for kind in chance.sample(kinds, len(kinds))]
+    settings = settings.fitted_to(sagas // len(plan))
     with deployed(folder, settings, choreography=choreography) as deployment:
         shop = Shop(orders, deployment.databases, deployment.clients.values(), deployment.tend)
         with contextlib.closing(shop):
@@ -70,8 +71,7 @@ def _deal_all(
 ) -> list[Blow]:
     """The blows are spread evenly over the orders, and enough orders are kept back for each."""
     share = len(shop.orders) // len(plan)
-    shop.keeps_under_way = under_way = min(settings.under_way, share // 3)
-    settings = attrs.evolve(settings, crowd=min(settings.crowd, share - under_way))
+    shop.keeps_under_way = under_way = settings.under_way
     blows = []
     for number, (round, kind) in enumerate(plan):
         chance = random.Random(f"{seed} {number}")

@@ -7,17 +7,17 @@ import attrs
 class Settings:
     """The defaults are those of the long run, which keeps sagafsm's own lease and heartbeat."""
 
-    under_way: int = 200
+    under_way: int = 450
     """How many orders the shop keeps under way."""
-    crowd: int = 800
-    """How many more it places while a participant is sick. They must outnumber the places."""
-    concurrency: int = 48
+    crowd: int = 1000
+    """How many more it places while a participant is sick."""
+    concurrency: int = 250
     """The places for calls in each runner or peer."""
     lease: float = 10
     heartbeat: int | None = None
     timeout: float = 15
     """That of each attempt. The longer blows outlast it, so that attempts end in doubt."""
-    sickness: tuple[float, float] = (5, 18)
+    sickness: tuple[float, float] = (8, 18)
     """The least and the most time for which a participant is sick."""
     outage: tuple[float, float] = (0, 2)
     """The same for a server that is down, or whose new connections are silent too."""
@@ -27,3 +27,13 @@ class Settings:
     """The most that an order may take while a participant that it does not need is sick."""
     patience: float = 300
     """The bound on every other wait."""
+
+    def fitted_to(self, orders_for_a_blow: int) -> "Settings":
+        """Scale down for a run with few orders.
+
+        The crowd must outnumber the places of both runners, or an unfair runner would pass.
+        """
+        under_way = min(self.under_way, orders_for_a_blow // 3)
+        crowd = min(self.crowd, orders_for_a_blow - under_way)
+        concurrency = min(self.concurrency, crowd // 4)
+        return attrs.evolve(self, under_way=under_way, crowd=crowd, concurrency=concurrency)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import attrs
@@ -12,7 +13,7 @@ from benchmarks.chaos.blows import Blow
 from benchmarks.chaos.deployments import Deployment
 from benchmarks.chaos.judge import judge
 from benchmarks.chaos.orders import OPTIONAL, Order, OrderSaga, is_sound, orders_for
-from benchmarks.chaos.run import run
+from benchmarks.chaos.run import FEWEST_SAGAS_FOR_A_BLOW, run
 from benchmarks.chaos.services import connect, create_databases, handlers_for, hang_marker
 from benchmarks.chaos.settings import Settings
 from benchmarks.chaos.shop import Shop
@@ -20,30 +21,48 @@ from sagafsm import Client, Rejected, Runner
 from sagafsm.participant.barrier import rules
 
 # Each wait ends as soon as its orders do, so the bounds are wide enough for a loaded machine.
-SHORT = Settings(
-    under_way=10,
-    crowd=30,
-    concurrency=4,
-    lease=2,
-    heartbeat=3,
-    timeout=10,
-    sickness=(1.5, 1.5),
-    outage=(0, 0.5),
-    promptly=20,
-)
-KINDS = ["kill-participant", "restart-database", "restart-broker"]
+# `promptly` is still below the timeout, which would free the places that a sick participant holds.
+SHORT = Settings(lease=2, heartbeat=1, timeout=60, promptly=45, sickness=(1, 1), outage=(0, 0.5))
+QUIET_TROUBLES = [
+    "silence-store",
+    "silence-broker",
+    "hang-participant",
+    "poison-participant",
+    "fill-queue",
+    "pause-participant",
+]
+KINDS = {
+    "runners": [*QUIET_TROUBLES, "kill-runner", "freeze-runner", "restart-broker"],
+    "peers": [*QUIET_TROUBLES, "several-at-once"],
+}
+
+
+@pytest.fixture(scope="module")
+def short_runs(tmp_path_factory):
+    """They mostly wait, so they run side by side."""
+    with ThreadPoolExecutor() as threads:
+        yield {
+            style: threads.submit(
+                run,
+                FEWEST_SAGAS_FOR_A_BLOW * len(kinds),
+                kinds,
+                tmp_path_factory.mktemp(style),
+                SHORT,
+                choreography=style == "peers",
+            )
+            for style, kinds in KINDS.items()
+        }
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("choreography", [False, True])
-def test_a_short_chaos_run(tmp_path, choreography):
-    sagas = 40 * len(KINDS)
-    result = run(sagas, KINDS, tmp_path, SHORT, choreography=choreography)
-    verdict = result.judgement
+@pytest.mark.parametrize("style", KINDS)
+def test_a_short_chaos_run(short_runs, style):
+    result = short_runs[style].result()
+    verdict, kinds = result.judgement, KINDS[style]
     assert (result.faults, result.stuck) == ([], 0)
-    assert len(verdict.complete) + len(verdict.undone) == sagas
+    assert len(verdict.complete) + len(verdict.undone) == FEWEST_SAGAS_FOR_A_BLOW * len(kinds)
     assert len(verdict.complete) > len(verdict.undone) > len(verdict.refunded) > 0
-    assert sorted(blow.kind for blow in result.blows) == sorted(KINDS)
+    assert sorted(blow.kind for blow in result.blows) == sorted(kinds)
 
 
 ORDERS = orders_for(80, seed=1)
