@@ -301,8 +301,11 @@ def test_the_applications_role_keeps_its_rights(postgres_url):
 
 
 def test_no_new_name_of_a_column_has_another_meaning():
-    """Statements for schema 1 are made by replacing words, so each must name one column only."""
-    columns = " ".join(schema.CREATION)
+    """Statements for schema 1 are made by replacing words, so each must name one column only.
+
+    Newer tables do not count, because no statement for schema 1 can use them.
+    """
+    columns = " ".join(schema.SINCE_VERSION_1)
     for _, _, name in upgrades._RENAMED:
         assert sum(columns.count(f"{name} {kind}") for kind in ("TEXT", "INT", "BOOL", "{")) == 1
 

@@ -142,9 +142,8 @@ class PostgresStore(SqlStore):
         self, session: PostgresSession, deadline: float | None = None
     ) -> Iterator[PostgresSession]:
         """Take a turn on a session, and turn the driver's errors into the store's."""
-        turns, deadline, outage = session.turns, deadline or waiting.deadline(), None
-        if not turns.take():
-            raise StoreUnavailable(turns.refusal(self.name))
+        turns, deadline, failure = session.turns, deadline or waiting.deadline(), None
+        turns.take(self.name)
         try:
             session.begin_operation(deadline)
             yield session
@@ -153,9 +152,9 @@ class PostgresStore(SqlStore):
                 session.close()
                 raise MemoryError from None
             failure = failures.store_error(self._url, error)
-            outage = str(failure) if type(failure) is StoreUnavailable else None
-            if outage or failures.leaves_session_sound(error):
-                session.recover(is_lost=outage is not None)
+            is_lost = type(failure) is StoreUnavailable
+            if is_lost or failures.leaves_session_sound(error):
+                session.recover(is_lost=is_lost)
             else:
                 session.close()
             raise failure from None
@@ -163,8 +162,7 @@ class PostgresStore(SqlStore):
             session.close()  # That rolls back.
             raise
         finally:
-            turns.outage = outage
-            turns.lock.release()
+            turns.end(failure)
 
     def plain_reading(self) -> contextlib.AbstractContextManager[Session]:
         return self._using(self._reader)

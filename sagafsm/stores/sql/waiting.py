@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+from sagafsm.errors import StoreError, StoreUnavailable
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -49,21 +51,25 @@ class Turns:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.outage: str | None = None
-        """What the latest turn raised, if that was an outage. The one who has the turn sets it."""
+        self._outage: str | None = None
+        """What the latest turn raised, if that was an outage."""
         self._taken_at = 0.0
 
-    def take(self) -> bool:
-        """Acquire `lock`, or return False if waiting for it is of no use."""
+    def take(self, store: str) -> None:
+        """Acquire `lock`. Raises `StoreUnavailable`, with this name, if waiting is of no use."""
         give_up_at = time.monotonic() + QUEUE_SECONDS
         while not self.lock.acquire(timeout=_TRIAL_SECONDS / 5):
             now = time.monotonic()
-            if now > give_up_at or (self.outage and now - self._taken_at > _TRIAL_SECONDS):
-                return False
+            if (outage := self._outage) and now - self._taken_at > _TRIAL_SECONDS:
+                raise StoreUnavailable(outage)
+            if now > give_up_at:
+                raise StoreUnavailable(
+                    f"The store {store} is unavailable: other threads have kept its connection "
+                    f"for {QUEUE_SECONDS:.0f} s."
+                )
         self._taken_at = time.monotonic()
-        return True
 
-    def refusal(self, store: str) -> str:
-        """The message for a thread that got no turn."""
-        in_use = f"another thread has kept its connection for {QUEUE_SECONDS:.0f} s"
-        return self.outage or f"The store {store} is unavailable: {in_use}."
+    def end(self, failure: StoreError | None) -> None:
+        """Release `lock` after a turn, which may have failed."""
+        self._outage = str(failure) if type(failure) is StoreUnavailable else None
+        self.lock.release()

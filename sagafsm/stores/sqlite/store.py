@@ -140,10 +140,8 @@ class SqliteStore(SqlStore):
 
         The files are checked afterwards, so a commit counts only if it went into the store's own.
         """
-        turns = session.turns
-        if not turns.take():
-            raise StoreUnavailable(turns.refusal(self.name))
-        outage = None
+        session.turns.take(self.name)
+        failure = None
         try:
             yield session
             if self._files:
@@ -154,11 +152,9 @@ class SqliteStore(SqlStore):
             if self._files:
                 self._files.check(session.inodes or {})
             failure = failures.store_error(self.name, error)
-            outage = str(failure) if isinstance(failure, StoreUnavailable) else None
             raise failure from None
         finally:
-            turns.outage = outage
-            turns.lock.release()
+            session.turns.end(failure)
 
     def plain_reading(self) -> contextlib.AbstractContextManager[Session]:
         return self._using(self._reader)
