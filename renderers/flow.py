@@ -19,7 +19,8 @@ def flow_diagram(definition: Definition, *, as_child: bool = False, prefix: str 
 
 def has_box(transition: Transition) -> bool:
     """Whether a transition gets a box. A plain move, wait or timer is only an arrow."""
-    return transition.makes_calls or transition.pivot or transition.compensation is not None
+    is_final = transition.pivot or transition.checkpoint
+    return transition.makes_calls or is_final or transition.compensation is not None
 
 
 class _FlowBuilder:
@@ -103,7 +104,7 @@ class _FlowBuilder:
                 words.items(transition),
                 words.update(transition),
                 words.interruptible(transition),
-                "pivot: no way back" if transition.pivot else None,
+                *words.finality(transition),
                 None if transition.undo else "needs no undo",
             )
             box = self.diagram.box(key, role, words.lines(transition.name), notes)

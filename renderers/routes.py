@@ -50,8 +50,7 @@ class Routes:
 
     def passes_back(self, arc: Arc) -> bool:
         """Whether unwinding can come back over this arc, from its target to its source."""
-        crosses_pivot = arc.transition.pivot and not arc.failed
-        return arc.source in self.unwinds and arc.target in self.unwinds and not crosses_pivot
+        return arc.source in self.unwinds and arc.target in self.unwinds and not arc.is_irreversible
 
     def _can_turn_back(self, state: str, as_child: bool) -> bool:
         """Whether unwinding can begin in this state."""

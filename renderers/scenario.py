@@ -156,11 +156,11 @@ class _ExampleRun(Driver):
         return self.engine.let_time_pass()
 
     def _next_arc(self, member: Member) -> Arc | None:
-        directions, path = self._directions[id(member.definition)], member.machine.path
+        directions, machine = self._directions[id(member.definition)], member.machine
         visits_read, goals = self._goals.get(member, (0, list(directions.towards)))
-        met = {visit.transition for visit in path[visits_read:]}
+        met = {machine.path[index].transition for index in range(visits_read, machine.path_length)}
         goals = [goal for goal in goals if goal not in met]
-        self._goals[member] = len(path), goals
+        self._goals[member] = machine.path_length, goals
         return directions.next_arc(member.machine.head.state, goals)
 
     def _is_next(self, name: str) -> bool:

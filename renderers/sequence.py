@@ -167,7 +167,7 @@ class _Narrator:
             return _message(sort, _lifeline_of(spec), self.lifeline, told)
         if kind == "signal":
             return _message("signal", OUTSIDE, self.lifeline, f"signal {name}")
-        if kind in ("started", "moved_back") or event.by == "parent":
+        if kind in ("started", "at_pivot", "moved_back") or event.by == "parent":
             return None
         text = self._remark(event)
         return _message("note", self.lifeline, self.lifeline, *text) if any(text) else None
@@ -177,8 +177,10 @@ class _Narrator:
         transition = self.named.get(event.name or "")
         if event.kind == "moved" and transition:
             told = words.joined(transition.name, words.trigger(transition), words.guard(transition))
-            pivot = "pivot passed: no way back" if transition.pivot else None
-            return [told if transition.kind == "move" else None, words.update(transition), pivot]
+            final = "pivot passed: no way back" if transition.pivot else None
+            if transition.checkpoint:
+                final = "checkpoint: all up to here is final"
+            return [told if transition.kind == "move" else None, words.update(transition), final]
         if event.kind == "unwinding":
             is_a_failure = event.name and event.reason != "abort"
             return [f"unwinding: {f'{event.name} failed' if is_a_failure else event.reason}"]

@@ -37,7 +37,7 @@ def states_diagram(definition: Definition, *, as_child: bool = False, prefix: st
                 continue
             arrow = diagram.arrow(key, source, target, "otherwise", text)
         else:
-            role: ArrowRole = "pivot" if transition.pivot else "forward"
+            role: ArrowRole = "pivot" if arc.is_irreversible else "forward"
             text = _forward_lines(arc, words.condition(routes.definition, arc))
             arrow = diagram.arrow(
                 ("moved", transition.name, arc.source), source, target, role, text
@@ -99,7 +99,7 @@ def _forward_lines(arc: Arc, condition: str | None) -> list[str]:
     for part in transition.members:
         texts.append(words.joined("•", part.name, words.worker(part)))
         texts += [f"   {detail}" for detail in words.of_a_member(part)]
-    return words.lines(*texts, "pivot: no way back" if transition.pivot else None)
+    return words.lines(*texts, *words.finality(transition))
 
 
 def _undo_lines(transition: Transition) -> list[str]:

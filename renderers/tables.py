@@ -32,7 +32,7 @@ def tables(definition: Definition) -> list[Table]:
             each.name,
             ", ".join(f"{source} → {target}" for source, target in each.edges),
             words.joined(words.trigger(each, " "), words.guard(each)) or "at once",
-            words.joined("pivot" if each.pivot else None, words.update(each), by="; "),
+            words.joined(*_marks(each), words.update(each), by="; "),
         ]
         for each in definition.transitions
         if not each.makes_calls
@@ -60,7 +60,7 @@ def _step_row(paths: Paths, whole: Transition, part: Transition) -> list[str]:
     if is_late or whole.pivot:
         patience.append(True)
     notes = words.joined(
-        "pivot" if whole.pivot else None,
+        *_marks(whole),
         None if is_early else "after the pivot",
         None if part is whole else f"in parallel ({whole.name})",
         None if part.command in ("", part.name) else f"command {part.command}",
@@ -76,6 +76,10 @@ def _step_row(paths: Paths, whole: Transition, part: Transition) -> list[str]:
         undo = "the child's own" if part.can_be_undone and is_early and not whole.pivot else "none"
         return [part.name, f"saga {part.child.name}", undo, "", "", notes]
     return [part.name, part.at, undo, *_limits(part, patience), notes]
+
+
+def _marks(transition: Transition) -> list[str]:
+    return ["pivot"] * transition.pivot + ["checkpoint"] * transition.checkpoint
 
 
 def _limits(spec: Transition | Compensation, patience: list[bool]) -> tuple[str, str]:

@@ -13,8 +13,9 @@ def ways_back(routes: Routes) -> tuple[dict[str, Key], dict[Key, list[Key]]]:
     way that the instance came. Forks lead to other forks, so the number of arrows grows only as the
     saga does.
     """
+    last_stops = {*routes.starts, *(arc.target for arc in routes.paths.checkpoints)}
     choices: dict[Key, list[Key]] = {
-        ("fork", state): [END] if state in routes.starts else []
+        ("fork", state): [END] if state in last_stops else []
         for state in routes.order
         if state in routes.unwinds
     }

@@ -10,6 +10,7 @@ from sagafsm.definition.graph import Arc
 
 LONGEST_TEXT = 300
 WIDTH = 34
+_CHANGED_COPY = re.compile(r"(?:\w+\.)?(?:evolve|replace)\(\w+, (\w+=.*)\)")
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 
@@ -63,7 +64,20 @@ def items(part: Transition) -> str | None:
 
 
 def update(move: Transition) -> str | None:
-    return f"data becomes {describe_function(move.update)}" if move.update else None
+    """What a move does to the data. Of a changed copy, only the changes are told."""
+    if move.update is None:
+        return None
+    text = describe_function(move.update)
+    copy = _CHANGED_COPY.fullmatch(text)
+    return f"sets {copy[1]}" if copy else f"updates: {text}"
+
+
+def finality(transition: Transition) -> list[str]:
+    """What cannot be undone once the transition is taken."""
+    if transition.checkpoint:
+        pivot = ["pivot"] if transition.pivot else []
+        return [", ".join([*pivot, "checkpoint"]) + ":", "all up to here is final"]
+    return ["pivot: no way back"] if transition.pivot else []
 
 
 def interruptible(part: Transition) -> str | None:

@@ -186,7 +186,16 @@ class Geometry:
             if source.column < 0 or target.column < 0:  # It may have to pass between the rows.
                 for row in {source.row - 1, source.row, target.row - 1} & down.keys():
                     down[row] = max(down[row], 42)
+        if -1 in across:
+            across[-1] += max(map(self._room_for_loop, arrows), default=0)
         return across, down
+
+    def _room_for_loop(self, arrow: Arrow) -> float:
+        """A loop on the happy path runs up beside a branch, and must keep off its labels."""
+        source, target = arrow.source, arrow.target
+        rows = range(target.row + 1, source.row) if source.column == target.column == 0 else ()
+        passes_a_branch = any((row, -1) in self.cells for row in rows)
+        return text_size(arrow.lines, LABEL_SIZE)[0] if passes_a_branch else 0
 
 
 def _spread(

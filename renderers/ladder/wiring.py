@@ -199,7 +199,10 @@ class _Grid:
                 continue
             came_from[spot, heading] = before
             self.tries += 1
-            if before and (spot in joins or self.owners.get(spot) is target):
+            point = self.xs[spot[0]], self.ys[spot[1]]
+            # A line that joined another so soon would leave no room for its label.
+            is_cramped = bool(arrow.lines) and room.meets(Rect(*point, *point))
+            if before and ((spot in joins and not is_cramped) or self.owners.get(spot) is target):
                 spots = [spot]
                 while before:
                     spots.append(before[0])
@@ -213,10 +216,9 @@ class _Grid:
                 if (spot, after) in shared:
                     price = self._distance(spot, after)
                 if turn != heading:
-                    point = self.xs[spot[0]], self.ys[spot[1]]
                     leaves_a_fan = before is not None and (before[0], spot) in shared
                     price += _BEND + _OVERLAP * (spot in self.used and not leaves_a_fan)
-                    price += _CRAMPED * bool(arrow.lines and room.meets(Rect(*point, *point)))
+                    price += _CRAMPED * is_cramped
                 price += cost
                 entry = price + estimate(after), price, after, turn, (spot, heading)
                 heapq.heappush(queue, entry)

@@ -17,7 +17,8 @@ succeeded, the instance moves to the next state.
 When a call fails for good, or on a cancel or the deadline, the instance *unwinds*. It goes back
 along its path, last visit first, and sends a *compensation* for each call that succeeded or may
 have. A compensation is a call too. Once the *pivot* has succeeded there is no way back, so the
-instance can only go on.
+instance can only go on. A *checkpoint* makes the path up to it final: the instance is then before a
+pivot again, and unwinding stops there.
 
     new --> forward --> completed        A parent can send a completed child back,
                |            |            so that it unwinds after all.
@@ -75,7 +76,9 @@ Where things are decided
     failures            Whether a call is tried again, given up, or makes the saga stuck
     late_success        What happens when a step lands after the saga gave it up
     unwind              The way back
+    checkpoints         Where that way ends, and `forgetting` what lies behind it
     cancelling          A cancel or the deadline, also during the pivot
+    pivots              The race between a parent's cancel and its child's pivot
     operators           Retry, resolve and abandon; `actions` lists those that apply now
     children, reports   What a parent and its children tell each other
     status              What all of this adds up to for a reader

@@ -6,7 +6,7 @@ count, and `late_success` once a step turns out to have landed after it was give
 
 from msgspec.structs import replace
 
-from sagafsm.core import OPEN, addressing, failures, late_success
+from sagafsm.core import OPEN, addressing, failures, forgetting, late_success
 from sagafsm.core.decision import Decision
 from sagafsm.core.events import Answer
 from sagafsm.core.records import BY_AN_OPERATOR, CallRecord
@@ -14,6 +14,9 @@ from sagafsm.messages import Outcome
 
 
 def receive(decision: Decision, answer: Answer) -> None:
+    if decision.head.checkpoint and forgetting.is_old_news(decision, answer):
+        decision.remark = "The call was settled before a checkpoint, so nothing changed."
+        return
     if isinstance(answer.call, int):
         call = decision.machine.calls[answer.call]
     else:

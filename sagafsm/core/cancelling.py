@@ -4,11 +4,13 @@ The pivot is what makes this hard. From its first attempt until it definitely fa
 yet succeed, so nobody knows whether the saga can still be undone. A cancel is then refused, and a
 deadline waits for the outcome. So that a cancel which is already in the store can win that race, a
 runner that is not busy reads its requests once more before it sends a pivot.
+
+If the pivot is a child, a cancel reaches it until its own pivot is under way. `pivots` has how.
 """
 
 from collections.abc import Callable
 
-from sagafsm.core import children, failures, unwind
+from sagafsm.core import children, failures, pivots, unwind
 from sagafsm.core.causes import StoredCause
 from sagafsm.core.decision import Decision, Refusal
 from sagafsm.core.events import Cancel, Recall
@@ -42,7 +44,12 @@ def why_not_cancel(
         return f"it is {head.phase}"
     if head.pivoted:
         return "it has passed its pivot"
-    if _pivot_is_under_way(definition, machine, is_unsent):
+    child = pivots.child_that_asks(definition, machine)
+    if child and child.pivot_request and (child.state != "done" or head.cancelled):
+        is_too_late = pivots.is_allowed(child.pivot_request)
+    else:
+        is_too_late = _pivot_is_under_way(definition, machine, is_unsent)
+    if is_too_late:
         state = "in doubt" if machine.blocked else "under way"
         return f"its pivot '{machine.current_visit.transition}' is {state}"
     return None
@@ -86,7 +93,7 @@ def _pivot_is_under_way(
 
 def _has_gone_out(call: CallRecord, is_unsent: Callable[[int], bool]) -> bool:
     latest_still_waits = call.state == "sent" and is_unsent(call.number)
-    return call.attempt > (1 if latest_still_waits else 0)
+    return call.state == "done" or call.attempt > (1 if latest_still_waits else 0)
 
 
 def _stop(decision: Decision, cause: StoredCause, *, lifts_fault: bool) -> None:

@@ -8,7 +8,7 @@ from sagafsm.core import keys
 from sagafsm.core.decision import Decision, SendRequest, Spawn
 from sagafsm.core.events import ChildReport, Recall, Request
 from sagafsm.core.machine import Machine
-from sagafsm.core.records import CallRecord, Head, Parent
+from sagafsm.core.records import CallRecord, Head, Parent, PivotRequest
 from sagafsm.definition import Transition
 
 CHILD_STUCK = "child_stuck"
@@ -40,6 +40,8 @@ def _start(decision: Decision, step: CallRecord) -> None:
         deadline=head.deadline if _inherits_the_deadline(transition) else None,
         may_recall=not (is_alone and (transition.pivot or head.pivoted)),
     )
+    asks = will_ask(head, transition)
+    step.pivot_request = PivotRequest() if asks else None
     child = Machine(
         id=id_of(machine, step),
         uid=keys.child_uid(machine.uid, step.number, step.attempt),
@@ -49,10 +51,18 @@ def _start(decision: Decision, step: CallRecord) -> None:
             parent=parent,
             traceparent=head.traceparent,
             tracestate=head.tracestate,
+            pivot_request=PivotRequest() if asks else None,
         ),
         input=machine.values[step.payload],
     )
     decision.effects.append(Spawn(transition.child, child))
+
+
+def will_ask(head: Head, transition: Transition) -> bool:
+    """Whether the transition is a pivot whose child a cancel can reach. See `pivots`."""
+    if transition.child is None or not (transition.pivot and transition.undo) or head.pivoted:
+        return False
+    return head.parent is None or head.pivot_request is not None
 
 
 def recall(decision: Decision, step: CallRecord) -> None:
@@ -71,7 +81,8 @@ def report_to_parent(decision: Decision) -> None:
     if parent := head.parent:
         has_completed = head.status == "completed"
         data = decision.machine.data if has_completed else None
-        report = ChildReport(parent.call, parent.attempt, head.status, data, head.cause)
+        count = head.pivot_request.count if head.pivot_request else 0
+        report = ChildReport(parent.call, parent.attempt, head.status, data, head.cause, count)
         happened = head.entered if has_completed or head.status == "compensated" else decision.time
         decision.effects.append(SendRequest(parent.id, report, happened))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from sagafsm import limits
 from sagafsm.core.causes import StoredCause
 from sagafsm.core.events import Request
 from sagafsm.core.lines import InLine, RoomInLine
@@ -71,6 +72,7 @@ class Decision:
         "machine",
         "next_participant",
         "now",
+        "paused_at",
         "payload_faults",
         "reachable",
         "refusal",
@@ -94,6 +96,8 @@ class Decision:
         self.now, self.reachable, self.is_unsent, self.room = now, reachable, is_unsent, room
         self.time = machine.head.entered
         """The time of what is being decided. After an outage, it lies before `now`."""
+        self.paused_at = machine.path_length
+        """The length of the path when the instance last had to wait for anything."""
         self.payload_faults: dict[tuple[int, str], SagaFault] = {}
         """Shared payloads that could not be made, so that each item need not try again."""
 
@@ -116,6 +120,15 @@ class Decision:
         self.remark: str | None = None
         """What the sender of an accepted request should know."""
 
+    @property
+    def is_at_the_limit(self) -> bool:
+        """Whether the instance may take no further transition.
+
+        The count begins anew at a checkpoint, unless that is in a loop which never waits.
+        """
+        excess = self.machine.path_length - limits.PATH_LENGTH
+        return excess >= 0 and excess >= min(self.head.final_visits, self.paused_at)
+
     def transition_of(self, call: CallRecord) -> Transition:
         """The step that the call runs or undoes. In a parallel block, that is the member."""
         return self.definition.named[call.transition]
@@ -129,7 +142,7 @@ class Decision:
         That need not be the news that is read last.
         """
         head, visit = self.head, self.machine.path[call.visit]
-        is_in_current_batch = visit.call_count > 1 and visit is self.machine.path[-1]
+        is_in_current_batch = visit.call_count > 1 and visit.index + 1 == self.machine.path_length
         if is_in_current_batch and head.in_transition and not call.is_settled:
             head.last_settled = max(head.last_settled or self.time, self.time)
 

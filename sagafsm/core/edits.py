@@ -21,6 +21,15 @@ _ANY_OTHER_REASON = ""
 
 
 @attrs.frozen
+class Turn:
+    """An instance's path since its last checkpoint, or since its start."""
+
+    checkpoint: str | None
+    taken: frozenset[str] = frozenset()
+    """The transitions that it has taken since."""
+
+
+@attrs.frozen
 class Position:
     """Where an instance stands, and what it has done that it may have to finish or undo."""
 
@@ -40,6 +49,8 @@ class Position:
     """The timer that is set."""
     signals: frozenset[str] = frozenset()
     """The names of the signals that are held."""
+    turn: Turn | None = None
+    """None where checkpoints do not come into it."""
 
 
 @attrs.frozen(order=True)
@@ -114,6 +125,8 @@ def _changed_place(paths: Paths, position: Position) -> Iterator[Breach]:
     if position.pivoted is not None and state not in same_side:
         side = "before" if position.pivoted else "after"
         yield Breach(f"has state '{state}' only {side} the pivot")
+    if position.turn:
+        yield from _changed_checkpoints(paths, state, position.turn)
     if position.may_be_recalled and paths.after:
         yield Breach("has a pivot, though the parent can still unwind")
     exits = {transition.name: transition for transition in definition.exits[state]}
@@ -128,6 +141,20 @@ def _changed_place(paths: Paths, position: Position) -> Iterator[Breach]:
         yield Breach(f"wait '{name}'", is_missing=True, can_wait=True)
 
 
+def _changed_checkpoints(paths: Paths, state: str, turn: Turn) -> Iterator[Breach]:
+    """The definition must agree with the instance about what is final, and what can be undone."""
+    definition = paths.definition
+    for name in turn.taken & definition.checkpoints:
+        yield Breach(f"makes '{name}' a checkpoint")
+    if turn.checkpoint is None:
+        if state in paths.after_a_checkpoint - paths.before_any_checkpoint:
+            yield Breach(f"has state '{state}' only after a checkpoint")
+    elif turn.checkpoint in definition.named.keys() - definition.checkpoints:
+        yield Breach(f"makes '{turn.checkpoint}' no longer a checkpoint")
+    elif state not in paths.after_a_checkpoint:
+        yield Breach(f"has no checkpoint before state '{state}'")
+
+
 def _would_unwind_past_the_pivot(position: Position, transition: Transition) -> bool:
     """Whether the instance has begun to fall back, on a route that the transition lacks."""
     failure = position.failure
@@ -140,6 +167,8 @@ def breaches_for(paths: Paths, machine: Machine, original: Definition | None) ->
     Release 0.1.0 stored no terms. Its calls are taken to have had those of `original`.
     """
     position = _position_with_all_terms(machine, original)
+    if not machine.head.holder and (paths.definition.checkpoints or machine.head.checkpoint):
+        position = attrs.evolve(position, turn=_turn_of(machine))
     found = breaches(paths, position)
     if not found or machine.head.holder:
         return found
@@ -149,6 +178,7 @@ def breaches_for(paths: Paths, machine: Machine, original: Definition | None) ->
     terms = frozenset(each for each in position.terms if each.name in names)
     found = breaches(paths, attrs.evolve(position, terms=terms))
     late = {call.transition for call in machine.calls.values() if _may_land_late(machine, call)}
+    late.update(machine.head.checkpoint.may_land_late if machine.head.checkpoint else ())
     for each in position.terms - terms:
         if each.name in late and each.kind == "step":
             # No gate looks at an instance that has ended, so it cannot hold a release to this.
@@ -159,10 +189,22 @@ def breaches_for(paths: Paths, machine: Machine, original: Definition | None) ->
     return found
 
 
+def _turn_of(machine: Machine) -> Turn:
+    checkpoint = machine.head.checkpoint
+    passed = _live_visits(machine)[: -1 if machine.head.in_transition else None]
+    taken = frozenset(visit.transition for visit in passed if not visit.failure)
+    return Turn(checkpoint.transition if checkpoint else None, taken)
+
+
+def _live_visits(machine: Machine) -> list[Visit]:
+    """The visits since the last checkpoint that have not been undone."""
+    head = machine.head
+    return [machine.path[index] for index in range(head.final_visits, head.live_visits)]
+
+
 def _may_land_late(machine: Machine, call: CallRecord) -> bool:
     """Whether it is a step that was given up, with an attempt whose success may yet be heard."""
-    accounted_for = max(len(call.successes), call.harmless_through_attempt)
-    return call.is_step and call.attempt > accounted_for and _was_given_up(machine, call)
+    return call.is_step and call.has_unheard_attempts and _was_given_up(machine, call)
 
 
 def _was_given_up(machine: Machine, call: CallRecord) -> bool:
@@ -219,8 +261,8 @@ def _visits_that_matter(machine: Machine) -> list[Visit]:
     # A parent can send a completed child back. Any other instance that has ended stays so.
     has_ended = head.phase in ("compensated", "abandoned")
     if not (head.pivoted or has_ended or (head.phase == "completed" and not head.parent)):
-        return machine.path[: head.live_visits]
-    return machine.path[-1:] if head.in_transition else []
+        return _live_visits(machine)
+    return [machine.current_visit] if head.in_transition else []
 
 
 def every_position(paths: Paths) -> Iterator[Position]:
@@ -237,20 +279,36 @@ def every_position(paths: Paths) -> Iterator[Position]:
                 yield position
                 for reason, _ in transition.otherwise:
                     yield attrs.evolve(position, failure=reason or _ANY_OTHER_REASON)
+    yield from _every_turn(paths)
+
+
+def _every_turn(paths: Paths) -> Iterator[Position]:
+    for state in sorted(paths.before_any_checkpoint):
+        yield Position(state, pivoted=None, turn=Turn(None))
+    for arc in paths.checkpoints:
+        for state in sorted(paths.reached_from([arc.target])):
+            yield Position(state, pivoted=None, turn=Turn(arc.transition.name))
+    last = paths.checkpoints[0].transition.name if paths.checkpoints else None
+    for arc in paths.arcs:
+        if not (arc.failed or arc.is_checkpoint):
+            checkpoint = None if arc.source in paths.before_any_checkpoint else last
+            turn = Turn(checkpoint, frozenset([arc.transition.name]))
+            yield Position(arc.target, pivoted=None, turn=turn)
 
 
 def _taking(
     definition: Definition, state: str, transition: Transition, *, pivoted: bool
 ) -> Position:
+    """A child can also stand in a pivot that makes no call, while it waits for its parent."""
     name = transition.name
     return Position(
         state,
         pivoted=pivoted,
-        leaving=name if transition.makes_calls else None,
+        leaving=name if transition.makes_calls or transition.pivot else None,
         terms=frozenset(
             definition.terms_of[part.name]
             for part in transition.parts
-            if part.makes_calls or part.compensation
+            if part.makes_calls or part.compensation or part.pivot
         ),
         timer=name if transition.is_timer else None,
         signals=frozenset([name] if transition.kind == "wait" else []),

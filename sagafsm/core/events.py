@@ -110,13 +110,22 @@ class ChildReport(_Trigger, frozen=True, tag="report"):
     status: Status
     data: str | None = None
     cause: StoredCause | None = None
+    pivot_request: int = 0
+    """The count of its requests to pivot. A change in that is reported too."""
+
+
+class MayPivot(_Trigger, frozen=True, tag="may_pivot"):
+    """From a parent: it has not been cancelled, and will not be while this request stands."""
+
+    count: int
 
 
 class Review(_Trigger, frozen=True, tag="review"):
     """From a release that has new timers or waits: be claimed, so that they can apply."""
 
 
-Request = Answer | Signal | Cancel | TryAgain | Resolve | Abandon | Recall | ChildReport | Review
+_FromPeople = Answer | Signal | Cancel | TryAgain | Resolve | Abandon
+Request = _FromPeople | Recall | ChildReport | MayPivot | Review
 
 
 class Stored(_Trigger, frozen=True, tag="stored"):

@@ -175,8 +175,8 @@ def crashed(decision: Decision) -> None:
 
 def interrupted(decision: Decision, event: Interrupted) -> None:
     """A shutdown or the like uses up no attempt, but one that has gone out is in doubt."""
-    call = decision.machine.calls[event.call]
-    if call.state != "sent" or call.attempt != event.attempt:
+    call = decision.machine.calls.get(event.call)
+    if call is None or call.state != "sent" or call.attempt != event.attempt:
         return
     if event.dispatched:
         decision.record_call("doubt", call, call.attempt, reason=event.reason)

@@ -1,7 +1,7 @@
 """The way forward: choosing a transition, making its calls, and moving to the next state."""
 
 from sagafsm import limits
-from sagafsm.core import payloads, results, signals, timers, unwind
+from sagafsm.core import checkpoints, children, payloads, pivots, results, signals, timers, unwind
 from sagafsm.core.causes import StoredCause
 from sagafsm.core.decision import Decision, SagaFault
 from sagafsm.core.functions import guard_passes, updated_data
@@ -66,11 +66,15 @@ def finish_transition(decision: Decision) -> bool:
         return False
     if head.last_settled is not None:
         decision.time = max(decision.time, head.last_settled)
-    visit = machine.path[-1]
+    visit = machine.current_visit
     transition = decision.definition.named[visit.transition]
     if head.cancelled:
         unwind.begin(decision)
     elif visit.failure is None:
+        if transition.pivot and pivots.must_wait(head, transition):
+            return False
+        if updated := updated_data(decision, transition):
+            head.data = machine.keep(updated)
         _keep_results(decision, visit, transition)
         head.in_transition = False
         _move(decision, transition)
@@ -94,17 +98,23 @@ def take_without_calls(
     """Take a move, a timer or a wait. `data` is the new data, if a signal has changed it."""
     machine, head = decision.machine, decision.head
     data = data or updated_data(decision, transition)
-    visit = _add_visit(decision, transition, 1 if transition.compensation else 0)
-    if transition.compensation:
-        # It makes no call, but unwinding looks for calls to undo, so one stands in as done.
+    must_ask = pivots.must_ask(head, transition)
+    has_stand_in = must_ask or transition.compensation is not None
+    visit = _add_visit(decision, transition, int(has_stand_in))
+    if has_stand_in:
+        # It makes no call, but unwinding and `finish_transition` look for calls, so one stands in.
         stand_in = CallRecord(visit.first_call, transition.name, visit.index, head.data, "done")
         stand_in.result = signal_payload
         machine.add_call(stand_in)
         machine.add_terms(decision.definition.terms_of[transition.name])
-    if data is not None:
-        head.data = machine.keep(data)
     if not transition.is_immediate:
         head.cause = None  # The saga has got over any failure that `otherwise` dealt with.
+    if must_ask:
+        head.in_transition, head.timer = True, None
+        decision.record("at_pivot", transition.name)
+        return
+    if data is not None:
+        head.data = machine.keep(data)
     _move(decision, transition)
 
 
@@ -113,7 +123,11 @@ def _arrive_in_final_state(decision: Decision) -> bool:
     if decision.definition.nodes[head.state].abort:
         head.abort_state = head.state
         if head.cause is None:
-            head.cause = StoredCause(machine.current_visit.transition, "abort", head.state)
+            is_at_a_checkpoint = head.live_visits == head.final_visits
+            last = (
+                head.checkpoint if head.checkpoint and is_at_a_checkpoint else machine.current_visit
+            )
+            head.cause = StoredCause(last.transition, "abort", head.state)
         unwind.begin(decision)
         return True
     if not machine.open_compensations:  # The undo of a late success may still be out.
@@ -139,10 +153,12 @@ def _make_calls(decision: Decision, transition: Transition) -> None:
         index = head.data if payload is payloads.THE_DATA else machine.keep(payload)
         machine.add_call(CallRecord(number, name, visit.index, index))
         machine.add_terms(decision.definition.terms_of[name])
+    if pivots.must_ask(head, transition) and not children.will_ask(head, transition):
+        decision.record("at_pivot", transition.name)
 
 
 def _add_visit(decision: Decision, transition: Transition, call_count: int) -> Visit:
-    if len(decision.machine.path) >= limits.PATH_LENGTH:
+    if decision.is_at_the_limit:
         details = f"the instance has taken {limits.PATH_LENGTH:,} transitions, which is the limit"
         raise SagaFault(transition.name, "path_too_long", details)
     return decision.machine.add_visit(transition.name, call_count)
@@ -166,9 +182,17 @@ def _keep_results(decision: Decision, visit: Visit, transition: Transition) -> N
 def _move(decision: Decision, transition: Transition) -> None:
     head = decision.head
     if transition.pivot:
+        if head.deadline is not None and decision.definition.checkpoints:
+            head.suspended_deadline = head.deadline
         head.pivoted, head.deadline = True, None
+    if transition.checkpoint:
+        checkpoints.take(decision, transition)
     _enter(decision, transition.target(head.state))
-    decision.record("moved", transition.name)
+    decision.record(
+        "moved", transition.name, reason=checkpoints.REASON if transition.checkpoint else None
+    )
+    if transition.checkpoint:
+        checkpoints.resume_deadline(decision)
 
 
 def _enter(decision: Decision, state: str) -> None:
@@ -177,3 +201,5 @@ def _enter(decision: Decision, state: str) -> None:
     head.timer = head.last_settled = None
     if state in decision.definition.timer_origins:
         head.first_entered = {state: decision.time} | (head.first_entered or {})
+        if checkpoints.restarts_timers(head, state):
+            head.first_entered[state] = decision.time

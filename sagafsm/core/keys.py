@@ -53,6 +53,14 @@ def ancestors(uid: str) -> list[str]:
     return ["-".join(parts[:length]) for length in range(1, len(parts))]
 
 
+def descends_from_a_call(uid: str, ancestor_uid: str, *, up_to: int) -> bool:
+    """Whether the instance descends from one of the ancestor's calls up to this number."""
+    if not uid.startswith(f"{ancestor_uid}-"):
+        return False
+    child_number, _, _ = uid.removeprefix(f"{ancestor_uid}-").partition("-")
+    return int(child_number.partition("r")[0]) <= up_to
+
+
 def child_id(id: str, transition: str, number: int, attempt: int) -> str:
     return f"{id}#{transition}.{_child_number(number, attempt)}"
 

@@ -35,6 +35,9 @@ def undo(decision: Decision, step: CallRecord) -> None:
     elif compensation := machine.compensation_of(step):
         compensation.stale_through_attempt = compensation.attempt
         compensation.attempts_charged = 0
-        machine.set_state(compensation, "queued")
+        if compensation.state == "backoff":  # Its participant may have asked for this pause.
+            machine.call_changed(compensation)
+        else:
+            machine.set_state(compensation, "queued")
     elif transition.can_be_undone:
         machine.add_compensation(step, decision.definition.terms_of[step.transition])

@@ -14,9 +14,11 @@ from sagafsm.core.records import (
     INPUT,
     CallRecord,
     Entry,
+    Excerpt,
     Head,
     HeldSignal,
     Page,
+    Restatement,
     ValueIndex,
     Visit,
     counterpart,
@@ -38,11 +40,11 @@ class Machine:
         "_alarms",
         "_expiries",
         "_held_by_name",
-        "_saved_values",
         "_unsaved_calls",
         "_unsaved_retired_terms",
         "_unsaved_signals",
         "_unsaved_terms",
+        "_unsaved_values",
         "_unsaved_visits",
         "begun_counts",
         "blocked",
@@ -52,11 +54,13 @@ class Machine:
         "head",
         "held_signals",
         "id",
+        "is_due_to_forget",
         "last_call",
         "last_signal",
         "open_compensations",
         "open_steps",
         "path",
+        "path_length",
         "queued",
         "sent_count",
         "stuck_children",
@@ -64,15 +68,23 @@ class Machine:
         "uid",
         "unsaved_history",
         "value_bytes",
+        "value_count",
         "values",
     )
 
     def __init__(self, id: str, uid: str, created: float, head: Head, input: str) -> None:
         self.id, self.uid, self.created, self.head = id, uid, created, head
-        self.values = [input]
+        self._empty(input)
+
+    def _empty(self, input: str) -> None:
+        self.values = {INPUT: input}
         """The JSON text of all data, payloads and results. Records refer to them by index."""
         self.value_bytes = len(input)
-        self.path: list[Visit] = []
+        self.path: dict[int, Visit] = {}
+        """Visits by index. Those behind a checkpoint may be forgotten, with calls and values."""
+        self.path_length, self.value_count = 0, 1
+        """These count the forgotten ones too."""
+        self.is_due_to_forget = False
         self.calls: dict[int, CallRecord] = {}
         self.held_signals: dict[int, HeldSignal] = {}
         self.terms: set[Terms] = set()
@@ -95,7 +107,7 @@ class Machine:
         self._expiries: list[tuple[float, int]] = []
 
         self.unsaved_history: list[Entry] = []
-        self._saved_values = 1
+        self._unsaved_values: list[str] = []
         self._unsaved_calls: dict[int, CallRecord] = {}
         self._unsaved_visits: dict[int, Visit] = {}
         self._unsaved_terms: list[Terms] = []
@@ -109,10 +121,15 @@ class Machine:
         calls: dict[int, CallRecord] = {}
         signals: dict[int, HeldSignal] = {}
         for page in pages:
+            if page.restatement:
+                self._begin_with(page.restatement)
+                calls, signals = {}, {}
+                continue
             for value in page.values:
                 self.keep(value)
             for visit in page.visits:
-                self.path[visit.index : visit.index + 1] = [visit]
+                self.path[visit.index] = visit
+                self.path_length = max(self.path_length, visit.index + 1)
                 self.first_data.setdefault(visit.transition, visit.data)
             self.terms.difference_update(page.retired_terms)
             self.terms.update(page.terms)
@@ -129,6 +146,22 @@ class Machine:
             self.hold(signal)
         self.take_page()  # All of this is saved already.
 
+    def _begin_with(self, restatement: Restatement) -> None:
+        self._empty(self.input)
+        self.path_length, self.value_count = restatement.path_length, restatement.value_count
+        self.last_call, self.last_signal = restatement.last_call, restatement.last_signal
+        self.terms, self.first_data = set(restatement.terms), dict(restatement.first_data)
+        self.add_excerpt(restatement.excerpt)
+        for signal in restatement.signals:
+            self.hold(signal)
+
+    def add_excerpt(self, excerpt: Excerpt) -> None:
+        self.value_bytes += sum(map(len, excerpt.values.values()))
+        self.values |= excerpt.values
+        self.path |= {visit.index: visit for visit in excerpt.visits}
+        for call in excerpt.calls:
+            self.add_call(call)
+
     def take_page(self) -> Page:
         """What has changed since the last page. Encode it before the next event changes more."""
         calls, visits = list(self._unsaved_calls.values()), list(self._unsaved_visits.values())
@@ -136,9 +169,8 @@ class Machine:
         self.unsaved_history = []
         self._unsaved_calls.clear()
         self._unsaved_visits.clear()
-        if len(self.values) > self._saved_values:
-            page.values = self.values[self._saved_values :]
-            self._saved_values = len(self.values)
+        if self._unsaved_values:
+            page.values, self._unsaved_values = self._unsaved_values, []
         if self._unsaved_signals:
             page.signals = list(self._unsaved_signals.values())
             self._unsaved_signals.clear()
@@ -159,9 +191,11 @@ class Machine:
         return self.values[self.head.data]
 
     def keep(self, value: str) -> ValueIndex:
-        self.values.append(value)
+        index = self.value_count
+        self.values[index], self.value_count = value, index + 1
+        self._unsaved_values.append(value)
         self.value_bytes += len(value)
-        return len(self.values) - 1
+        return index
 
     # The path
 
@@ -171,11 +205,11 @@ class Machine:
         return self.path[self.head.live_visits - 1]
 
     def add_visit(self, transition: str, call_count: int) -> Visit:
-        head, index = self.head, len(self.path)
+        head, index = self.head, self.path_length
         visit = Visit(index, transition, head.state, head.data, self.last_call + 1, call_count)
-        self.path.append(visit)
+        self.path[index] = visit
         self.first_data.setdefault(transition, head.data)
-        head.live_visits = index + 1
+        head.live_visits = self.path_length = index + 1
         self._unsaved_visits[index] = visit
         return visit
 

@@ -28,6 +28,7 @@ EntryKind = Literal[
     "withdrawn",
     "gave_up",
     "late_success",
+    "at_pivot",
     "moved",
     "otherwise",
     "unwinding",
@@ -46,7 +47,7 @@ EntryKind = Literal[
 ]
 
 ValueIndex = int
-"""A place in `Machine.values`, which holds the JSON text of all data, payloads and results."""
+"""A key of `Machine.values`, which holds the JSON text of all data, payloads and results."""
 INPUT: Final = 0
 """The index of the instance's input."""
 
@@ -83,6 +84,27 @@ class Parent(Record):
     """The parent's deadline, which holds for the child too unless the child is its pivot."""
     may_recall: bool = False
     """The parent may ask it to undo itself. Release 0.1.0 did not say."""
+
+
+class PivotRequest(Record):
+    """What a child and its parent each know of the child's request to pivot. See `pivots`."""
+
+    count: int = 0
+    allowed: int = 0
+
+
+class Checkpoint(Record):
+    """The last checkpoint that an instance has passed."""
+
+    transition: str
+    path_length: int
+    last_call: int
+    given_up: dict[str, int] = {}
+    """By step, the number of its last call that was given up, before this or an earlier one."""
+    may_land_late: list[str] = []
+    """Those of the steps of which some attempt could still succeed."""
+    earlier_origins: list[str] = []
+    """The states in `Head.first_entered` that the instance has not entered since."""
 
 
 class Head(Record):
@@ -129,6 +151,18 @@ class Head(Record):
     """The latest time at which a call of the current batch settled."""
     data_with_defaults: ValueIndex | None = None
     """The data as it was when a release last added fields to it. Older data lacks them."""
+    pivot_request: PivotRequest | None = None
+    """Only in a child that must ask its parent before its own pivot."""
+    checkpoint: Checkpoint | None = None
+    suspended_deadline: float | None = None
+    """The deadline while the instance is past a pivot, if a checkpoint can bring it back."""
+    restated_at: int = 0
+    """The revision of the last page that has a `Restatement`. No earlier one need be loaded."""
+
+    @property
+    def final_visits(self) -> int:
+        """How many visits of the path lie behind a checkpoint."""
+        return self.checkpoint.path_length if self.checkpoint else 0
 
     @property
     def is_among_peers(self) -> bool:
@@ -193,6 +227,8 @@ class CallRecord(Record):
     crashes: int = 0
     """How many attempts in a row were out when their runner died."""
     runs_alone: bool = False
+    pivot_request: PivotRequest | None = None
+    """Only if the call's child must ask before its own pivot."""
 
     @property
     def is_step(self) -> bool:
@@ -210,6 +246,11 @@ class CallRecord(Record):
     @property
     def may_have_had_effect(self) -> bool:
         return self.state == "done" or self.doubt
+
+    @property
+    def has_unheard_attempts(self) -> bool:
+        """Whether it has an attempt whose success may yet be heard."""
+        return self.attempt > max(len(self.successes), self.harmless_through_attempt)
 
 
 class HeldSignal(Record):
@@ -242,6 +283,27 @@ class Entry(Record):
     """A rejection that cleared the call's doubt."""
 
 
+class Excerpt(Record):
+    """Some visits, with their calls and the values that both refer to."""
+
+    visits: list[Visit]
+    calls: list[CallRecord]
+    values: dict[ValueIndex, str]
+
+
+class Restatement(Record):
+    """All of an instance that still matters after a checkpoint. See `forgetting`."""
+
+    excerpt: Excerpt
+    signals: list[HeldSignal]
+    terms: list[Terms]
+    first_data: dict[str, ValueIndex]
+    path_length: int
+    value_count: int
+    last_call: int
+    last_signal: int
+
+
 class Page(Record):
     """What one commit adds to an instance's journal. A later record replaces an earlier one."""
 
@@ -254,3 +316,5 @@ class Page(Record):
     """Those under which the instance has made a call for the first time."""
     retired_terms: list[Terms] = []
     """Those that an edit has changed, and on which the instance had ceased to depend."""
+    restatement: Restatement | None = None
+    """It stands for this page and all before it, apart from their history."""

@@ -1,6 +1,6 @@
 """What a child's change of status means for its parent's call."""
 
-from sagafsm.core import answers, children, failures
+from sagafsm.core import answers, children, failures, pivots
 from sagafsm.core.causes import StoredCause
 from sagafsm.core.children import CHILD_ABANDONED, CHILD_STUCK
 from sagafsm.core.decision import Decision
@@ -9,7 +9,9 @@ from sagafsm.messages import Outcome
 
 
 def receive(decision: Decision, report: ChildReport) -> None:
-    machine = decision.machine
+    machine, checkpoint = decision.machine, decision.head.checkpoint
+    if checkpoint and report.call <= checkpoint.last_call:
+        return  # The child's work is final. If a late step makes it stuck, it is stuck alone.
     step = machine.calls[report.call]
     was_replaced = report.attempt != step.attempt
     if was_replaced or decision.head.phase == "abandoned":
@@ -17,6 +19,7 @@ def receive(decision: Decision, report: ChildReport) -> None:
     child_id, is_stuck = children.id_of(machine, step), report.status == "stuck"
     why = StoredCause(step.transition, CHILD_STUCK, child_id) if is_stuck else None
     machine.set_child_stuck(step, why)
+    pivots.hear(decision, step, report.pivot_request)
 
     call = machine.compensation_of(step) or step
     if call.state != "pending":

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sagafsm.core import children, lines, payloads
+from sagafsm.core import children, lines, payloads, pivots
 from sagafsm.core.decision import Decision, SagaFault
 from sagafsm.core.keys import call_key
 from sagafsm.core.records import CallRecord
@@ -19,6 +19,8 @@ def send_queued(decision: Decision, *, steps_too: bool) -> None:
         if not undoing and (machine.is_stuck or not steps_too):
             continue
         transition = decision.definition.named[name]
+        if transition.pivot and not undoing and _awaits_its_parent(decision, transition):
+            continue
         spec = transition.spec(undoing=undoing)
         while waiting and machine.begun_counts.get(group, 0) < transition.limit:
             if waiting[0].state != "queued":  # It has been settled while it waited.
@@ -40,6 +42,11 @@ def send_queued(decision: Decision, *, steps_too: bool) -> None:
     if decision.in_line:
         # A peer that handed the instance over now would get it straight back.
         decision.next_participant = None
+
+
+def _awaits_its_parent(decision: Decision, pivot: Transition) -> bool:
+    """A child that will itself ask in time can start at once."""
+    return pivots.must_wait(decision.head, pivot) and not children.will_ask(decision.head, pivot)
 
 
 def _wait_in_line(

@@ -50,7 +50,7 @@ def receive(decision: Decision, signal: Signal) -> None:
         payload=machine.keep(signal.payload),
         sent=signal.sent,
         expires=expires,
-        path_length=len(machine.path),
+        path_length=machine.path_length,
     )
     machine.hold(held)
     decision.record("signal", signal.name)
@@ -79,7 +79,7 @@ def take(decision: Decision, waits: list[Transition]) -> Taken | None:
             _discard(decision, signal, _NOT_THIS_VISIT)
         elif _was_sent_too_late(decision.head, signal):
             return None  # It stays held, because a later wait may take it.
-        elif len(machine.path) >= limits.PATH_LENGTH:
+        elif decision.is_at_the_limit:
             return Taken(wait, None, signal.payload)  # The instance gets stuck, and keeps it.
         else:
             try:
@@ -94,7 +94,7 @@ def take(decision: Decision, waits: list[Transition]) -> Taken | None:
 
 
 def _came_during_this_wait(machine: Machine, signal: HeldSignal) -> bool:
-    return signal.path_length == len(machine.path) and signal.sent >= machine.head.entered
+    return signal.path_length == machine.path_length and signal.sent >= machine.head.entered
 
 
 def _was_sent_too_late(head: Head, signal: HeldSignal) -> bool:

@@ -7,7 +7,7 @@ happens, each thing at its own time. `Decision.time` is how far the instance has
 
 import math
 
-from sagafsm.core import addressing, cancelling, children, failures, forward, unwind
+from sagafsm.core import addressing, cancelling, children, failures, forward, pivots, unwind
 from sagafsm.core.decision import Decision, SagaFault
 from sagafsm.core.events import Answer, ChildReport, Crashed, Request
 from sagafsm.core.records import CallRecord
@@ -25,11 +25,11 @@ def proceed(decision: Decision) -> None:
             if head.deadline_judged and head.deadline is not None:
                 cancelling.apply_deadline(decision)  # It waits for a pivot, which may have failed.
             if machine.is_stuck:
-                return
+                break
             if head.phase == "unwinding":
                 has_moved = unwind.step_back(decision)
             elif head.phase != "forward":
-                return
+                break
             elif head.in_transition:
                 has_moved = forward.finish_transition(decision)
             elif head.cancelled:
@@ -38,6 +38,8 @@ def proceed(decision: Decision) -> None:
                 has_moved = forward.leave_state(decision)
     except SagaFault as fault:
         head.fault = fault.cause
+    if head.pivot_request or decision.definition.has_a_child_as_pivot:
+        pivots.exchange(decision)
 
 
 def advance(decision: Decision, until: float, request: Request | None = None) -> None:
@@ -130,6 +132,7 @@ def _fire_timer(decision: Decision, fired_at: dict[str, float], until: float) ->
     if is_spinning:
         decision.time = max(decision.time, until)
     fired_at[name] = decision.time
+    decision.paused_at = decision.machine.path_length
     try:
         # After a deploy, a guard may pass that did not when the instance came to rest.
         if not forward.leave_state(decision):
@@ -188,7 +191,7 @@ def _may_move_on(decision: Decision, event: Answer | Crashed) -> bool:
     if event.outcome.kind == "pending":
         return False
     if isinstance(event.call, int):
-        calls = [machine.calls[event.call]]
+        calls = [machine.calls[event.call]] if event.call in machine.calls else []
     else:
         calls = addressing.matching(decision, event.call, machine.unsettled_calls())
     return any(not call.is_settled and (call.is_step or not machine.open_steps) for call in calls)

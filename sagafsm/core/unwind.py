@@ -14,11 +14,11 @@ def begin(decision: Decision) -> None:
 
 
 def step_back(decision: Decision) -> bool:
-    """Undo the last live visit, or end if there is none. False if it cannot go on now."""
+    """Undo the last live visit, or end at the start or a checkpoint. False if it must wait."""
     machine, head = decision.machine, decision.head
     if machine.open_compensations:
         return False
-    if head.live_visits == 0:
+    if head.live_visits == head.final_visits:
         head.phase, head.state = "compensated", head.abort_state or head.state
         head.entered = decision.time
         decision.record("compensated")

@@ -19,6 +19,20 @@ class Arc:
     """It is an `otherwise` route, taken on a failure for `reason`, or for any if that is None."""
     reason: str | None = None
 
+    @property
+    def is_checkpoint(self) -> bool:
+        return self.transition.checkpoint and not self.failed
+
+    @property
+    def leads_past_a_pivot(self) -> bool:
+        """Whether it is a pivot that has succeeded, and is not a checkpoint too."""
+        return self.transition.pivot and not self.failed and not self.transition.checkpoint
+
+    @property
+    def is_irreversible(self) -> bool:
+        """Whether unwinding never comes back over it."""
+        return self.is_checkpoint or self.leads_past_a_pivot
+
 
 def arcs_from(definition: Definition, source: str) -> Iterator[Arc]:
     """Every way out of a state, in the order declared."""
@@ -38,6 +52,35 @@ def reach(starts: Iterable[str], following: Mapping[str, Iterable[str]]) -> set[
                 found.add(state)
                 queue.append(state)
     return found
+
+
+def loops(arcs: list[Arc]) -> list[list[Arc]]:
+    """The arcs that lie on cycles, in groups within which each leads to every other (Kosaraju)."""
+    following = _following(arcs)
+    preceding = _following(attrs.evolve(arc, source=arc.target, target=arc.source) for arc in arcs)
+    finished: list[str] = []
+    seen: set[str] = set()
+    stack: list[tuple[str | None, Iterator[str]]] = [(None, iter(following))]
+    while stack:
+        state, ahead = stack[-1]
+        if (next_state := next((each for each in ahead if each not in seen), None)) is not None:
+            seen.add(next_state)
+            stack.append((next_state, iter(following.get(next_state, ()))))
+        else:
+            stack.pop()
+            finished += [] if state is None else [state]
+    group_of: dict[str, str] = {}
+    for first in reversed(finished):
+        queue = [first]
+        for state in queue:
+            if state not in group_of:
+                group_of[state] = first
+                queue += preceding.get(state, ())
+    groups: dict[str, list[Arc]] = {}
+    for arc in arcs:
+        if group_of[arc.source] == group_of[arc.target]:
+            groups.setdefault(group_of[arc.source], []).append(arc)
+    return list(groups.values())
 
 
 def can_repeat(definition: Definition, transition: Transition) -> bool:
@@ -70,16 +113,28 @@ class Paths:
         self.definition = definition
         self.arcs = [arc for name in definition.nodes for arc in arcs_from(definition, name)]
         starts = [state.name for state in definition.states if state.initial]
-        self._reversible = [arc for arc in self.arcs if arc.failed or not arc.transition.pivot]
-        self.before = reach(starts, _following(self._reversible))
+        self._following = _following(self.arcs)
+        reachable = reach(starts, self._following)
+        self.checkpoints = [
+            arc for arc in self.arcs if arc.is_checkpoint and arc.source in reachable
+        ]
+        """Each of these puts an instance before a pivot again."""
+        self._reversible = [arc for arc in self.arcs if not arc.is_irreversible]
+        fresh_starts = [*starts, *(arc.target for arc in self.checkpoints)]
+        self.before = reach(fresh_starts, _following(self._reversible))
         """States that an instance can be in while it can still unwind."""
         crossings = [
-            arc.target
-            for arc in self.arcs
-            if arc.source in self.before and arc.transition.pivot and not arc.failed
+            arc.target for arc in self.arcs if arc.source in self.before and arc.leads_past_a_pivot
         ]
-        self.after = reach(crossings, _following(self.arcs))
-        """States that an instance can be in once a pivot has succeeded."""
+        within_a_turn = _following(arc for arc in self.arcs if not arc.is_checkpoint)
+        self.after = reach(crossings, within_a_turn)
+        """States that an instance can be in once a pivot has succeeded, until a checkpoint."""
+        self.before_any_checkpoint = reach(starts, within_a_turn)
+        self.after_a_checkpoint = self.reached_from(arc.target for arc in self.checkpoints)
+
+    def reached_from(self, states: Iterable[str]) -> set[str]:
+        """These states and all that they lead to."""
+        return reach(states, self._following)
 
     def leading_to(self, states: Iterable[str], arcs: Iterable[Arc] | None = None) -> set[str]:
         """These states and all that lead to them, over `arcs` if given."""

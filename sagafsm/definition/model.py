@@ -103,6 +103,7 @@ class Transition:
     line: int = 0
     update: Function | None = None
     interruptible: bool = False
+    checkpoint: bool = False
 
     @property
     def is_timer(self) -> bool:
@@ -230,6 +231,15 @@ class Definition:
     @cached_property
     def takes_signals(self) -> bool:
         return bool(self.waits)
+
+    @cached_property
+    def checkpoints(self) -> frozenset[str]:
+        """The names of the transitions that are checkpoints."""
+        return frozenset(each.name for each in self.transitions if each.checkpoint)
+
+    @cached_property
+    def has_a_child_as_pivot(self) -> bool:
+        return any(each.pivot and each.child for each in self.transitions)
 
     def commands(self) -> Iterator[Transition | Compensation]:
         """The steps and compensations that this saga sends itself, without its children's."""

@@ -30,7 +30,7 @@ _DIAGRAM_SYNTAX = re.compile(r'["<>&\\`*]|#\w+;|%%|\$\$|\[\[|direction\s', re.IG
 
 
 class _Trail:
-    """The path that one chart instance took, so that it can only go back the way it came.
+    """The path that a chart instance took since its last checkpoint, which is its only way back.
 
     It holds only names, so that a copy of the instance goes the same ways.
     """
@@ -58,8 +58,11 @@ def _forward(arc: Arc) -> dict[str, Any]:
         return not _trail(machine).unwinding and to in (None, arc.target)
 
     def remember(machine: Any) -> None:
-        _trail(machine).arcs.append((arc.transition.name, arc.source))
-        _trail(machine).pivoted |= arc.transition.pivot and not arc.failed
+        if arc.is_checkpoint:
+            machine.trail = _Trail(is_whole=True)
+        else:
+            _trail(machine).arcs.append((arc.transition.name, arc.source))
+            _trail(machine).pivoted |= arc.leads_past_a_pivot
 
     return {"cond": may_go_forward, "on": remember}
 
@@ -155,8 +158,9 @@ def build_chart(definition: Definition) -> "type[StateChart[Any]]":
     for node in definition.states:
         if node.final and not node.abort:
             endings.append((node.name, "completed", _not_unwinding))
+    checkpoint_targets = {arc.target for arc in paths.checkpoints}
     for node in definition.states:
-        if node.initial:
+        if node.initial or (node.name in checkpoint_targets and (node.abort or not node.final)):
             endings.append((node.name, "compensated", _all_undone))
     for source, status, guard in endings:
         states.setdefault(chart_name("end", status), {"name": status, "final": True})

@@ -62,6 +62,7 @@ def step(
     retry: Retry | None = None,
     timeout: Duration = DEFAULT_TIMEOUT,
     pivot: bool = False,
+    checkpoint: bool = False,
     undo: bool = True,
     atomic: bool = True,
     interruptible: bool = False,
@@ -93,6 +94,7 @@ def move(
     since: State | None = None,
     update: Function | None = None,
     pivot: bool = False,
+    checkpoint: bool = False,
 ) -> Declaration:
     """A transition with no command: a branch, or with `after` a durable timer.
 
@@ -103,7 +105,12 @@ def move(
 
 @_declaration
 def wait(
-    edge: Edge, *, into: str | None = None, early: bool = True, pivot: bool = False
+    edge: Edge,
+    *,
+    into: str | None = None,
+    early: bool = True,
+    pivot: bool = False,
+    checkpoint: bool = False,
 ) -> Declaration:
     """A transition that is taken when the signal of this name arrives."""
     return Declaration("wait", locals())
@@ -111,7 +118,10 @@ def wait(
 
 @_declaration
 def parallel(
-    *members: Declaration, otherwise: Otherwise = None, pivot: bool = False
+    *members: Declaration,
+    otherwise: Otherwise = None,
+    pivot: bool = False,
+    checkpoint: bool = False,
 ) -> Declaration:
     """Run steps or sub-sagas over the same edge at once, and move when all succeed."""
     return Declaration("parallel", locals())
@@ -129,6 +139,7 @@ def subsaga(
     into: str | None = None,
     otherwise: Otherwise = None,
     pivot: bool = False,
+    checkpoint: bool = False,
     undo: bool = True,
 ) -> Declaration:
     """Run another saga as one step. Its result is the child's final data."""

@@ -61,7 +61,7 @@ _FUNCTION: _Rule = _is_function, "a plain (not async) function of one argument"
 _FLAG: _Rule = lambda value: isinstance(value, bool), "True or False"
 _POSITIVE: _Rule = lambda value: is_duration(value, zero=False), "seconds or a timedelta, above 0"
 
-NEVER_NONE = ("timeout", "limit", "pivot", "undo", "atomic", "early", "interruptible")
+NEVER_NONE = ("timeout", "limit", "pivot", "checkpoint", "undo", "atomic", "early", "interruptible")
 """For the other options, None means the default."""
 
 RULES: dict[str, _Rule] = {
@@ -74,6 +74,7 @@ RULES: dict[str, _Rule] = {
     "each": _FUNCTION,
     "update": _FUNCTION,
     "pivot": _FLAG,
+    "checkpoint": _FLAG,
     "undo": _FLAG,
     "atomic": _FLAG,
     "early": _FLAG,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sagafsm.core import keys, lines
+from sagafsm.core import forgetting, keys, lines
 from sagafsm.core.decide import decide
 from sagafsm.core.decision import Decision
 from sagafsm.core.events import (
@@ -70,7 +70,7 @@ class ActiveInstances:
         # For the committer:
         self.changed: list[ActiveInstance] = []
         self.unrouted: list[UnsavedAnswer] = []
-        """Answers for instances that are not here, which go to them through the store."""
+        """Answers that go through the store: their instances are not here, or need their pasts."""
         self.has_verdicts = False
         """One of the changed instances has judged a stored request."""
 
@@ -124,6 +124,9 @@ class ActiveInstances:
         # Withdrawn attempts end first, or a place that another attempt frees would send one.
         for number in decision.withdrawn:
             self.dispatcher.finish(instance.attempts.pop(number))
+        for number in decision.interrupted:
+            if attempt := instance.attempts.pop(number, None):
+                self.dispatcher.finish(attempt)
         if instance.attempts:
             self._finish_settled(instance, event.request if isinstance(event, Stored) else event)
         for number, command in decision.commands:
@@ -193,7 +196,8 @@ class ActiveInstances:
         self, answer: Answer, uid: str, saved: "asyncio.Future[None] | None" = None
     ) -> None:
         """Take an answer that names its call by key. Its instance may be anywhere."""
-        if instance := self.by_uid.get(uid):
+        instance = self.by_uid.get(uid)
+        if instance and not forgetting.needs_the_past(instance.machine, answer):
             self.mark_changed(instance).answers.append(UnsavedAnswer(answer, saved))
             self.apply(instance, self._with_elapsed(instance, answer))
         else:
@@ -249,6 +253,7 @@ class ActiveInstances:
         machine = instance.machine
         instance.unsaved = None
         instance.revision += 1
+        page = forgetting.take_page(machine, instance.revision)
         row = rows.row_of(instance.quota.definition, machine, instance.revision, now, due=None)
         if instance.attempts:
             row.owner = self._runner
@@ -262,7 +267,6 @@ class ActiveInstances:
         data = machine.data
         if machine.head.data != instance.saved_data:
             row.data, instance.saved_data = data, machine.head.data
-        page = machine.take_page()
         is_new = unsaved.started is not None
         change = Change(row, is_new, rows.text(page), unsaved.effects)
         saving = Saving(instance, unsaved, change, page.history, data)

@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from sagafsm.core import adoption, keys
+from sagafsm.core import adoption, forgetting, keys
 from sagafsm.core.events import Signal
 from sagafsm.core.machine import Machine
+from sagafsm.core.records import Head
 from sagafsm.errors import BadData, SagaError, StoreError
+from sagafsm.runtime import pasts
 from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.families import FamilyNews, in_time_order
 from sagafsm.runtime.inflight import ActiveInstance, SagaQuota
 from sagafsm.runtime.lines import Turns
-from sagafsm.runtime.loading import Loaded
+from sagafsm.runtime.loading import Loaded, readable_head
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.returns import Returns
@@ -74,7 +76,30 @@ class Intake:
             for id, name in signals
         )
 
-    def take_up(self, found: Found, due: set[ActiveInstance], turns: Turns) -> None:
+    def late_steps(self, found: Found) -> dict[str, set[int]]:
+        """By uid, the steps behind a checkpoint that the replies in a poll may be about."""
+        replies = [posted for posted in found.requests if posted.kind == pasts.REPLY]
+        if not replies:
+            return {}
+        active = self._active
+        uids = {each.machine.id: uid for uid, each in active.by_uid.items()}
+        uids |= {claim.id: claim.uid for claim in found.claims}
+
+        def find(id: str) -> tuple[str, Head] | None:
+            uid = uids.get(id, "")
+            if stored := found.loaded.by_uid.get(uid):
+                head = readable_head(stored[0])
+            elif instance := active.by_uid.get(uid):
+                head = instance.machine.head
+            else:
+                head = active.resting.head_of(uid)
+            return (uid, head) if head else None
+
+        return pasts.late_steps(replies, find)
+
+    def take_up(
+        self, found: Found, due: set[ActiveInstance], turns: Turns, past: pasts.Pasts
+    ) -> None:
         """Bring the claimed instances into memory, and give all instances their requests."""
         active = self._active
         requests: dict[str, list[Posted]] = {}
@@ -100,6 +125,8 @@ class Intake:
                 self._put_off(machine.uid)
                 continue
             instance.turns.update(turns.get(machine.uid, {}))
+            if machine.uid in past:
+                forgetting.remember(machine, past[machine.uid])
             active.catch_up(instance, in_time_order(its_requests), is_claimed=is_claimed)
             if machine.head.parent and instance.unsaved and instance.unsaved.effects:
                 news.add(machine, instance.unsaved.effects.posts)

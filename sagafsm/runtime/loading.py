@@ -3,13 +3,19 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from sagafsm.core.records import Head
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.runtime.inflight import SagaQuota
+from sagafsm.storage import rows
 from sagafsm.storage.keyring import MissingKey
+from sagafsm.stores.failures import StoreGone
 from sagafsm.stores.protocol import Claim, Posted, Row, SagaKey, Store
 
 POLL_BYTES = 32 * 1024 * 1024
 """A poll loads no more of one saga once it has this much."""
+NOT_THE_INSTANCES_FAULT = (StoreUnavailable, StoreGone, MissingKey)
+_FEW_PAGES = 16
+"""So many cost less to load than a query that finds out whether they are needed."""
 _FIRST_CLAIM = 32
 _FIRST_BATCH = 8
 _LARGEST_BATCH = 64
@@ -57,7 +63,10 @@ def load(store: Store, claims: list[Claim], known: Mapping[str, int]) -> Loaded:
     batch_size = _FIRST_BATCH
     while missing:
         batch, rest = missing[:batch_size], missing[batch_size:]
-        for row, pages in _readable(store, [each.uid for each in batch], known, loaded.unreadable):
+        skipped = _pages_to_skip(store, batch, known, loaded.unreadable)
+        for row, pages in _readable(
+            store, [each.uid for each in batch], skipped, loaded.unreadable
+        ):
             loaded.by_uid[row.uid] = row, pages
             sizes[row.saga, row.version] += sum(map(len, (row.input, row.data or "", *pages)))
         loaded.left_out |= {
@@ -68,13 +77,40 @@ def load(store: Store, claims: list[Claim], known: Mapping[str, int]) -> Loaded:
     return loaded
 
 
+def _pages_to_skip(
+    store: Store, claims: list[Claim], known: Mapping[str, int], unreadable: dict[str, Exception]
+) -> Mapping[str, int]:
+    """By uid, how many pages need not be loaded. A long journal's head is read first, to see."""
+    long = {c.uid: c.revision for c in claims if c.revision - known.get(c.uid, 0) > _FEW_PAGES}
+    if not long:
+        return known
+    rows_alone = _readable(store, list(long), long, unreadable)
+    return dict(known) | {
+        row.uid: max(known.get(row.uid, 0), pages_behind_checkpoint(row)) for row, _ in rows_alone
+    }
+
+
+def pages_behind_checkpoint(row: Row) -> int:
+    """How many pages come before the last one that restates the instance."""
+    head = readable_head(row)
+    return head.restated_at - 1 if head and head.restated_at else 0
+
+
+def readable_head(row: Row) -> Head | None:
+    """None if the head is damaged, which is reported when the instance is taken up."""
+    try:
+        return rows.read_head(row.head)
+    except (ValueError, StoreError):
+        return None
+
+
 def _readable(
     store: Store, uids: list[str], known: Mapping[str, int], unreadable: dict[str, Exception]
 ) -> list[tuple[Row, list[str]]]:
     """Load these instances, one by one if they fail together, and note which ones are to blame."""
     try:
         return store.load(uids, known)
-    except (StoreUnavailable, MissingKey):
+    except NOT_THE_INSTANCES_FAULT:
         raise
     except StoreError as error:
         if len(uids) > 1:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 
 from sagafsm.client.settled import settled_rows
 from sagafsm.errors import UnknownInstance
+from sagafsm.runtime import pasts
 from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.inflight import Attempt, SagaQuota
 from sagafsm.runtime.intake import Found, Intake
@@ -108,9 +109,12 @@ class Poller:
         if found.requests and self._intake.has_unknown_signal(found):
             # A release that has its wait may have started since the last heartbeat.
             await self._retry.in_thread(self._releases.refresh)
+        past: pasts.Pasts = {}
+        if found.requests and (late_steps := self._intake.late_steps(found)):
+            past = await self._retry.in_thread(lambda: pasts.read(self._store, late_steps))
         turns = self.lines.turns(wanted, found.from_lines)
         if found.claims or found.requests or due or turns:
-            self._intake.take_up(found, due, turns)
+            self._intake.take_up(found, due, turns, past)
         pivots, self._pivots = self._pivots, []
         for attempt in pivots:
             active.dispatcher.submit(attempt)

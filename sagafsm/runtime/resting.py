@@ -4,6 +4,7 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from sagafsm.core.machine import Machine
+from sagafsm.core.records import Head
 
 _SMALLEST_BYTES = 10_000
 """A smaller instance is cheap enough to load again."""
@@ -40,6 +41,9 @@ class RestingInstances:
         """The revision that is kept of each of these instances, if any is."""
         return {uid: self._by_uid[uid].revision for uid in uids if uid in self._by_uid}
 
+    def head_of(self, uid: str) -> Head | None:
+        return self._by_uid[uid].machine.head if uid in self._by_uid else None
+
     def take(self, uid: str) -> Machine | None:
         if (resting := self._by_uid.pop(uid, None)) is None:
             return None
@@ -48,5 +52,5 @@ class RestingInstances:
 
 
 def _rough_bytes(machine: Machine) -> int:
-    records = len(machine.path) + len(machine.calls) + machine.last_signal
+    records = len(machine.path) + len(machine.calls) + len(machine.held_signals)
     return machine.value_bytes + _BYTES_PER_RECORD * records

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from sagafsm import codec
 from sagafsm.client.definitions import editions_in
-from sagafsm.core import edits
+from sagafsm.core import edits, keys
 from sagafsm.core.edits import Breach
 from sagafsm.core.machine import Machine
 from sagafsm.definition import Definition, Flaw
 from sagafsm.definition.graph import Paths
 from sagafsm.definition.serialization import from_json
 from sagafsm.errors import BadData
+from sagafsm.runtime.loading import pages_behind_checkpoint, readable_head
 from sagafsm.storage import rows
 from sagafsm.stores.protocol import Query, Row, SagaKey, Store
 from sagafsm.validation.changes import KEEP_THE_OLD
@@ -78,13 +79,21 @@ def recallable(store: Store, saga: SagaKey) -> Iterator[list[Row]]:
     for parent in sorted(parents):
         for row in (row for page in pages(store, Query(_LIVE, *parent)) for row in page):
             found = store.find(Query(("completed",), *saga, id_prefix=f"{row.id}#"))
-            if unseen := [each for each in found if each.uid not in seen]:
+            if unseen := [each for each in _since_checkpoint(row, found) if each.uid not in seen]:
                 seen.update(each.uid for each in unseen)
                 yield unseen
 
 
+def _since_checkpoint(ancestor: Row, descendants: list[Row]) -> list[Row]:
+    head = readable_head(ancestor)
+    last = head.checkpoint.last_call if head and head.checkpoint else 0
+    uid = ancestor.uid
+    return [row for row in descendants if not keys.descends_from_a_call(row.uid, uid, up_to=last)]
+
+
 def _machines(store: Store, page: list[Row]) -> Iterator[Machine]:
-    return (rows.machine_of(*each) for each in store.load([row.uid for row in page]))
+    skipped = {row.uid: count for row in page if (count := pages_behind_checkpoint(row))}
+    return (rows.machine_of(*each) for each in store.load([row.uid for row in page], skipped))
 
 
 def pages(store: Store, query: Query) -> Iterator[list[Row]]:

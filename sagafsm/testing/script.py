@@ -3,11 +3,13 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from datetime import timedelta
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
-from sagafsm import codec
+from sagafsm import codec, limits
+from sagafsm.core.decision import Decision
 from sagafsm.core.events import Cancel
 from sagafsm.definition import Definition, Duration, seconds
 from sagafsm.definition.names import require_known
@@ -25,6 +27,18 @@ GivenFault = str | Rejected | Unavailable | None
 """A fault's name, an exception to answer with, or None for an attempt that goes well."""
 When = Duration | str
 """A time since the start, or the name of a transition that has just been taken."""
+
+
+@attrs.frozen
+class RefusedRequest:
+    """A cancel or a signal that the saga turned down."""
+
+    kind: Literal["cancel", "signal"]
+    name: str | None
+    """The signal's."""
+    reason: str
+    at: timedelta
+    """The time since the start."""
 
 
 class _TimedRequest(NamedTuple):
@@ -46,6 +60,7 @@ class Script(Driver):
         super().__init__(engine)
         _require_known_faults(faults)
         self.sent: list[Command] = []
+        self.refused: list[RefusedRequest] = []
         self._caller, self._handlers = caller, handlers
         self._faults, self._results = faults, results
         self._attempt_counts: Counter[str] = Counter()
@@ -57,7 +72,13 @@ class Script(Driver):
         self._schedule(when, functools.partial(self._send_signal, name, payload))
 
     def schedule_cancel(self, when: When) -> None:
-        self._schedule(when, lambda: self.engine.apply(self.engine.root.machine.id, Cancel()))
+        self._schedule(when, self._send_cancel)
+
+    def is_too_long(self, turns: int) -> bool:
+        """The limit on transitions counts from a checkpoint, so it does not end such a loop."""
+        has_requests_to_come = bool(self._timed)
+        is_long = self.engine.root.machine.head.final_visits > limits.PATH_LENGTH
+        return is_long and not has_requests_to_come
 
     def before_turn(self) -> None:
         """Send the requests whose time has come, or whose transition has been taken."""
@@ -113,7 +134,18 @@ class Script(Driver):
             if name in wait_names(member.definition)
             and (member is engine.root or member.machine.head.phase == "forward")
         )
-        engine.signal(next(takers, engine.root), name, payload)
+        decision = engine.signal(next(takers, engine.root), name, payload)
+        self._note_refusal(decision, "signal", name)
+
+    def _send_cancel(self) -> None:
+        self._note_refusal(self.engine.apply(self.engine.root.machine.id, Cancel()), "cancel")
+
+    def _note_refusal(
+        self, decision: Decision, kind: Literal["cancel", "signal"], name: str | None = None
+    ) -> None:
+        if decision.refusal:
+            at = timedelta(seconds=self.engine.now - self.engine.started)
+            self.refused.append(RefusedRequest(kind, name, decision.refusal, at))
 
     def _next_fault(self, name: str) -> Fault | None:
         """The fault for the next attempt of the step or compensation with this name."""

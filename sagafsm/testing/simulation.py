@@ -7,20 +7,20 @@ from typing import Any, Generic, TypeVar
 
 import attrs
 
-from sagafsm import codec
+from sagafsm import codec, limits
 from sagafsm.core.decision import Undeliverable
 from sagafsm.core.records import Status
 from sagafsm.definition import Definition
 from sagafsm.definition.inputs import input_text
 from sagafsm.definition.names import require_known
 from sagafsm.dsl.saga import Saga, definition_of
-from sagafsm.errors import BadData
+from sagafsm.errors import BadData, SagaError
 from sagafsm.handlers import Handlers
 from sagafsm.messages import Cause, Command
 from sagafsm.simulation.calling import Caller, in_process
 from sagafsm.simulation.clock import EPOCH
 from sagafsm.simulation.engine import Engine
-from sagafsm.testing.script import GivenFault, Script, When, wait_names
+from sagafsm.testing.script import GivenFault, RefusedRequest, Script, When, wait_names
 from sagafsm.validation import refuse_errors, runnable
 from sagafsm.validation.findings import finding
 from sagafsm.validation.handlers import handler_flaws, require_mapping
@@ -41,6 +41,8 @@ class Run(Generic[Data]):
     children: list[Instance[Any]]
     dead_letters: list[Undeliverable]
     elapsed: timedelta
+    refused: list[RefusedRequest] = attrs.Factory(list)
+    """The cancel and the signals that the saga turned down, in order."""
 
     @property
     def status(self) -> Status:
@@ -106,7 +108,11 @@ def simulate(
             script.schedule_signal(when, name, text)
         if cancel is not None:
             script.schedule_cancel(cancel)
-        script.run()
+        if not script.run():
+            raise SagaError(
+                f"Saga '{definition.name}' still goes round its loop after {limits.PATH_LENGTH:,} "
+                "transitions. End the simulation with cancel=, signals= or faults=."
+            )
     root, *children = map(engine.instance, engine.members.values())
     return Run(
         instance=root,
@@ -115,6 +121,7 @@ def simulate(
         children=children,
         dead_letters=engine.dead_letters,
         elapsed=timedelta(seconds=engine.now - engine.started),
+        refused=script.refused,
     )
 
 

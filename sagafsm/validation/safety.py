@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sagafsm import limits
 from sagafsm.definition import Definition, Flaw, Transition
-from sagafsm.definition.graph import Paths
+from sagafsm.definition.graph import Paths, loops
 
 
 def compensations(paths: Paths) -> Iterator[Flaw]:
@@ -25,6 +25,10 @@ def compensations(paths: Paths) -> Iterator[Flaw]:
                     why = "otherwise=" if whole.otherwise else "atomic=False"
                     message = f"'{part.name}' has {why}, so its failure can leave an effect behind"
                     yield Flaw("missing-cleanup", message, fix, part.line)
+            elif part.compensation and part.checkpoint and not part.makes_calls:
+                name, line = part.compensation.name, part.compensation.line
+                message = f"'{name}' never runs, as '{part.name}' is a checkpoint"
+                yield Flaw("unused-compensation", message, "remove one of the two", line)
             elif part.compensation and after and not before and not cleans_up:
                 name, line = part.compensation.name, part.compensation.line
                 message = f"'{name}' never runs, as '{part.name}' comes after the pivot"
@@ -55,18 +59,15 @@ def pivots(paths: Paths) -> Iterator[Flaw]:
             for problem, fix in _pivot_problems(whole, part):
                 yield Flaw("bad-pivot", f"the pivot '{part.name}' {problem}", fix, part.line)
     for arc in paths.arcs:
-        crosses = arc.source in paths.before and arc.transition.pivot and not arc.failed
-        if paths.definition.nodes[arc.target].abort and (crosses or arc.source in paths.after):
+        crosses = arc.source in paths.before and arc.leads_past_a_pivot
+        stays_past = arc.source in paths.after and not arc.is_checkpoint
+        if paths.definition.nodes[arc.target].abort and (crosses or stays_past):
             message = f"'{arc.transition.name}' leads to Abort() '{arc.target}' after the pivot"
             fix = "lead to a State(final=True), through steps that make amends"
             yield Flaw("abort-after-pivot", message, fix, arc.transition.line)
     both = paths.before & paths.after
     # Only the state where the two sides meet is reported, and not all that follow from it.
-    meetings = {
-        arc.target
-        for arc in paths.arcs
-        if arc.source not in both or (arc.transition.pivot and not arc.failed)
-    }
+    meetings = {arc.target for arc in paths.arcs if arc.source not in both or arc.is_irreversible}
     for state in paths.definition.states:
         if state.name in both & meetings and not state.final:
             message = f"'{state.name}' can be reached both before and after the pivot"
@@ -85,6 +86,40 @@ def _pivot_problems(whole: Transition, pivot: Transition) -> Iterator[tuple[str,
     if pivot.each or whole.members:
         problem = "has each=" if pivot.each else f"is in the parallel block '{whole.name}'"
         yield f"{problem}, so it could half succeed", "make a single step or a move the pivot"
+
+
+def checkpoints(paths: Paths) -> Iterator[Flaw]:
+    """A checkpoint is a whole transition of a saga that nobody else can undo."""
+    for whole in paths.definition.transitions:
+        for part in whole.parts:
+            if part.checkpoint and part is not whole:
+                message = f"'{part.name}' has checkpoint=True, but is a member of '{whole.name}'"
+                yield Flaw("bad-option", message, "move it to parallel(...)", part.line)
+            if part.child and part.child.checkpoints:
+                message = (
+                    f"the child '{part.child.name}' of '{part.name}' has the checkpoint "
+                    f"'{min(part.child.checkpoints)}', so it could not be undone whole"
+                )
+                fix = "move the checkpoint to this saga, and run the child once in each turn"
+                yield Flaw("child-checkpoint", message, fix, part.line)
+
+
+def loops_over_time(paths: Paths) -> Iterator[Flaw]:
+    """A loop that goes on for months should not undo all its turns when one fails."""
+    for loop in loops(paths.undoable()):
+        timer = next((arc.transition for arc in loop if arc.transition.is_timer), None)
+        parts = (part for arc in loop if not arc.failed for part in arc.transition.parts)
+        step = next((part for part in parts if part.makes_calls and part.can_be_undone), None)
+        if timer and step:
+            message = (
+                f"a failure or a cancel in the loop through '{timer.name}' undoes '{step.name}' "
+                "for every earlier turn"
+            )
+            fix = (
+                "give checkpoint=True to the transition that ends a turn; if undoing them all is "
+                'meant, give the saga ignore=["loop-undoes-earlier-turns"]'
+            )
+            yield Flaw("loop-undoes-earlier-turns", message, fix, timer.line)
 
 
 def children(paths: Paths) -> Iterator[Flaw]:
@@ -121,4 +156,4 @@ def _depth(definition: Definition) -> int:
     return depth
 
 
-RULES = (compensations, undos_of_each, pivots, children)
+RULES = (compensations, undos_of_each, pivots, checkpoints, loops_over_time, children)

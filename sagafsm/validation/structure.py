@@ -115,7 +115,11 @@ def idle_timers(paths: Paths) -> Iterator[Flaw]:
             if timer.since and timer.since not in earlier:
                 message = f"'{timer.name}' runs since '{timer.since}', which never comes first"
                 yield Flaw("bad-option", message, f"name '{state}' or an earlier state", timer.line)
-            loops = any(arc.target in earlier for arc in arcs_from(paths.definition, state))
+            # A checkpoint on the way round makes the timer count anew.
+            same_turn = (arc for arc in paths.arcs if not arc.is_checkpoint)
+            in_turn = paths.leading_to([state], same_turn) if timer.since else {state}
+            ways_on = (arc for arc in arcs_from(paths.definition, state) if not arc.is_checkpoint)
+            loops = any(arc.target in in_turn for arc in ways_on)
             # Outside a loop, counting since this state is the same as counting from entering it.
             origin = None if timer.since == state and not loops else timer.since
             for rival in timers:

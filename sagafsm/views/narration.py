@@ -1,5 +1,6 @@
 """History events and reasons in plain words. Details are left out, so these can be logged."""
 
+from sagafsm.core import checkpoints
 from sagafsm.messages import Cause
 from sagafsm.views.events import Event
 
@@ -14,7 +15,8 @@ _PHRASE_BY_KIND = {
     "withdrawn": "{name} was withdrawn before it went out ({reason})",
     "gave_up": "{name} failed for good after attempt {attempt}",
     "late_success": "{name} succeeded late (attempt {attempt})",
-    "moved": "{name} led to {state}",
+    "at_pivot": "asks its parent before the pivot {name}",
+    "moved": "{name} led to {state}{final}",
     "otherwise": "{name} failed ({reason}), which leads to {state}",
     "unwinding": "unwinding ({reason})",
     "moved_back": "back in {state}",
@@ -36,6 +38,7 @@ _BLOCKER_BY_REASON = {
     "send_raised": "send= of {step} raised",
     "each_raised": "each= of {step} raised",
     "after_raised": "after= of {step} failed",
+    "update_raised": "update= of {step} failed",
     "bad_data": "the data no longer fits its class, at {step}",
     "bad_payload": "the payload of {step} is not valid",
     "bad_result": "a result of {step} does not fit its field",
@@ -57,6 +60,7 @@ def narrate(event: Event) -> str:
         attempt=event.attempt,
         again=f" (attempt {event.attempt})" if event.attempt > 1 else "",
         why=f" ({event.reason})" if event.reason != "unavailable" else "",
+        final=", a checkpoint" if event.reason == checkpoints.REASON else "",
         by=f" by {event.by}" if event.by else "",
         blocker=blocker_words(Cause(event.name, event.reason or "")),
     )

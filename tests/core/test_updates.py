@@ -37,7 +37,7 @@ def updating(update, data=Count):
 
 
 def test_a_loop_counts_its_turns_and_each_undo_sees_its_own():
-    class Thrice(Saga[Count]):
+    class Thrice(Saga[Count], ignore=["loop-undoes-earlier-turns"]):
         due, paid, done = State(initial=True), State(), State(final=True)
         stop = step(due.to(done), at="p", when=lambda count: count.turns == 3, pivot=True)
         pay = step(due.to(paid), at="p")

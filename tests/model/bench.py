@@ -1,14 +1,14 @@
 """The real core, with a store's round trips, and the model looking on."""
 
 import json
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from functools import partial
 
 import attrs
 import msgspec
 
-from sagafsm.core import events
+from sagafsm.core import events, forgetting, lines
 from sagafsm.core.decide import decide
 from sagafsm.core.decision import SendRequest, Spawn
 from sagafsm.core.keys import call_key
@@ -20,6 +20,7 @@ from tests.model.records import BLIND, Answer, Horizon, Job
 from tests.model.rules import ROUNDING, is_on_a_cycle
 
 NOBODY = ()
+_JOURNALED = ("head", "values", "path", "calls", "held_signals", "first_data", "terms")
 
 
 @attrs.frozen
@@ -49,18 +50,55 @@ class Member:
     """By call number: those of them that have not reached their transport."""
     repeat_rejection: Callable | None = None
     """Delivers the latest rejection once more."""
+    requests_to_pivot: int = 0
+    in_line: tuple = ()
 
     @property
     def definition(self):
         return self.life.plan.saga.definition
 
 
+def _asks(report):
+    return report.pivot_request % 2 == 1
+
+
+def write_page(machine, pages, *, may_forget=True):
+    """Add a page to the journal, as a runner's commit does."""
+    page = forgetting.take_page(machine, len(pages) + 1) if may_forget else machine.take_page()
+    pages.append(rows.text(page))
+    if page.restatement:
+        busy = {
+            call.visit for call in (*machine.unsettled_calls(), *machine.stuck_children.values())
+        }
+        kept = {index for index in machine.path if index < machine.head.final_visits}
+        assert kept <= busy, "it keeps a turn that lies behind its checkpoint"
+    return page
+
+
+def load(row, pages):
+    """The instance as a runner loads it, which is from the page that last restated it."""
+    return rows.machine_of(row, pages[max(rows.read_head(row.head).restated_at - 1, 0) :])
+
+
+def remember_for(event, machine, row, pages):
+    """Do what a runner does about an answer from behind a checkpoint. True if it had to."""
+    answer = event.request if isinstance(event, events.Stored) else event
+    if not (isinstance(answer, events.Answer) and forgetting.needs_the_past(machine, answer)):
+        return False
+    number = forgetting.late_step(machine.head, machine.uid, answer)
+    whole = map(rows.read_page, pages)
+    forgetting.remember(machine, forgetting.read_past(rows.machine_of(row, []), whole, [number]))
+    return True
+
+
 class Bench:
-    """A subclass gives it `dispatch`, for each command that goes out, and `meanwhile`."""
+    """A subclass gives it `dispatch`, for each command that goes out, `meanwhile` and `race`."""
 
     def __init__(self, plan, dice, seen):
         self.plan, self.dice, self.seen, self.now = plan, dice, seen, 1000.0
         self.members, self.owners, self.trace = {}, {}, []
+        self.room = {}
+        """By participant that is crowded: how many calls of each kind one decision may send."""
 
     def chance(self, odds):
         return self.dice.random() < odds
@@ -75,12 +113,14 @@ class Bench:
         self.trace.append(f"{self.now:.2f} {machine.id} <- {event}")
         earlier, raised_earlier = self.before_request(member, horizon)
         raised = self.plan.bug.raised
-        turn = decide(
-            member.definition, machine, event, self.now, reach, member.unsent.__contains__
-        )
-        page = machine.take_page()
-        member.pages.append(rows.text(page))
-        member.due = turn.due
+        row = self.row(member) if machine.head.checkpoint else None
+        has_remembered = bool(row and remember_for(event, machine, row, member.pages))
+        self.seen["a forgotten step was read from the journal"] += has_remembered
+        is_unsent = member.unsent.__contains__
+        turn = decide(member.definition, machine, event, self.now, reach, is_unsent, self.room_for)
+        self.check_room(machine, turn)
+        page = write_page(machine, member.pages, may_forget=has_remembered or self.chance(0.8))
+        member.due, member.in_line = turn.due, turn.in_line
         saga = member.definition.name
         history = [event_view(machine.id, machine.uid, saga, 1, entry) for entry in page.history]
         member.history += history
@@ -124,6 +164,17 @@ class Bench:
         life.notes.clear()
         return turn
 
+    def room_for(self, participant, kind):
+        return self.room.get(participant, 1000)
+
+    def check_room(self, machine, turn):
+        sent = Counter(
+            (command.participant, lines.kind_of(machine.calls[number]))
+            for number, command in turn.commands
+        )
+        assert all(sent[line] <= self.room_for(*line) for line in sent), "sent without room"
+        self.seen.update(f"a call waited in line: {line.kind}" for line in turn.in_line)
+
     def horizon_of(self, event):
         if isinstance(event, events.Stored):
             return Horizon(event.sent, is_request=True)
@@ -156,6 +207,8 @@ class Bench:
         life = member.life
         if entry.kind == "moved":
             life.moved(entry.name, entry.state)
+        elif entry.kind == "at_pivot":
+            life.came_to_its_pivot(entry.name)
         elif entry.kind == "otherwise":
             life.fell_back(entry.name, entry.state)
         elif entry.kind == "moved_back":
@@ -181,6 +234,12 @@ class Bench:
             to = self.members[effect.to]
             if isinstance(effect.request, events.Recall):
                 member.life.recalls(to.life)
+            elif isinstance(effect.request, events.MayPivot):
+                member.life.allows(to.life)
+            elif isinstance(effect.request, events.ChildReport):
+                member.requests_to_pivot = effect.request.pivot_request
+                member.life.reports(_asks(effect.request))
+                self.race(member)
             tell = partial(self.tell_letter, member, to, effect.request)
             has_ended = (
                 isinstance(effect.request, events.ChildReport) and effect.request.status in ENDED
@@ -193,14 +252,16 @@ class Bench:
         elif effect.kind == "signal":
             member.life.discarded(effect.name, json.loads(effect.body))
 
+    def row(self, member):
+        return rows.row_of(member.definition, member.machine, 0, self.now, member.due)
+
     def restored(self, member):
-        row = rows.row_of(member.definition, member.machine, 0, self.now, member.due)
-        return rows.machine_of(row, member.pages)
+        return load(self.row(member), member.pages)
 
     def reload(self, member):
         old, new = member.machine, self.restored(member)
         member.machine = new
-        for part in ("head", "values", "path", "calls", "held_signals"):
+        for part in _JOURNALED:
             assert getattr(new, part) == getattr(old, part), f"the journal lost part of {part}"
 
     def post(self, member, request, tell=None, job=None, sent=None):
@@ -237,7 +298,9 @@ class Bench:
         life = member.life
         if isinstance(request, events.ChildReport):
             data, cause = json.loads(request.data or "null"), request.cause
-            life.heard(sender.life, request.status, data, cause and cause.reason)
+            life.heard(sender.life, request.status, data, cause and cause.reason, _asks(request))
+        elif isinstance(request, events.MayPivot):
+            life.was_allowed(request.count == member.requests_to_pivot)
         elif isinstance(request, events.Recall):
             self.seen[f"child recalled when {life.status}"] += 1
             life.recalled()
@@ -253,14 +316,17 @@ class Bench:
             member.repeat_rejection = partial(self.answer, member, number, command, outcome)
         event = events.Answer(key if by_reply else number, attempt, outcome, self.now - tries.since)
         result = json.loads(outcome.result or "null")
-        told = Answer(
-            attempt, outcome.kind, result, outcome.reason, outcome.uncertain, outcome.final
-        )
+        not_before = self.now + outcome.retry_after if outcome.retry_after else 0.0
+        facts = outcome.reason, outcome.uncertain, outcome.final, not_before
+        told = Answer(attempt, outcome.kind, result, *facts)
 
         def tell(accepted):
+            assert accepted, "a reply was refused"
             life.answered(key, told)
 
         def refuse(accepted):
+            if job.is_behind_a_checkpoint and not is_on_a_cycle(life.plan, job.visit.way):
+                return  # It may be let pass as old news. The ledger shows if it changed anything.
             assert not accepted, "a reply by name was taken where the name can mean two calls"
             where = "on a cycle" if is_on_a_cycle(life.plan, job.visit.way) else "for an item"
             self.seen[f"a reply by name was refused {where}"] += 1

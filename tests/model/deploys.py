@@ -19,6 +19,7 @@ from sagafsm.core.records import ENDED, Head
 from sagafsm.definition.graph import Paths
 from sagafsm.messages import TIMED_OUT, Outcome
 from sagafsm.storage import rows
+from tests.model.bench import load, remember_for, write_page
 from tests.model.generated import REASONS, Data, Way, result_of
 
 LONG = 1e6
@@ -54,10 +55,12 @@ class Stored:
     """The keys of the calls that it has made since it last moved."""
     kept: set = attrs.Factory(set)
     """The keys of the calls with which it moved on."""
+    final: set = attrs.Factory(set)
+    """Those of them that lie behind a checkpoint."""
     has_crossed_a_pivot: bool = False
 
     def machine(self):
-        return rows.machine_of(self.row, self.pages)
+        return load(self.row, self.pages)
 
 
 @attrs.define
@@ -170,11 +173,11 @@ class Family:
         out = []
 
         def apply(event, reachable=None):
+            remember_for(event, machine, stored.row, stored.pages)
             decision = decide(definition, machine, event, self.now, reachable)
-            page = machine.take_page()
+            page = write_page(machine, stored.pages)
             self.trace.append(f"{release.name} {machine.id} <- {event}")
             self.trace += [f"    {e.kind} {e.name} {e.call} {e.reason}" for e in page.history]
-            stored.pages.append(rows.text(page))
             stored.row = rows.row_of(definition, machine, 0, self.now, decision.due)
             self.read_history(stored, page.history)
             for effect in decision.effects:
@@ -206,6 +209,8 @@ class Family:
                 stored.kept |= stored.current
                 way = stored.last_release.way(stored.row.saga, entry.name)
                 stored.has_crossed_a_pivot |= way.pivot
+                if way.checkpoint:
+                    stored.final, stored.has_crossed_a_pivot = set(stored.kept), False
             elif entry.kind == "unwinding":
                 assert not stored.has_crossed_a_pivot, "it unwinds past its pivot"
             if entry.kind in ("moved", "otherwise"):
@@ -290,7 +295,7 @@ class Family:
         assert stored.row.status == wanted, f"{stored.row.id} is {stored.row.status}"
         for number in range(1, stored.machine().last_call + 1):
             key = call_key(stored.row.uid, number)
-            is_kept = is_whole and key in stored.kept
+            is_kept = key in (stored.kept if is_whole else stored.final)
             if key in self.children:
                 way, child = self.children[key]
                 stays = is_kept or (not way.undo and child.row.status == "completed")

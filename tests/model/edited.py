@@ -177,12 +177,18 @@ def move_the_pivot(plan, dice, root):
         plan, way = callers[0] if callers else (None, None)
 
 
+def move_a_checkpoint(plan, dice, root):
+    """One is added or removed."""
+    way = dice.choice([way for way in root.ways if way.checkpoint] * 3 + root.ways)
+    way.checkpoint = not way.checkpoint
+
+
 EDITS = {
     edit.__name__: edit
     for edit in (
         *(add_a_step, add_a_member, add_a_wait, add_a_timer, add_a_compensation, change_patience),
         *(change_otherwise, rename_a_state, rename_a_transition, remove_a_member, leave_a_block),
         *(start_elsewhere, drop_a_compensation, redirect_a_compensation, redirect_a_step),
-        *(change_into, drop_each, move_the_pivot, remove_a_wait_or_timer),
+        *(change_into, drop_each, move_the_pivot, move_a_checkpoint, remove_a_wait_or_timer),
     )
 }

@@ -110,6 +110,7 @@ class Way:
     compensation: Undo | None = None
     update: Change | None = None
     interruptible: bool = False
+    checkpoint: bool = False
 
     @property
     def parts(self):
@@ -167,6 +168,21 @@ def timed_plan(seed, *, with_steps):
     return _Clockmaker(random.Random(seed), with_steps).checked("root", 1 + seed % 3, 0, True)
 
 
+def plan_with_checkpoints(seed):
+    """A plan that goes round loops, falls back often, and makes its past final on the way."""
+    odds = Odds(pivot=0.6, checkpoint=0.4, loop=0.5, otherwise=0.9, deadline=0.5)
+    return _Author(random.Random(seed), False, False, odds).checked("root", 2 + seed % 3, 0, True)
+
+
+def plan_with_a_child_as_pivot(seed):
+    """A plan whose pivot is mostly a child, with a pivot of any kind."""
+    odds = Odds(pivot=0.95, child_as_pivot=6, move=3, otherwise=0.8)
+    return _Author(random.Random(seed), False, False, odds).checked("root", 1 + seed % 2, 0, True)
+
+
+THEMES = plan_with_checkpoints, plan_with_a_child_as_pivot
+
+
 def saga_of(plan):
     def body(names):
         states = {
@@ -199,19 +215,19 @@ def _declare(way, states, names):
 
     routes = {reason: states[state] for reason, state in way.otherwise.items()}
     otherwise = routes.get(None, routes or None)
-    shared = pick("when", "send", "each", "limit", "into", "pivot", "undo")
+    shared = pick("when", "send", "each", "limit", "into", "pivot", "checkpoint", "undo")
     if way.kind == "parallel":
         members = [_declare(member, states, names) for member in way.members]
-        declared = parallel(*members, otherwise=otherwise, pivot=way.pivot)
+        declared = parallel(*members, otherwise=otherwise, **pick("pivot", "checkpoint"))
     elif way.kind == "step":
         options = shared | pick("at", "atomic", "interruptible") | patience(way.attempts)
         declared = step(edge(), otherwise=otherwise, **options)
     elif way.kind == "subsaga":
         declared = subsaga(edge(), way.child.saga, otherwise=otherwise, **shared)
     elif way.kind == "wait":
-        declared = wait(edge(), **pick("into", "early", "pivot"))
+        declared = wait(edge(), **pick("into", "early", "pivot", "checkpoint"))
     else:
-        options = pick("when", "after", "update", "pivot")
+        options = pick("when", "after", "update", "pivot", "checkpoint")
         declared = move(edge(), since=states.get(way.since), **options)
     names[way.name] = declared
     if undo := way.compensation:
@@ -220,9 +236,22 @@ def _declare(way, states, names):
     return declared
 
 
+@attrs.frozen
+class Odds:
+    """How often some parts are drawn. `child_as_pivot` and `move` are weights."""
+
+    pivot: float = 0.45
+    checkpoint: float = 0.05
+    loop: float = 0.15
+    otherwise: float = 0.3
+    deadline: float = 0.2
+    child_as_pivot: float = 1.5
+    move: float = 1
+
+
 class _Author:
-    def __init__(self, dice, simple, bugs):
-        self.dice, self.simple, self.bug = dice, simple, Bug()
+    def __init__(self, dice, simple, bugs, odds=None):
+        self.dice, self.simple, self.bug, self.odds = dice, simple, Bug(), odds or Odds()
         self.buggy = bugs and self.chance(0.15)
         self.count = 0
 
@@ -239,6 +268,7 @@ class _Author:
     def checked(self, name, length, depth, may_pivot):
         while True:
             plan = self.draft(name, length, depth, may_pivot)
+            self.add_checkpoints(plan, 0.01 if depth else self.odds.checkpoint)
             plan.saga = saga_of(plan)
             if not any(finding.severity == "error" for finding in check(plan.saga)):
                 return plan
@@ -247,14 +277,15 @@ class _Author:
         """A spine from the first state to `done`, with shortcuts, loops and aborts round it."""
         dice, ways = self.dice, []
         spine = [*(f"s{i}" for i in range(length)), "done"]
-        pivot = dice.randrange(length) if may_pivot and self.chance(0.45) else length
+        has_pivot = may_pivot and self.chance(self.odds.pivot)
+        pivot = dice.randrange(length) if has_pivot else length
         for i, here in enumerate(spine[:-1]):
             # Mostly on the same side of the pivot, since little else passes `check`.
             ahead = spine[i + 1 : pivot + 1] if i < pivot and self.chance(0.8) else spine[i + 1 :]
             ahead += ["aborted"] * (i <= pivot or self.chance(0.15))
             behind = spine[pivot + 1 if i > pivot and self.chance(0.8) else 0 : i + 1]
             place = {"depth": depth, "past": i > pivot, "ahead": ahead, "behind": behind}
-            if self.chance(0.15):
+            if self.chance(self.odds.loop):
                 ways.append(self.counter({here: dice.choice(behind)}))
             if self.chance(0.25):
                 ways.append(self.immediate({here: dice.choice(ahead)}, place, self.guard()))
@@ -266,8 +297,15 @@ class _Author:
                 ways.append(self.immediate(onward, place, guard, i == pivot))
         self.merge(ways, spine)
         targets = {s for way in ways for s in (*way.edges.values(), *way.otherwise.values())}
-        deadline = dice.choice([3, 12, 40]) if self.chance(0.2) else None
+        deadline = dice.choice([3, 12, 40]) if self.chance(self.odds.deadline) else None
         return Plan(name, spine + ["aborted"] * ("aborted" in targets), ways, deadline, self.bug)
+
+    def add_checkpoints(self, plan, odds):
+        """None goes in a loop that only a `since` timer ends, because that would count anew."""
+        polling = [{way.since, *way.edges} for way in plan.ways if way.since]
+        for way in plan.ways:
+            if not any({*edge} <= states for edge in way.edges.items() for states in polling):
+                way.checkpoint = self.chance(odds * (1 + way.pivot))
 
     def merge(self, ways, spine):
         """Give some guarded transitions a second source, earlier on the spine."""
@@ -291,9 +329,10 @@ class _Author:
         return way
 
     def immediate(self, edges, place, guard, pivot=False):
-        kinds = {"step": 6, "move": 1}
+        kinds = {"step": 6, "move": self.odds.move}
         if not self.simple:
-            kinds |= {"parallel": 2 * (not pivot), "subsaga": 1.5 * (place["depth"] < 2)}
+            child = self.odds.child_as_pivot * (1 if place["depth"] else 3) if pivot else 1.5
+            kinds |= {"parallel": 2 * (not pivot), "subsaga": child * (place["depth"] < 2)}
         (kind,) = self.dice.choices(list(kinds), list(kinds.values()))
         if kind == "move":
             return self.plain("move", edges, when=guard, pivot=pivot)
@@ -309,11 +348,12 @@ class _Author:
             if member.into in [other.into for other in way.members]:
                 member.into = None
             way.members.append(member)
-        if self.chance(0.3):
+        if self.chance(self.odds.otherwise):
             # A child can fail with no fault injected, so going back could loop for ever.
             back = [] if any(part.child for part in way.parts) else place["behind"][-2:]
             reasons = [None] if self.chance(0.6) else REASONS[: self.dice.randint(1, 2)]
-            way.otherwise = {reason: self.dice.choice(place["ahead"] + back) for reason in reasons}
+            targets = place["ahead"] + back * (3 if pivot else 1)
+            way.otherwise = {reason: self.dice.choice(targets) for reason in reasons}
         for part in way.parts:
             cleans_up = way.otherwise or not part.atomic
             self.cover(part, lapses=(0.25 if cleans_up else 0.6) if place["past"] else 0.02)
@@ -347,6 +387,8 @@ class _Author:
         return way
 
     def cover(self, part, lapses):
+        if part.pivot and part.child:
+            part.undo = self.chance(0.85)
         if part.pivot or self.chance(lapses):
             return
         if self.chance(0.12):

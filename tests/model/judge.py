@@ -5,7 +5,6 @@ does (commands, children, moves, its status), and asserts that each deed was all
 guarantees leave a choice, it accepts either.
 """
 
-from tests.model.generated import LONGEST_PAUSE
 from tests.model.records import Answer, Held, Horizon, Visit
 from tests.model.rules import ROUNDING, Rules, is_on_a_cycle
 
@@ -31,10 +30,12 @@ class Life(Rules):
         job, tries = self.keys[key]
         is_awaited = tries.open and not tries.succeeded and answer.attempt in (None, tries.latest)
         self._set_moment(self.now)
-        if is_awaited and answer.kind != "pending" and job.visit is self.visit:
-            self._note_news(job)
+        is_news = is_awaited and answer.kind != "pending" and job.visit is self.visit
+        if is_news:
             self._reach(self.now)
         self.answered(key, answer)
+        if is_news and (job.failed or self._given_up(job)):  # An attempt that is retried is none.
+            self._note_news(job)
 
     def interrupted(self, key, answer):
         """A shutdown leads to no step, so the deadline can wait for the next runner."""
@@ -89,6 +90,7 @@ class Life(Rules):
         """`unread` has the time of each request in the store, and the job that it answers."""
         assert self.overdue, "the deadline passed early"
         if not self._heeds_deadline:
+            self.deadline_was_held = bool(self.visit and any(job.child for job in self.visit.jobs))
             return
         assert not self._leaves_deadline_to_children, "it did not wait for its children's reports"
         earlier = [job for sent, job in unread if sent < self.deadline]
@@ -100,11 +102,15 @@ class Life(Rules):
         self._check_nothing_is_due(Horizon(self.deadline, is_request=True))
         self._reach(self.deadline)
 
-    def heard(self, child, status, data, reason):
+    def heard(self, child, status, data, reason, asks):
         job = child.owner
         if job.child is not child or self.fate == "abandoned":
             return
+        if job.is_behind_a_checkpoint:
+            self.notes.append("a child reported from behind a checkpoint")
+            return
         job.child_stuck = status == "stuck"
+        job.asks, job.allowed = asks, job.allowed and asks
         if job.report is None and status in ENDED:
             job.report, job.result = status, data
             self._note_news(job)
@@ -117,15 +123,23 @@ class Life(Rules):
         self.held.append(Held(name, payload, sent, sent + ttl, len(self.path)))
 
     def asked_to_cancel(self, accepted):
-        if self.parent or self._pivot_holds or self.fate:
+        if self.parent or self._is_past_cancelling or self.fate:
             assert not accepted, "a cancel was accepted that must be refused"
         else:
             assert accepted, "a cancel was refused that must be accepted"
+            self.notes += ["a cancel reached a child that is the pivot"] * self._pivot_holds
+            if (job := self._reachable_child) and job.child.asks:
+                self.notes.append("a cancel beat a child that had come to its pivot")
             self._cancel()
+
+    def was_allowed(self, is_the_latest_request):
+        self.may_pivot |= self.asks and is_the_latest_request
+        self.was_ever_allowed = True
 
     def recalled(self):
         """The parent's word to stop, or to undo, has arrived."""
-        assert not self._pivot_holds, "check let a child be recalled over its pivot"
+        holds = self._pivot_holds and (self.may_pivot or not self.must_ask)
+        assert not holds, "a child was recalled over its pivot"
         if self.fate in (None, "completed"):
             self.fate = None
             self._cancel()
@@ -207,7 +221,7 @@ class Life(Rules):
         self.held.remove(signal)
         wait = next(way for way in self.plan.ways if way.name == name)
         missed = not wait.early and (
-            not self._came_in_this_visit(signal) or self.state not in wait.edges or self._choice()
+            not self._came_in_this_visit(signal) or self.state not in wait.edges or self._is_leaving
         )
         unfit = wait.into and not isinstance(payload, int)
         over = self.fate or self.unwinding or self.cancelled or self.aborted or self._failed
@@ -224,8 +238,33 @@ class Life(Rules):
     def spawned(self, name, data):
         job = self._start(name, data)
         job.child = Life(job.part.child, data, self.now, job, self)
+        job.asks = job.allowed = False
+        if not job.child.must_ask:
+            self._check_may_pivot(job.part)
         self._check_limit(job, lambda other: other.in_flight)
         return job.child
+
+    def came_to_its_pivot(self, name):
+        self._may_go_on()
+        way = next(way for way in self.plan.ways if way.name == name)
+        self.visit = self._current() or self._woken(way)
+        assert self.visit.way is way and way.pivot and self.must_ask, "asked for no reason"
+        self.visit.has_asked = True
+        self.notes += ["a child had to ask again"] * self.was_ever_allowed
+        self.notes.append(f"a child asked before a {way.kind}")
+
+    def reports(self, asks):
+        """Each report says whether it asks to pivot."""
+        self.notes += ["a child took its request back"] * (self.asks and not asks)
+        self.asks, self.may_pivot = asks, self.may_pivot and asks
+
+    def allows(self, child):
+        job = child.owner
+        assert job is self._reachable_child and job.asks, "allowed a child that did not ask"
+        assert not self.cancelled, "allowed a child's pivot after a cancel"
+        assert self.may_pivot or not self.must_ask, "allowed what its own parent has not"
+        self.notes += ["a child passed a permission down"] * self.must_ask
+        job.allowed = True
 
     def recalls(self, child):
         """It tells a child to stop, or to undo."""
@@ -246,12 +285,13 @@ class Life(Rules):
         assert all(job.succeeded for job in visit.jobs), "moved on before every call succeeded"
         assert not any(job.undo or job.unfit for job in visit.jobs), "moved on with a bad call"
         assert state == way.edges[self.state], "moved to the wrong state"
+        self._check_may_pivot(way)
         is_in_time = max(self.moment, visit.last_news) < self.deadline
         assert is_in_time or self._pivot_holds, "moved on after the deadline"
         self.data = visit.joined()
         self.path.append(visit)
         self.pivoted |= way.pivot
-        self._enter(state)
+        (self._pass_checkpoint if way.checkpoint else self._enter)(state)
         if self._heeds_deadline and any(
             each.sent >= self.deadline and each.name in self.waits() for each in self.held
         ):
@@ -267,6 +307,7 @@ class Life(Rules):
 
     def moved_back(self, name, state):
         self._unwind()
+        assert len(self.path) > self.final, "unwound past a checkpoint"
         visit = self.path.pop()
         assert (visit.way.name, visit.source) == (name, state), "left the path that it took"
         self._close(visit)
@@ -279,8 +320,9 @@ class Life(Rules):
             assert self.state == "done" and not self.cancelled, "completed in the wrong place"
         elif fate == "compensated":
             self._unwind()
-            assert not self.path, "compensated with a path left"
-            self.state = "aborted" if self.aborted else self.plan.states[0]
+            assert len(self.path) == self.final, "compensated with a path left"
+            self.state = "aborted" if self.aborted else self.final_state
+            self.notes += ["unwinding stopped at a checkpoint"] * (self.final > 0)
         else:
             assert self.status == "stuck", "abandoned an instance that is not stuck"
         if fate != "abandoned":
@@ -301,6 +343,8 @@ class Life(Rules):
             waiting = [job for job in self.visit.jobs if job.tries and job.tries.unsent]
             assert not any(job.in_flight for job in waiting), "a step is still let go out"
         assert not self.to_recall, "a running child was not cancelled"
+        if self.must_ask and self.fate != "abandoned":
+            assert self.asks == self._is_at_its_pivot, "its parent is misled about its pivot"
         if status in ENDED:
             assert status == self.fate, f"shows {status}, but its path says {self.fate}"
             assert not self.held, "a signal vanished"
@@ -325,13 +369,15 @@ class Life(Rules):
         for job in self.jobs:
             undo = job.undo
             if undo and not (undo.open or undo.spent or undo.succeeded or job.part.each):
-                assert now <= undo.since + 2 * LONGEST_PAUSE, "a compensation was held back"
+                has_room = job.part.compensation.at not in self.crowded
+                assert not (has_room and undo.is_overdue(now)), "a compensation was held back"
         if self.status == "stuck":
             return
         if self.visit and not self._stopping:
             self._check_busy(self.visit)
         for job in self.jobs:
-            assert not (job.child and job.child.status == "stuck"), "a stuck child does not show"
+            is_stuck = job.child and job.child.status == "stuck"
+            assert job.is_behind_a_checkpoint or not is_stuck, "a stuck child does not show"
 
     def _check_caught_up(self):
         self._check_nothing_is_due(self.horizon)
@@ -385,9 +431,13 @@ class Life(Rules):
         is_alone = sum(other.part is job.part for other in job.visit.jobs) == 1
         return is_alone and not is_on_a_cycle(self.plan, job.visit.way)
 
+    @property
+    def _is_leaving(self):
+        return bool(self.visit or self._choice())
+
     def waits(self):
         """The signals that it rests for."""
-        if self.status != "running" or self.fate or self._choice():
+        if self.status != "running" or self.fate or self._is_leaving:
             return []
         return [way.name for way in self._exits() if way.kind == "wait"]
 

@@ -14,10 +14,12 @@ from tests.model.generated import PARTICIPANTS, REASONS, result_of
 CALL_FAULTS = (
     *("reject", "unavailable", "outage", "error_before", "error_after", "lost", "slow_command"),
     *("slow_reply", "duplicate_reply", "redelivery", "second_delivery", "pending", "bad_result"),
-    *("final", "slow_final", "pending_final", "slow_poll"),
+    *("final", "slow_final", "pending_final", "slow_poll", "retry_after"),
 )
 HOLD_UPS = ("backlog",)
 """An attempt waits in the runner, behind other calls."""
+AIMED_FAULTS = {"held_up": 0.6, "long_job": 0.2, "turned_back": 0.6}
+"""Each with its odds. They strike only the steps that they can tell something about."""
 
 
 @attrs.define
@@ -105,6 +107,14 @@ class Participants(Bench):
             if self.chance(0.8):
                 reply(_uncertain(outcome) if redelivered else outcome)
 
+        def wait_for_a_checkpoint():
+            if (member.life.owner or job).is_behind_a_checkpoint or self.chance(0.1):
+                if member.life.owner:  # Only a child that gets stuck has anything to report.
+                    self.outages[f"{command.key}.undo"] = 20
+                straggle(self.chance(0.3))
+            else:
+                self.slow.append(partial(wait_for_a_checkpoint))
+
         if self.outages.get(command.key):
             self.outages[command.key] -= 1
             reply(self.dice.choice([_UNAVAILABLE, _UNAVAILABLE, _ERROR]))
@@ -116,10 +126,15 @@ class Participants(Bench):
             # A barrier refuses a step that is tried again, or an undo whose step it cannot judge.
             is_blind = command.step_outcome == "unknown" and not command.last_rejected
             fault = "final" if is_blind or (tries is job.tries and tries.doubt) else None
+        if not fault and tries is job.tries and self.chance(0.7):
+            can_go_on = job.visit.route("error") and any(w.checkpoint for w in self.plan.ways)
+            is_childs_pivot = part.pivot and member.life.must_ask and job.visit.way.otherwise
+            aims = can_go_on, part.interruptible, is_childs_pivot
+            fault = self.fault([kind for kind, aim in zip(AIMED_FAULTS, aims, strict=True) if aim])
         self.trace.append(f"  {command.key} attempt {command.attempt} meets {fault}")
         is_step = command.key == command.step_key
         rejection = Outcome.failure("rejected", self.dice.choice(REASONS))
-        if fault in ("reject", "final"):
+        if fault in ("reject", "final", "turned_back"):
             is_final = fault == "final" or is_promising
             outcome = self.promise(command, part) if is_final else rejection
             if is_step and not (part.atomic or is_final) and self.chance(0.7):
@@ -141,6 +156,11 @@ class Participants(Bench):
         elif fault in ("unavailable", "outage"):
             self.outages[command.key] = 20 * (fault == "outage")
             reply(_UNAVAILABLE)
+        elif fault == "retry_after":
+            pause = self.dice.choice([0.1, 15, 100])
+            reply(Outcome.failure("unavailable", "unavailable", retry_after=pause))
+            if self.chance(0.3):
+                self.soon.append(partial(self.cancel, self.root))
         elif fault in ("error_before", "lost"):
             reply(TIMED_OUT if fault == "lost" else _ERROR)
         elif fault == "error_after":
@@ -148,6 +168,14 @@ class Participants(Bench):
             reply(_ERROR)
         elif fault == "slow_command":
             reply(TIMED_OUT)
+            self.slow.append(partial(straggle, False))
+        elif fault == "held_up":
+            self.outages[command.key] = 20
+            reply(_ERROR)
+            self.slow.append(partial(wait_for_a_checkpoint))
+        elif fault == "long_job":
+            self.answer(member, number, command, Outcome("pending"))
+            self.soon.append(partial(self.cancel, self.root))
             self.slow.append(partial(straggle, False))
         elif fault == "slow_reply":
             reply(TIMED_OUT)
@@ -165,8 +193,6 @@ class Participants(Bench):
             reply(_uncertain(rejection))
         elif fault == "pending":
             reply(Outcome("pending"))
-            if part.interruptible and is_step and self.chance(0.6):
-                self.soon.append(partial(self.cancel, self.root))
             outcome = rejection if is_step and self.chance(0.3) else self.handle(command)
             if self.chance(0.8):
                 reply(outcome, self.dice.choice([self.soon, self.slow]), by_reply=True)

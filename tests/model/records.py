@@ -2,7 +2,7 @@
 
 import attrs
 
-from tests.model.generated import Way
+from tests.model.generated import LONGEST_PAUSE, Way
 
 
 @attrs.frozen
@@ -15,6 +15,8 @@ class Answer:
     reason: str | None = None
     uncertain: bool = False
     final: bool = False
+    not_before: float = 0.0
+    """The participant has asked for no further attempt until then."""
 
 
 @attrs.define(eq=False)
@@ -31,6 +33,7 @@ class Tries:
     pending: bool = False
     since: float = 0.0
     """When the latest attempt was sent or, once it has failed, when it did."""
+    not_before: float = 0.0
     doubt: bool = False
     failure: str | None = None
     spent: bool = False
@@ -60,6 +63,7 @@ class Tries:
         assert not self.succeeded, "sent again after it succeeded"
         assert not self.open or self.latest <= self.floor, "sent again while in flight"
         assert not self.spent, "sent again after it failed for good"
+        assert now >= self.not_before, "sent again before its retry_after"
         newer = {attempt for attempt in self.rejections if attempt > self.last_rejected}
         assert command.last_rejected in {self.last_rejected, *newer}, "the wrong last_rejected"
         self.first_sent += [now] * (command.attempt == 1)
@@ -98,6 +102,11 @@ class Tries:
         else:
             self.failure = answer.reason
             self.spent = kind == "rejected" or self.used >= self.allowed
+            self.not_before = 0.0 if self.spent else answer.not_before
+
+    def is_overdue(self, now):
+        """Whether its next attempt should have been sent by now."""
+        return now > max(self.since + 2 * LONGEST_PAUSE, self.not_before + LONGEST_PAUSE)
 
     def refresh(self):
         self.used, self.spent = 0, False
@@ -124,11 +133,16 @@ class Job:
     child_stuck: bool = False
     recalled: bool = False
     """The child had completed, and has been told to undo."""
+    asks: bool = False
+    """As far as its parent has heard, the child has come to its own pivot."""
+    allowed: bool = False
+    """Its parent has let it go on from there."""
     by_hand: bool = False
     """An operator has answered for the child."""
     results: list = attrs.Factory(list)
     late: bool = False
     """It succeeded after it was given up, or after its compensation went out."""
+    is_behind_a_checkpoint: bool = False
     excused: bool = False
     """A final rejection came after it was given up, so its compensation may be left out."""
 
@@ -188,6 +202,8 @@ class Visit:
     """The step and reason of the call that made it fail."""
     closed: bool = False
     """It is no longer part of the path, so none of its effects may stay."""
+    has_asked: bool = False
+    """It is a child's pivot, and has begun with a request to the parent."""
     last_news: float = 0.0
     """The latest own time of an outcome of its calls. The next state is entered no earlier."""
 

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from tests.model.generated import LONGEST_PAUSE, TIMEOUT, Plan, Pure
+from tests.model.generated import TIMEOUT, Plan, Pure
 from tests.model.records import BLIND, Answer, Held, Job, Tries, Visit, passes
 
 ROUNDING = 1e-3
@@ -10,11 +10,16 @@ ROUNDING = 1e-3
 
 def check_beyond_the_pivot(plan):
     """What `check` must have refused there. Too few runs get that far to rely on them."""
-    states = [state for way in plan.ways if way.pivot for state in way.edges.values()]
+    assert not any(way.checkpoint for kid in plan.family()[1:] for way in kid.ways), (
+        "check let a child have a checkpoint"
+    )
+    pivots = [way for way in plan.ways if way.pivot and not way.checkpoint]
+    states = [state for way in pivots for state in way.edges.values()]
     for state in states:
         assert state != "aborted", "check let through an Abort after the pivot"
         for way in (way for way in plan.ways if state in way.edges):
-            states += sorted({way.edges[state], *way.otherwise.values()} - set(states))
+            onward = [] if way.checkpoint else [way.edges[state]]
+            states += sorted({*onward, *way.otherwise.values()} - set(states))
             for part in way.parts:
                 if part.kind == "step" and part.undo and not (part.compensation or part.pivot):
                     assert part.atomic and not way.otherwise, "check let a clean-up be missing"
@@ -38,7 +43,16 @@ class Rules:
         """The own time of what is being judged. After an outage it lags `now`."""
         self.horizon = BLIND
         self.owner, self.parent = owner, parent
+        is_its_pivot = parent and owner.part.pivot and owner.part.undo and not parent.pivoted
+        self.must_ask = bool(is_its_pivot and (parent.must_ask or not parent.parent))
+        """It is its parent's pivot, and a cancel from above can reach it."""
+        self.asks = self.may_pivot = self.was_ever_allowed = False
         self.path: list[Visit] = []
+        self.final, self.final_state = 0, plan.states[0]
+        """How much of the path lies behind a checkpoint, and the state that follows that."""
+        self.entered_this_turn: set[str] = set()
+        self.crowded: set[str] = set()
+        """The participants that the runner has little or no room for."""
         self.visit: Visit | None = None
         self.jobs: list[Job] = []
         self.keys: dict[str, tuple[Job, Tries]] = {}
@@ -51,6 +65,8 @@ class Rules:
         self.first_entered: dict[str, float] = {}
         self.pivoted = self.cancelled = self.unwinding = self.aborted = False
         self.raised = self.late_pivot = False
+        self.deadline_was_held = False
+        """It passed during a pivot. That stands, even if a child's older report follows."""
         self.causes: set = set()
         """What `cause` may be, as (step, reason)."""
         self.status = "running"
@@ -89,7 +105,36 @@ class Rules:
     def _pivot_holds(self):
         visit = self.visit
         is_trying = visit and visit.way.pivot and not visit.failure
-        return self.pivoted or bool(is_trying and any(job.was_sent for job in visit.jobs))
+        is_taken = is_trying and visit.has_asked and visit.way.kind in ("move", "wait")
+        is_sent = is_trying and any(job.was_sent for job in visit.jobs)
+        return bool(self.pivoted or is_taken or is_sent)
+
+    @property
+    def _reachable_child(self):
+        """The job of the child that is its pivot, if a cancel can reach that child."""
+        job = self.visit.jobs[0] if self.visit and self.visit.way.pivot else None
+        return job if job and job.child and job.child.must_ask and not self._failed else None
+
+    @property
+    def _is_at_its_pivot(self):
+        if job := self._reachable_child:
+            return not self.cancelled and (job.asks or job.succeeded)
+        is_trying = self.visit and self.visit.has_asked and not (self._failed or self.cancelled)
+        return bool(self.pivoted or is_trying)
+
+    @property
+    def _is_past_cancelling(self):
+        if job := self._reachable_child:
+            return job.allowed or (job.succeeded and not self.cancelled)
+        return self._pivot_holds
+
+    def _check_may_pivot(self, way):
+        """This is the race: no pivot goes out, or is passed, once a cancel has been accepted."""
+        life = self
+        while way.pivot and life.must_ask and not self.pivoted:
+            assert life.may_pivot, "a child went on with its pivot before its parent allowed it"
+            life = life.parent
+            assert life.parent or not life.cancelled, "a child's pivot beat an accepted cancel"
 
     @property
     def _heeds_deadline(self):
@@ -113,7 +158,7 @@ class Rules:
             return
         if self._leaves_deadline_to_children and not is_report:
             self.notes.append("a late parent left the deadline to its children")
-        elif self.moment >= self.deadline:
+        elif self.moment >= self.deadline or self.deadline_was_held:
             self._cancel()
 
     def _timeouts(self):
@@ -157,6 +202,9 @@ class Rules:
                 job.late = self._given_up(job) and visit.settled
             self.late_pivot |= job.late and job.part.pivot
             job.results.append(result)
+            if job.is_behind_a_checkpoint:
+                what = "landed late" if visit.closed else "succeeded again"
+                self.notes.append(f"a step behind a checkpoint {what}")
             if job.undo:
                 job.late = True
                 job.undo.start_over()
@@ -202,8 +250,24 @@ class Rules:
             self.notes.append("a batch's outcomes were read out of order")
             self.moment = self.visit.last_news
         self.state, self.visit, self.entered = state, None, self.moment
-        self.first_entered.setdefault(state, self.moment)
+        if state not in self.entered_this_turn:
+            is_origin = any(way.since == state for way in self.plan.ways)
+            self.notes += ["a since timer began anew"] * (is_origin and state in self.first_entered)
+            self.first_entered[state] = self.moment
+            self.entered_this_turn.add(state)
         self.aborted = state == "aborted"
+
+    def _pass_checkpoint(self, state):
+        if self.pivoted:
+            self.notes.append("a checkpoint came after a pivot")
+            self.notes += ["a checkpoint brought the deadline back"] * bool(self.plan.deadline)
+        self.final, self.final_state, self.pivoted = len(self.path), state, False
+        self.entered_this_turn.clear()
+        for job in self.jobs:
+            job.is_behind_a_checkpoint = True
+        self._enter(state)
+        if self._exits():
+            self._reach(self.moment)
 
     def _current(self):
         """The visit that the guards of this state call for."""
@@ -269,6 +333,7 @@ class Rules:
         assert job.visit is self.visit and not self._stopping, "a retry after the batch failed"
         assert self._pivot_holds or not self.overdue, "a retry after the deadline"
         assert (command.name, command.participant) == (job.part.name, job.part.at)
+        self._check_may_pivot(job.part)
         tries.send(command, payload, self.now)
         assert command.first_sent in tries.first_sent, "the wrong first_sent"
         assert command.step_outcome is None, "a step was told a step_outcome"
@@ -348,6 +413,7 @@ class Rules:
         if visit is not self.visit:
             self._unwind()
             assert self.path and visit is self.path[-1], "not undone last first"
+            assert not job.is_behind_a_checkpoint, "undid what a checkpoint had made final"
             return
         assert visit.failure or self.cancelled, "compensated a transition that has not failed"
         assert visit.settled, "compensated while calls were in flight"
@@ -398,6 +464,11 @@ class Rules:
                 self.notes += ["doubt outlived a withdrawal"] * job.tries.doubt
 
     def _cancel(self):
+        for job in self.visit.jobs if self.visit else ():
+            if job.part.at in self.crowded and not job.was_sent:
+                self.notes.append("a call was cancelled in line")
+            if job.tries and job.tries.not_before > self.now:
+                self.notes.append("a call was cancelled during its retry_after")
         self._withdraw()
         self._halt()
         self.cancelled = True
@@ -427,12 +498,14 @@ class Rules:
     def _check_busy(self, visit):
         """Work runs at once as far as the limits allow, and retries come in time."""
         for part in visit.way.parts:
+            if part.at in self.crowded:
+                continue
             unfinished = [job for job in visit.jobs if job.part is part and not job.succeeded]
             started = sum(job.started for job in unfinished)
             assert started >= min(part.limit, len(unfinished)), "a call was held back"
             for job in unfinished:
                 if job.tries and not job.tries.open:
-                    assert self.now <= job.tries.since + 2 * LONGEST_PAUSE, "a retry never came"
+                    assert not job.tries.is_overdue(self.now), "a retry never came"
 
 
 def _is_being_undone(job):

@@ -14,7 +14,7 @@ from sagafsm.definition.serialization import from_json, to_json
 from sagafsm.validation.changes import breaking_changes
 from tests.model.deploys import Family, Release
 from tests.model.edited import EDITS, edited
-from tests.model.generated import random_plan
+from tests.model.generated import THEMES, random_plan
 
 EXAMPLES = int(os.environ.get("SAGAFSM_EXAMPLES", 120))
 SEED = int(os.environ.get("SAGAFSM_SEED", 1))
@@ -111,6 +111,8 @@ def test_every_instance_ends_whole_or_wholly_undone_across_any_edit():
     for number in range(EXAMPLES):
         dice = random.Random(f"{SEED}/{number}")
         plan = random_plan(dice.getrandbits(32), dice.randint(2, 5), bugs=False)
+        if number % 5 == 0:
+            plan = THEMES[number // 5 % len(THEMES)](dice.getrandbits(32))
         old = Release("old", plan)
         families = [stopped(old, dice.getrandbits(32)) for _ in range(FAMILIES_OF_A_PLAN)]
         # The kinds that few plans allow get their turn first.

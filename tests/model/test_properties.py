@@ -13,8 +13,8 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from tests.model.generated import plans, timed_plan
-from tests.model.participants import CALL_FAULTS, HOLD_UPS
+from tests.model.generated import THEMES, plans, timed_plan
+from tests.model.participants import AIMED_FAULTS, CALL_FAULTS, HOLD_UPS
 from tests.model.reached import MUST_BE_REACHED, constructs
 from tests.model.rules import check_beyond_the_pivot
 from tests.model.world import UPSETS, Schedule, World
@@ -38,6 +38,7 @@ def schedules(start, most_faults):
             UPSETS, dice.randrange(4)
         )
         kinds += HOLD_UPS * (dice.random() < 0.3) + ("downtime",) * (dice.random() < 0.2)
+        kinds += tuple(kind for kind, odds in AIMED_FAULTS.items() if dice.random() < odds)
         yield Schedule(dice.getrandbits(32), dice.randint(0, most_faults), tuple(kinds))
 
 
@@ -54,7 +55,8 @@ def test_whatever_passes_check_ends_all_kept_all_undone_or_rightly_stuck():
 
     numbers = st.integers(0, 2**32)
     timed_plans = st.builds(timed_plan, numbers, with_steps=st.just(True))
-    for some_plans, count in ((plans(), EXAMPLES * 3 // 4), (timed_plans, EXAMPLES // 4)):
+    themed = [(st.builds(theme, numbers), EXAMPLES // 5) for theme in THEMES]
+    for some_plans, count in ((plans(), EXAMPLES * 5 // 8), (timed_plans, EXAMPLES // 4), *themed):
         cases = given(some_plans, numbers, st.sampled_from([3, 8, 12, 20]))
         seed(SEED)(examples(count)(cases(holds)))()
     print(*(f"{count:9,} {name}" for name, count in sorted(seen.items())), sep="\n")

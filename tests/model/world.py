@@ -16,12 +16,12 @@ from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head
 from sagafsm.testing import replay
 from tests.model.bench import NOBODY, Member
-from tests.model.generated import Data, result_of
+from tests.model.generated import PARTICIPANTS, Data, result_of
 from tests.model.judge import ENDED, Life
 from tests.model.participants import CALL_FAULTS, HOLD_UPS, Participants
 from tests.model.records import Answer
 
-UPSETS = ("crash", "shutdown", "cancel", "signal", "meddling", "stall", "downtime")
+UPSETS = ("crash", "shutdown", "cancel", "signal", "meddling", "stall", "downtime", "crowd")
 LONG = 1e6
 
 
@@ -66,6 +66,7 @@ class World(Participants):
         ready = [partial(self.wake, m) for m in members if m.mail or is_due[m]]
         if not ready:
             for member in members:
+                member.life.crowded = set(self.room)
                 member.life.check_nothing_is_late(self.now)
         alarms = [m.due for m in members if m.due is not None and m.due > self.now]
         stuck = [m for m in members if m.life.status == "stuck"] if self.repairs else []
@@ -122,6 +123,11 @@ class World(Participants):
             self.now += self.dice.choice([0.5, 2, 8])
             self.seen["a runner acted on an old look at the store"] += 1
 
+    def race(self, child):
+        """A cancel may be stored just ahead of a report from a child that is a pivot."""
+        if child.life.must_ask and self.chance(0.6) and self.fault(["cancel"]):
+            self.cancel(self.root)
+
     # Runners and people.
 
     def crash(self):
@@ -158,10 +164,33 @@ class World(Participants):
                 if member.flights.pop(number, None):
                     self.interrupt(member, number, command, withdrawn)
 
-    def interrupt(self, member, number, command, withdrawn):
+    def crowd(self):
+        """A participant is paused, or the runner has room for only one of its calls at a time."""
+        name = self.dice.choice(PARTICIPANTS)
+        self.room[name] = self.dice.choice([0, 0, 1])
+        self.slow.append(partial(self.make_room, name))
+        for member in list(self.members.values()) if self.room[name] == 0 else ():
+            member.life.crowded = set(self.room)
+            for number, command in list(member.unsent.items()):
+                if command.participant == name and member.unsent.get(number) is command:
+                    self.withdraw(member, number)
+                    member.life.keys[command.key][1].unsent = False
+                    self.seen["a pause put an attempt back"] += 1
+                    self.interrupt(member, number, command, withdrawn=True, reach=None)
+        if self.chance(0.3):
+            self.slow.append(partial(self.cancel, self.root))
+
+    def make_room(self, name):
+        """Only an instance that has said that it waits in that line is woken."""
+        self.room.pop(name, None)
+        for member in list(self.members.values()):
+            if any(line.participant == name for line in member.in_line):
+                self.read_mail(member)
+
+    def interrupt(self, member, number, command, withdrawn, reach=NOBODY):
         told = Answer(command.attempt, "withdrawn" if withdrawn else "shutdown")
         event = events.Interrupted(number, command.attempt, not withdrawn)
-        self.apply(member, event, lambda _: member.life.interrupted(command.key, told), NOBODY)
+        self.apply(member, event, lambda _: member.life.interrupted(command.key, told), reach)
 
     def stall(self):
         """The runner lives, but gets nothing done for a while."""

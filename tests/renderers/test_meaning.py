@@ -29,6 +29,7 @@ from sagafsm.cli.targets import load_sagas
 from sagafsm.definition import Compensation, Definition, Node, Transition
 from sagafsm.definition.serialization import from_json, to_json
 from sagafsm.testing import simulate
+from tests.core.test_checkpoints import subscription
 from tests.model.generated import random_plan, saga_of
 from tests.support import drawn_sagas
 from tests.support.drawn_sagas import Checkout, Data, Fulfilment, Odd, Polling, Shipment, linear
@@ -374,6 +375,18 @@ def careless(seed):
         )
         transitions.append(transition)
     return Definition("careless", 1, Data, tuple(states), tuple(transitions))
+
+
+def test_a_failure_after_a_checkpoint_leads_to_no_earlier_compensation():
+    diagram = flow_diagram(subscription().definition)
+    assert diagram.arrow_of["cancel", "active"].target.role == "compensated"
+    assert diagram.arrow_of["fails", "extend", "paid"].target.title == ["refund"]
+    for view in ("states", "flow"):
+        text = render(subscription().definition, "dot", view)
+        assert "all up to here is final" in text
+        assert "sets month=month + 1" in text
+    assert "checkpoint" in render(subscription().definition, "mermaid", "sequence")
+    assert "pivot; checkpoint" in render(subscription().definition, "markdown")
 
 
 def test_any_definition_can_be_drawn():

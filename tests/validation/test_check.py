@@ -54,6 +54,7 @@ def saga_of(body, data=Order):
     space = {name: getattr(sagafsm, name) for name in sagafsm.__all__}
     space |= {"Order": Order, "Data": data, "Event": Event, "HistoryState": HistoryState}
     space |= {"Shipping": nested("shipping", 0, pivot=True), "Namesake": nested("Example", 0)}
+    space |= {"Renewal": nested("renewal", 0, checkpoint=True), "Month": nested("month", 0)}
     space |= {"Delivery": nested("delivery", 0, data=Parcel)}
     exec(compile(body, "example.py", "exec"), space := space | {"Deep": nested("deep", 8)})
     return space["Example"]
