@@ -24,6 +24,7 @@ log = logging.getLogger("sagafsm.participant")
 
 CONCURRENCY = 64
 _SECONDS_BETWEEN_LOGS = 30.0
+_LONGEST_PAUSE_SECONDS = 30.0
 
 
 class Service:
@@ -83,8 +84,12 @@ class Service:
     async def _run_in_a_place(self, command: Command) -> Outcome:
         """A command that gets no place is refused just before its caller would be in doubt."""
         if not self._places.take(command.name):
-            timeout_at = time.monotonic() + command.timeout
-            if not await self._places.wait_for(command.name, command.timeout * 0.9):
+            timeout_at, patience = time.monotonic() + command.timeout, command.timeout * 0.9
+            if self._places.is_wait_in_vain(command.name):
+                # Waiting here would hold up the commands behind it in a broker's queue. Its caller
+                # waits instead, so that its attempts are not used up in a moment.
+                return self._overloaded(command, min(patience, _LONGEST_PAUSE_SECONDS))
+            if not await self._places.wait_for(command.name, patience):
                 return self._overloaded(command)
             command = msgspec.structs.replace(command, timeout=timeout_at - time.monotonic())
         try:
@@ -93,7 +98,7 @@ class Service:
         finally:
             self._places.give_back(command.name)
 
-    def _overloaded(self, command: Command) -> Outcome:
+    def _overloaded(self, command: Command, retry_after: float | None = None) -> Outcome:
         why = (
             f"{self.name}.{command.name} got no place in time. Its handlers are slow or hang; "
             f"give their I/O a timeout, or raise the concurrency of {self.concurrency}."
@@ -101,7 +106,7 @@ class Service:
         if time.monotonic() >= self._next_log_at:
             self._next_log_at = time.monotonic() + _SECONDS_BETWEEN_LOGS
             log.warning("%s", why)
-        return Outcome.failure("unavailable", "overloaded", why)
+        return Outcome.failure("unavailable", "overloaded", why, retry_after=retry_after)
 
     async def _traced(self, command: Command) -> Outcome:
         """Run a command in a span that continues the runner's trace."""

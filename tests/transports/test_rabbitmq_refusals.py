@@ -147,6 +147,62 @@ async def test_a_reply_that_finds_no_room_is_kept(url, name, queue, admin, bank,
     assert wire.decode_reply(letter.body).outcome.kind == "succeeded"
 
 
+async def test_a_full_dead_letter_queue_keeps_back_no_answer(url, name, queue, admin, bank):
+    await admin.channel.declare_queue(f"{queue}.dead", durable=True, arguments=FULL)
+    async with serving(name, bank, url), opened(RabbitMQTransport(url)) as (transport, inbox):
+        await transport.send(command_for(name, "added_in_a_newer_version"))
+        outcome = (await asyncio.wait_for(inbox.replies.get(), 30)).outcome
+    assert (outcome.kind, outcome.reason, outcome.uncertain) == ("unavailable", "no_handler", False)
+
+
+async def test_a_reply_that_no_queue_takes_waits_and_its_command_runs_once(
+    url, name, queue, admin, bank, monkeypatch
+):
+    monkeypatch.setattr(queue_server, "REQUEUE_SECONDS", 0.01)
+    dead_letter, refusals = Broker.dead_letter, asyncio.Queue()
+
+    async def noting_refusals(*arguments):
+        try:
+            await dead_letter(*arguments)
+        except QueueFull:
+            refusals.put_nowait(None)
+            raise
+
+    monkeypatch.setattr(Broker, "dead_letter", noting_refusals)
+    await admin.channel.declare_queue(f"{queue}.dead", durable=True, arguments=FULL)
+    await admin.put(queue, wire.encode_command(command_for(name), "app"), reply_to=name)
+    async with serving(name, bank, url):
+        for _ in range(2):
+            await refusals.get()
+        assert wire.decode_reply((await admin.take(name)).body).outcome.kind == "succeeded"
+    assert len(bank.calls) == 1
+
+
+async def test_a_backlog_for_a_handler_that_hangs_holds_up_no_other_command(url, name, bank):
+    bank.open.clear()
+    async with (
+        serving(name, bank, url, concurrency=4),
+        opened(RabbitMQTransport(url)) as (transport, inbox),
+    ):
+        # Three hang, and one waits in vain. If the rest waited too, that would take hours.
+        for timeout in (3600, 3600, 3600, 1, 3600, 3600):
+            await transport.send(command_for(name, timeout=timeout))
+        await transport.send(command_for(name, "refund"))
+        outcomes = [(await asyncio.wait_for(inbox.replies.get(), 30)).outcome for _ in range(4)]
+        assert [(each.kind, each.retry_after) for each in outcomes] == [
+            ("unavailable", None),
+            ("unavailable", 30),
+            ("unavailable", 30),
+            ("succeeded", None),
+        ]
+        bank.open.set()
+        for _ in range(3):
+            await inbox.replies.get()
+        for _ in range(8):
+            await transport.send(command_for(name))
+        assert {(await inbox.replies.get()).outcome.kind for _ in range(8)} == {"succeeded"}
+
+
 async def test_a_huge_command_and_a_forbidden_queue_harm_no_other(strict, name, queue):
     url, huge = strict.url.replace("guest", "few"), json.dumps("x" * 200_000)
     async with opened(RabbitMQTransport(url)) as (transport, _), admin_of(strict.url) as admin:

@@ -1,6 +1,7 @@
 """The participant's side of RabbitMQ: it takes commands from its queue, and publishes replies."""
 
 import asyncio
+import contextlib
 import ssl
 import time
 from collections import OrderedDict
@@ -10,7 +11,7 @@ import msgspec
 from sagafsm.errors import BadData
 from sagafsm.messages import Command, Outcome
 from sagafsm.transports import wire
-from sagafsm.transports.rabbitmq.broker import Broker
+from sagafsm.transports.rabbitmq.broker import REQUEUE_SECONDS, Broker
 from sagafsm.transports.rabbitmq.channel import Message
 from sagafsm.transports.rabbitmq.failures import TooLarge, Unconfirmed
 from sagafsm.transports.rabbitmq.queues import Delivery, command_queue
@@ -155,19 +156,34 @@ class QueueServer:
             what = f"'{command.name}' of {command.saga} {command.saga_id!r}"
             why = f"{what} ended its participant's process {DEATHS} times while it ran alone"
             log.error("%s.", why)
-            await self._broker.dead_letter(self._queue, delivery, f"deadly: {why}")
+            await self._set_aside(delivery, f"deadly: {why}")
             outcome = Outcome.failure("doubt", "killed_participant", why)
         else:
             if refusal := self._service.refusal(command):
-                await self._broker.dead_letter(self._queue, delivery, refusal)
+                await self._set_aside(delivery, refusal)
             outcome = await self._service.run(command, redelivered=is_repeat)
+        # To give the command back to its queue would run it again, so its reply waits here.
+        while not await self._reply_or_set_aside(command, outcome, delivery.reply_to or ""):
+            await asyncio.sleep(REQUEUE_SECONDS)
+
+    async def _set_aside(self, delivery: Delivery, reason: str) -> bool:
+        """Returns False if the dead-letter queue refuses it, which the publisher logs.
+
+        A command that gets an answer is not lost by that, because its runner still has it.
+        """
+        with contextlib.suppress(Unconfirmed):
+            await self._broker.dead_letter(self._queue, delivery, reason)
+            return True
+        return False
+
+    async def _reply_or_set_aside(self, command: Command, outcome: Outcome, queue: str) -> bool:
+        """Returns whether some queue has the reply."""
         try:
-            await self._reply(command, outcome, delivery.reply_to or "")
+            await self._reply(command, outcome, queue)
         except Unconfirmed as error:
-            reply = Delivery(
-                wire.encode_reply(command, outcome), redelivered=False, reply_to=delivery.reply_to
-            )
-            await self._broker.dead_letter(self._queue, reply, f"unroutable reply: {error}")
+            reply = Delivery(wire.encode_reply(command, outcome), redelivered=False, reply_to=queue)
+            return await self._set_aside(reply, f"unroutable reply: {error}")
+        return True
 
     async def _reply(self, command: Command, outcome: Outcome, queue: str) -> None:
         """Publish an outcome. If it is too large, it goes without its result or its details."""
