@@ -15,7 +15,7 @@ from sagafsm.errors import StoreUnavailable
 from sagafsm.stores import open_store
 from sagafsm.stores.postgres import server, silence
 from sagafsm.stores.postgres import store as postgres_store
-from sagafsm.stores.protocol import Change, Effects
+from sagafsm.stores.protocol import Change, Effects, Query
 from sagafsm.stores.sql import waiting
 from tests.stores.troubles import ROW, Tables
 from tests.support.proxy import Proxy
