@@ -151,3 +151,13 @@ def test_a_row_on_a_broken_page_of_the_file_is_named_and_its_purge_explained(tmp
         with pytest.raises(StoreError, match="broken page"):
             client.purge(ids=["bad"], damaged=True)
         assert [each.id for each in client.find()] == ["new", "old"]
+
+
+def test_a_read_that_failed_does_not_leave_the_client_on_old_data(damaged):
+    with Client(damaged("page not UTF-8")) as client:
+        with pytest.raises(StoreError) as held:
+            client.history("bad")
+        client.start(Abc, Data(), "later")
+        assert client.show("later").instance.id == "later" and held.value
+        assert client.purge(ids=["bad"], damaged=True) == 1
+        assert [each.id for each in client.find()] == ["later", "new", "old"]

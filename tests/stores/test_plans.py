@@ -139,3 +139,13 @@ def test_postgres_reads_few_rows(postgres_url, statistics):
         assert store.purge(100.0, None) == 67
         assert 0 < worked - start < ROWS / 10
         assert rows_read(store) - worked < ROWS * 1.6
+
+
+def test_sqlite_lists_the_lines_without_walking_them(tmp_path):
+    with contextlib.closing(open_store(tmp_path / "sagas.db")) as store:
+        fill(store)
+        steps = []
+        with store.reading() as session:
+            session.connection.set_progress_handler(lambda: steps.append(1), 1)
+        assert len(store.lines()) == 1
+    assert len(steps) < 1000

@@ -81,7 +81,12 @@ class SqliteSession:
 
     def run(self, sql: str, *values: object) -> list[Any]:
         cursor = self.connection.execute(dialect.statement(sql), dialect.parameters(values))
-        return cursor.fetchall()
+        try:
+            return cursor.fetchall()
+        except BaseException:
+            # The traceback would keep the statement open, and later reads on its old snapshot.
+            cursor.close()
+            raise
 
     def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
