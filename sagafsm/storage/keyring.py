@@ -11,8 +11,12 @@ import hmac
 import os
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from sagafsm.errors import MissingExtra, SagaError, StoreError
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 VARIABLE = "SAGAFSM_ENCRYPTION_KEYS"
 Keys = str | bytes | Iterable[str | bytes]
@@ -25,6 +29,7 @@ _KEY = re.compile(r"[\w+/-]{43}=?", re.ASCII)
 PREFIX = "\x1eenc1:"
 _ID_LENGTH = 8
 _HEADER_LENGTH = len(PREFIX) + _ID_LENGTH
+_WHOLE_TEXT = re.compile(PREFIX + r"[0-9a-f]{8}[A-Za-z0-9+/]+={0,2}")
 
 
 class MissingKey(StoreError):
@@ -74,16 +79,27 @@ class Keyring:
         if not text.startswith(PREFIX):
             return text
         cipher = self._ciphers.get(text[:_HEADER_LENGTH])
-        if cipher is None:
+        if cipher is not None and (plain := self._opened(cipher, text, place)) is not None:
+            return plain
+        if cipher is None and self._is_another_keys(text, place):
             raise self.missing(text[len(PREFIX) : _HEADER_LENGTH])
+        raise Damaged(
+            f"The store's encrypted {place} was changed after it was written; restore it "
+            "from a backup."
+        )
+
+    def _opened(self, cipher: "AESSIV", text: str, place: str) -> str | None:
         try:
             raw = binascii.a2b_base64(text[_HEADER_LENGTH:])
             return cipher.decrypt(raw, [place.encode()]).decode()
         except (ValueError, self._invalid):
-            raise Damaged(
-                f"The store's encrypted {place} was changed after it was written; restore it "
-                "from a backup."
-            ) from None
+            return None
+
+    def _is_another_keys(self, text: str, place: str) -> bool:
+        """A missing key stops the whole process, so a damaged id must not pass for one."""
+        return _WHOLE_TEXT.fullmatch(text) is not None and all(
+            self._opened(cipher, text, place) is None for cipher in self._ciphers.values()
+        )
 
     def missing(self, id: str) -> MissingKey:
         given = f"this process has only {', '.join(self.ids)}" if self.ids else "no key is given"
