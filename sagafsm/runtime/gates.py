@@ -14,8 +14,11 @@ _BURST_SECONDS = 0.25
 RECOVERY_SECONDS = 1.0
 """After a lack of threads or sockets, the calls in flight may grow by half this often."""
 _SECONDS_BETWEEN_LOGS = 30.0
-SUSPECT_SECONDS = 10.0
-"""A suspect that has not killed its runner by then holds up no other."""
+SUSPECTS_SECONDS = 30.0
+"""The suspects of a crash hold each other up for this long at most, however many they are."""
+_SHARE_OF_A_SUSPECT = 0.25
+"""A suspect that has not killed its runner in this part of the time left holds up no other."""
+_QUIET_SECONDS = 5.0
 
 
 class Gate:
@@ -108,10 +111,13 @@ class Suspects:
 
     def __init__(self, freed: Callable[[], None]) -> None:
         self._freed = freed
+        self._loop = asyncio.get_running_loop()
         self._at_once = 1
-        self._timers: dict[Hashable, asyncio.TimerHandle | None] = {}
-        """By attempt. One that has not been sent yet has no timer."""
+        self._timers: dict[Hashable, asyncio.TimerHandle] = {}
+        """By attempt. They also run for one that waits for a place, which may take any time."""
         self._is_alone = False
+        self._seconds_left = SUSPECTS_SECONDS
+        self._counted_at = self._loop.time()
 
     def room(self, *, alone: bool) -> int:
         if not self._timers:
@@ -119,15 +125,23 @@ class Suspects:
         return 0 if alone or self._is_alone else self._at_once - len(self._timers)
 
     def add(self, attempt: Hashable, *, alone: bool) -> None:
-        self._timers[attempt], self._is_alone = None, alone
-
-    def note_sent(self, attempt: Hashable) -> None:
-        loop = asyncio.get_running_loop()
-        self._timers[attempt] = loop.call_later(SUSPECT_SECONDS, self.remove, attempt)
+        self._count_time()
+        seconds = self._seconds_left * _SHARE_OF_A_SUSPECT
+        self._timers[attempt] = self._loop.call_later(seconds, self.remove, attempt)
+        self._is_alone = alone
 
     def remove(self, attempt: Hashable) -> None:
         if attempt in self._timers:
-            if timer := self._timers.pop(attempt):
-                timer.cancel()
-                self._at_once += 1
+            self._count_time()
+            self._timers.pop(attempt).cancel()
+            self._at_once += 1
             self._freed()
+
+    def _count_time(self) -> None:
+        """Time runs out only while there are suspects. Those after a quiet spell begin afresh."""
+        now = self._loop.time()
+        elapsed, self._counted_at = now - self._counted_at, now
+        if self._timers:
+            self._seconds_left = max(self._seconds_left - elapsed, 0.0)
+        elif elapsed > _QUIET_SECONDS:
+            self._seconds_left, self._at_once = SUSPECTS_SECONDS, 1

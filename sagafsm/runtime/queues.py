@@ -7,7 +7,7 @@ the store, in the line of the same name. The poller refills the queue from there
 
 import math
 import sys
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
 from sagafsm.core.lines import LineKind
@@ -65,8 +65,8 @@ class Queue:
 
     def __init__(self, lane: Lane, line: Line, suspects: Suspects | None) -> None:
         self.lane, self.line, self.suspects = lane, line, suspects
-        self.attempts: deque[Attempt] = deque()
-        """Those that are committed. Some may have been withdrawn since."""
+        self.attempts: OrderedDict[Attempt, None] = OrderedDict()
+        """Those that are committed, oldest first."""
         self.unsent = 0
         """How many have not gone out, committed or not."""
         self.bytes = 0
@@ -77,8 +77,6 @@ class Queue:
 
     def room(self) -> int:
         """The places that the lane could fill, and a few more to bridge the time of a poll."""
-        if self.suspects:
-            return self.suspects.room(alone=self.line.kind == "alone")
         if self.bytes > QUEUE_BYTES:
             return 0
         lane = self.lane
@@ -87,7 +85,10 @@ class Queue:
         if lane.gate.breadth < places:  # What waits here is of no use to other runners.
             places = math.ceil(lane.gate.breadth)
             spare = min(spare, places)
-        return max(places - lane.in_flight, 0) + spare - self.unsent
+        room = max(places - lane.in_flight, 0) + spare - self.unsent
+        if self.suspects:
+            return min(room, self.suspects.room(alone=self.line.kind == "alone"))
+        return room
 
     def urgency(self) -> int:
         return self.passed_over + (0 if self.line.kind == "step" else _HEAD_START)
@@ -154,7 +155,13 @@ class Queues:
         if not queue.has_backlog and (room := queue.room()) > 0:
             instance.turns[queue] = max(room, CALLS_IN_A_TURN)
         turn = instance.turns.get(queue, 0)
-        return min(turn, queue.room()) if queue.suspects else turn
+        if queue.suspects:
+            return min(turn, queue.room())
+        if queue.lane.gate.breadth < instance.quota.capacity:
+            # A whole turn would wait here for long, and a crash leaves doubt about all that do.
+            # One call keeps a batch in memory until its turn is over.
+            return min(turn, max(queue.room(), 0 if instance.attempts else 1))
+        return turn
 
     def note_backlog(self, queue: Queue) -> None:
         """An instance stands in the queue's line, or will after the next commit."""
@@ -192,7 +199,7 @@ class Queues:
             return
         attempt.is_waiting = True
         lane.quota.waiting += 1
-        queue.attempts.append(attempt)
+        queue.attempts[attempt] = None
         for key in (lane.quota, lane.gate):
             self._waiting.setdefault(key, {})[queue] = None
         self._send_from(self._waiting[lane.gate] if lane.gate.is_limited else [queue])
@@ -209,6 +216,7 @@ class Queues:
             queue.suspects.remove(attempt)
         if attempt.dispatched_at is None:
             queue.unsent -= 1
+            queue.attempts.pop(attempt, None)
             lane.quota.waiting -= attempt.is_waiting
         else:
             lane.in_flight -= 1
@@ -232,12 +240,11 @@ class Queues:
                 queue.passed_over += 1
             chosen.passed_over = 0
             chosen.lane.quota.waiting -= 1
-            self._let_out(chosen.attempts.popleft())
+            attempt, _ = chosen.attempts.popitem(last=False)
+            self._let_out(attempt)
 
     def _has_attempt(self, queue: Queue) -> bool:
-        """Whether one waits. This drops withdrawn ones from the front, and an empty queue."""
-        while queue.attempts and queue.attempts[0].is_over:
-            queue.attempts.popleft()
+        """Whether one waits. An empty queue is taken off the lists of those that wait."""
         if not queue.attempts:
             for key in (queue.lane.quota, queue.lane.gate):
                 self._waiting[key].pop(queue, None)
@@ -250,8 +257,6 @@ class Queues:
         lane.in_flight += 1
         lane.quota.in_flight += 1
         lane.gate.enter()
-        if queue.suspects:
-            queue.suspects.note_sent(attempt)
         self._send(attempt)
         if queue.has_backlog and self.needs_refill(queue):
             self._schedule.poll_soon()

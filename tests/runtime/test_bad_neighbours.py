@@ -5,12 +5,14 @@ import socket
 import sqlite3
 import sys
 from collections import Counter
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
 
-from sagafsm import Client, Runner
-from sagafsm.runtime import loading, queues, resting
+from sagafsm import Client, Retry, Runner, Throttle
+from sagafsm.runtime import gates, loading, queues, resting
+from sagafsm.storage.keyring import PREFIX, new_key
 from tests.support.helpers import ROOT, Events
 from tests.support.proxy import Proxy
 from tests.support.sagas import Data, Recorder, abc
@@ -47,6 +49,20 @@ async def test_a_damaged_instance_is_named_and_left_untouched(tmp_path, caplog, 
         ("running",)
     ]
     db.close()
+
+
+@pytest.mark.parametrize("rest", ["'a1'", "'00000000' || substr(head, 15)", "'z' || head"])
+async def test_a_damaged_key_id_is_not_taken_for_a_missing_key(tmp_path, caplog, rest):
+    path, key, events = tmp_path / "s.db", new_key(), Events()
+    with Client(path, encryption_keys=key) as client:
+        for id in ("bad", "good"):
+            client.start(Abc, Data(), id)
+    with sqlite3.connect(path) as db:
+        db.execute(f"UPDATE sagafsm_instances SET head = ? || {rest} WHERE id = 'bad'", [PREFIX])
+    db.close()
+    async with Runner([Abc], {"p": Recorder()}, path, events, encryption_keys=key):
+        assert (await events.until("completed")).id == "good"
+    assert "'bad' is damaged" in caplog.text
 
 
 async def test_a_backlog_of_large_instances_is_taken_up_a_little_at_a_time(any_store, monkeypatch):
@@ -102,6 +118,31 @@ async def test_a_handler_that_kills_its_runner_fails_no_other_saga(tmp_path, att
     with Client(tmp_path / "s.db") as client:
         assert Counter(each.status for each in client.find()) == {"completed": 7, "compensated": 1}
         assert client.get("3").cause.reason == "crash"
+
+
+@pytest.mark.parametrize("places", [None, 1], ids=["sent", "behind a throttle"])
+async def test_last_attempts_that_hang_after_a_crash_keep_no_other_waiting(
+    tmp_path, monkeypatch, places
+):
+    monkeypatch.setattr(gates, "SUSPECTS_SECONDS", 0.4)
+    saga, path, held = abc(retry=Retry(2, delay=0)), tmp_path / "s.db", Held()
+    async with Runner([saga], {"p": Recorder(a=held.handle)}, path, drain=0) as runner:
+        await asyncio.gather(*(runner.start(saga, Data()) for _ in range(30)))
+        # A copy that is made while the calls are out is what a crash would leave.
+        with closing(sqlite3.connect(path)) as db, closing(sqlite3.connect(f"{path}2")) as copy:
+            db.backup(copy)
+            copy.execute("DELETE FROM sagafsm_runners")
+            copy.commit()
+
+    held, events = Held(), Events()
+    participant = Throttle(Recorder(a=held.handle), concurrency=places)
+    async with Runner([saga], {"p": participant}, f"{path}2", events, drain=0):
+        # Behind the throttle one call is out, and the next waits in memory.
+        await events.until("sent", count=2 if places else 30)
+        await until(lambda: held.running == (places or 30))
+        held.release()
+        await events.until("completed", count=30)
+    assert held.most == (places or 30)
 
 
 async def test_a_claim_that_lands_after_its_connection_broke_is_given_back(

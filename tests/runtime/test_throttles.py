@@ -6,7 +6,18 @@ from datetime import timedelta
 
 import pytest
 
-from sagafsm import Client, DefinitionError, Retry, Runner, Throttle, Unavailable, limits
+from sagafsm import (
+    Client,
+    DefinitionError,
+    Retry,
+    Runner,
+    Saga,
+    State,
+    Throttle,
+    Unavailable,
+    limits,
+    step,
+)
 from sagafsm.runtime.gates import Gate
 from tests.support.helpers import Events
 from tests.support.sagas import Data, Recorder, abc, raising
@@ -26,6 +37,38 @@ async def test_concurrency_holds_across_sagas_and_names():
         held.release()
         assert {run.status for run in await runs} == {"completed"}
     assert (held.most, len(held.calls)) == (3, 60)
+
+
+async def test_batches_wait_for_a_throttle_in_the_store_where_a_crash_costs_them_nothing():
+    class Payroll(Saga[Data]):
+        new, done = State(initial=True), State(final=True)
+        pay = step(new.to(done), at="bank", each=lambda data: data.items, undo=False)
+
+    held, events = Held(), Events()
+    bank = Throttle({"pay": held.handle}, concurrency=2)
+    async with Runner([Payroll], {"bank": bank}, ":memory:", events) as runner:
+        await runner.pause("bank")
+        for _ in range(6):
+            await runner.start(Payroll, Data(items=tuple(range(16))))
+        await runner.resume("bank")
+        await until(lambda: held.running == 2)
+        assert len(events.matching("sent")) <= 8
+        held.release()
+        await events.until("completed", count=6)
+    assert len(held.calls) == 6 * 16
+
+
+async def test_a_call_that_is_cancelled_while_it_waits_leaves_nothing_in_memory():
+    held, saga = Held(), abc()
+    participant = Throttle(Recorder(a=held.handle), concurrency=2)
+    async with Runner([saga], {"p": participant}, ":memory:", drain=0) as runner:
+        for n in range(10):
+            await runner.start(saga, Data(), str(n))
+            if n > 2:
+                await runner.cancel(str(n))
+        [quota] = runner.store_loop.quotas.values()
+        queue = runner.store_loop.active.dispatcher.queues.get(quota, "p", "step")
+        assert len(queue.attempts) == 1
 
 
 async def test_runners_divide_a_rate_among_them(any_store):
