@@ -135,7 +135,7 @@ async def test_a_lack_of_threads_is_no_doubt(monkeypatch):
     handlers = {"charge": lambda payment: calls.append(payment)}
     app = HTTPParticipant("payments", handlers, authorize=ANYONE, commands=handlers)
     async with hosted(app) as url, asyncio.timeout(10):
-        monkeypatch.setattr("sagafsm.support.threads._pool._idle", [])
+        monkeypatch.setattr("sagafsm.support.threads._pool._idle", 0)
         monkeypatch.setattr(threading.Thread, "start", refuse)
         outcome = await ask(url, command_for("payments", timeout=0.4))
         monkeypatch.undo()

@@ -166,9 +166,9 @@ async def test_a_suspect_that_hangs_holds_up_no_other_for_long(
     handlers = {"hang": hang, "quick": lambda _: None}
     async with opened(RabbitMQTransport(url)) as (transport, inbox):
         await transport.send(suspect := command_for(name, "hang"))
-        for _ in range(2):
-            async with RabbitMQParticipant(name, handlers, url, commands=handlers, drain=0):
-                await entered.get()
+        sent = await admin.take(queue)
+        lost_twice = {"sagafsm-losses": 2}
+        await admin.put(f"{queue}.solo", sent.body, reply_to=sent.reply_to, headers=lost_twice)
         async with RabbitMQParticipant(name, handlers, url, commands=handlers):
             await entered.get()
             await transport.send(quick := command_for(name, "quick"))
@@ -178,6 +178,22 @@ async def test_a_suspect_that_hangs_holds_up_no_other_for_long(
     assert entered.empty()
     for each in (queue, f"{queue}.solo", f"{queue}.dead"):
         assert (await admin.count(each)).message_count == 0
+
+
+@pytest.mark.parametrize(("suffix", "losses"), [("", 0), (".solo", 2)])
+async def test_an_orderly_stop_counts_as_no_loss_and_no_death(
+    url, name, queue, admin, bank, suffix, losses, monkeypatch
+):
+    monkeypatch.setattr(broker, "_HAND_BACK_SECONDS", 30)
+    event = wire.encode_command(command_for(name), "app")
+    await admin.put(queue + suffix, event, reply_to=name, headers={"sagafsm-losses": losses})
+    bank.open.clear()
+    async with serving(name, bank, url, drain=0.1):
+        await bank.entered.get()
+    assert (await admin.count(f"{queue}.solo")).message_count == 0
+    copy = await admin.take(queue)
+    assert not copy.redelivered and wire.decode_command(copy.body)[1] is True
+    assert copy.headers == {"sagafsm-losses": losses, "sagafsm-deaths": 0}
 
 
 async def test_a_copy_tells_any_participant_that_it_may_have_run(url, name, queue, admin, bank):

@@ -31,6 +31,7 @@ REQUEUE_SECONDS = 1.0
 """The pause before a message whose handler has raised goes back to its queue."""
 
 _MOVE_SECONDS = 10.0
+_HAND_BACK_SECONDS = 1.0
 
 
 class Broker:
@@ -45,14 +46,14 @@ class Broker:
         self._publisher = Publisher(self._publishing)
         self._subscriptions: list[Subscription] = []
         self._handling: set[asyncio.Task[None]] = set()
-        self._is_closed = False
+        self.is_closed = False
         self.publish = self._publisher.publish
         self.address = self._publishing.address.public
 
     @property
     def trouble(self) -> str | None:
         """Why messages cannot be sent or taken at present, or None."""
-        if self._is_closed:
+        if self.is_closed:
             return None
         unread = filter(None, (each.trouble for each in self._subscriptions))
         return self._publisher.trouble or self._consuming.trouble or next(unread, None)
@@ -114,14 +115,21 @@ class Broker:
                     while self._handling:
                         await asyncio.wait(self._handling)
         finally:
-            self._is_closed = True
+            self.is_closed = True
             for task in self._handling:
                 task.cancel()
-            await asyncio.gather(self._consuming.close(), self._publishing.close())
-            for each in self._subscriptions:
-                each.is_reading.set()  # This ends any wait in `consuming`.
-            if self._handling:
-                await asyncio.wait(self._handling, timeout=1)
+            try:
+                if self._handling:  # They may hand their messages back.
+                    await asyncio.wait(self._handling, timeout=_HAND_BACK_SECONDS)
+            finally:
+                await self._disconnect()
+
+    async def _disconnect(self) -> None:
+        for task in self._handling:
+            task.cancel()
+        await asyncio.gather(self._consuming.close(), self._publishing.close())
+        for each in self._subscriptions:
+            each.is_reading.set()  # This ends any wait in `consuming`.
 
     async def dead_letter(self, queue: Queue, delivery: Delivery, reason: str) -> None:
         """Keep a message whole in `<queue>.dead`, with the reason in a header."""
@@ -166,7 +174,7 @@ class Broker:
 
     def start(self, take: Take, message: Message) -> "asyncio.Task[None] | None":
         """Take a message in a task of its own, which outlives the message's connection."""
-        if self._is_closed:
+        if self.is_closed:
             return None
         task = asyncio.create_task(self._handle(take, message), context=self._context.copy())
         self._handling.add(task)

@@ -5,6 +5,7 @@ import contextlib
 import ssl
 import time
 from collections import OrderedDict
+from collections.abc import AsyncIterator
 
 import msgspec
 
@@ -94,14 +95,29 @@ class QueueServer:
                 return
         elif message.nears_delivery_limit and await self._suspects.put_back(message):
             return
-        await self._suspects.gate.passed()
-        # If the broker has taken it back meanwhile, it will come again.
-        if message.is_held:
-            await self._answer(message, command, is_copy or is_redelivered)
+        async with self._handed_back_at_close(message):
+            await self._suspects.gate.passed()
+            # If the broker has taken it back meanwhile, it will come again.
+            if message.is_held:
+                await self._answer(message, command, is_copy or is_redelivered)
 
     async def _take_alone(self, message: Message) -> None:
         if taken := await self._read(message):
-            await self._answer(message, taken[0], is_repeat=True)
+            async with self._handed_back_at_close(message):
+                await self._answer(message, taken[0], is_repeat=True)
+
+    @contextlib.asynccontextmanager
+    async def _handed_back_at_close(self, message: Message) -> AsyncIterator[None]:
+        """Replace a command that outlasts the drain by a copy. A redelivery would count as a loss.
+
+        Each stop of a rolling deploy can cut off the same slow command, which has killed nothing.
+        """
+        try:
+            yield
+        except asyncio.CancelledError:
+            if self._broker.is_closed and message.is_held:
+                await self._suspects.put_back(message)
+            raise
 
     async def _take_deadly(self, message: Message) -> None:
         if taken := await self._read(message):
