@@ -289,7 +289,7 @@ class Machine:
         elif state == "queued":
             if (waiting := self.queued.get(group)) is None:
                 self.queued[group] = deque((call,))
-            elif previous in (None, "failed"):
+            elif previous == "failed" or (previous is None and call.attempt == 0):
                 waiting.append(call)
             else:  # A call that has begun is finished before another begins.
                 waiting.appendleft(call)

@@ -21,7 +21,11 @@ from sagafsm import (
     step,
     wait,
 )
+from sagafsm.core import forgetting
+from sagafsm.core.decide import decide
+from sagafsm.core.events import WAKE, Interrupted
 from sagafsm.definition.serialization import from_json, to_json
+from sagafsm.storage import rows
 from sagafsm.testing import explore
 from sagafsm.validation.changes import breaking_changes
 from tests.support.sagas import abc, simulate
@@ -149,6 +153,21 @@ def test_a_loop_that_never_waits_still_meets_the_limit(monkeypatch):
 
     monkeypatch.setattr(limits, "PATH_LENGTH", 20)
     assert simulate(Spinning, Plan(), cancel=60).history[21].reason == "path_too_long"
+
+
+def test_items_keep_their_order_when_a_restated_instance_is_loaded():
+    class Batch(Saga[Plan]):
+        a, b, z = State(initial=True), State(), State(final=True)
+        begin = move(a.to(b), checkpoint=True)
+        send = step(b.to(z), at="p", each=lambda plan: [1, 2], limit=1, undo=False)
+
+    machine, pages = rows.new_machine(Batch.definition, "{}", "x", 0), []
+    for event, reachable in ((WAKE, None), (Interrupted(1, 1, dispatched=True), ())):
+        decide(Batch.definition, machine, event, 0, reachable)
+        pages.append(rows.text(forgetting.take_page(machine, len(pages) + 1)))
+    loaded = rows.machine_of(rows.row_of(Batch.definition, machine, 2, 0, None), pages)
+    [(_, command)] = decide(Batch.definition, loaded, WAKE, 0).commands
+    assert (command.payload, command.attempt) == ("1", 2)
 
 
 def test_a_checkpoint_belongs_to_a_whole_parallel_block():
