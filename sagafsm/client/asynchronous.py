@@ -12,6 +12,7 @@ from sagafsm.definition import Duration, seconds
 from sagafsm.dsl.saga import Saga
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
+from sagafsm.stores.clocks import Clock
 from sagafsm.support.threads import in_thread
 from sagafsm.views import Instance
 
@@ -124,10 +125,15 @@ class AsyncClient(AsyncMethods):
         *,
         encryption_keys: Keys | None = None,
         allow_plaintext: bool = False,
+        clock: Clock | None = None,
     ) -> None:
         super().__init__()
         self.client = Client(
-            store, sagas, encryption_keys=encryption_keys, allow_plaintext=allow_plaintext
+            store,
+            sagas,
+            encryption_keys=encryption_keys,
+            allow_plaintext=allow_plaintext,
+            clock=clock,
         )
 
     async def __aenter__(self) -> Self:

@@ -27,6 +27,7 @@ from sagafsm.storage import rows
 from sagafsm.storage.keyed import keyed
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
+from sagafsm.stores.clocks import Clock, following
 from sagafsm.stores.lines import Pause
 from sagafsm.stores.protocol import DeadLetter, Posted, Query, Row, SagaKey, Verdict
 from sagafsm.validation import runnable
@@ -56,6 +57,8 @@ class Client:
 
     `encryption_keys` are those in SAGAFSM_ENCRYPTION_KEYS, unless they are given. Without a key,
     a saga with a sensitive field starts only with `allow_plaintext`.
+
+    `clock` is for tests: see `sagafsm.testing.VirtualClock`.
     """
 
     def __init__(
@@ -65,10 +68,13 @@ class Client:
         *,
         encryption_keys: Keys | None = None,
         allow_plaintext: bool = False,
+        clock: Clock | None = None,
     ) -> None:
         self._known = runnable(sagas)
         self._owns_store = not isinstance(store, Store)
         self.store = keyed(store, encryption_keys)
+        if clock is not None:
+            following(self.store, clock)
         self._allow_plaintext = allow_plaintext
         self._damage = damage.Watch(self.store)
         self._admitted: dict[SagaKey, Definition] = {}

@@ -245,7 +245,19 @@ class ActiveInstances:
         if self.changed:
             self._schedule.wake()
         now = self._now()
-        return [self._change_of(each, each.unsaved, now) for each in taken if each.unsaved]
+        return [
+            self._change_of(each, each.unsaved, now)
+            for each in taken
+            if each.unsaved and not each.is_held_up
+        ]
+
+    def let_go_on(self, instance: ActiveInstance) -> None:
+        """The change that held an instance up has been written."""
+        instance.is_held_up = False
+        self.due.add(instance)
+        if instance.unsaved:
+            self.changed.append(instance)
+            self._schedule.wake()
 
     def _change_of(self, instance: ActiveInstance, unsaved: Unsaved, now: float) -> Saving:
         """An instance with no call in flight leaves with its change, and rests in the store."""

@@ -26,6 +26,7 @@ from sagafsm.runtime.runner import DEFAULT_CONCURRENCY, DEFAULT_DRAIN, DEFAULT_L
 from sagafsm.runtime.stopping import StopRequests
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
+from sagafsm.stores.clocks import Clock
 from sagafsm.support.loop_thread import LoopThread
 from sagafsm.views import Instance
 
@@ -111,6 +112,7 @@ class BlockingRunner:
         retain: Duration | None = None,
         encryption_keys: Keys | None = None,
         allow_plaintext: bool = False,
+        clock: Clock | None = None,
     ) -> None:
         listeners = [
             each if is_async(each) else ThreadDelivery(each) for each in listeners_in(on_event)
@@ -127,6 +129,7 @@ class BlockingRunner:
             retain=retain,
             encryption_keys=encryption_keys,
             allow_plaintext=allow_plaintext,
+            clock=clock,
         )
         self._listeners_grace = max(seconds(drain), CLOSING_SECONDS)
         self._thread: LoopThread | None = None
@@ -255,6 +258,10 @@ class BlockingRunner:
     def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
         self._refuse_wait_for_caller(id)
         return self._call("wait", self._runner.wait(id, timeout))
+
+    def advance(self, duration: Duration = 0) -> None:
+        """Move the virtual clock, and return when nothing is left to do."""
+        self._call("advance", self._runner.advance(duration))
 
     def _refuse_wait_for_caller(self, id: str | None) -> None:
         if id is not None and is_in_handler_of(self.store.identity, id):

@@ -13,7 +13,7 @@ from sagafsm.runtime.poller import Poller
 from sagafsm.runtime.reporting import Reporter
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.runtime.schedule import Schedule
-from sagafsm.runtime.unwritten import Message, UnsavedLetter, Unwritten
+from sagafsm.runtime.unwritten import Message, UnsavedLetter, Unwritten, futures_of
 from sagafsm.runtime.waiters import Waiters
 from sagafsm.storage import rows
 from sagafsm.stores.channel import channel_to
@@ -71,10 +71,9 @@ class Committer:
             if savings or messages:
                 await self._write_all(savings, messages)
             if again:
-                await self._write_all([], again)
+                await self._write_all(*_sorted(again))
         except (asyncio.CancelledError, StoreGone):
-            self._cut_off += [each.saved for each in (*messages, *again) if each.saved]
-            self._cut_off += [future for each in savings for future in each.unsaved.futures()]
+            self._cut_off += futures_of([*savings, *messages, *again])
             raise
         self._policy.after_commit()
 
@@ -94,10 +93,7 @@ class Committer:
         groups: list[list[Saving | Message]] = [[*savings, *messages]]
         while groups:
             group = groups.pop()
-            error = await self._write(
-                [each for each in group if isinstance(each, Saving)],
-                [each for each in group if not isinstance(each, Saving)],
-            )
+            error = await self._write(*_sorted(group))
             if error and len(group) > 1:
                 groups += group[len(group) // 2 :], group[: len(group) // 2]
             elif error:
@@ -155,7 +151,10 @@ class Committer:
 
     def _on_saved(self, saving: Saving) -> None:
         unsaved, row, effects = saving.unsaved, saving.change.row, saving.change.effects
+        if saving.instance.is_held_up:
+            self._active.let_go_on(saving.instance)
         for attempt in unsaved.attempts:
+            attempt.is_committed = True
             if not self._poller.holds_back(attempt, row.created):
                 self._active.dispatcher.submit(attempt)
         self._reporter.committed(row, saving.history)
@@ -205,3 +204,8 @@ class Committer:
         yield from (each.saved for each in self._dead_letters)
         yield from self._unwritten.futures()
         yield from self._cut_off
+
+
+def _sorted(group: list[Saving | Message]) -> tuple[list[Saving], list[Message]]:
+    savings = [each for each in group if isinstance(each, Saving)]
+    return savings, [each for each in group if not isinstance(each, Saving)]

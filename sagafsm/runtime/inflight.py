@@ -103,6 +103,7 @@ class ActiveInstance:
         "attempts",
         "due",
         "in_line",
+        "is_held_up",
         "is_leaving",
         "machine",
         "next_participant",
@@ -132,6 +133,8 @@ class ActiveInstance:
         """The store may list it in a line."""
         self.turns: dict[Queue, int] = {}
         """How many more calls it may add to each queue, even if others stand in line for that."""
+        self.is_held_up = False
+        """The store has not taken its last change, so later ones and its requests must wait."""
         self.is_leaving = False
         """It holds a signal for another release that runs now, so it starts no call here."""
         self.alarm: Alarm | None = None
@@ -155,6 +158,7 @@ class Attempt:
         "call",
         "command",
         "dispatched_at",
+        "is_committed",
         "is_over",
         "is_waiting",
         "queue",
@@ -177,6 +181,7 @@ class Attempt:
         self.command = command
         self.dispatched_at: float | None = None
         """On the event loop's clock."""
+        self.is_committed = False
         self.is_over = False
         """Nobody waits for it any more, though its task may still run."""
         self.task: asyncio.Task[None] | None = None

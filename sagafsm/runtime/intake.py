@@ -118,6 +118,10 @@ class Intake:
         ready.sort(key=lambda instance: keys.depth(instance.machine.uid), reverse=True)
         news = FamilyNews()
         for instance in ready:
+            if (
+                instance.is_held_up
+            ):  # Its last verdicts may not be stored. It is woken once they are.
+                continue
             machine = instance.machine
             is_claimed, its_requests = machine.uid in claimed, requests.get(machine.id, [])
             if is_claimed and news.should_wait(machine, its_requests, active.polled_at):

@@ -20,7 +20,7 @@ from sagafsm.runtime.reporting import Reporter
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.runtime.reviews import Reviews
 from sagafsm.runtime.schedule import Schedule
-from sagafsm.runtime.waiters import Waiters
+from sagafsm.runtime.waiters import Waiters, fail_all
 from sagafsm.stores.protocol import SagaKey, Store
 from sagafsm.support.threads import in_thread
 
@@ -87,6 +87,7 @@ class StoreLoop:
             policy=policy,
         )
         self._is_stopping = False
+        self._await_rest: list[asyncio.Future[None]] = []
 
     @property
     def trouble(self) -> str | None:
@@ -126,6 +127,8 @@ class StoreLoop:
                     await self._heartbeat()
                 if poller.is_due and not self._is_stopping:
                     await poller.poll()
+                if self._await_rest:
+                    await self._notice_rest()
                 if not schedule.has_work.is_set() and not self._is_stopping:
                     await schedule.sleep(until=min(schedule.poll_at, self._lease.renew_at))
         except Exception as error:
@@ -136,6 +139,33 @@ class StoreLoop:
             schedule.cancel_timer()
             committer.close(SagaError(STOPPED))
             self.waiters.fail(SagaError(STOPPED))
+            fail_all(self._await_rest, SagaError(STOPPED))
+
+    async def come_to_rest(self) -> None:
+        """Return once no call is out, all is committed, and nothing more is due."""
+        if self.task.done():
+            raise SagaError(STOPPED)
+        self._await_rest.append(rested := asyncio.get_running_loop().create_future())
+        self.schedule.wake()
+        await rested
+
+    async def _notice_rest(self) -> None:
+        """If the runner is busy, the commit that ends its work brings the loop here again."""
+        if self._is_busy():
+            return
+        waiting = list(self._await_rest)
+        await self._poller.lines.survey()
+        await self._poller.poll()
+        if self._is_busy() or self._poller.has_found_work:
+            self.schedule.wake()
+            return
+        del self._await_rest[: len(waiting)]
+        for rested in waiting:
+            if not rested.done():
+                rested.set_result(None)
+
+    def _is_busy(self) -> bool:
+        return bool(self.active.by_uid) or self.committer.has_work or self._is_stopping
 
     async def _heartbeat(self) -> None:
         """Renew the lease, and make the checks that need not be part of every poll."""

@@ -56,6 +56,8 @@ class Poller:
         """Committed attempts that go out after the next poll."""
         self._next_poll_for_pivots = 0.0
         """A busy runner has a pivot in every commit, and a poll for each would halve its speed."""
+        self.has_found_work = False
+        """Whether the last poll took up an instance or judged a request."""
         self.returns = Returns(store.now, active)
         self._intake = Intake(
             store.now, quotas, active, self.returns, waiters, schedule, policy, releases
@@ -120,7 +122,9 @@ class Poller:
             active.dispatcher.submit(attempt)
 
         self._note_backlogs(rooms, found)
-        if found.claims or found.requests or found.settled:
+        # A request that cannot be judged yet, as for a locked row, is no reason to hurry.
+        self.has_found_work = bool(found.claims or found.from_lines or active.has_verdicts)
+        if self.has_found_work or found.settled:
             self._pause = _SHORTEST_PAUSE_SECONDS
         else:
             self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)

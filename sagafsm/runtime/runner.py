@@ -19,6 +19,7 @@ from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, DefinitionError, SagaError
 from sagafsm.messages import Reply
+from sagafsm.runtime.advancing import Advancer
 from sagafsm.runtime.dispatcher import storable
 from sagafsm.runtime.health import Health
 from sagafsm.runtime.inflight import ActiveInstance, SagaQuota
@@ -33,6 +34,7 @@ from sagafsm.runtime.stopping import StopRequests
 from sagafsm.storage import rows
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
+from sagafsm.stores.clocks import Clock, following
 from sagafsm.stores.protocol import Row
 from sagafsm.support.threads import in_thread
 from sagafsm.transports.bus import trouble_of
@@ -59,7 +61,7 @@ class Runner(AsyncMethods):
     `concurrency` bounds the calls in flight for each saga. On leaving the block, those get
     `drain` seconds to finish. A runner that dies loses its instances after `lease` seconds.
     With `retain`, it purges the families that were completed or compensated that long ago.
-    `encryption_keys` and `allow_plaintext` are as for `Client`.
+    `encryption_keys`, `allow_plaintext` and `clock` are as for `Client`.
     `policy` is how `Peer` makes a runner a peer; programs leave it out.
     """
 
@@ -76,6 +78,7 @@ class Runner(AsyncMethods):
         retain: Duration | None = None,
         encryption_keys: Keys | None = None,
         allow_plaintext: bool = False,
+        clock: Clock | None = None,
         policy: Policy | None = None,
     ) -> None:
         super().__init__()
@@ -89,9 +92,13 @@ class Runner(AsyncMethods):
         else:
             self._take(cast(Mapping[str, object], participants))
         self._new_client = functools.partial(
-            Client, store, encryption_keys=encryption_keys, allow_plaintext=allow_plaintext
+            Client,
+            store,
+            encryption_keys=encryption_keys,
+            allow_plaintext=allow_plaintext,
+            clock=clock,
         )
-        self._allow_plaintext = allow_plaintext
+        self._allow_plaintext, self._clock = allow_plaintext, clock
         self._on_event, self._concurrency = on_event, concurrency
         self._drain, self._lease = seconds(drain), seconds(lease)
         self._retained = retained_seconds(retain)
@@ -143,6 +150,11 @@ class Runner(AsyncMethods):
         retention = Retention(client.store, self._retained) if self._retained else None
         await in_thread(self._policy.prepare, client.store, self._definitions)
         store_loop = self._new_store_loop(stack, client.store)
+        if self._clock:
+            store = following(client.store, self._clock)
+            self._advancer = Advancer(
+                self._clock, store, self._definitions, store_loop.come_to_rest
+            )
         await store_loop.take_lease()
         await self._policy.open(stack, store_loop.schedule.poll_soon)
 
@@ -292,6 +304,21 @@ class Runner(AsyncMethods):
             return Health(False, False, ("The runner has stopped; see the log.",))
         parts = store_loop, self._policy, *self._transports.values()
         return self._lifetime.health(map(trouble_of, parts))
+
+    async def advance(self, duration: Duration = 0) -> None:
+        """Move the virtual clock, and fire what falls due on the way, in order.
+
+        It returns when nothing is left to do, so without a duration it only waits for that.
+        """
+        if self._clock is None:
+            raise SagaError(
+                "advance needs Runner(..., clock=VirtualClock()), from sagafsm.testing."
+            )
+        if not is_duration(duration):
+            raise BadData(f"advance takes seconds or a timedelta, at least 0, not {duration!r}.")
+        if self._store_loop is None:
+            raise self._not_running()
+        await self._advancer.advance(seconds(duration))
 
     def _quota(self, saga: object) -> SagaQuota:
         definition = definition_of(saga)

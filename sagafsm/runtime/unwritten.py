@@ -6,7 +6,7 @@ Its row is locked, or the store refuses it. Either way it must wait without hold
 import asyncio
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sagafsm.errors import StoreError, StoreUnavailable
@@ -43,7 +43,10 @@ Message = UnsavedAnswer | UnsavedLetter
 
 
 class Unwritten:
-    """An instance goes back to the store, and is claimed again later. A message waits here."""
+    """An instance goes back to the store, and is claimed again later. A message waits here.
+
+    So does the change of an instance with calls out, which would otherwise be taken for crashed.
+    """
 
     def __init__(
         self,
@@ -55,7 +58,7 @@ class Unwritten:
         self._store, self._active, self._schedule = store, active, schedule
         self._returns = returns
         self._loop = asyncio.get_running_loop()
-        self._waiting: list[Message] = []
+        self._waiting: list[Saving | Message] = []
         self._timer: asyncio.TimerHandle | None = None
         self.due = False
         """It is time to offer the waiting messages again."""
@@ -73,17 +76,25 @@ class Unwritten:
         if isinstance(what, UnsavedAnswer):
             subject = f"The answer for the call {what.answer.call!r}"
         self._log(f"{subject} cannot be stored, and waits in memory.", error)
+        self._offer_later(what)
+
+    def _offer_later(self, what: Saving | Message) -> None:
         self._waiting.append(what)
         self._timer = self._timer or self._loop.call_later(PAUSE_SECONDS, self._ring, PAUSE_SECONDS)
 
     def _add_change(self, saving: Saving, error: Exception) -> None:
-        """Forget the instance. Its answers go through the store, so no call is made again."""
+        """An instance's answers go through the store if it leaves, so no call is made again."""
         instance, started, row = saving.instance, saving.unsaved.started, saving.change.row
-        self._active.forget(instance, refused=saving.unsaved)
         name = f"{row.saga} {row.id!r}"
         if started is None:
-            self._returns.set_aside()
             self._log(f"{name} waits, because its next change cannot be stored.", error)
+            if any(each.is_committed for each in instance.attempts.values()):
+                instance.is_held_up = True
+                self._offer_later(saving)
+                return
+        self._active.forget(instance, refused=saving.unsaved)
+        if started is None:
+            self._returns.set_aside()
         elif isinstance(error, StoreBusy):
             self._log(f"{name} waits to start, because another transaction holds its id.", error)
             task = asyncio.create_task(self._start_apart(instance, started), name="sagafsm start")
@@ -139,7 +150,7 @@ class Unwritten:
             self._timer, self.due = None, True
             self._schedule.wake()
 
-    def take_due(self) -> list[Message]:
+    def take_due(self) -> list[Saving | Message]:
         if not self.due:
             return []
         waiting, self._waiting, self.due = self._waiting, [], False
@@ -156,7 +167,7 @@ class Unwritten:
 
     def futures(self) -> Iterator["asyncio.Future[Any]"]:
         """Everything that somebody awaits."""
-        yield from (each.saved for each in self._waiting if each.saved)
+        yield from futures_of(self._waiting)
         yield from self._starts.values()
 
     def close(self) -> None:
@@ -164,6 +175,17 @@ class Unwritten:
             self._timer.cancel()
         for task in self._starts:
             task.cancel()
+
+
+def futures_of(unwritten: Iterable[Saving | Message]) -> Iterator["asyncio.Future[Any]"]:
+    """All that is awaited until these are in the store."""
+    for each in unwritten:
+        if isinstance(each, Saving):
+            yield from each.unsaved.futures()
+            if each.instance.is_held_up and each.instance.unsaved:
+                yield from each.instance.unsaved.futures()
+        elif each.saved:
+            yield each.saved
 
 
 def _refuse(started: "asyncio.Future[Row | None]", name: str, error: Exception) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Container, Iterable
+from typing import Any
 
 from sagafsm.stores.protocol import Row
 
@@ -49,7 +50,7 @@ class Waiters:
         self._by_id.clear()
 
 
-def fail_all(futures: Iterable["asyncio.Future[Row]"], error: Exception) -> None:
+def fail_all(futures: Iterable["asyncio.Future[Any]"], error: Exception) -> None:
     for future in futures:
         if not future.done():
             future.set_exception(error)

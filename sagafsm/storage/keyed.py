@@ -37,6 +37,7 @@ _WITHOUT_USERS_TEXT = (
     *("editions", "add_edition", "renew_editions"),
     *("setting", "set_setting"),
     "purge_batch",
+    *("follow_clock", "next_due"),
     *("lines", "backlog", "pause", "resume", "pauses"),
 )
 """What a store may have beyond `Store`, and needs no encryption. The wrapper has each of these

@@ -5,6 +5,7 @@ from sagafsm.testing.conformance.stores import StoreConformance
 from sagafsm.testing.conformance.transports import TransportConformance
 from sagafsm.testing.exploration import Inconclusive, Report, ScenarioFailed, explore
 from sagafsm.testing.simulation import Run, simulate
+from sagafsm.testing.virtual_clock import VirtualClock
 
 __all__ = [
     "Inconclusive",
@@ -13,6 +14,7 @@ __all__ = [
     "ScenarioFailed",
     "StoreConformance",
     "TransportConformance",
+    "VirtualClock",
     "explore",
     "replay",
     "simulate",

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from sagafsm import Client, IdInUse, Runner
+from sagafsm import Client, IdInUse, Retry, Runner, Saga, State, compensation, step
 from sagafsm.errors import StoreUnavailable
 from sagafsm.stores.postgres import store as postgres_store
 from tests.stores.troubles import Tables, logged
-from tests.support.helpers import eventually
+from tests.support.helpers import Events, eventually
 from tests.support.sagas import Data, Recorder
 from tests.support.store_worker import Abc
 
@@ -60,6 +60,30 @@ async def test_a_locked_row_waits_with_its_answer(postgres_url, caplog, queued):
             assert (await runner.get("x")).state == "start"
         assert (await runner.wait("x", 30)).status == "completed"
     assert sorted(participant.names) == [*"aabbcc"]
+
+
+async def test_a_locked_row_keeps_the_calls_that_are_out(postgres_url, caplog):
+    class Payroll(Saga[Data]):
+        new, done = State(initial=True), State(final=True)
+        pay = step(new.to(done), at="p", each=lambda data: data.items, retry=Retry(1))
+        take_back = compensation(pay)
+
+    gates, events = [asyncio.Event() for _ in range(3)], Events()
+    bank = Recorder(pay=lambda item, call: gates[item].wait())
+    async with Runner([Payroll], {"p": bank}, postgres_url, events) as runner:
+        await runner.start(Payroll, Data(items=(0, 1, 2)), "x")
+        with psycopg.connect(postgres_url) as db:
+            db.execute("SELECT 1 FROM sagafsm.instances WHERE id = 'x' FOR UPDATE")
+            gates[0].set()
+            await logged(caplog, "'x' waits")
+            gates[1].set()
+            receipt = await runner.signal("x", "unknown", wait=0)
+        await events.until("succeeded", count=2)
+        assert (await runner.verdict(receipt, wait=30)).status == "refused"
+        gates[2].set()
+        assert (await runner.wait("x", 30)).status == "completed"
+        assert len(await runner.dead_letters()) == 1
+    assert bank.names == ["pay"] * 3
 
 
 async def test_a_locked_table_is_an_outage_and_costs_no_instance_its_place(postgres_url, caplog):

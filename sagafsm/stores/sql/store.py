@@ -3,12 +3,13 @@
 import abc
 import functools
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import astuple
 
 from sagafsm.errors import StoreUnavailable
+from sagafsm.stores.clocks import Due
 from sagafsm.stores.editions import Edition
 from sagafsm.stores.lines import Backlog, Pause
 from sagafsm.stores.protocol import (
@@ -172,6 +173,19 @@ class SqlStore(Database):
 
     def heartbeat(self, runner: str, lease: float, *, reap: bool) -> int:
         return self._owners.heartbeat(self, runner, lease, reap=reap)
+
+    def follow_clock(self, now: Callable[[], float]) -> None:
+        self.now = now  # type: ignore[method-assign]
+
+    def next_due(self, saga: SagaKey, passed_over: Collection[str]) -> Due | None:
+        with self.reading() as session:
+            found = session.run(
+                "SELECT due, uid, revision FROM {t}instances WHERE saga = ? AND version = ? "
+                "AND due IS NOT NULL AND NOT uid {in} ORDER BY due LIMIT 1",
+                *saga,
+                list(passed_over),
+            )
+        return Due(*found[0]) if found else None
 
     def runners(self) -> int:
         with self.reading() as session:
