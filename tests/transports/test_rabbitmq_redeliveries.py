@@ -196,6 +196,32 @@ async def test_an_orderly_stop_counts_as_no_loss_and_no_death(
     assert copy.headers == {"sagafsm-losses": losses, "sagafsm-deaths": 0}
 
 
+async def test_a_backlog_that_looks_lost_does_not_all_run_alone(
+    url, name, queue, admin, bank, caplog, monkeypatch
+):
+    count_loss, counted = suspects.Suspects.count_loss, asyncio.Queue()
+
+    async def noting_losses(*arguments):
+        counted.put_nowait(was_moved := await count_loss(*arguments))
+        return was_moved
+
+    monkeypatch.setattr(suspects.Suspects, "count_loss", noting_losses)
+    await admin.count(name)
+    for _ in range(10):
+        event = wire.encode_command(command_for(name), "app")
+        await admin.put(queue, event, reply_to=name, headers={"sagafsm-losses": 1})
+    # This leaves them as a second crash of the broker does.
+    for message in [await admin.take(queue, no_ack=False) for _ in range(10)]:
+        await message.nack(requeue=True)
+    await admin.until_holding(queue, 10)
+    bank.open.clear()
+    async with serving(name, bank, url, concurrency=2):
+        assert [await counted.get() for _ in range(10)] == [True] * 10
+        bank.open.set()
+        await admin.until_holding(name, 10)
+    assert (caplog.text.count("It runs alone"), len(bank.calls)) == (2, 10)
+
+
 async def test_a_copy_tells_any_participant_that_it_may_have_run(url, name, queue, admin, bank):
     command = command_for(name, payload='{"amount":1.10000000000000000001}')
     event = wire.encode_command(command, "app").replace(b"{", b'{"ours":7,', 1)

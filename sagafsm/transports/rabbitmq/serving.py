@@ -54,7 +54,9 @@ class QueueServer:
         self._service = service
         self._broker = Broker(url, f"sagafsm participant {service.name}", tls)
         self._queue = command_queue(url, service.name)
-        self._suspects = Suspects(self._broker, self._queue, self._take_alone, self._take_deadly)
+        self._suspects = Suspects(
+            self._broker, self._queue, self._take_alone, self._take_deadly, service.concurrency
+        )
         self._broker.consume_unsettled(
             self._queue, self._take, service.concurrency, self._suspects.look
         )

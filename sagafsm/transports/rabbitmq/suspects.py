@@ -33,11 +33,17 @@ _SET_ASIDE_SECONDS = 10.0
 
 
 class Suspects:
-    """`run` runs a command and settles it. `set_aside` does so without running it."""
+    """`run` runs a command and settles it. `set_aside` does so without running it.
 
-    def __init__(self, broker: Broker, queue: Queue, run: Take, set_aside: Take) -> None:
+    A process holds `most` commands, so its death makes no more suspects than that. But a broker
+    that has crashed marks its whole backlog as redelivered, which must not all run one by one.
+    """
+
+    def __init__(self, broker: Broker, queue: Queue, run: Take, set_aside: Take, most: int) -> None:
         self._broker, self._queue, self._solo = broker, queue, solo_queue(queue)
         self._run, self._set_aside = run, set_aside
+        self._most, self._added = most, 0
+        """`_added` counts this process's suspects since it last found their queue empty."""
         self._are_waiting = asyncio.Event()
         self._connection: Connection | None = None
         self._has_queue = True
@@ -64,6 +70,8 @@ class Suspects:
             self._has_queue = True
             if await connection.count_waiting(self._solo):
                 self._are_waiting.set()
+            else:
+                self._added = 0
         except Interrupted:
             connection.declared.discard(self._solo)
         except BrokerRefused as error:
@@ -76,8 +84,10 @@ class Suspects:
         losses = message.count(_LOSSES) + 1
         # If a command killed the process meanwhile, this one would stay beside its copy.
         with self.gate.held():
-            if (losses == 1 or not self._has_queue) and await self.put_back(message, losses):
+            is_suspect = losses > 1 and self._has_queue and self._added < self._most
+            if not is_suspect and await self.put_back(message, losses):
                 return True
+            self._added += 1
             if not (self._has_queue and await self._move(message, self._solo, losses)):
                 return False
         self._patience = max(self._patience, _seconds_alone(losses))
@@ -118,7 +128,7 @@ class Suspects:
                 channel, until = await connection.channel(), time.monotonic() + ALONE_SECONDS
                 while not is_alone or time.monotonic() < until:
                     if not (message := await channel.get(self._solo)):
-                        are_left = False
+                        are_left, self._added = False, 0
                         break
                     is_alone = await self._try(message, channel, is_alone)
         if channel:
