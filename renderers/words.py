@@ -105,9 +105,13 @@ def failure(arc: Arc) -> str:
 
 
 def caption(definition: Definition) -> list[str]:
-    if definition.deadline is None:
-        return []
-    return [f"deadline: cancelled {describe_duration(definition.deadline)} after the start"]
+    told = []
+    if definition.lock is not None:
+        keys, end = describe_function(definition.lock), ";" if definition.deadline else ""
+        told += lines(f"lock: one at a time for each key in {keys}{end}", width=40)
+    if definition.deadline is not None:
+        told.append(f"deadline: cancelled {describe_duration(definition.deadline)} after the start")
+    return told
 
 
 def joined(*texts: str | None, by: str = " ") -> str:

@@ -19,6 +19,9 @@ PATH_LENGTH = 100_000
 """The transitions that one instance may take."""
 CHILD_DEPTH = 8
 HELD_SIGNALS = 100_000
+LOCK_KEYS = 100
+"""The keys that `lock=` may give one instance."""
+LOCK_KEY_LENGTH = 200
 RETRY_AFTER_SECONDS = 86_400.0
 """A participant that asks for a longer pause gets this one."""
 HOPS = 10_000

@@ -68,6 +68,7 @@ Where things are decided
     events, decision    What goes into `decide`, and what comes out
     decide              Gives each event to its rule
     timeline            Puts requests, timers and the deadline in the order of their own times
+    locks               When an instance may begin, if others have its keys; and `lock_queues`
     forward, timers     Which transition is taken next
     signals, results    What enters the data
     sending             When a call goes out, and `payloads` with what

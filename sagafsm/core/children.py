@@ -8,7 +8,7 @@ from sagafsm.core import keys
 from sagafsm.core.decision import Decision, SendRequest, Spawn
 from sagafsm.core.events import ChildReport, Recall, Request
 from sagafsm.core.machine import Machine
-from sagafsm.core.records import CallRecord, Head, Parent, PivotRequest
+from sagafsm.core.records import CallRecord, Head, Lock, Parent, PivotRequest
 from sagafsm.definition import Transition
 
 CHILD_STUCK = "child_stuck"
@@ -52,6 +52,7 @@ def _start(decision: Decision, step: CallRecord) -> None:
             traceparent=head.traceparent,
             tracestate=head.tracestate,
             pivot_request=PivotRequest() if asks else None,
+            lock=head.lock and Lock(head.lock.keys, "free"),
         ),
         input=machine.values[step.payload],
     )

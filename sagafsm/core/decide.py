@@ -9,6 +9,7 @@ from sagafsm.core import (
     events,
     failures,
     forward,
+    locks,
     operators,
     pivots,
     reports,
@@ -32,6 +33,7 @@ _RULES: dict[type, Callable[[Decision, Any], None]] = {
     events.Interrupted: failures.interrupted,
     events.ChildReport: reports.receive,
     events.MayPivot: pivots.receive,
+    events.Granted: locks.receive,
     events.Signal: signals.receive,
     events.Cancel: cancelling.cancel,
     events.Recall: cancelling.recall,
@@ -65,6 +67,7 @@ def decide(
     decision = Decision(definition, machine, now, reachable, is_unsent, room)
     if machine.head.phase == "new":
         forward.begin(decision)
+        locks.ask_at_start(decision)
         timeline.proceed(decision)
 
     is_in_time_order = type(event) not in _FROM_THE_RUNNER
@@ -79,7 +82,9 @@ def decide(
     steps_must_wait = machine.is_stuck or timeline.deadline_awaits_judgement(decision)
     if steps_must_wait and machine.sent_count:
         failures.hold_back_steps(decision)
-    if machine.queued and not more_may_wait:
+    if lock := machine.head.lock:
+        locks.update(decision, lock)
+    if machine.queued and not (more_may_wait or (lock and lock.state == "waiting")):
         sending.send_queued(decision, steps_too=not steps_must_wait)
     if machine.held_signals:
         signals.sweep(decision, expired_too=is_in_time_order)

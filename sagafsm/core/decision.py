@@ -7,7 +7,7 @@ import attrs
 
 from sagafsm import limits
 from sagafsm.core.causes import StoredCause
-from sagafsm.core.events import Request
+from sagafsm.core.events import Granted, Request
 from sagafsm.core.lines import InLine, RoomInLine
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import NO_CALL, CallRecord, Entry, EntryKind
@@ -43,7 +43,19 @@ class Undeliverable:
     body: str
 
 
-Effect = Spawn | SendRequest | Undeliverable
+@attrs.frozen
+class LockChange:
+    """Put this instance in the queues of these keys, and in no others. No keys is a release."""
+
+    id: str
+    keys: tuple[str, ...]
+    grant: Granted
+    """What to send it when it has them all. A change with the same grant and keys is a repeat."""
+    goes_first: bool
+    """It stands before all who wait to begin."""
+
+
+Effect = Spawn | SendRequest | Undeliverable | LockChange
 
 
 class SagaFault(Exception):

@@ -51,6 +51,8 @@ class Position:
     """The names of the signals that are held."""
     turn: Turn | None = None
     """None where checkpoints do not come into it."""
+    has_lock: bool | None = None
+    """Whether its saga had `lock=`. None where that does not matter, as for one that has ended."""
 
 
 @attrs.frozen(order=True)
@@ -73,6 +75,8 @@ def breaches(paths: Paths, position: Position) -> set[Breach]:
     found = {breach for terms in position.terms for breach in _changed_terms(definition, terms)}
     if position.is_going_forward:
         found.update(_changed_place(paths, position))
+    if position.has_lock is (definition.lock is None):
+        found.add(Breach("removes lock=" if position.has_lock else "adds lock="))
     return found
 
 
@@ -246,6 +250,7 @@ def _position_with_all_terms(machine: Machine, original: Definition | None) -> P
         terms=frozenset(terms),
         timer=timer,
         signals=frozenset(signal.name for signal in machine.held_signals.values()),
+        has_lock=None if parent or head.phase in ENDED else head.lock is not None,
     )
 
 
@@ -280,6 +285,7 @@ def every_position(paths: Paths) -> Iterator[Position]:
                 for reason, _ in transition.otherwise:
                     yield attrs.evolve(position, failure=reason or _ANY_OTHER_REASON)
     yield from _every_turn(paths)
+    yield Position("", is_going_forward=False, has_lock=definition.lock is not None)
 
 
 def _every_turn(paths: Paths) -> Iterator[Position]:

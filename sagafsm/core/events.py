@@ -120,12 +120,19 @@ class MayPivot(_Trigger, frozen=True, tag="may_pivot"):
     count: int
 
 
+class Granted(_Trigger, frozen=True, tag="granted"):
+    """From the queues for locks: the instance has all its keys. It says which asking it answers."""
+
+    uid: str
+    repeats: int
+
+
 class Review(_Trigger, frozen=True, tag="review"):
     """From a release that has new timers or waits: be claimed, so that they can apply."""
 
 
 _FromPeople = Answer | Signal | Cancel | TryAgain | Resolve | Abandon
-Request = _FromPeople | Recall | ChildReport | MayPivot | Review
+Request = _FromPeople | Recall | ChildReport | MayPivot | Granted | Review
 
 
 class Stored(_Trigger, frozen=True, tag="stored"):

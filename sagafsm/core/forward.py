@@ -29,7 +29,7 @@ def is_at_rest(definition: Definition, machine: Machine) -> bool:
     head = machine.head
     if head.phase != "forward" or head.in_transition or machine.is_stuck:
         return False
-    return bool(definition.exits[head.state])
+    return bool(definition.exits[head.state]) and not head.waits_for_locks
 
 
 def leave_state(decision: Decision) -> bool:

@@ -19,6 +19,7 @@ Phase = Literal["new", "forward", "unwinding", "completed", "compensated", "aban
 
 EntryKind = Literal[
     "started",
+    "locked",
     "sent",
     "succeeded",
     "rejected",
@@ -107,6 +108,15 @@ class Checkpoint(Record):
     """The states in `Head.first_entered` that the instance has not entered since."""
 
 
+class Lock(Record):
+    """An instance's keys, and how far it is with them. See `locks`."""
+
+    keys: list[str]
+    state: Literal["waiting", "held", "free"]
+    repeats: int = 0
+    """How often it has asked for them again, to undo a late success."""
+
+
 class Head(Record):
     """Where an instance stands. It is small, and is written whole with every change."""
 
@@ -158,6 +168,12 @@ class Head(Record):
     """The deadline while the instance is past a pivot, if a checkpoint can bring it back."""
     restated_at: int = 0
     """The revision of the last page that has a `Restatement`. No earlier one need be loaded."""
+    lock: Lock | None = None
+    """None if the saga had no `lock=` when the instance was started."""
+
+    @property
+    def waits_for_locks(self) -> bool:
+        return self.lock is not None and self.lock.state == "waiting"
 
     @property
     def final_visits(self) -> int:

@@ -56,7 +56,7 @@ def receive(decision: Decision, signal: Signal) -> None:
     decision.record("signal", signal.name)
     if wait is None:
         decision.remark = "It is held for a release that has this wait."
-    elif not is_awaited or machine.is_stuck:
+    elif not is_awaited or machine.is_stuck or head.waits_for_locks:
         decision.remark = "It is held until the saga waits for it."
 
 

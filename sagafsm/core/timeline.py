@@ -34,6 +34,8 @@ def proceed(decision: Decision) -> None:
                 has_moved = forward.finish_transition(decision)
             elif head.cancelled:
                 unwind.begin(decision)
+            elif head.lock and head.waits_for_locks:
+                break
             else:
                 has_moved = forward.leave_state(decision)
     except SagaFault as fault:

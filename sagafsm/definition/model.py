@@ -185,6 +185,8 @@ class Definition:
     flaws: tuple[Flaw, ...] = ()
     file: str = ""
     line: int = 0
+    lock: Function | None = None
+    """Gives an instance's keys from its input."""
 
     @cached_property
     def nodes(self) -> Mapping[str, Node]:

@@ -66,6 +66,8 @@ def _definition(plain: dict[str, Any]) -> Definition:
     if format > FORMAT:
         raise BadData("it was written by a newer sagafsm; upgrade this one")
     data = plain.pop("data")
+    if "lock" in plain:
+        plain["lock"] = Described(plain["lock"])
     return Definition(
         data_type=codec.structure(data, SensitiveShape if "sensitive" in data else DataShape),
         states=tuple(Node(**state) for state in plain.pop("states")),

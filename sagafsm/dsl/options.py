@@ -73,6 +73,7 @@ RULES: dict[str, _Rule] = {
     "send": _FUNCTION,
     "each": _FUNCTION,
     "update": _FUNCTION,
+    "lock": _FUNCTION,
     "pivot": _FLAG,
     "checkpoint": _FLAG,
     "undo": _FLAG,

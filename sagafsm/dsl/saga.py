@@ -3,7 +3,7 @@
 import inspect
 import sys
 import typing
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from sagafsm.definition import Definition, Duration
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from statemachine import StateChart
 
 Data = TypeVar("Data")
-_SETTINGS = ("name", "version", "deadline", "ignore")
+_SETTINGS = ("name", "version", "deadline", "lock", "ignore")
 
 
 class _Body(dict[str, Any]):
@@ -110,6 +110,7 @@ class Saga(Generic[Data], metaclass=SagaType):
             name: str | None = None,
             version: int = 1,
             deadline: Duration | None = None,
+            lock: Callable[[Any], str | Collection[str] | None] | None = None,
             ignore: Iterable[str] = (),
         ) -> None: ...
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import attrs
 
+from sagafsm.core import locks
 from sagafsm.core.decide import decide
-from sagafsm.core.decision import Decision, SendRequest, Spawn, Undeliverable
+from sagafsm.core.decision import Decision, LockChange, SendRequest, Spawn, Undeliverable
 from sagafsm.core.events import WAKE, Answer, Crashed, Signal, Trigger
 from sagafsm.core.forward import is_at_rest
 from sagafsm.core.handover import next_holder, peers
+from sagafsm.core.lock_queues import LockQueues
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord, Entry, Head
 from sagafsm.definition import Definition, Transition
@@ -42,7 +44,8 @@ class Engine:
     def __init__(self, definition: Definition, input: str, id: str, now: float = EPOCH) -> None:
         self.clock = Clock(now)
         self.started = now
-        machine = Machine(id=id, uid="sim", created=now, head=Head(definition.initial), input=input)
+        head = Head(definition.initial, lock=locks.for_start(definition, input))
+        machine = Machine(id=id, uid="sim", created=now, head=head, input=input)
         self.root = Member(definition, machine)
         self.members = {id: self.root}
         self.flights: dict[tuple[str, int], SentAttempt] = {}
@@ -50,6 +53,7 @@ class Engine:
         self.log: list[tuple[Member, Entry]] = []
         """The histories of all members, in the order that things happened."""
         self.dead_letters: list[Undeliverable] = []
+        self.locks = LockQueues()
         self.reach: Container[str] | None = None
         """The participants that can be called. None means all of them."""
         self.deciding = self.root
@@ -174,6 +178,8 @@ class Engine:
                 mail.append((effect.machine.id, WAKE))
             elif isinstance(effect, SendRequest):
                 mail.append((effect.to, effect.request))
+            elif isinstance(effect, LockChange):
+                mail += [(each.id, each.grant) for each in self.locks.apply(effect)]
             else:
                 self.dead_letters.append(effect)
         return decision

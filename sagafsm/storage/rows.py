@@ -10,7 +10,7 @@ import msgspec
 
 from sagafsm import codec, limits
 from sagafsm.core import keys
-from sagafsm.core.decision import Effect, SendRequest, Spawn
+from sagafsm.core.decision import Effect, SendRequest, Spawn, Undeliverable
 from sagafsm.core.events import Answer, Request, Signal
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head, Page
@@ -245,7 +245,7 @@ def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float)
             stored.spawns.append(row_of(each.definition, each.machine, 0, now, due=now))
         elif isinstance(each, SendRequest):
             stored.posts.append(post_of(each.to, each.request, each.sent, keep=False))
-        else:
+        elif isinstance(each, Undeliverable):
             reason = limits.printable(each.reason)
             stored.dead_letters.append(DeadLetter(now, each.kind, reason, each.body, id, each.name))
 

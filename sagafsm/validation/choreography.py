@@ -8,6 +8,9 @@ from sagafsm.definition.graph import Paths
 
 def needs_coordinator(paths: Paths) -> Iterator[Flaw]:
     """Peers have an instance one at a time, so none can wait, run a child or join branches."""
+    if paths.definition.lock:
+        message = "it has lock=, which needs a coordinator"
+        yield Flaw("needs-coordinator", message, "take it out, or use a Runner", 0)
     for transition in paths.definition.named.values():
         services = sorted({member.at for member in transition.members if member.at})
         if transition.kind == "wait":

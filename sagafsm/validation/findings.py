@@ -15,6 +15,7 @@ ERRORS = {
     "abort-after-pivot": "An Abort() can be reached when nothing can be undone any more.",
     "bad-pivot": "A pivot is not one single, all-or-nothing transition.",
     "child-pivot": "A child passes its pivot while its parent can still unwind.",
+    "child-lock": "A child has lock=, which only the saga that is started can have.",
     "child-checkpoint": "A child has a checkpoint, so its parent could not undo it whole.",
     "child-data": "A child's data cannot be built from what its parent sends.",
     "recursive-child": "A saga is its own descendant.",

@@ -138,6 +138,13 @@ def children(paths: Paths) -> Iterator[Flaw]:
                 )
                 fix = "run it alone, with pivot=True or after the pivot; or take its pivot out"
                 yield Flaw("child-pivot", message, fix, part.line)
+            if part.child.lock:
+                message = (
+                    f"the child '{part.child.name}' of '{part.name}' has lock=, so it could wait "
+                    "for its own parent"
+                )
+                fix = "move lock= to this saga: its children work under its locks"
+                yield Flaw("child-lock", message, fix, part.line)
             if any(each.name == definition.name for each in below):
                 message = f"'{part.name}' leads to a child that is also named '{definition.name}'"
                 fix = "repeat work with a loop or each=, and give a different saga its own name"

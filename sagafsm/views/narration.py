@@ -6,6 +6,7 @@ from sagafsm.views.events import Event
 
 _PHRASE_BY_KIND = {
     "started": "started in {state}",
+    "locked": "took its locks",
     "sent": "{name} sent{again}",
     "succeeded": "{name} succeeded",
     "rejected": "{name} was rejected ({reason})",

@@ -56,6 +56,8 @@ def saga_of(body, data=Order):
     space |= {"Shipping": nested("shipping", 0, pivot=True), "Namesake": nested("Example", 0)}
     space |= {"Renewal": nested("renewal", 0, checkpoint=True), "Month": nested("month", 0)}
     space |= {"Delivery": nested("delivery", 0, data=Parcel)}
+    space |= {"Transfer": nested("transfer", 0), "Payment": nested("payment", 0)}
+    space["Transfer"].definition = attrs.evolve(space["Transfer"].definition, lock=str)
     exec(compile(body, "example.py", "exec"), space := space | {"Deep": nested("deep", 8)})
     return space["Example"]
 
