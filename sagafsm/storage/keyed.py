@@ -5,6 +5,7 @@ writes on untouched, and only sees to it that this process keeps away from an en
 """
 
 from collections.abc import Awaitable, Collection, Mapping, Sequence
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from sagafsm.storage.key_check import KeyCheck
 from sagafsm.storage.keyring import Damaged, Keyring, Keys, MissingKey
 from sagafsm.stores import StoreAddress, open_store
 from sagafsm.stores.channel import CommitChannel, HasCommitChannel
+from sagafsm.stores.indexes import KeepsIndexes
 from sagafsm.stores.lines import KeepsLines
 from sagafsm.stores.protocol import (
     Change,
@@ -36,6 +38,7 @@ _WITHOUT_USERS_TEXT = (
     "read_only",
     *("editions", "add_edition", "renew_editions"),
     *("setting", "set_setting"),
+    *("settings", "delete_setting", "fill_index", "drop_index"),
     "purge_batch",
     *("follow_clock", "next_due"),
     *("lines", "backlog", "pause", "resume", "pauses"),
@@ -103,8 +106,18 @@ class KeyedStore:
     # Writes.
 
     def create(self, row: Row, connection: object = None) -> Row | None:
+        return self.create_indexed(row, {}, connection)
+
+    def create_indexed(
+        self, row: Row, values: Mapping[str, str], connection: object = None
+    ) -> Row | None:
+        """The values stay in the clear. Only a store that keeps indexes may be given any."""
         self.key_check.before_write(connection)
-        existing = self.inner.create(self.encrypting.row(row) if self.encrypts else row, connection)
+        stored = self.encrypting.row(row) if self.encrypts else row
+        if values:
+            existing = cast(KeepsIndexes, self.inner).create_indexed(stored, values, connection)
+        else:
+            existing = self.inner.create(stored, connection)
         self.key_check.after_joined_write(connection)
         return existing and self._row(existing)
 

@@ -120,6 +120,13 @@ class Standing(msgspec.Struct, frozen=True):
     since: dict[Line, float]
 
 
+class Indexed(msgspec.Struct, frozen=True):
+    """The values that an instance's indexed fields have from now on, by the fields' names."""
+
+    uid: str
+    values: dict[str, str]
+
+
 class Effects(msgspec.Struct):
     """What a commit writes besides rows and pages. `spawns` are the rows of new children."""
 
@@ -131,6 +138,8 @@ class Effects(msgspec.Struct):
     outgoing: list[Outgoing] = []
     lines: list[Standing] = []
     """Only a store that is a `lines.KeepsLines` gets these."""
+    indexed: list[Indexed] = []
+    """Only a store that is an `indexes.KeepsIndexes` gets these."""
 
 
 class Change(msgspec.Struct, gc=False):
@@ -173,6 +182,11 @@ class Query(msgspec.Struct, frozen=True):
     id_prefix: str | None = None
     after: str | None = None
     limit: int | None = None
+    state: str | None = None
+    """Only a store that is an `indexes.KeepsIndexes` need heed this and the fields below."""
+    before_uid: str | None = None
+    where: Mapping[str, Sequence[str]] = {}
+    """For some indexed fields, the values that each may have. It needs `saga` and `version`."""
 
 
 @runtime_checkable

@@ -43,7 +43,7 @@ def test_a_purge_clears_every_table_that_has_a_uid(store):
         "journal": "(?, 0, 'page')",
         "lock_tickets (uid)": "(?)",
         "locks (uid, lock_key, place, is_held)": "(?, 'key', {n}, FALSE)",
-        "indexed_fields": "(?, 'field', '1')",
+        "indexed_fields": "(?, 'field', 'saga', 1, '1')",
         "call_references (uid, reference, call_key)": "(?, 'ref-{n}', 'key')",
         "held_replies (body, reference, sent, expires)": "(?, 'ref-{n}', 1, 2)",
         "progress": "(?, 'key', 1, '1')",

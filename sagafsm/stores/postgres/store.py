@@ -6,7 +6,7 @@ import contextvars
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from sagafsm.errors import MissingExtra, StoreError, StoreUnavailable
@@ -201,12 +201,14 @@ class PostgresStore(SqlStore):
             self._set_clock(session)
         return super().heartbeat(runner, lease, reap=reap)
 
-    def create(self, row: Row, connection: object = None) -> Row | None:
-        create = super().create
+    def create_indexed(
+        self, row: Row, values: Mapping[str, str], connection: object = None
+    ) -> Row | None:
+        create = super().create_indexed
         return (
-            self._between_locks(lambda: create(row))
+            self._between_locks(lambda: create(row, values))
             if connection is None
-            else create(row, connection)
+            else create(row, values, connection)
         )
 
     def post(self, post: Post, connection: object = None) -> Posted:

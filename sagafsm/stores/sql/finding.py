@@ -3,6 +3,9 @@
 When matches are common, the quickest way is to go back from the newest instance. When they are
 rare, it is to take them all from an index, and sort them. A database cannot know which it will be,
 so the newest few are tried first.
+
+The index of a field's values has them in that order already. A query that has several conditions
+goes through the matches of the rarest, and looks the others up for each.
 """
 
 from typing import Any
@@ -14,19 +17,23 @@ from sagafsm.stores.sql.session import Session
 _LOOKED_AT_PER_MATCH = 20
 """Matches are common if at least one in this many of the newest instances is one."""
 _MOST_LOOKED_AT = 100_000
+_MOST_COUNTED = 5_000
+"""Conditions that have this many matches are all taken to be as common as each other."""
 _LAST_CHARACTER = "\U0010ffff"
+_OF_A_FIELD = "saga = ? AND version = ? AND field = ?"
+_ANY = "1 = 1"
 
 
 def find(query: Query, session: Session, columns: str) -> list[Any]:
-    older, older_values = _joined(
-        {"uid < (SELECT uid FROM {t}instances WHERE id = ?)": query.after}
-    )
+    if query.where:
+        return _by_fields(query, session, columns)
+    older, older_values = _older(query)
     matches, match_values = _conditions(query)
     values = [*older_values, *match_values]
     if query.limit is not None:
         looked_at = min(int(query.limit) * _LOOKED_AT_PER_MATCH, _MOST_LOOKED_AT)
         newest = (
-            "SELECT uid, id, saga, version, status, created FROM {t}instances "
+            "SELECT uid, id, saga, version, status, state, created FROM {t}instances "
             f"WHERE {older} ORDER BY uid DESC LIMIT {looked_at}"
         )
         among_newest = f"SELECT uid FROM ({newest}) AS newest WHERE {matches}"
@@ -38,6 +45,67 @@ def find(query: Query, session: Session, columns: str) -> list[Any]:
         for index in _index_conditions(query)
     ]
     return _rows(session, columns, " UNION ALL ".join(selects), values * len(selects), query.limit)
+
+
+def _by_fields(query: Query, session: Session, columns: str) -> list[Any]:
+    """Subqueries that give one value keep the database from joining whole tables."""
+    older, older_values = _older(query)
+    matches, match_values = _conditions(query)
+    rarest = _rarest(query, session)
+    checks, values = [older], list(older_values)
+    for field, texts in query.where.items():
+        if field != rarest:
+            checks.append(
+                "(SELECT value {in} FROM {t}indexed_fields AS other "
+                "WHERE other.uid = candidate.uid AND field = ?)"
+            )
+            values += [list(texts), field]
+    if rarest is None:
+        where = " AND ".join([*checks, matches, *_index_conditions(query)])
+        uids = f"SELECT uid FROM {{t}}instances AS candidate WHERE {where}"
+        return _rows(session, columns, uids, [*values, *match_values], query.limit)
+    if query.statuses or query.state or query.id_prefix or query.created_before is not None:
+        checks.append(
+            f"(SELECT {matches} FROM {{t}}instances AS own WHERE own.uid = candidate.uid)"
+        )
+        values += match_values
+    newest = "" if query.limit is None else f" ORDER BY uid DESC LIMIT {int(query.limit)}"
+    of_one_text = (
+        "SELECT uid FROM (SELECT uid FROM {t}indexed_fields AS candidate "
+        f"WHERE {_OF_A_FIELD} AND value = ? AND {' AND '.join(checks)}{newest}) AS of_one_text"
+    )
+    texts, start = query.where[rarest], (query.saga, query.version, rarest)
+    uids = " UNION ALL ".join([of_one_text] * len(texts))
+    all_values = [value for text in texts for value in (*start, text, *values)]
+    return _rows(session, columns, uids, all_values, query.limit)
+
+
+def _rarest(query: Query, session: Session) -> str | None:
+    """The field with the fewest matches, or None if the statuses or the id's prefix have fewer."""
+    sources: dict[str | None, tuple[str, list[object]]] = {
+        field: (
+            f"{{t}}indexed_fields WHERE {_OF_A_FIELD} AND value {{in}}",
+            [query.saga, query.version, field, list(texts)],
+        )
+        for field, texts in query.where.items()
+    }
+    if len(index := _index_conditions(query)) == 1:
+        in_index = Query(query.statuses, query.saga, query.version)
+        by_prefix = Query(id_prefix=query.id_prefix)
+        matches, values = _conditions(by_prefix if index == [_ANY] else in_index)
+        sources[None] = f"{{t}}instances WHERE {matches} AND {index[0]}", values
+
+    def count(field: str | None) -> int:
+        source, values = sources[field]
+        some = f"SELECT 1 FROM {source} LIMIT {_MOST_COUNTED}"
+        return int(session.run(f"SELECT count(*) FROM ({some}) AS counted", *values)[0][0])
+
+    return min(sources, key=count) if len(sources) > 1 else next(iter(sources))
+
+
+def _older(query: Query) -> tuple[str, list[object]]:
+    after = "uid < (SELECT uid FROM {t}instances WHERE id = ?)"
+    return _joined({after: query.after, "uid < ?": query.before_uid})
 
 
 def _rows(
@@ -57,7 +125,7 @@ def _index_conditions(query: Query) -> list[str]:
     if statuses and statuses.isdisjoint(NOT_LIVE):
         return [schema.LIVE]
     if query.id_prefix is not None:
-        return ["1 = 1"]
+        return [_ANY]
     if statuses and statuses <= NOT_LIVE:
         return [schema.NOT_LIVE]
     return [schema.LIVE, schema.NOT_LIVE]
@@ -70,6 +138,7 @@ def _conditions(query: Query) -> tuple[str, list[object]]:
             "status {in}": list(query.statuses) or None,
             "saga = ?": query.saga,
             "version = ?": query.version,
+            "state = ?": query.state,
             "created <= ?": query.created_before,
             "id >= ?": prefix,
             "id < ?": None if prefix is None else prefix + _LAST_CHARACTER,
@@ -80,4 +149,4 @@ def _conditions(query: Query) -> tuple[str, list[object]]:
 def _joined(conditions: dict[str, object]) -> tuple[str, list[object]]:
     """The conditions that have a value, as the text of a WHERE clause and its parameters."""
     given = {sql: value for sql, value in conditions.items() if value is not None}
-    return " AND ".join(given) or "1 = 1", list(given.values())
+    return " AND ".join(given) or _ANY, list(given.values())

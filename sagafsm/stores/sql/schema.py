@@ -160,14 +160,16 @@ SINCE_VERSION_2 = [
 ){clustered}""",
     "CREATE UNIQUE INDEX {index}lock_holder ON {t}locks (lock_key) WHERE is_held",
     "CREATE INDEX {index}locks_of ON {t}locks (uid)",
-    # The current value of each field that a saga's `index=` names, as JSON in the clear.
+    # The current value of each field that a saga's `index=` names, in the clear.
     """CREATE TABLE {t}indexed_fields (
     uid {key} NOT NULL,
     field {key} NOT NULL,
+    saga {key} NOT NULL,
+    version INTEGER NOT NULL,
     value {key} NOT NULL,
     PRIMARY KEY (uid, field)
 ){clustered}""",
-    "CREATE INDEX {index}by_field ON {t}indexed_fields (field, value, uid)",
+    "CREATE INDEX {index}by_field ON {t}indexed_fields (saga, version, field, value, uid)",
     # The other side's id for a pending call, by which a webhook finds that call.
     """CREATE TABLE {t}call_references (
     reference {key} PRIMARY KEY,

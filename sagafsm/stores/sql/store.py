@@ -17,6 +17,7 @@ from sagafsm.stores.protocol import (
     Claim,
     DeadLetter,
     Effects,
+    Indexed,
     Line,
     Post,
     Posted,
@@ -27,7 +28,7 @@ from sagafsm.stores.protocol import (
     Verdict,
 )
 from sagafsm.stores.purges import Purge, Purged, purge_all
-from sagafsm.stores.sql import damage, editions, finding, instances, lines, purging, schema
+from sagafsm.stores.sql import damage, editions, finding, indexes, instances, lines, purging, schema
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.owning import Owners
 from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
@@ -57,11 +58,18 @@ class SqlStore(Database):
         """Write the rows and pages that pass the revision check, and return the other uids."""
 
     def create(self, row: Row, connection: object = None) -> Row | None:
+        return self.create_indexed(row, {}, connection)
+
+    def create_indexed(
+        self, row: Row, values: Mapping[str, str], connection: object = None
+    ) -> Row | None:
         # A caller's connection may commit each statement, so there the row must be whole at once.
         insert = instances.insert if connection is None else instances.insert_whole
         with self.writing_on(connection) as session:
             for _ in range(_TRIES):
                 if insert(session, row):
+                    if values:
+                        indexes.add(session, row.uid, values)
                     return None
                 if found := session.run(f"SELECT {ROW} FROM {{t}}instances WHERE id = ?", row.id):
                     return Row(*found[0])
@@ -117,6 +125,8 @@ class SqlStore(Database):
             _write_verdicts(session, effects.verdicts)
         if effects.lines:
             lines.write(session, effects.lines)
+        if effects.indexed:
+            indexes.write(session, effects.indexed)
 
     @long_work
     def claim(self, runner: str, rooms: Sequence[Room]) -> tuple[list[Claim], list[Posted]]:
@@ -225,6 +235,14 @@ class SqlStore(Database):
         select = functools.partial(finding.find, query)
         return [Row(*each) for each in damage.read(self, damage.INSTANCE, select)]
 
+    def fill_index(self, entries: Sequence[tuple[int, Indexed]]) -> set[str]:
+        with self.writing() as session:
+            return indexes.fill(session, entries)
+
+    def drop_index(self, saga: str, version: int, field: str) -> bool:
+        with self.writing() as session:
+            return indexes.drop_some(session, saga, version, field)
+
     @long_work
     def counts(self, *, live: bool = False) -> dict[tuple[str, int, str], int]:
         # Each condition is that of an index, which has all that a count needs, in this order.
@@ -294,6 +312,17 @@ class SqlStore(Database):
         with self.reading() as session:
             found = session.run("SELECT value FROM {t}settings WHERE name = ?", name)
         return found[0][0] if found else None
+
+    def settings(self, prefix: str) -> dict[str, str]:
+        if not self.is_migrated():
+            return {}
+        select = "SELECT name, value FROM {t}settings WHERE {position}(name, ?) = 1"
+        with self.reading() as session:
+            return dict(session.run(select, prefix))
+
+    def delete_setting(self, name: str) -> None:
+        with self.writing() as session:
+            session.run("DELETE FROM {t}settings WHERE name = ?", name)
 
     def set_setting_beside_caller(self, name: str, value: str, connection: object) -> None:
         """Set a setting while the caller's own connection may be in a transaction."""
