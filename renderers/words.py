@@ -111,6 +111,10 @@ def caption(definition: Definition) -> list[str]:
         told += lines(f"lock: one at a time for each key in {keys}{end}", width=40)
     if definition.deadline is not None:
         told.append(f"deadline: cancelled {describe_duration(definition.deadline)} after the start")
+    if definition.index:
+        if told:
+            told[-1] += ";"  # A format may put the whole caption on one line.
+        told += lines(f"index: {', '.join(definition.index)}", width=40)
     return told
 
 

@@ -22,6 +22,9 @@ HELD_SIGNALS = 100_000
 LOCK_KEYS = 100
 """The keys that `lock=` may give one instance."""
 LOCK_KEY_LENGTH = 200
+INDEXED_FIELDS = 16
+INDEXED_LENGTH = 256
+"""The characters in the value of an indexed field."""
 RETRY_AFTER_SECONDS = 86_400.0
 """A participant that asks for a longer pause gets this one."""
 HOPS = 10_000

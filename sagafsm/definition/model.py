@@ -185,6 +185,8 @@ class Definition:
     flaws: tuple[Flaw, ...] = ()
     file: str = ""
     line: int = 0
+    index: tuple[str, ...] = ()
+    """The fields of the data by which `find` can look for an instance."""
     lock: Function | None = None
     """Gives an instance's keys from its input."""
 

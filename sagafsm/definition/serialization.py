@@ -72,6 +72,7 @@ def _definition(plain: dict[str, Any]) -> Definition:
         data_type=codec.structure(data, SensitiveShape if "sensitive" in data else DataShape),
         states=tuple(Node(**state) for state in plain.pop("states")),
         transitions=tuple(map(_transition, plain.pop("transitions"))),
+        index=tuple(plain.pop("index", ())),
         **plain,
     )
 

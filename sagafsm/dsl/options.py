@@ -25,6 +25,10 @@ def is_name(value: object) -> bool:
     return isinstance(value, str) and 0 < len(value) <= limits.ID_LENGTH and value.isprintable()
 
 
+def _are_names(value: object) -> bool:
+    return isinstance(value, list | tuple | set) and all(map(is_name, value))
+
+
 def is_count(value: object) -> bool:
     """Whether it is a whole number from 1 that fits a database's integer column."""
     return type(value) is int and 0 < value < 2**31
@@ -89,10 +93,8 @@ RULES: dict[str, _Rule] = {
         lambda value: is_duration(value) or _is_function(value),
         "seconds, a timedelta, or a function of the data",
     ),
-    "ignore": (
-        lambda value: isinstance(value, list | tuple | set) and all(map(is_name, value)),
-        "a list of the codes of findings",
-    ),
+    "ignore": (_are_names, "a list of the codes of findings"),
+    "index": (_are_names, 'a list of the names of fields, such as ["customer"]'),
 }
 
 
@@ -113,4 +115,4 @@ def normalized(value: Any) -> Any:
     """The form in which a definition keeps an accepted option."""
     if isinstance(value, timedelta):
         return value.total_seconds()
-    return tuple(sorted(value)) if isinstance(value, list | tuple | set) else value
+    return tuple(sorted(set(value))) if isinstance(value, list | tuple | set) else value

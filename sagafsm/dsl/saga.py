@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from statemachine import StateChart
 
 Data = TypeVar("Data")
-_SETTINGS = ("name", "version", "deadline", "lock", "ignore")
+_SETTINGS = ("name", "version", "deadline", "lock", "ignore", "index")
 
 
 class _Body(dict[str, Any]):
@@ -112,6 +112,7 @@ class Saga(Generic[Data], metaclass=SagaType):
             deadline: Duration | None = None,
             lock: Callable[[Any], str | Collection[str] | None] | None = None,
             ignore: Iterable[str] = (),
+            index: Iterable[str] = (),
         ) -> None: ...
 
 

@@ -10,6 +10,7 @@ from sagafsm.definition import Flaw
 from sagafsm.definition.graph import Paths
 from sagafsm.validation.field_reads import missing_fields
 from sagafsm.validation.findings import listed
+from sagafsm.validation.indexes import indexed_fields
 from sagafsm.validation.type_compatibility import sure_misfit
 
 _USE_JSON_TYPES = (
@@ -87,4 +88,4 @@ def child_data(paths: Paths) -> Iterator[Flaw]:
             yield Flaw("child-data", message, f"give '{each.name}' a send=", each.line)
 
 
-RULES = (data_fields, fields_read, child_data)
+RULES = (data_fields, indexed_fields, fields_read, child_data)

@@ -30,6 +30,7 @@ ERRORS = {
     "shared-into": "Two members of a parallel block write the same field.",
     "same-undo-for-each": "A compensation's send= gives every item of an each the same undo.",
     "bad-into": "An into field is missing, or cannot hold the result.",
+    "bad-index": "An indexed field is missing, is sensitive, or cannot be indexed.",
     "bad-data-type": "The saga's data cannot be stored as JSON and read back.",
     "duplicate-name": "A name is declared twice.",
     "unsupported-feature": "A feature of python-statemachine is used that a saga does not run.",
