@@ -1,4 +1,4 @@
-"""The pytest plug-in: one test for each scenario of `explore`.
+"""The pytest plug-in: one test for each scenario of `explore` or `explore_together`.
 
     @pytest.mark.explore(OrderSaga, sample, world=Shop)
     def test_order(scenario):
@@ -17,6 +17,9 @@ import pytest
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "explore(saga, data, world, ...): a test for each scenario")
+    config.addinivalue_line(
+        "markers", "explore_together(instances, world, ...): the same, for races"
+    )
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -36,7 +39,9 @@ def pytest_runtest_call(item: pytest.Item) -> None:
 
 
 def _our_marker(test: pytest.Item) -> pytest.Mark | None:
-    """The closest `explore` marker that is given a saga. Any other belongs to someone else."""
+    """The closest marker of ours. An `explore` that is given no saga belongs to someone else."""
+    if together := test.get_closest_marker("explore_together"):
+        return together
     # A test that names a saga has imported sagafsm already.
     for mark in test.iter_markers("explore") if "sagafsm" in sys.modules else ():
         from sagafsm.definition import Definition

@@ -12,7 +12,7 @@ from sagafsm.errors import DefinitionError, Refused, SagaError, StoreUnavailable
 _COMMANDS = {
     "check": "check",
     "render": "render",
-    "explore": "explore",
+    **dict.fromkeys(("explore", "explore-together"), "explore"),
     "run": "run",
     "worker": "worker",
     "participant": "participant",
@@ -47,7 +47,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = importlib.import_module(f"sagafsm.cli.{_COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, f"{cmd_name}_command")
+        command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -2,13 +2,20 @@
 
 import difflib
 from collections.abc import Collection, Iterable
+from typing import Protocol
 
-from sagafsm.definition import Definition
 from sagafsm.errors import SagaError
 
 
+class Named(Protocol):
+    """A saga, or several that are tested together."""
+
+    @property
+    def name(self) -> str: ...
+
+
 def require_known(
-    names: Iterable[str], known: Collection[str], definition: Definition, what: str
+    names: Iterable[str], known: Collection[str], saga: Named, what: str
 ) -> None:
     """Raise for a name that is not in `known`, and suggest the nearest.
 
@@ -19,4 +26,4 @@ def require_known(
             close = difflib.get_close_matches(str(name), known, n=1)
             listed = ", ".join(sorted(known)) or "none"
             hint = f"did you mean '{close[0]}'?" if close else f"it has {listed}."
-            raise SagaError(f"Saga '{definition.name}' has no {what} '{name}'; {hint}")
+            raise SagaError(f"Saga '{saga.name}' has no {what} '{name}'; {hint}")

@@ -5,6 +5,7 @@ In the *untroubled* run nothing fails, and replies come in the order that their 
 were open after its last, and each of those makes a longer scenario.
 """
 
+import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -71,3 +72,19 @@ class Chooser:
         for point, options, cost in self._open:
             if cost in costs:
                 yield from (Choice(point, option, cost) for option in options)
+
+
+class RandomChooser(Chooser):
+    """Takes one way through the scenarios without a fault, to estimate how many they are."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(())
+        self._random = random.Random(seed)
+        self.estimate = 1
+        """How many there would be if all had as many ways at each point. On average it is right."""
+
+    def choose(self, point: str, options: Sequence[str], cost: Cost) -> str | None:
+        if cost == "fault":
+            return None
+        self.estimate *= len(options) + 1
+        return self._random.choice([None, *options])

@@ -1,26 +1,27 @@
-"""Makes a pytest test of each scenario of `explore`. `pytest_sagafsm` holds the hooks."""
+"""Makes a pytest test of each scenario of a search. `pytest_sagafsm` holds the hooks."""
 
 from typing import Any
 
 import pytest
 
-from sagafsm.testing.exploration import Explorer, Inconclusive, ScenarioFailed
-from sagafsm.views import Instance
+from sagafsm.testing.exploration import Explorer
+from sagafsm.testing.races import RaceFinder
+from sagafsm.testing.search import Inconclusive, ScenarioFailed, Search
 
 
 class Scenario:
-    """The `scenario` argument of a test that has the `explore` marker.
+    """The `scenario` argument of a test that has the `explore` or `explore_together` marker.
 
     One with a `failure` stands for a search that could not be finished, and raises that when it is
     run.
     """
 
-    def __init__(self, explorer: Explorer, line: str, failure: Exception | None = None) -> None:
+    def __init__(self, explorer: Search[Any], line: str, failure: Exception | None = None) -> None:
         self._explorer, self._failure = explorer, failure
         self.line, self.has_run = line, False
 
-    def run(self) -> Instance[Any]:
-        """Play it in a fresh world, and call that world's check."""
+    def run(self) -> Any:
+        """Play it in a fresh world, and call that world's check. Returns what that was given."""
         __tracebackhide__ = True
         self.has_run = True
         if self._failure:
@@ -35,7 +36,8 @@ def parametrize(metafunc: pytest.Metafunc, mark: pytest.Mark) -> None:
     """Give a marked test one case for each scenario."""
     scenarios = []
     # Scenarios are found by running them, as each depends on what the handlers answer.
-    with Explorer(*mark.args, **mark.kwargs) as explorer:
+    search = Explorer if mark.name == "explore" else RaceFinder
+    with search(*mark.args, **mark.kwargs) as explorer:
         try:
             for line, _ in explorer.scenarios(judge=False):
                 scenarios.append(Scenario(explorer, line))

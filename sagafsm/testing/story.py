@@ -1,5 +1,6 @@
 """What happened in a scenario of `explore`, in plain words and as a sequence diagram."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import attrs
@@ -22,7 +23,16 @@ class Delivery(NamedTuple):
     """For a copy that is late or repeated: how it comes, such as "arrives again"."""
 
 
-Story = list[Delivery | str]
+class Turn(NamedTuple):
+    """An entry in a story of several instances, with the letter of the one that it is about."""
+
+    who: str
+    entry: Delivery | str
+    result: str = ""
+    """What the handler returned, where that is worth telling."""
+
+
+Story = list[Delivery | str | Turn]
 """A scenario's deliveries in order, and between them notes such as "the deadline passes"."""
 
 
@@ -32,6 +42,7 @@ class _Line:
 
     delivery: Delivery | None
     words: str
+    who: str = ""
     times: int = 1
 
     @property
@@ -46,42 +57,53 @@ def in_words(story: Story) -> str:
         if line.delivery:
             sentence = f"{line.delivery.command.declaration} {line.text}"
         else:
-            sentence = line.text[0].upper() + line.text[1:]
-        sentences.append(f"{number:3}. {sentence}.")
+            sentence = line.text if line.who else line.text[0].upper() + line.text[1:]
+        sentences.append(f"{number:3}. {line.who and f'{line.who}: '}{sentence}.")
     return "\n".join(sentences)
 
 
-def as_mermaid(story: Story, sender: str) -> str:
-    """The story as a sequence diagram, in which `sender` is the one who sends the commands."""
-    names = dict.fromkeys(each.command.participant for each in story if isinstance(each, Delivery))
+def as_mermaid(story: Story, senders: Mapping[str, str]) -> str:
+    """The story as a sequence diagram. `senders` has a label for each letter, or one for "".
+
+    The participants stand between the first sender and the others, so that the calls of two
+    instances come at them from opposite sides.
+    """
+    lines = _lines(story)
+    names = dict.fromkeys(line.delivery.command.participant for line in lines if line.delivery)
     ids = {name: f"p{number}" for number, name in enumerate(names, 1)}
-    rows = [f"participant p0 as {mermaid_text(sender)}"]
-    rows += [f"participant {id} as {mermaid_text(name)}" for name, id in ids.items()]
-    for line in _lines(story):
+    first, *others = senders
+    sender_ids = {first: "p0"} | {who: f"p{n}" for n, who in enumerate(others, len(ids) + 1)}
+    lanes = [("p0", senders[first]), *((id, name) for name, id in ids.items())]
+    lanes += [(sender_ids[who], senders[who]) for who in others]
+    rows = [f"participant {id} as {mermaid_text(label)}" for id, label in lanes]
+    for line in lines:
         delivery, text = line.delivery, mermaid_text(line.text)
+        sender = sender_ids[line.who or first]
         if delivery is None:
-            rows.append(f"Note over p0: {text}")
+            rows.append(f"Note over {sender}: {text}")
             continue
         id = ids[delivery.command.participant]
         arrow = "->>" if delivery.outcome else "-x"
-        rows.append(f"p0{arrow}{id}: {mermaid_text(delivery.command.declaration)}")
-        rows.append(f"{id}-->>p0: {text}" if delivery.is_heard else f"Note over p0,{id}: {text}")
+        rows.append(f"{sender}{arrow}{id}: {mermaid_text(delivery.command.declaration)}")
+        reply = f"{id}-->>{sender}" if delivery.is_heard else f"Note over {sender},{id}"
+        rows.append(f"{reply}: {text}")
     return "\n  ".join(["sequenceDiagram", *rows])
 
 
 def _lines(story: Story) -> list[_Line]:
     """The lines to tell. Successive attempts of a call that go the same way share one."""
     lines: list[_Line] = []
-    for entry in story:
+    for each in story:
+        who, entry, result = each if isinstance(each, Turn) else Turn("", each)
         if isinstance(entry, str):
-            lines.append(_Line(None, entry))
+            lines.append(_Line(None, entry, who))
             continue
-        words = _what_became_of(entry)
+        words = _what_became_of(entry) + (result and f", with the result {result}")
         previous = lines[-1].delivery if lines else None
         if previous and previous.command.key == entry.command.key and lines[-1].words == words:
             lines[-1].times += 1
         else:
-            lines.append(_Line(entry, words))
+            lines.append(_Line(entry, words, who))
     return lines
 
 

@@ -95,9 +95,17 @@ class Trial(Driver):
         others = [each for each in newer if each.command.key not in self._keys_in_outage]
         if not others or oldest.command.key in self._keys_in_outage:
             return oldest
-        names = [self._name_of(each) for each in others]
-        choice = self._chooser.choose(self._chooser.point("(next)"), names, "order")
-        return others[names.index(choice)] if choice else oldest
+        named: dict[str, SentAttempt] = {}
+        for each in others:
+            # Children of one `each` send calls of the same name, which only their keys tell apart.
+            name = self._name_of(each)
+            named[f"{name}@{each.command.key}" if name in named else name] = each
+        choice = self._chooser.choose(self._point("(next)"), list(named), "order")
+        return named[choice] if choice else oldest
+
+    def _point(self, name: str) -> str:
+        """Name the place that this run has come to."""
+        return self._chooser.point(name)
 
     def _name_of(self, attempt: SentAttempt) -> str:
         """A name such as `book_car(3)`. The step's number tells the items of an `each` apart."""
@@ -110,7 +118,7 @@ class Trial(Driver):
             self.story.append(Delivery(command, is_heard=False))
             self.engine.answer(attempt, faults.ERRORED)
             return
-        point = self._chooser.point(command.declaration)
+        point = self._point(command.declaration)
         self._maybe_cancel(point)
         if self._is_overtaken(attempt, point):
             self.story.append(Delivery(command, None, faults.OVERTAKEN, is_heard=False))
@@ -225,7 +233,7 @@ class Trial(Driver):
             return False
 
         state = resting[0].machine.head.state
-        point = self._chooser.point(state)
+        point = self._point(state)
         self._times_rested[state] += 1
         # Unless told otherwise, take the way that was taken least, so that a loop is left.
         way, *others = sorted(ways, key=lambda each: self._times_taken[state, each])

@@ -190,10 +190,10 @@ def test_only_what_the_world_checked_counts():
 
 
 def test_the_default_number_of_scenarios_is_no_pass(monkeypatch):
-    monkeypatch.setattr("sagafsm.testing.exploration.MOST_SCENARIOS", 33)
+    monkeypatch.setattr("sagafsm.testing.search.MOST_SCENARIOS", 33)
     with pytest.raises(Inconclusive, match="set max_scenarios="):
         explore(Saga, Data(), Bank, faults=1)
-    monkeypatch.setattr("sagafsm.testing.exploration.MOST_SCENARIOS", 34)
+    monkeypatch.setattr("sagafsm.testing.search.MOST_SCENARIOS", 34)
     assert explore(Saga, Data(), Bank, faults=1).scenarios == 34
 
 
