@@ -14,9 +14,7 @@ class Named(Protocol):
     def name(self) -> str: ...
 
 
-def require_known(
-    names: Iterable[str], known: Collection[str], saga: Named, what: str
-) -> None:
+def require_known(names: Iterable[str], known: Collection[str], saga: Named, what: str) -> None:
     """Raise for a name that is not in `known`, and suggest the nearest.
 
     A misspelt name would otherwise make a test pass without its fault.

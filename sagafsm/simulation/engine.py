@@ -41,11 +41,24 @@ class Engine:
 
     is_choreographed = False
 
-    def __init__(self, definition: Definition, input: str, id: str, now: float = EPOCH) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        input: str,
+        id: str,
+        now: float = EPOCH,
+        *,
+        beside: "Engine | None" = None,
+    ) -> None:
+        """An engine that is made `beside` another shares its locks, and needs another `id`."""
+        self._sharing_locks: list[Engine] = beside._sharing_locks if beside else []
+        self.locks: LockQueues = beside.locks if beside else LockQueues()
+        uid = f"sim{len(self._sharing_locks) + 1}" if beside else "sim"
+        self._sharing_locks.append(self)
         self.clock = Clock(now)
         self.started = now
         head = Head(definition.initial, lock=locks.for_start(definition, input))
-        machine = Machine(id=id, uid="sim", created=now, head=head, input=input)
+        machine = Machine(id=id, uid=uid, created=now, head=head, input=input)
         self.root = Member(definition, machine)
         self.members = {id: self.root}
         self.flights: dict[tuple[str, int], SentAttempt] = {}
@@ -53,7 +66,6 @@ class Engine:
         self.log: list[tuple[Member, Entry]] = []
         """The histories of all members, in the order that things happened."""
         self.dead_letters: list[Undeliverable] = []
-        self.locks = LockQueues()
         self.reach: Container[str] | None = None
         """The participants that can be called. None means all of them."""
         self.deciding = self.root
@@ -87,7 +99,10 @@ class Engine:
         mail: deque[tuple[str, Trigger]] = deque()
         first = self._decide(id, event, mail)
         while mail:
-            self._decide(*mail.popleft(), mail)
+            to, trigger = mail.popleft()
+            # Locks that are released may go to an instance in another engine.
+            engine = next(each for each in self._sharing_locks if to in each.members)
+            engine._decide(to, trigger, mail)
         return first
 
     def take(self, attempt: SentAttempt) -> None:

@@ -13,7 +13,7 @@ from sagafsm.messages import Outcome
 from sagafsm.simulation.calling import Caller
 from sagafsm.simulation.clock import SentAttempt
 from sagafsm.simulation.engine import Engine
-from sagafsm.testing.choices import Chooser
+from sagafsm.testing.choices import Chooser, Cost
 from sagafsm.testing.story import Delivery, Story, Turn
 from sagafsm.testing.trial import Setting, Trial
 
@@ -35,6 +35,8 @@ class Racer(Trial):
         super().__init__(engine, handlers, caller, chooser, setting)
         self.letter = engine.root.machine.id
         self._has_started = self._has_run_a_handler = False
+        self.is_in_a_queue = False
+        """Its story says that it waits for a lock, and not yet that the wait is over."""
         self._calls_and_waits = 0
         self.entries_told = 0
         """How much of its own story is in the story of all the instances."""
@@ -66,13 +68,49 @@ class Racer(Trial):
     def go_to_next_call(self) -> None:
         """Let signals, time and the operator act, until a call is on its way or none will be."""
         while self._has_started and not (self.engine.flights or self.is_endless):
-            if any(self._is_compensated(attempt) for attempt, _ in self._late_copies):
+            has_a_copy_due = any(self._is_compensated(each) for each, _ in self._late_copies)
+            # How long it waits for a lock depends on the others, so its own time stands still.
+            if has_a_copy_due or self._waits_for_locks:
                 return
             if not (
                 self._signal_or_wait() or (not self._late_copies and self._call_the_operator())
             ):
                 return
             self._calls_and_waits += 1
+
+    @property
+    def _waits_for_locks(self) -> bool:
+        return self.engine.root.machine.head.waits_for_locks
+
+    def join_the_queue(self, cost_of_the_deadline: Cost) -> None:
+        """If it has just begun to wait for a lock, tell that, and let the scenario end the wait."""
+        if self.is_in_a_queue or not self._waits_for_locks:
+            return
+        self.is_in_a_queue = True
+        ahead = self.engine.locks.waiting_for(self.letter)
+        self.story.append(f"the saga waits for the lock, behind {ahead}")
+        point = self._point("(lock)")
+        if self._maybe_cancel(point) or not self.engine.next_alarm():
+            return
+        if self._chooser.choose(point, ["deadline"], cost_of_the_deadline):
+            self.wait_in_vain()
+
+    def wait_in_vain(self) -> bool:
+        """Let its deadline pass while it waits for a lock. False if it has none."""
+        if not (self._waits_for_locks and self.engine.next_alarm()):
+            return False
+        self._calls_and_waits += 1
+        return self._let_time_pass()
+
+    def leave_the_queue(self) -> bool:
+        """Go on, if its wait for a lock is over. False if there is no such news."""
+        if not self.is_in_a_queue or self._waits_for_locks:
+            return False
+        self.is_in_a_queue = False
+        if self.engine.flights or self.letter in self.engine.locks.holding:
+            self.story.append("the saga gets the lock")
+        self.go_to_next_call()
+        return True
 
     def _point(self, name: str) -> str:
         return super()._point(f"{self.letter}.{name}")
@@ -98,20 +136,26 @@ class Racer(Trial):
 class Interleaving:
     """One run of all the instances. The scenario's chooser says whose turn is next."""
 
-    def __init__(self, racers: Sequence[Racer], chooser: Chooser) -> None:
+    def __init__(self, racers: Sequence[Racer], chooser: Chooser, some_can_rest: bool) -> None:
         self._racers, self._chooser = racers, chooser
+        # Only behind a timer or a signal can a wait for a lock last long when nothing is wrong.
+        self._cost_of_a_long_wait: Cost = "free" if some_can_rest else "fault"
         self.story: Story = []
 
     def run(self) -> Racer | None:
         """Play until no instance can go on. Returns the one that was cut short, if any."""
         last = None
-        while ready := [each for each in self._racers if each.is_ready]:
-            last = self._next_of(ready, last)
-            last.take_turn()
+        while not (endless := next((each for each in self._racers if each.is_endless), None)):
+            if ready := [each for each in self._racers if each.is_ready]:
+                last = self._next_of(ready, last)
+                last.take_turn()
+                last.join_the_queue(self._cost_of_a_long_wait)
+            elif not (last := next((each for each in self._racers if each.wait_in_vain()), None)):
+                break
             self._note_the_news(last)
-            if last.is_endless:
-                return last
-        return None
+            while moved := next((each for each in self._racers if each.leave_the_queue()), None):
+                self._note_the_news(moved)
+        return endless
 
     def _next_of(self, ready: list[Racer], last: Racer | None) -> Racer:
         """Unless the scenario says otherwise, an instance goes on for as long as it can."""

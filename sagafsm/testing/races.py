@@ -62,6 +62,11 @@ class RaceFinder(Search[list[Instance[Any]]]):
             letter: (definition_of(saga), input_text(definition_of(saga), data))
             for letter, (saga, data) in zip(_LETTERS, pairs, strict=False)
         }
+        self._some_can_rest = any(
+            each.kind == "wait" or each.is_timer
+            for member in self._family
+            for each in member.transitions
+        )
         self._enough = math.inf if every_order else ENOUGH_BESIDE_FAULTS
         self._found: dict[int, Counter[int]] = {}
         """How many scenarios have been found, by their numbers of faults and of switches."""
@@ -70,14 +75,11 @@ class RaceFinder(Search[list[Instance[Any]]]):
         self._faults_with_untried_orders: set[int] = set()
 
     def _play(self, handlers: Mapping[str, Handlers], chooser: Chooser) -> Played:
-        engines = [
-            Engine(definition, input, letter)
-            for letter, (definition, input) in self._entrants.items()
-        ]
-        for letter, engine in zip(self._entrants, engines, strict=True):
-            engine.root.machine.uid += letter.lower()
+        engines: list[Engine] = []
+        for letter, (definition, input) in self._entrants.items():
+            engines.append(Engine(definition, input, letter, beside=next(iter(engines), None)))
         racers = [Racer(each, handlers, self._caller, chooser, self._setting) for each in engines]
-        interleaving = Interleaving(racers, chooser)
+        interleaving = Interleaving(racers, chooser, self._some_can_rest)
         return Played(racers, interleaving.story, endless=interleaving.run())
 
     # Which scenarios there are

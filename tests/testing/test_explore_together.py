@@ -14,6 +14,7 @@ from typing import Annotated
 import attrs
 import pytest
 
+from definitions import transfer
 from sagafsm import (
     Barrier,
     Rejected,
@@ -137,6 +138,10 @@ def jobs(saga, *amounts):
     return [(saga, Job(amount)) for amount in amounts]
 
 
+def one_key(job):
+    return "key"
+
+
 def failure_of(*arguments, **options):
     with pytest.raises(ScenarioFailed) as caught:
         explore_together(*arguments, **options)
@@ -154,6 +159,7 @@ def test_a_race_is_found_and_a_lock_prevents_it(shop, amounts, order, is_async, 
     assert [" ".join(each) for each in steps] == order
     assert failure.replay == "(turn)#2:B"
     assert failure_of(instances, world, replay=failure.replay).words == failure.words
+    assert explore_together(jobs(two_steps("job", lock=one_key), *amounts), world).bounds == []
 
 
 def test_the_story_is_in_plain_words():
@@ -217,13 +223,15 @@ def test_a_race_that_needs_a_fault_is_found_with_one():
 # Which orders are tried
 
 
-def chain(length):
+def chain(length, **options):
     states = [State(initial=n == 0, final=n == length) for n in range(length + 1)]
     body = {f"state{n}": state for n, state in enumerate(states)}
     for n in range(length):
         body[f"s{n}"] = step(states[n].to(states[n + 1]), at="p", retry=Retry(2))
         body[f"undo{n}"] = compensation(body[f"s{n}"])
-    return types.new_class(f"Chain{length}", (Saga[Job],), {}, lambda space: space.update(body))
+    return types.new_class(
+        f"Chain{length}", (Saga[Job],), options, lambda space: space.update(body)
+    )
 
 
 def orders_of(instances, **options):
@@ -329,6 +337,71 @@ def test_branches_items_and_children_take_every_order():
     for saga in (Branches, Items, Children):
         _, orders = orders_of([(saga, Job(items=(1, 2, 3))), (chain(1), Job())])
         assert len(set(orders)) == len(orders) == math.factorial(4)
+
+
+# Locks
+
+
+def test_the_lock_of_a_transfer_prevents_a_lost_update():
+    moves = [transfer.Move("ann", "bob", 30), transfer.Move("ann", "cy", 50)]
+    unlocked = attrs.evolve(transfer.Transfer.definition, lock=None)
+    failure = failure_of([(unlocked, move) for move in moves], transfer.World)
+    assert "the bank has {'ann': 70, 'bob': 130, 'cy': 150}" in failure.problem
+    assert "B: check_funds succeeds, with the result 100" in failure.words
+    report = explore_together(
+        [(transfer.Transfer, move) for move in moves], transfer.World, faults=1
+    )
+    assert (report.unreached, report.bounds) == ([], [])
+
+
+def test_instances_that_share_a_key_run_in_each_order_of_their_starts():
+    saga = chain(2, lock=one_key)
+    _, orders = orders_of([(saga, Job()), (saga, Job()), (chain(1, lock=one_key), Job())])
+    whole = [calls("A", "s0 s1"), calls("B", "s0 s1"), calls("C", "s0")]
+    assert set(orders) == {(*a, *b, *c) for a, b, c in itertools.permutations(whole)}
+
+
+def test_instances_with_other_keys_still_interleave():
+    _, orders = orders_of(jobs(chain(2, lock=lambda job: str(job.amount)), 1, 2))
+    assert sorted(orders) == sorted(merges(calls("A", "s0 s1"), calls("B", "s0 s1")))
+
+
+@pytest.mark.parametrize(
+    ("fault", "told"),
+    [
+        ("", "B: the saga gets the lock."),
+        ("B.(lock):cancel", "B: the saga is cancelled."),
+        ("B.(lock):deadline", "B: the deadline passes."),
+    ],
+)
+def test_a_wait_for_a_lock_is_told_and_can_be_cut_short(fault, told):
+    class NeverRight(LosesAnUpdate):
+        def check(self, instances):
+            return False
+
+    instances = jobs(two_steps("job", lock=one_key, deadline=60), 1, 2)
+    words = failure_of(instances, NeverRight, replay=f"(turn)#2:B {fault}").words
+    assert "2. B: the saga waits for the lock, behind A." in words
+    assert told in words
+    assert ("B: first" in words) == (not fault)
+
+
+@pytest.mark.parametrize(("deadline", "status"), [(None, "running"), (10**7, "compensated")])
+def test_a_stuck_instance_keeps_its_lock(deadline, status):
+    class CannotUndo(ReadsDirty):
+        def undo(self, job):
+            raise Rejected("frozen")
+
+    instances = jobs(two_steps("job", lock=one_key, deadline=deadline), 1, 2)
+    endings = explore_together(instances, CannotUndo).endings
+    assert set(endings) == {f"stuck/{status}", f"{status}/stuck"}
+
+
+def test_a_lock_does_not_stop_a_late_step_but_its_undo_waits_for_the_lock():
+    _, orders = orders_of(jobs(chain(2, lock=one_key), 1, 2), faults=1)
+    late = calls("A", "undo0") + calls("B", "s0") + calls("A", "s0")
+    endings = {order[len(late) :] for order in orders if list(order[: len(late)]) == late}
+    assert endings == {(("B", "s1"),), (("B", "s1"), ("A", "undo0"))}
 
 
 # Bounds
