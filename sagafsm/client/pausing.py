@@ -6,8 +6,8 @@ from sagafsm.errors import StoreError
 from sagafsm.stores.lines import KeepsLines, Pause
 from sagafsm.stores.protocol import Store
 
-_SECONDS_TO_BE_SEEN = 0.5
-"""A runner reads the pauses several times in this time."""
+PAUSES_KNOWN_SECONDS = 0.5
+"""A runner sends nothing unless it has read the pauses within this time."""
 
 
 def pause(store: Store, participant: str, by: str | None) -> Waiting[bool]:
@@ -16,7 +16,7 @@ def pause(store: Store, participant: str, by: str | None) -> Waiting[bool]:
     by = None if by is None else limits.checked_name(by, "operator's name")
     is_new = _able(store).pause(Pause(name, store.now(), by))
     if store.runners():
-        yield _SECONDS_TO_BE_SEEN
+        yield PAUSES_KNOWN_SECONDS
     return is_new
 
 

@@ -42,15 +42,19 @@ class Gate:
         self._token_timer: asyncio.TimerHandle | None = None
         self._recovery_timer: asyncio.TimerHandle | None = None
         self.in_flight = 0
-        self.is_limited = throttle is not None
-        self.breadth = min(self._concurrency, self._share)
-        """About how many calls can go out within a second, if each takes that long."""
+        self.is_throttled = self.is_limited = throttle is not None
+
+    def room(self, places: int) -> int:
+        """About how many of these free places the throttle lets calls fill soon."""
+        if self.rate:
+            places = min(places, math.ceil(self._share * _BURST_SECONDS))
+        return int(max(min(places, self._concurrency - self.in_flight), 0))
 
     def share_among(self, runners: int) -> None:
         if self.rate and (share := self.rate / max(runners, 1)) != self._share:
             self._fill()
             self._tokens *= min(1.0, share / self._share)
-            self._share, self.breadth = share, min(self._concurrency, share)
+            self._share = share
             self._on_token()
 
     def is_open(self) -> bool:

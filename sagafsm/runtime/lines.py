@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple, cast
@@ -11,6 +12,7 @@ from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.inflight import SagaQuota
 from sagafsm.runtime.loading import count_that_fits
 from sagafsm.runtime.queues import CALLS_IN_A_TURN, Queue
+from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.stores.lines import KeepsLines
 from sagafsm.stores.protocol import Claim, Line, Posted, SagaKey, Store
@@ -19,15 +21,14 @@ log = logging.getLogger("sagafsm.runner")
 
 SURVEY_SECONDS = 0.15
 """This is less than the longest pause between polls, so an idle runner surveys in each."""
-_FROM_AN_UNKNOWN_LINE = 64
 
 
 class Want(NamedTuple):
     """How many instances to claim from a line, and for how many calls its queue has room."""
 
     instances: int
-    calls: int = 0
-    queue: Queue | None = None
+    calls: int
+    queue: Queue
 
 
 Wanted = dict[Line, Want]
@@ -43,16 +44,16 @@ class Lines:
         retry: StoreRetry,
         quotas: Mapping[SagaKey, SagaQuota],
         active: ActiveInstances,
+        releases: Releases,
     ) -> None:
         self._runner, self._store, self._retry = runner, store, retry
-        self._quotas, self._active = quotas, active
+        self._quotas, self._active, self._releases = quotas, active, releases
         self._able = store if isinstance(store, KeepsLines) else None
         self._queues = active.dispatcher.queues
         self._queues.has_lines = self._able is not None
         self._loop = asyncio.get_running_loop()
         self._survey_at = 0.0
-        self._unknown: list[Line] = []
-        """Lines at participants that an edit has removed. Their instances must find new ones."""
+        self._warned_of: set[Line] = set()
 
     @property
     def is_survey_due(self) -> bool:
@@ -61,17 +62,29 @@ class Lines:
     async def survey(self) -> None:
         """Read what other runners and clients may have changed."""
         queues = self._queues
-        self._survey_at = self._loop.time() + SURVEY_SECONDS
+        began = self._loop.time()
+        self._survey_at = began + SURVEY_SECONDS
         paused, lines, runners = await self._retry.in_thread(self._read)
         self._apply_pauses(paused)
         queues.share_rates_among(runners)
+        queues.note_survey(began)
         for line in lines:
             if (quota := self._quotas.get((line.saga, line.version))) is None:
                 continue
             if queues.reaches(line.participant):
                 queues.note_backlog(queues.get(quota, line.participant, cast(LineKind, line.kind)))
-            else:
-                self._unknown.append(line)
+            elif not self._releases.another_is_live((line.saga, line.version)):
+                self._warn_once_of(line)
+
+    def _warn_once_of(self, line: Line) -> None:
+        if line not in self._warned_of:
+            self._warned_of.add(line)
+            log.warning(
+                "Instances of saga '%s' wait for their turn at %s, which this release does not "
+                "call. They wait for a runner of the release that does.",
+                line.saga,
+                line.participant,
+            )
 
     def _read(self) -> tuple[frozenset[str], list[Line], int]:
         runners = self._store.runners() if self._queues.has_rates else 1
@@ -90,13 +103,15 @@ class Lines:
                 log.warning("%s is resumed.", name)
 
     def wanted(self) -> Wanted:
-        unknown, self._unknown = self._unknown, []
         if self._active.is_paused:
             return {}
-        wanted = dict.fromkeys(unknown, Want(_FROM_AN_UNKNOWN_LINE))
+        wanted: Wanted = {}
         for queue in filter(self._queues.needs_refill, self._queues.backlogs):
             room = queue.room()
-            wanted[queue.line] = Want(min(room, count_that_fits(queue.lane.quota)), room, queue)
+            instances = min(
+                math.ceil(room / queue.calls_of_each), count_that_fits(queue.lane.quota)
+            )
+            wanted[queue.line] = Want(instances, room, queue)
         return wanted
 
     def claim(self, wanted: Wanted) -> tuple[list[tuple[Line, Claim]], list[Posted]]:
@@ -110,11 +125,11 @@ class Lines:
         """Give a turn to each instance that was taken, and note which lines are empty."""
         got = Counter(line for line, _ in claims)
         for line, want in wanted.items():
-            if want.queue and got[line] < want.instances:
+            if got[line] < want.instances:
                 self._queues.note_no_backlog(want.queue)
         turns: Turns = {}
         for line, claim in claims:
-            want, its_turns = wanted[line], turns.setdefault(claim.uid, {})
-            if want.queue:
-                its_turns[want.queue] = max(want.calls // got[line], CALLS_IN_A_TURN)
+            want = wanted[line]
+            calls = max(want.calls // got[line], CALLS_IN_A_TURN)
+            turns.setdefault(claim.uid, {})[want.queue] = calls
         return turns

@@ -49,7 +49,7 @@ class Poller:
         self._active, self._waiters = active, waiters
         self._schedule, self._policy, self._releases = schedule, policy, releases
         self._loop = asyncio.get_running_loop()
-        self.lines = Lines(runner, store, retry, quotas, active)
+        self.lines = Lines(runner, store, retry, quotas, active, releases)
         self._pause = _SHORTEST_PAUSE_SECONDS
         self._look_for_unknown_at = 0.0
         self._pivots: list[Attempt] = []

@@ -3,13 +3,18 @@
 An attempt needs one of its saga's places, and an open `Gate` at its participant. Until it has both
 it waits in a short `Queue`. Once that is full, the core keeps further calls back, and they wait in
 the store, in the line of the same name. The poller refills the queue from there.
+
+An attempt that waits here is stored as sent, so a crash leaves doubt about it. That is why the
+queues are only as long as it takes to keep the places busy.
 """
 
+import asyncio
 import math
 import sys
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
+from sagafsm.client.pausing import PAUSES_KNOWN_SECONDS
 from sagafsm.core.lines import LineKind
 from sagafsm.runtime.gates import Gate, Suspects
 from sagafsm.runtime.inflight import ActiveInstance, Attempt, SagaQuota
@@ -21,11 +26,19 @@ _HELD_FOR_EACH_FREE = 4
 """A participant may hold four of its saga's places for each one that it leaves to the others."""
 _HEAD_START = 3
 """A compensation goes before a step, until the step's queue has been passed over more often."""
-_SHORTEST_QUEUE = 16
+_PLACES_FOR_EACH_SPARE = 8
+_FEWEST_SPARE = 4
+"""An unthrottled queue has a few attempts to spare, which bridge the time of a poll."""
 CALLS_IN_A_TURN = 64
-"""With fewer, a batch would go back to the store and be loaded again for every few calls."""
+"""An instance whose turn has come makes so many calls before it goes to the end of the line.
+
+With fewer, a batch would go back to the store and be loaded again for every few calls.
+"""
+_WEIGHT = 0.125
+"""Of the latest instance, in the average number of calls."""
 QUEUE_BYTES = 64 * 1024 * 1024
-"""A queue whose attempts keep this much in memory takes no more, however few they are."""
+"""A queue whose attempts keep this much in memory takes only small instances."""
+_SMALL_BYTES = 64 * 1024
 
 
 class Lane:
@@ -55,6 +68,7 @@ class Queue:
     __slots__ = (
         "attempts",
         "bytes",
+        "calls_of_each",
         "has_backlog",
         "lane",
         "line",
@@ -74,18 +88,20 @@ class Queue:
         self.has_backlog = False
         """Its line in the store may have instances, which come before any newcomer."""
         self.passed_over = 0
+        self.calls_of_each = 1.0
+        """How many calls an instance has lately added at once, on average."""
 
     def room(self) -> int:
-        """The places that the lane could fill, and a few more to bridge the time of a poll."""
-        if self.bytes > QUEUE_BYTES:
-            return 0
-        lane = self.lane
-        places = lane.quota.capacity
-        spare = max(places // 4, _SHORTEST_QUEUE)
-        if lane.gate.breadth < places:  # What waits here is of no use to other runners.
-            places = math.ceil(lane.gate.breadth)
-            spare = min(spare, places)
-        room = max(places - lane.in_flight, 0) + spare - self.unsent
+        return 0 if self.bytes > QUEUE_BYTES else self.room_for_small_ones()
+
+    def room_for_small_ones(self) -> int:
+        """The places that the lane could fill, and a few more."""
+        lane, gate, capacity = self.lane, self.lane.gate, self.lane.quota.capacity
+        free = 0 if self.attempts else capacity - lane.in_flight
+        if gate.is_throttled:
+            room = gate.room(free) + 1 - self.unsent
+        else:
+            room = free + max(capacity // _PLACES_FOR_EACH_SPARE, _FEWEST_SPARE) - self.unsent
         if self.suspects:
             return min(room, self.suspects.room(alone=self.line.kind == "alone"))
         return room
@@ -116,6 +132,8 @@ class Queues:
         self.backlogs: dict[Queue, None] = {}
         """The queues with `has_backlog`."""
         self.paused: frozenset[str] = frozenset()
+        self._loop = asyncio.get_running_loop()
+        self._pauses_known_until = 0.0
         self.has_lines = False
         """Whether the store keeps lines. If not, all calls wait here."""
 
@@ -144,24 +162,19 @@ class Queues:
     def room_for(self, instance: ActiveInstance, participant: str, kind: LineKind) -> int:
         """How many calls an instance may add to a queue.
 
-        If the queue has room and nobody stands in line, the instance gets a fresh turn.
-        Otherwise it may only use up the one that it has.
+        While others stand in line, it needs a turn. If nobody does, this gives it a fresh one.
         """
         if not self.has_lines:
             return sys.maxsize
         if participant in self.paused:
             return 0
         queue = self.get(instance.quota, participant, kind)
-        if not queue.has_backlog and (room := queue.room()) > 0:
+        if queue.bytes > QUEUE_BYTES and instance.machine.value_bytes < _SMALL_BYTES:
+            return queue.room_for_small_ones()
+        room = queue.room()
+        if not queue.has_backlog and room > 0:
             instance.turns[queue] = max(room, CALLS_IN_A_TURN)
-        turn = instance.turns.get(queue, 0)
-        if queue.suspects:
-            return min(turn, queue.room())
-        if queue.lane.gate.breadth < instance.quota.capacity:
-            # A whole turn would wait here for long, and a crash leaves doubt about all that do.
-            # One call keeps a batch in memory until its turn is over.
-            return min(turn, max(queue.room(), 0 if instance.attempts else 1))
-        return turn
+        return min(instance.turns.get(queue, 0), room)
 
     def note_backlog(self, queue: Queue) -> None:
         """An instance stands in the queue's line, or will after the next commit."""
@@ -186,6 +199,10 @@ class Queues:
         queue = attempt.queue
         instance.turns[queue] = instance.turns.get(queue, 0) - 1
         queue.unsent += 1
+        if instance.attempts:
+            queue.calls_of_each += _WEIGHT
+        else:
+            queue.calls_of_each += _WEIGHT * (1 - queue.calls_of_each)
         queue.bytes += attempt.bytes
         if queue.suspects:
             queue.suspects.add(attempt, alone=queue.line.kind == "alone")
@@ -194,7 +211,8 @@ class Queues:
         """Send a committed attempt, now or when its turn comes."""
         queue = attempt.queue
         lane = queue.lane
-        if not (queue.attempts or self._others_wait_at(lane.gate)) and lane.may_send():
+        is_first = not (queue.attempts or self._others_wait_at(lane.gate))
+        if is_first and lane.may_send() and self._knows_the_pauses():
             self._let_out(attempt)
             return
         attempt.is_waiting = True
@@ -203,6 +221,17 @@ class Queues:
         for key in (lane.quota, lane.gate):
             self._waiting.setdefault(key, {})[queue] = None
         self._send_from(self._waiting[lane.gate] if lane.gate.is_limited else [queue])
+
+    def _knows_the_pauses(self) -> bool:
+        """Whoever pauses a participant waits only so long, so an older survey lets nothing out."""
+        return self._loop.time() < self._pauses_known_until
+
+    def note_survey(self, began: float) -> None:
+        """The pauses are as they were then. What waited for this goes out, however long it took."""
+        was_known, self._pauses_known_until = self._knows_the_pauses(), math.inf
+        if not was_known:
+            self._send_from({queue for queues in self._waiting.values() for queue in queues})
+        self._pauses_known_until = began + PAUSES_KNOWN_SECONDS
 
     def _others_wait_at(self, gate: Gate) -> bool:
         return gate.is_limited and bool(self._waiting.get(gate))
@@ -233,7 +262,7 @@ class Queues:
 
     def _send_from(self, queues: Iterable[Queue]) -> None:
         """Send all that may go out of these queues, the most urgent first."""
-        ready = list(queues)
+        ready = list(queues) if self._knows_the_pauses() else []
         while ready := [each for each in ready if self._has_attempt(each) and each.lane.may_send()]:
             chosen = max(ready, key=Queue.urgency)
             for queue in ready:

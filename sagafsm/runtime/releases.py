@@ -129,6 +129,9 @@ class Releases:
         """A runner that stops cannot end its edition's time, because others may have it too."""
         return not self._is_alone and edition.live_until > self._store.now()
 
+    def another_is_live(self, key: SagaKey) -> bool:
+        return any(map(self.is_live, self.others(key)))
+
     def another_has_wait(self, key: SagaKey, name: str, *, and_is_live: bool = False) -> bool:
         """Whether this edition lacks a wait that another one has."""
         return name not in self.definitions[key].waits and any(

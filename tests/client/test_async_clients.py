@@ -26,7 +26,7 @@ Abc = abc()
     ],
 )
 async def test_calls_that_wait_do_not_delay_others(waiting, monkeypatch):
-    monkeypatch.setattr("sagafsm.client.pausing._SECONDS_TO_BE_SEEN", 1000)
+    monkeypatch.setattr("sagafsm.client.pausing.PAUSES_KNOWN_SECONDS", 1000)
     async with AsyncClient(":memory:") as client:
         await client.start(Abc, Data(), "x")
         client.client.store.heartbeat("a runner that is down", 1000, reap=False)

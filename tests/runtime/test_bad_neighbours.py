@@ -68,6 +68,7 @@ async def test_a_damaged_key_id_is_not_taken_for_a_missing_key(tmp_path, caplog,
 async def test_a_backlog_of_large_instances_is_taken_up_a_little_at_a_time(any_store, monkeypatch):
     monkeypatch.setattr(loading, "POLL_BYTES", 50_000)
     monkeypatch.setattr(queues, "QUEUE_BYTES", 100_000)
+    monkeypatch.setattr(queues, "_SMALL_BYTES", 1000)
     monkeypatch.setattr(resting, "_TOTAL_BYTES", 50_000)
     ship, bank, events, in_memory = Held(), Recorder(), Events(), []
     with Client(any_store) as client:
@@ -84,6 +85,21 @@ async def test_a_backlog_of_large_instances_is_taken_up_a_little_at_a_time(any_s
         ship.release()
         await events.until("completed", count=100)
     assert max(in_memory) < 45
+
+
+async def test_large_instances_at_a_slow_participant_keep_no_small_one_out(monkeypatch):
+    monkeypatch.setattr(queues, "QUEUE_BYTES", 200_000)
+    held = Held()
+
+    async def first(data, call):
+        if data["receipt"]:
+            await held.handle(data, call)
+
+    async with Runner([Abc], {"p": Recorder(a=first)}, ":memory:", drain=0) as runner:
+        for _ in range(6):
+            await runner.start(Abc, Data(receipt="x" * 90_000))
+        assert (await runner.run(Abc, Data())).status == "completed"
+        assert held.running == 3
 
 
 POISONED = """

@@ -67,7 +67,7 @@ class Services:
 
 @pytest.mark.parametrize("seed", range(3))
 async def test_every_instance_ends_rightly_within_the_bounds(any_store, seed, monkeypatch):
-    monkeypatch.setattr(pausing, "_SECONDS_TO_BE_SEEN", 0.02)
+    monkeypatch.setattr(pausing, "PAUSES_KNOWN_SECONDS", 0.02)
     monkeypatch.setattr(lines, "SURVEY_SECONDS", 0.01)
     chance = random.Random(seed)
     sizes = {str(n): chance.choice([1, 1, 3, 40]) for n in range(40)}

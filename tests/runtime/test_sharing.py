@@ -104,12 +104,12 @@ async def test_compensations_go_ahead_of_a_backlog_of_steps_without_starving_it(
         await asyncio.gather(*(runner.start(Sale, Data(1)) for _ in range(40)))
         await events.until("sent", count=12 + 5)
         await asyncio.gather(*(runner.cancel(f"paid{n}") for n in range(12)))
-        await events.until("sent", "refund", count=12)
+        await events.until("sent", "refund", count=4)
         bank.names.clear()
         held.release()
         await events.until("succeeded", count=12 + 12 + 40)
-    assert bank.names[:15].count("refund") == 12
-    assert "charge" in bank.names[:6]
+    assert Counter(bank.names[:5]) == {"refund": 4, "charge": 1}
+    assert "refund" not in bank.names[-15:]
 
 
 async def test_instances_that_unwind_are_claimed_ahead_of_a_backlog(any_store):
@@ -177,6 +177,26 @@ async def test_another_runner_takes_over_a_line(any_store):
         ended = await asyncio.gather(*(runner.wait(f"o{n}") for n in range(40)))
     assert {each.status for each in ended} == {"completed"}
     assert Counter(call.attempt for call in post.calls["ship"]) == {1: 39, 2: 1}
+
+
+async def test_a_line_that_only_another_release_can_serve_is_logged(tmp_path, caplog):
+    def edition(participant):
+        class Note(Saga[Data]):
+            new, done = State(initial=True), State(final=True)
+            tell = step(new.to(done), at=participant, undo=False)
+
+        return Note
+
+    old, new, store, chat = edition("mail"), edition("chat"), tmp_path / "s.db", Recorder()
+    async with Runner([new], {"chat": chat}, store):
+        pass  # Both releases are known to the store, as in a rollout and its rollback.
+    async with Runner([old], {"mail": Recorder()}, store) as runner:
+        await runner.pause("mail")
+        await runner.start(old, Data(), "x")
+    async with Runner([new], {"chat": chat}, store) as runner:
+        assert (await runner.run(new, Data())).status == "completed"
+        assert "'Note' wait for their turn at mail" in caplog.text
+        assert backlog(runner) == {"mail": 1}
 
 
 class PlainStore:

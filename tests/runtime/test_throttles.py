@@ -4,6 +4,7 @@ import asyncio
 import time
 from datetime import timedelta
 
+import psycopg
 import pytest
 
 from sagafsm import (
@@ -52,7 +53,7 @@ async def test_batches_wait_for_a_throttle_in_the_store_where_a_crash_costs_them
             await runner.start(Payroll, Data(items=tuple(range(16))))
         await runner.resume("bank")
         await until(lambda: held.running == 2)
-        assert len(events.matching("sent")) <= 8
+        assert len(events.matching("sent")) == 3
         held.release()
         await events.until("completed", count=6)
     assert len(held.calls) == 6 * 16
@@ -152,16 +153,37 @@ async def test_a_pause_takes_back_the_attempts_that_wait_in_memory():
     ship, events = Held(), Events()
     participants = {"bank": Recorder(), "post": {"ship": ship.handle}}
     async with Runner([Order], participants, ":memory:", events, concurrency=2) as runner:
-        runs = asyncio.gather(*(runner.run(Order, Data(1)) for _ in range(6)))
-        await events.until("sent", "ship", count=6)
+        runs = asyncio.gather(*(runner.run(Order, Data(1)) for _ in range(5)))
+        await events.until("sent", "ship", count=5)
         await runner.pause("post")
-        assert (await events.until("withdrawn", count=5)).reason == "paused"
+        assert (await events.until("withdrawn", count=4)).reason == "paused"
         ship.release()
         await events.until("completed")
         assert len(ship.calls) == 1
         await runner.resume("post")
         await runs
-    assert [call.attempt for call in ship.calls] == [1] * 6
+    assert [call.attempt for call in ship.calls] == [1] * 5
+
+
+async def test_a_pause_holds_also_while_the_runner_waits_for_a_commit(postgres_url, caplog):
+    held = Held()
+    participants = {
+        "bank": Throttle(Recorder(charge=held.handle), concurrency=2),
+        "post": Recorder(),
+    }
+    async with Runner([Order], participants, postgres_url) as runner:
+        for n in range(3):
+            await runner.start(Order, Data(), str(n))
+        await until(lambda: held.running == 2)
+        with psycopg.connect(postgres_url) as db, Client(postgres_url) as client:
+            db.execute("LOCK sagafsm.journal IN SHARE MODE")
+            blocked = asyncio.create_task(runner.start(Order, Data()))
+            await asyncio.to_thread(client.pause, "bank")
+            held.release()
+            await until(lambda: not held.running)
+        await blocked
+        await runner.wait("0", 30)
+        assert len(held.calls) == 2
 
 
 @pytest.mark.parametrize(
