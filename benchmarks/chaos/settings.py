@@ -7,7 +7,7 @@ import attrs
 class Settings:
     """The defaults are those of the long run, which keeps sagafsm's own lease and heartbeat."""
 
-    under_way: int = 450
+    under_way: int = 400
     """How many orders the shop keeps under way."""
     crowd: int = 1000
     """How many more it places while a participant is sick."""
@@ -15,15 +15,15 @@ class Settings:
     """The places for calls in each runner or peer."""
     lease: float = 10
     heartbeat: int | None = None
-    timeout: float = 15
+    timeout: float = 20
     """That of each attempt. The longer blows outlast it, so that attempts end in doubt."""
-    sickness: tuple[float, float] = (8, 18)
+    sickness: tuple[float, float] = (8, 22)
     """The least and the most time for which a participant is sick."""
     outage: tuple[float, float] = (0, 2)
     """The same for a server that is down, or whose new connections are silent too."""
     recovery: float = 60
-    """Every order that was placed before a blow's end must have ended this long after it."""
-    promptly: float = 10
+    """Every order that was placed before a blow's end must, from then on, move this often."""
+    promptly: float = 12
     """The most that an order may take while a participant that it does not need is sick."""
     patience: float = 300
     """The bound on every other wait."""

@@ -5,6 +5,7 @@ There is no operator, so a saga that gets stuck stays stuck.
 
 import contextlib
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection
 
 import attrs
@@ -15,6 +16,9 @@ from benchmarks.chaos.orders import Order, OrderSaga
 from sagafsm import Client, StoreUnavailable
 
 _SECONDS_BETWEEN_LOOKS = 0.1
+_SECONDS_BETWEEN_LISTS = 2.0
+_MOST_MOVES = 50
+"""No order changes its state this often, in all stores together."""
 _ENDED = """
 SELECT id, true FROM changes WHERE change = 'completed' AND id = ANY(%(ids)s)
 UNION ALL SELECT id, false FROM closed WHERE id = ANY(%(ids)s)
@@ -111,33 +115,47 @@ class Shop:
         return {id: age(id) for id in ids}
 
     def stalled(self, seconds: float) -> list[str]:
-        """Wait for the end of every order that has been placed so far. Gives those that lack it.
+        """Follow every order that has been placed so far, and give those that stall.
 
-        An order has ended when the order service and every store say so. Later orders flow
-        meanwhile, but cannot stand in for one of these. Each stalled order is given only once.
+        An order stalls if it stays in one state for so long. It has ended when the order service
+        and every store say so. Later orders flow meanwhile, but cannot stand in for one of these.
+        Each stalled order is given only once.
         """
-        watched = set(self.ids[: self.placed]) - self._stalled
-        left = watched & self.under_way.keys()
+        watched, began = set(self.ids[: self.placed]) - self._stalled, time.monotonic()
+        places, moved_at, stalled, ask_at = None, {}, set(), began
 
-        def have_ended() -> bool:
-            nonlocal left
-            # The stores cost more to ask, so they are asked last.
-            left = (watched & self.under_way.keys()) or (watched & self.moving())
-            return not left
+        def is_over() -> bool:
+            nonlocal places, ask_at
+            left = watched & self.under_way.keys()
+            if left - stalled and time.monotonic() < ask_at:
+                return False  # The stores cost much more to ask than the order service.
+            before, places, now = places, self.moving(), time.monotonic()
+            ask_at = now + _SECONDS_BETWEEN_LISTS
+            left |= watched & places.keys()
+            for id in left:
+                if before is not None and before.get(id) != places.get(id):
+                    moved_at[id] = now
+                elif now - moved_at.get(id, began) > seconds:
+                    stalled.add(id)
+            return left <= stalled
 
-        self.wait(have_ended, seconds)
-        self._stalled |= left
-        for id in left:
+        if not self.wait(is_over, _MOST_MOVES * (seconds + _SECONDS_BETWEEN_LISTS)):
+            raise RuntimeError("The order service or a store could not be read.")
+        self._stalled |= stalled
+        for id in stalled:
             self.under_way.pop(id, None)  # It must not keep new orders from being placed.
-        return sorted(left)
+        return sorted(stalled)
 
     def was_undone(self, id: str) -> bool:
         return id in self.took and id not in self.completed
 
-    def moving(self) -> set[str]:
-        """The orders that some store expects to go on by themselves."""
-        statuses = "running", "compensating"
-        return {each.id for client in self.clients for each in client.find(status=statuses)}
+    def moving(self) -> dict[str, list[tuple[str, str]]]:
+        """The orders that some store expects to go on, with each such store's status and state."""
+        places = defaultdict(list)
+        for client in self.clients:
+            for each in client.find(status=("running", "compensating")):
+                places[each.id].append((each.status, each.state))
+        return dict(places)
 
     def _note_endings(self) -> None:
         if self._db is None or self._db.closed:

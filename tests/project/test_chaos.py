@@ -179,7 +179,7 @@ def hang(postgres_url, tmp_path):
             blow = Blow("hang-participant", deployment, shop, settings, random.Random(1))
             blow.strike()
             # A short limit on the recovery must not catch orders that are merely slow.
-            assert shop.wait(lambda: shop.moving() == expects_left, 60)
+            assert shop.wait(lambda: shop.moving().keys() == expects_left, 60)
             blow.await_recovery()
             return blow
 
