@@ -129,7 +129,7 @@ class Blow:
         shop, self.victim = self._shop, "payments"
         exits = self._deployment.participants[self.victim].exits
         deaths_before, neighbours = exits.count(services.POISONED), list(shop.under_way)
-        poisonous = shop.poison_next_order()
+        poisonous = shop.place_poisonous_order()
         self._expect_to_complete(neighbours + self._send_a_crowd())
         if not shop.wait(lambda: poisonous not in shop.under_way, self._settings.patience):
             self.faults.append(f"the poisonous {poisonous} did not end")
@@ -174,7 +174,13 @@ class Blow:
         """Place orders while the victim is sick, and see through those that do not need it."""
         shop, promptly = self._shop, self._settings.promptly
         seconds = self._chance.uniform(*self._settings.sickness)
-        crowd = shop.place_evenly(self._settings.crowd, seconds)
+        # The shop's own backlog would count as delay, so the healthy part of it goes first.
+        shop.allowed = shop.placed
+        earlier = [id for id in shop.under_way if shop.orders[id].skips == self.victim]
+        self._expect_to_complete(earlier)
+        shop.durations(earlier, promptly)
+        # One order of the crowd is kept back, to be the poisonous one.
+        crowd = shop.place_evenly(self._settings.crowd - 1, seconds)
         bystanders = [id for id in crowd if shop.orders[id].skips == self.victim]
         self._expect_to_complete(bystanders)
         durations = shop.durations(bystanders, promptly)

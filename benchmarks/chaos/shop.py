@@ -86,10 +86,11 @@ class Shop:
             self.under_way[id] = time.monotonic()
             self.placed += 1
 
-    def poison_next_order(self) -> str:
-        """Make the next order poisonous, and sure to reach its charge. Gives its id."""
+    def place_poisonous_order(self) -> str:
+        """Place the next order, made poisonous and sure to reach its charge. Gives its id."""
         id = self.ids[self.placed]
         self.orders[id] = attrs.evolve(self.orders[id], sku="A0", skips=None, is_poisonous=True)
+        self.place_until(self.placed + 1)
         return id
 
     def place_evenly(self, count: int, seconds: float) -> list[str]:
