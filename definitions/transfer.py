@@ -3,6 +3,7 @@
 Two transfers that read the same balance would each write their own sum, and one would be lost.
 `lock=` makes the transfers that share an account run one at a time.
 
+sagafsm explore-together definitions/transfer.py --faults 1
 sagafsm run definitions/transfer.py
 sagafsm run definitions/transfer.py --input '{"source": "ann", "target": "closed", "amount": 30}'
 """
@@ -98,3 +99,4 @@ class World:
 
 participants = World().participants
 sample = Move("ann", "bob", 30)
+together = [(Transfer, sample), (Transfer, Move("ann", "cy", 50))]

@@ -71,7 +71,8 @@ class Report:
     def __str__(self) -> str:
         endings = ", ".join(f"{count:,} {status}" for status, count in sorted(self.endings.items()))
         scenarios = "1 scenario" if self.scenarios == 1 else f"{self.scenarios:,} scenarios"
-        lines = [f"{self.saga}: {scenarios} with up to {self.faults} faults passed ({endings})."]
+        faults = {0: "no fault", 1: "up to 1 fault"}.get(self.faults, f"up to {self.faults} faults")
+        lines = [f"{self.saga}: {scenarios} with {faults} passed ({endings})."]
         if self.unreached:
             lines.append(f"Never reached: {', '.join(self.unreached)}.")
         lines += [

@@ -299,7 +299,8 @@ def test_the_command_prints_a_line_that_replays_the_failure(tmp_path):
     assert "assert sum(self.payments.taken.values())" in output
     assert cli(*shlex.split(output.splitlines()[-1])[1:], cwd=tmp_path, status=1).stdout == output
     passed = cli("explore", DEFINITIONS, "--faults", "1", "--json", cwd=tmp_path).stdout
-    assert len(json.loads(passed)) == len(list(DEFINITIONS.glob("[!_]*.py")))
+    with_worlds = [each for each in DEFINITIONS.glob("*.py") if "class World" in each.read_text()]
+    assert len(json.loads(passed)) == len(with_worlds) > 1
 
 
 def test_the_plugin_makes_a_test_of_each_scenario(tmp_path):

@@ -343,14 +343,11 @@ def test_branches_items_and_children_take_every_order():
 
 
 def test_the_lock_of_a_transfer_prevents_a_lost_update():
-    moves = [transfer.Move("ann", "bob", 30), transfer.Move("ann", "cy", 50)]
     unlocked = attrs.evolve(transfer.Transfer.definition, lock=None)
-    failure = failure_of([(unlocked, move) for move in moves], transfer.World)
+    failure = failure_of([(unlocked, move) for _, move in transfer.together], transfer.World)
     assert "the bank has {'ann': 70, 'bob': 130, 'cy': 150}" in failure.problem
     assert "B: check_funds succeeds, with the result 100" in failure.words
-    report = explore_together(
-        [(transfer.Transfer, move) for move in moves], transfer.World, faults=1
-    )
+    report = explore_together(transfer.together, transfer.World, faults=1)
     assert (report.unreached, report.bounds) == ([], [])
 
 
