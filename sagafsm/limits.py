@@ -27,6 +27,9 @@ INDEXED_LENGTH = 256
 """The characters in the value of an indexed field."""
 RETRY_AFTER_SECONDS = 86_400.0
 """A participant that asks for a longer pause gets this one."""
+REFERENCE_LENGTH = 255
+REFERENCES_OF_A_CALL = 100
+"""A call remembers which attempt gave each of its latest references. Older ones still find it."""
 HOPS = 10_000
 """The peers that may pass one reply on in search of its instance."""
 
@@ -54,6 +57,11 @@ def checked_name(text: object, what: str, limit: int = ID_LENGTH) -> str:
     if _UNSTORABLE.search(text):
         raise BadData(f"The {what} {text!r} holds a control character; remove it.")
     return text
+
+
+def checked_reference(text: object) -> str:
+    """Return `text` if a pending call may have it as its reference."""
+    return checked_name(text, "reference", REFERENCE_LENGTH)
 
 
 def checked_new_id(text: object) -> str:

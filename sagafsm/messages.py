@@ -20,9 +20,36 @@ StepOutcome = Literal["succeeded", "unknown"]
 
 
 class Pending(enum.Enum):
-    """The type of `PENDING`, for annotations."""
+    """What a handler returns if its answer will come later: `PENDING`, or `Pending.on(ref)`."""
 
     PENDING = "PENDING"
+
+    @classmethod
+    def on(cls, ref: str) -> "Pending":
+        """The answer will come through `reply(ref=ref)`. `ref` is the other side's id for the work.
+
+        Raises `BadData` unless it is a string that a store can hold.
+        """
+        # The class is an enum so that `Literal[PENDING]` is a type. This instance is no member.
+        pending = object.__new__(cls)
+        vars(pending).update(_name_="PENDING", _value_=limits.checked_reference(ref))
+        return pending
+
+    @property
+    def reference(self) -> str | None:
+        return None if self is PENDING else self._value_
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pending) and self.reference == other.reference
+
+    def __hash__(self) -> int:
+        return hash(self._value_)
+
+    def __repr__(self) -> str:
+        return "PENDING" if self is PENDING else f"Pending.on({self._value_!r})"
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return (Pending if self is PENDING else Pending.on), (self._value_,)
 
 
 PENDING: Final = Pending.PENDING
@@ -119,6 +146,13 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     """A rejection that promises that no attempt up to this one had an effect, or will."""
     retry_after: float | None = None
     """The participant asks for at least so many seconds before the next attempt."""
+    reference: str | None = None
+    """The other side's id for the work: what a pending attempt gives, or a reply is about."""
+
+    @property
+    def counts_late(self) -> bool:
+        """Whether it tells of work that is done, or whose webhook is to come."""
+        return self.kind == "succeeded" or self.reference is not None
 
     @classmethod
     def success(cls, value: object = None, *, with_zones: bool = False) -> "Outcome":

@@ -142,6 +142,7 @@ def _print_call(call: OpenCall) -> None:
     say(f"  {call.name} {call.standing}")
     doubt = ", in doubt: it may have had its effect" if call.in_doubt else ""
     facts = {"key": call.key, "attempts": f"{call.attempt}{doubt}", "child": call.child}
+    facts["reference"] = ", ".join(call.references)
     if call.in_line_since:
         facts["waits since"] = time_text(call.in_line_since)
     if call.last_error:

@@ -8,6 +8,8 @@ from typing import Any, get_args
 
 from sagafsm import codec, limits
 from sagafsm.core.records import Status
+from sagafsm.definition import Duration, seconds
+from sagafsm.dsl.options import is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Rejected
 from sagafsm.messages import Outcome
@@ -35,6 +37,13 @@ def statuses(status: Status | Collection[Status] | None) -> list[Status]:
     if unknown := set(given) - set(get_args(Status)):
         raise BadData(f"'{unknown.pop()}' is no status; use {', '.join(get_args(Status))}.")
     return given
+
+
+def ttl(given: Duration) -> float:
+    """For how many seconds a signal or a reply may be held."""
+    if not is_duration(given):
+        raise BadData(f"ttl= is {given!r}; give a finite number of seconds or a timedelta.")
+    return seconds(given)
 
 
 def json_text(what: str, value: object) -> str:

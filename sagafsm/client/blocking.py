@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import attrs
 
 from sagafsm import limits, telemetry
-from sagafsm.client import arguments, damage, inspection, masking, pausing, purging
+from sagafsm.client import arguments, damage, inspection, masking, pausing, purging, replies
 from sagafsm.client.definitions import saved_definition
 from sagafsm.client.polling import Waiting, poll, waits
 from sagafsm.client.settled import SETTLED, settled_rows
@@ -20,7 +20,6 @@ from sagafsm.core.addressing import why_name_is_ambiguous
 from sagafsm.core.records import Status
 from sagafsm.definition import Definition, Duration, seconds
 from sagafsm.definition.inputs import input_text
-from sagafsm.dsl.options import is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Refused, Rejected, UnknownInstance
 from sagafsm.storage import rows
@@ -30,12 +29,13 @@ from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.clocks import Clock, following
 from sagafsm.stores.lines import Pause
 from sagafsm.stores.protocol import DeadLetter, Posted, Query, Row, SagaKey, Verdict
+from sagafsm.stores.references import reference_in
 from sagafsm.validation import runnable
 from sagafsm.views import Event, Instance
 
 Data = TypeVar("Data")
 SIGNAL_TTL = 30 * 86400.0
-"""For how many seconds a signal is held, unless its sender says otherwise."""
+"""For how many seconds a signal or a reply is held, unless its sender says otherwise."""
 
 
 @attrs.frozen
@@ -43,6 +43,7 @@ class Receipt:
     """A request that is safe in the store. It is `pending` until a runner has judged it."""
 
     id: str
+    """The instance's. It is empty while a reply is held for its reference."""
     number: int
     status: Verdict
     reason: str | None = attrs.field(default=None, repr=False)
@@ -280,10 +281,8 @@ class Client:
         arguments.instance_id(id)
         name = limits.checked_name(name, "signal name")
         token = None if signal_id is None else limits.checked_name(signal_id, "signal id")
-        if not is_duration(ttl):
-            raise BadData(f"ttl= is {ttl!r}; give a finite number of seconds or a timedelta.")
         text = arguments.json_text(f"The payload of signal '{name}'", payload)
-        signal = events.Signal(name, text, seconds(ttl))
+        signal = events.Signal(name, text, arguments.ttl(ttl))
         if connection is None and not self._row_if_any(id):
             wait = 0  # No runner judges it until the instance has been started.
         return (yield from self._request(id, signal, wait, connection, token))
@@ -291,19 +290,31 @@ class Client:
     @waits
     def reply(
         self,
-        id: str,
+        id: str | None = None,
         step: str | None = None,
         *,
+        ref: str | None = None,
         result: object = None,
         rejected: str | Rejected | None = None,
+        ttl: Duration = SIGNAL_TTL,
         connection: object = None,
         wait: Duration | None = None,
     ) -> Waiting[Receipt]:
-        """Answer a call whose handler returned `PENDING`.
+        """Answer a call whose handler returned `PENDING` or `Pending.on(ref)`.
 
-        Name it by its key alone or, unless it is on a cycle, by instance id and step.
+        Name it by `ref`, by its key alone or, unless it is on a cycle, by instance id and step.
+        A reply for a `ref` that no call has given yet is held for up to `ttl`.
         """
         outcome = arguments.outcome(result, rejected)
+        if ref is not None and id is None and step is None:
+            post = replies.post_for(self.store, ref, outcome, arguments.ttl(ttl))
+            receipt = _receipt(self.store.post(post, connection))
+            self.posted()
+            if connection is not None or not receipt.id:  # No runner can judge it yet.
+                return receipt
+            return (yield from self._verdict(receipt, self.patience if wait is None else wait))
+        if ref is not None or id is None:
+            raise BadData("Name the call in one way: by ref=, by its key, or by id and step.")
         if step is None:
             step, id = id, self._id_by_key(id)
         row, step = self.row(id), arguments.step_or_key(step)
@@ -464,4 +475,5 @@ class Client:
 
 
 def _receipt(posted: Posted) -> Receipt:
-    return Receipt(posted.instance, posted.number, posted.verdict, posted.reason)
+    id = "" if reference_in(posted.instance) else posted.instance
+    return Receipt(id, posted.number, posted.verdict, posted.reason)

@@ -41,6 +41,8 @@ class OpenCall:
     """Since when it has waited for its turn at the participant."""
     paused: bool
     """Whether it cannot go out until its participant is resumed."""
+    references: tuple[str, ...] = ()
+    """What its attempts gave to `Pending.on`, oldest first."""
 
     @property
     def standing(self) -> str:
@@ -188,6 +190,7 @@ def _open_call(
         participant=participant,
         in_line_since=None if since is None else moment(since),
         paused=participant in paused and call.state in ("queued", "backoff"),
+        references=tuple(call.references or ()),
     )
 
 

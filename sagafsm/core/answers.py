@@ -6,7 +6,7 @@ count, and `late_success` once a step turns out to have landed after it was give
 
 from msgspec.structs import replace
 
-from sagafsm.core import OPEN, addressing, failures, forgetting, late_success
+from sagafsm.core import OPEN, addressing, failures, forgetting, late_success, references
 from sagafsm.core.decision import Decision
 from sagafsm.core.events import Answer
 from sagafsm.core.records import BY_AN_OPERATOR, CallRecord
@@ -15,6 +15,8 @@ from sagafsm.messages import Outcome
 
 def receive(decision: Decision, answer: Answer) -> None:
     if decision.head.checkpoint and forgetting.is_old_news(decision, answer):
+        if answer.outcome.kind == "pending" and answer.outcome.reference:
+            references.keep_for_forgotten(decision, answer.call, answer.outcome.reference)
         decision.remark = "The call was settled before a checkpoint, so nothing changed."
         return
     if isinstance(answer.call, int):
@@ -27,6 +29,16 @@ def receive(decision: Decision, answer: Answer) -> None:
         # A final rejection promises that no attempt had an effect. A reply may be older than the
         # latest attempt, so it cannot promise that.
         outcome = replace(outcome, final=False)
+
+    reference = outcome.reference
+    if reference and outcome.kind == "pending":
+        references.keep(decision, call, attempt, reference)
+    elif reference and outcome.kind == "succeeded":
+        succeed(decision, call, references.attempt_of(call, reference), outcome)
+        return
+    elif reference and references.is_outdated(call, reference):
+        decision.remark = "The call has ceased to wait for this reference, so nothing changed."
+        return
 
     if outcome.kind == "succeeded":
         if is_reply and _may_be_for_a_stale_attempt(call):

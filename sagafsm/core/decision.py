@@ -55,7 +55,15 @@ class LockChange:
     """It stands before all who wait to begin."""
 
 
-Effect = Spawn | SendRequest | Undeliverable | LockChange
+@attrs.frozen
+class KeepReference:
+    """Give this reference to the call with this key or, if another has it, say so."""
+
+    reference: str
+    key: str
+
+
+Effect = KeepReference | Spawn | SendRequest | Undeliverable | LockChange
 
 
 class SagaFault(Exception):

@@ -127,12 +127,19 @@ class Granted(_Trigger, frozen=True, tag="granted"):
     repeats: int
 
 
+class ReferenceTaken(_Trigger, frozen=True, tag="reference_taken"):
+    """From the store: the call with this key gave a reference that another call has."""
+
+    key: str
+    reference: str
+
+
 class Review(_Trigger, frozen=True, tag="review"):
     """From a release that has new timers or waits: be claimed, so that they can apply."""
 
 
 _FromPeople = Answer | Signal | Cancel | TryAgain | Resolve | Abandon
-Request = _FromPeople | Recall | ChildReport | MayPivot | Granted | Review
+Request = _FromPeople | ReferenceTaken | Recall | ChildReport | MayPivot | Granted | Review
 
 
 class Stored(_Trigger, frozen=True, tag="stored"):

@@ -73,7 +73,9 @@ def _values(machine: Machine, indexes: Iterable[ValueIndex | None]) -> dict[Valu
 def late_step(head: Head, uid: str, answer: Answer) -> int | None:
     """The number of the step behind a checkpoint that this answer may show to have landed late."""
     outcome = answer.outcome
-    if head.checkpoint is None or not (outcome.kind == "succeeded" or outcome.uncertain):
+    may_land = outcome.kind == "pending" and outcome.reference is not None
+    is_news = outcome.kind == "succeeded" or outcome.uncertain or may_land
+    if head.checkpoint is None or not is_news:
         return None
     given_up = head.checkpoint.given_up
     if (number := _number_in(answer, uid)) is None:

@@ -245,6 +245,8 @@ class CallRecord(Record):
     runs_alone: bool = False
     pivot_request: PivotRequest | None = None
     """Only if the call's child must ask before its own pivot."""
+    references: dict[str, int] | None = None
+    """Each reference that the call has, with the latest attempt that gave it. Oldest first."""
 
     @property
     def is_step(self) -> bool:

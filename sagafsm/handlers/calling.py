@@ -21,7 +21,7 @@ from sagafsm.errors import BadData, DefinitionError, NoCapacity, Rejected, Unava
 from sagafsm.handlers.endings import ends_this_task, is_ctrl_c
 from sagafsm.handlers.signatures import Convention, convention_of
 from sagafsm.handlers.unfinished import is_background_work, refuse_unfinished
-from sagafsm.messages import PENDING, Call, Command, Outcome, error_text, frames_of
+from sagafsm.messages import Call, Command, Outcome, Pending, error_text, frames_of
 from sagafsm.support.threads import HandlerThreads
 
 log = logging.getLogger("sagafsm.participant")
@@ -217,8 +217,8 @@ def _is_part_of(kind: Any, data_type: Any) -> bool:
 
 
 def _outcome_of_result(command: Command, value: object) -> Outcome:
-    if value is PENDING:
-        return Outcome("pending")
+    if type(value) is Pending:
+        return Outcome("pending", reference=value.reference)
     refuse_unfinished(value)
     return Outcome.success(value, with_zones=command.data_type is not None)
 

@@ -156,7 +156,7 @@ class ActiveInstances:
         """The dispatcher calls this when a send has returned or timed out."""
         command = attempt.command
         if attempt.is_over:
-            if outcome.kind == "succeeded" or outcome.uncertain or outcome.final:
+            if outcome.counts_late or outcome.uncertain or outcome.final:
                 self.take_answer(Answer(command.key, command.attempt, outcome), attempt.uid)
             return
         instance = self.by_uid[attempt.uid]

@@ -7,7 +7,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from sagafsm.errors import NoCapacity
+from sagafsm import limits
+from sagafsm.errors import BadData, NoCapacity
 from sagafsm.messages import TIMED_OUT, Outcome, error_text
 from sagafsm.runtime.inflight import Attempt
 from sagafsm.runtime.participants import Transports
@@ -28,6 +29,11 @@ MOST_OVERDUE = 1000
 def storable(outcome: Outcome) -> Outcome:
     """Make an outcome safe to commit. A transport may give a failure any reason and details."""
     kind = outcome.kind
+    if outcome.reference is not None and kind == "pending":
+        try:
+            limits.checked_reference(outcome.reference)
+        except BadData as error:
+            return Outcome.failure("doubt", "bad_reply", str(error))
     if kind in ("succeeded", "pending"):
         return outcome
     reason = outcome.reason or kind

@@ -8,7 +8,14 @@ import attrs
 
 from sagafsm.core import locks
 from sagafsm.core.decide import decide
-from sagafsm.core.decision import Decision, LockChange, SendRequest, Spawn, Undeliverable
+from sagafsm.core.decision import (
+    Decision,
+    KeepReference,
+    LockChange,
+    SendRequest,
+    Spawn,
+    Undeliverable,
+)
 from sagafsm.core.events import WAKE, Answer, Crashed, Signal, Trigger
 from sagafsm.core.forward import is_at_rest
 from sagafsm.core.handover import next_holder, peers
@@ -18,6 +25,7 @@ from sagafsm.core.records import CallRecord, Entry, Head
 from sagafsm.definition import Definition, Transition
 from sagafsm.messages import TIMED_OUT, Outcome
 from sagafsm.simulation.clock import EPOCH, Alarm, Clock, SentAttempt
+from sagafsm.simulation.references import References
 from sagafsm.views import Event, Instance, event_view, instance_view
 
 _ENDLESS_TTL = 1e10
@@ -66,6 +74,7 @@ class Engine:
         self.log: list[tuple[Member, Entry]] = []
         """The histories of all members, in the order that things happened."""
         self.dead_letters: list[Undeliverable] = []
+        self.references = References()
         self.reach: Container[str] | None = None
         """The participants that can be called. None means all of them."""
         self.deciding = self.root
@@ -191,6 +200,8 @@ class Engine:
             if isinstance(effect, Spawn):
                 self.members[effect.machine.id] = Member(effect.definition, effect.machine)
                 mail.append((effect.machine.id, WAKE))
+            elif isinstance(effect, KeepReference):
+                mail += self.references.keep(id, effect)
             elif isinstance(effect, SendRequest):
                 mail.append((effect.to, effect.request))
             elif isinstance(effect, LockChange):

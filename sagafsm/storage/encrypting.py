@@ -71,6 +71,9 @@ class Texts:
                 for number, verdict, reason in effects.verdicts
             ],
             outgoing=[self.outgoing(each) for each in effects.outgoing],
+            references=[
+                replace(each, if_taken=self.post(each.if_taken)) for each in effects.references
+            ],
         )
 
     def changes(self, changes: Sequence[Change], *, rewrites_input: bool) -> list[Change]:

@@ -20,7 +20,6 @@ _ENCRYPTED_COLUMNS = {
     "outbox": ("body",),
     "kept_events": ("body",),
     "parts": ("body",),
-    "held_replies": ("body",),
     "progress": ("body",),
 }
 

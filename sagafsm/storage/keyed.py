@@ -9,6 +9,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from sagafsm.storage import held_replies
 from sagafsm.storage.encrypting import Texts
 from sagafsm.storage.key_check import KeyCheck
 from sagafsm.storage.keyring import Damaged, Keyring, Keys, MissingKey
@@ -40,6 +41,7 @@ _WITHOUT_USERS_TEXT = (
     *("setting", "set_setting"),
     *("settings", "delete_setting", "fill_index", "drop_index"),
     "purge_batch",
+    "call_with",
     *("follow_clock", "next_due"),
     *("lines", "backlog", "pause", "resume", "pauses"),
 )
@@ -190,13 +192,14 @@ class KeyedStore:
         found = []
         for posted in requests:
             try:
-                found.append(self.decrypting.posted(posted))
+                found.append(held_replies.readable(posted, self.decrypting))
             except Damaged:
                 found.append(posted)
         return found
 
     def dead_letters(self, limit: int, before: int | None = None) -> list[DeadLetter]:
-        return [self._dead_letter(each) for each in self.inner.dead_letters(limit, before)]
+        letters = self.inner.dead_letters(limit, before)
+        return [held_replies.shown(self._dead_letter(each)) for each in letters]
 
     def _dead_letter(self, letter: DeadLetter) -> DeadLetter:
         """A body can be any bytes that came from outside, even some that only look encrypted."""

@@ -10,13 +10,23 @@ import msgspec
 
 from sagafsm import codec, limits
 from sagafsm.core import keys
-from sagafsm.core.decision import Effect, SendRequest, Spawn, Undeliverable
-from sagafsm.core.events import Answer, Request, Signal
+from sagafsm.core.decision import Effect, KeepReference, SendRequest, Spawn, Undeliverable
+from sagafsm.core.events import Answer, ReferenceTaken, Request, Signal
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head, Page
 from sagafsm.definition import Definition
 from sagafsm.errors import IdInUse, StoreError
-from sagafsm.stores.protocol import DeadLetter, Effects, Post, Posted, Row, SagaKey, Store, Verdict
+from sagafsm.stores.protocol import (
+    DeadLetter,
+    Effects,
+    Post,
+    Posted,
+    Reference,
+    Row,
+    SagaKey,
+    Store,
+    Verdict,
+)
 from sagafsm.views import Event, Instance, event_view, instance_view
 
 NO_SUCH_KEY = "no instance has a call with this key"
@@ -243,6 +253,10 @@ def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float)
     for each in effects:
         if isinstance(each, Spawn):
             stored.spawns.append(row_of(each.definition, each.machine, 0, now, due=now))
+        elif isinstance(each, KeepReference):
+            if_taken = post_of(id, ReferenceTaken(each.key, each.reference), now, keep=False)
+            uid = each.key.partition(".")[0]
+            stored.references.append(Reference(each.reference, uid, each.key, if_taken))
         elif isinstance(each, SendRequest):
             stored.posts.append(post_of(each.to, each.request, each.sent, keep=False))
         elif isinstance(each, Undeliverable):

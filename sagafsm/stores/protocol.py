@@ -127,6 +127,16 @@ class Indexed(msgspec.Struct, frozen=True):
     values: dict[str, str]
 
 
+class Reference(msgspec.Struct, frozen=True):
+    """The other side's id for a pending call. It stays with the first call that gives it."""
+
+    reference: str
+    uid: str
+    key: str
+    if_taken: Post
+    """The request to store if a call with another key has the reference."""
+
+
 class Effects(msgspec.Struct):
     """What a commit writes besides rows and pages. `spawns` are the rows of new children."""
 
@@ -138,6 +148,8 @@ class Effects(msgspec.Struct):
     outgoing: list[Outgoing] = []
     lines: list[Standing] = []
     """Only a store that is a `lines.KeepsLines` gets these."""
+    references: list[Reference] = []
+    """A store that is no `references.KeepsReferences` ignores these."""
     indexed: list[Indexed] = []
     """Only a store that is an `indexes.KeepsIndexes` gets these."""
 

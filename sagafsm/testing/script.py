@@ -15,7 +15,7 @@ from sagafsm.definition import Definition, Duration, seconds
 from sagafsm.definition.names import require_known
 from sagafsm.errors import BadData, Rejected, Unavailable
 from sagafsm.handlers import Handlers
-from sagafsm.messages import PENDING, Command, Outcome
+from sagafsm.messages import Command, Outcome, Pending
 from sagafsm.simulation.calling import Caller
 from sagafsm.simulation.clock import SentAttempt
 from sagafsm.simulation.driver import Driver
@@ -70,6 +70,13 @@ class Script(Driver):
 
     def schedule_signal(self, when: When, name: str, payload: str) -> None:
         self._schedule(when, functools.partial(self._send_signal, name, payload))
+
+    def schedule_reply(self, when: When, reference: str, outcome: Outcome) -> None:
+        def send() -> None:
+            for id, answer in self.engine.references.reply(reference, outcome):
+                self.engine.apply(id, answer)
+
+        self._schedule(when, send)
 
     def schedule_cancel(self, when: When) -> None:
         self._schedule(when, self._send_cancel)
@@ -170,7 +177,9 @@ class Script(Driver):
                 sends_the_data = is_step and not (transition.send or transition.each)
                 payload_type = member.definition.data_type if sends_the_data else Any
                 result = result(codec.decode(command.payload, payload_type))
-            return Outcome("pending") if result is PENDING else Outcome.success(result)
+            if isinstance(result, Pending):
+                return Outcome("pending", reference=result.reference)
+            return Outcome.success(result)
         if not is_step:
             return Outcome.success()
         return Outcome.success(stub_result(member.definition, member.machine.data, transition))

@@ -20,6 +20,7 @@ from sagafsm.messages import Cause, Command
 from sagafsm.simulation.calling import Caller, in_process
 from sagafsm.simulation.clock import EPOCH
 from sagafsm.simulation.engine import Engine
+from sagafsm.simulation.references import outcome_of
 from sagafsm.testing.script import GivenFault, RefusedRequest, Script, When, wait_names
 from sagafsm.validation import refuse_errors, runnable
 from sagafsm.validation.findings import finding
@@ -77,6 +78,7 @@ def simulate(
     *,
     results: Mapping[str, object] | None = None,
     signals: Iterable[tuple[When, str, object] | tuple[When, str]] = (),
+    replies: Iterable[tuple[When, str, object]] = (),
     cancel: When | None = None,
     participants: Mapping[str, object] | None = None,
     now: datetime | None = None,
@@ -87,6 +89,7 @@ def simulate(
     `Unavailable`), "error", "timeout" or "lost" (the handler runs, and its reply never comes). A
     list gives one fault for each attempt, and None lets one through. `results` gives what stubs
     return: a value, or a function of the payload. Participants that are not given are stubs.
+    Each of `replies` is a webhook: its time, its reference, and a result or a `Rejected`.
     """
     definition = definition_of(saga)
     family = list(runnable([definition]).values())
@@ -106,6 +109,8 @@ def simulate(
             require_known([name], waits, definition, "wait")
             text = codec.encode(payload[0] if payload else None, with_zones=True)
             script.schedule_signal(when, name, text)
+        for when, reference, result in replies:
+            script.schedule_reply(when, limits.checked_reference(reference), outcome_of(result))
         if cancel is not None:
             script.schedule_cancel(cancel)
         if not script.run():
@@ -119,7 +124,7 @@ def simulate(
         commands=script.sent,
         events=engine.events(),
         children=children,
-        dead_letters=engine.dead_letters,
+        dead_letters=engine.dead_letters + engine.references.unmatched(),
         elapsed=timedelta(seconds=engine.now - engine.started),
         refused=script.refused,
     )

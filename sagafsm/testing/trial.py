@@ -194,6 +194,8 @@ class Trial(Driver):
         if outcome.kind != "pending":
             return outcome
         self._pending_keys.add(command.key)
+        if outcome.reference and not self.engine.references.take(outcome.reference, command):
+            return outcome  # Another call gets the webhook, so this one will be stuck.
         return Outcome.success(self._result(self.engine.sender(attempt), command.declaration))
 
     def _result(self, member: Member, name: str) -> object:

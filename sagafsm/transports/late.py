@@ -16,7 +16,7 @@ log = logging.getLogger("sagafsm.runner")
 
 
 class LateAnswers:
-    """Passes late successes to the inbox.
+    """Passes late successes and references to the inbox.
 
     Beyond `most` unanswered calls, it stops listening for the oldest, and tells `dropped`.
     """
@@ -67,7 +67,7 @@ class LateAnswers:
             finally:
                 self._unanswered.pop(task, None)
             # A failure changes nothing, because this attempt has been counted as doubt.
-            if outcome.kind == "succeeded":
+            if outcome.counts_late:
                 await self._inbox.deliver(Reply(command.key, command.attempt, outcome))
         except Exception as error:
             message = "%s: waiting for its late answer raised %s\n%s"

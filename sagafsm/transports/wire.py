@@ -70,6 +70,7 @@ class _ReplyData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     details: Raw = ABSENT
     uncertain: bool | None = None
     final: bool | None = None
+    reference: str | None = None
     retry_after: Raw = ABSENT
     """It is read leniently, because a pause that makes no sense must not lose the outcome."""
 
@@ -172,6 +173,7 @@ def encode_reply(command: Command, outcome: Outcome) -> bytes:
         details=ABSENT if outcome.details is None else Raw(msgspec.json.encode(outcome.details)),
         uncertain=outcome.uncertain or None,
         final=outcome.final or None,
+        reference=outcome.reference,
         retry_after=Raw(msgspec.json.encode(pause)) if (pause := outcome.retry_after) else ABSENT,
     )
     return cloudevents.wrap(
@@ -189,7 +191,7 @@ def decode_reply(body: bytes) -> Reply:
     """The reply in an event. Raises `BadData`, but never for its result or its details alone."""
     _, data = cloudevents.unwrap(body, REPLY, _ReplyData)
     if data.outcome == "pending":
-        outcome = Outcome("pending")
+        outcome = pending(data.reference)
     elif data.outcome != "succeeded":
         outcome = Outcome.failure(
             data.outcome,
@@ -204,6 +206,15 @@ def decode_reply(body: bytes) -> Reply:
     else:
         outcome = success(data.result)
     return Reply(data.key, data.attempt, outcome)
+
+
+def pending(reference: object) -> Outcome:
+    """A pending outcome whose reference, if it has one, is from outside. Raises `BadData`."""
+    try:
+        checked = None if reference is None else limits.checked_reference(reference)
+    except BadData as error:
+        raise BadData(f"malformed: {error}") from None
+    return Outcome("pending", reference=checked)
 
 
 def success(result: bytes | Raw) -> Outcome:

@@ -47,6 +47,7 @@ _BLOCKER_BY_REASON = {
     "path_too_long": "its path is at the limit of length",
     "too_many_items": "each= of {step} lists too much",
     "late_pivot": "the pivot {step} succeeded after it was given up",
+    "reference_taken": "{step} gave a reference that another call has",
     "child_stuck": "a child of {step} is stuck",
     "child_abandoned": "a child of {step} was abandoned",
 }

@@ -45,8 +45,7 @@ def test_a_purge_clears_every_table_that_has_a_uid(store):
         "locks (uid, lock_key, place, is_held)": "(?, 'key', {n}, FALSE)",
         "indexed_fields": "(?, 'field', 'saga', 1, '1')",
         "call_references (uid, reference, call_key)": "(?, 'ref-{n}', 'key')",
-        "held_replies (body, reference, sent, expires)": "(?, 'ref-{n}', 1, 2)",
-        "progress": "(?, 'key', 1, '1')",
+        "progress": "(?, 'key', 1, 1, '1')",
         "lines": "(?, 'saga', 1, 'bank', 'step', 1)",
         "parts": "(?, -1, 0, 'note')",
     }
@@ -62,7 +61,6 @@ def test_a_purge_clears_every_table_that_has_a_uid(store):
     with store.reading() as session:
         for table in set(with_uid) - {"received"}:  # A peer must not take an old handover again.
             assert session.run(f"SELECT uid FROM {{t}}{table}") == [("stays",)], table
-        assert session.run("SELECT body FROM {t}held_replies") == [("stays",)]
 
 
 def test_a_purge_of_one_saga_leaves_the_dead_letters_of_anothers_instances(store):

@@ -6,7 +6,7 @@ import attrs
 
 from sagafsm import codec
 from sagafsm.errors import Rejected, SagaError
-from sagafsm.messages import PENDING, Call, Outcome
+from sagafsm.messages import PENDING, Call, Outcome, Pending
 
 State = Literal["new", "working", "done", "pending", "rejected", "undone"]
 """`new` and `working` are never committed, unless the work commits by itself."""
@@ -86,6 +86,8 @@ class Row:
     """In the state `undone`, what became of the step. None means that it was done."""
     undo_is_pending: bool = False
     """In the state `undone`, whether the compensation's work returned `PENDING`."""
+    reference: str | None = None
+    """What the work that is pending, the step's or its compensation's, gave to `Pending.on`."""
     is_dated: bool = False
     """Whether it was stored by a call that had `first_sent`. Pruning needs to know that."""
 
@@ -142,8 +144,8 @@ class Row:
             outcome = Outcome.rejection(value)
             arguments = codec.encode([outcome.reason, outcome.details])
             return Row(state="rejected", attempt=call.attempt, rejection=arguments)
-        if value is PENDING:
-            return Row(state="pending", attempt=call.attempt)
+        if isinstance(value, Pending):
+            return Row(state="pending", attempt=call.attempt, reference=value.reference)
         return Row(state="done", attempt=call.attempt, result=codec.encode(value))
 
     def _after_undo(self, call: Call, value: object) -> "Row":
@@ -155,7 +157,8 @@ class Row:
             state="undone",
             attempt=call.attempt,
             undone_step="pending" if may_succeed_later else None,
-            undo_is_pending=value is PENDING,
+            undo_is_pending=isinstance(value, Pending),
+            reference=value.reference if isinstance(value, Pending) else None,
         )
 
     def answer(self, call: Call) -> Any:
@@ -166,11 +169,14 @@ class Row:
         if reason := self._objection(call):
             return rejection(reason)
         if undoes(call):
-            return PENDING if self.undo_is_pending else None
+            return self._pending() if self.undo_is_pending else None
         if self.state == "undone":
             return rejection("already_compensated", final=self.undone_step == "blocked")
         if self.state == "pending":
-            return PENDING
+            return self._pending()
         if self.state == "rejected":
             return Rejected(*codec.decode(self.rejection or "null"), final=True)
         return codec.decode(self.result or "null")
+
+    def _pending(self) -> Pending:
+        return PENDING if self.reference is None else Pending.on(self.reference)

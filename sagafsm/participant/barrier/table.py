@@ -11,6 +11,7 @@ it does not look. Only this module knows how:
     attempt   `Row.attempt`, or `Row.rejected_undo_attempt` with a minus sign
     reply     JSON: the result, the rejection, or in the state `undone` an object whose `step` is
               `Row.undone_step` and whose `undo` is "pending" if `Row.undo_is_pending`.
+              That object, and one in the state `pending`, has `Row.reference` if there is one.
               A space follows the JSON if `Row.is_dated`.
 """
 
@@ -140,7 +141,7 @@ def _is_covered(call: Call, watermark: float | None) -> bool:
 
 def _row_from(state: State, reply: str | None, attempt: int) -> Row:
     json = reply and reply.removesuffix(_DATED)
-    notes = (codec.decode(json or "null") if state == "undone" else None) or {}
+    notes = (codec.decode(json or "null") if state in ("undone", "pending") else None) or {}
     return Row(
         state=state,
         attempt=max(attempt, 0),
@@ -149,6 +150,7 @@ def _row_from(state: State, reply: str | None, attempt: int) -> Row:
         rejection=json if state == "rejected" else None,
         undone_step=notes.get("step"),
         undo_is_pending=notes.get("undo") == "pending",
+        reference=notes.get("reference"),
         is_dated=json != reply,
     )
 
@@ -163,6 +165,8 @@ def _reply_column(call: Call, row: Row) -> str | None:
         notes["step"] = row.undone_step
     if row.undo_is_pending:
         notes["undo"] = "pending"
+    if row.reference:
+        notes["reference"] = row.reference
     json = codec.encode(notes) if notes else row.result or row.rejection
     return _dated(json) if row.is_dated or call.first_sent is not None else json
 

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sagafsm.stores.protocol import HAS_MAIL, Claim, DeadLetter, Room
+from sagafsm.stores.references import reference_in
+from sagafsm.stores.sql import references
 from sagafsm.stores.sql.session import Session, insert_dead_letters
 
 _ROUTED_AT_ONCE = 2000
@@ -89,6 +91,8 @@ def unrouted(session: Session, now: float) -> list[Unrouted]:
 
 def route(session: Session, runner: str, requests: list[Unrouted], now: float) -> set[str]:
     """Route new requests, and return the ids of the runner's own instances that have some."""
+    if held := {each for request in requests if (each := reference_in(request.instance))}:
+        requests = _with_calls(session, requests, references.match(session, held))
     if unowned := [request for request in requests if request.uid and not request.owner]:
         _wake_instances(session, unowned)
     without_instance = [request for request in requests if not request.uid]
@@ -97,6 +101,19 @@ def route(session: Session, runner: str, requests: list[Unrouted], now: float) -
         _make_dead_letters(session, expired, now)
     # A request for an owned instance stays due, because its owner may let go before it sees it.
     return {request.instance for request in requests if request.owner == runner}
+
+
+def _with_calls(session: Session, requests: list[Unrouted], ids: dict[str, str]) -> list[Unrouted]:
+    """The requests as they are once the held replies have been moved to the instances in `ids`."""
+    select = "SELECT id, uid, owned_by FROM {t}instances WHERE id {in}"
+    found = {row[0]: row for row in session.run(select, list(ids.values()))}
+    moved = []
+    for request in requests:
+        if instance := found.get(ids.get(request.instance)):
+            id, uid, owner = instance
+            request = request._replace(instance=id, uid=uid, owner=owner)
+        moved.append(request)
+    return moved
 
 
 def _wake_instances(session: Session, requests: list[Unrouted]) -> None:
@@ -137,10 +154,15 @@ def _make_dead_letters(session: Session, expired: list[Unrouted], now: float) ->
         "WHERE number {in} AND verdict = 'pending' {skip}) RETURNING instance, kind, body",
         [request.number for request in expired],
     )
-    reason = "it expired before an instance with this id was started"
     insert_dead_letters(
-        session, [DeadLetter(now, kind, reason, body, id) for id, kind, body in deleted]
+        session, [DeadLetter(now, kind, _why_expired(id), body, id) for id, kind, body in deleted]
     )
+
+
+def _why_expired(id: str) -> str:
+    if reference_in(id):
+        return "it expired before a call gave this reference"
+    return "it expired before an instance with this id was started"
 
 
 def set_due(session: Session, numbers: list[int], due: float | None) -> None:

@@ -42,10 +42,5 @@ def insert_many(session: Session, rows: Sequence[Row]) -> None:
 
 def delete(session: Session, uids: list[str]) -> None:
     """Delete instances, and all that is kept under their uids."""
-    session.run(
-        "DELETE FROM {t}held_replies WHERE reference IN "
-        "(SELECT reference FROM {t}call_references WHERE uid {in})",
-        uids,
-    )
     for table in schema.TABLES_BY_UID:
         session.run(f"DELETE FROM {{t}}{table} WHERE uid {{in}}", uids)

@@ -177,16 +177,6 @@ SINCE_VERSION_2 = [
     call_key TEXT NOT NULL
 ){clustered}""",
     "CREATE INDEX {index}references_of ON {t}call_references (uid)",
-    # The replies that came before any call had their reference.
-    """CREATE TABLE {t}held_replies (
-    number {serial},
-    reference {key} NOT NULL,
-    sent {real} NOT NULL,
-    expires {real} NOT NULL,
-    body TEXT NOT NULL
-)""",
-    "CREATE INDEX {index}held_for ON {t}held_replies (reference)",
-    "CREATE INDEX {index}held_until ON {t}held_replies (expires)",
     # The instances with a call that waits for its turn at a participant, longest first.
     """CREATE TABLE {t}lines (
     uid {key} NOT NULL,
@@ -217,9 +207,10 @@ SINCE_VERSION_2 = [
     """CREATE TABLE {t}progress (
     uid {key} NOT NULL,
     call_key {key} NOT NULL,
+    attempt INTEGER NOT NULL,
     reported {real} NOT NULL,
     body TEXT NOT NULL,
-    PRIMARY KEY (uid, call_key)
+    PRIMARY KEY (uid, call_key, attempt)
 )""",
     # Counts for `stats`, which cannot be had from encrypted journals by SQL. Each row counts one
     # thing about a step in one period: its calls, its attempts, its failures for one reason, or

@@ -28,7 +28,17 @@ from sagafsm.stores.protocol import (
     Verdict,
 )
 from sagafsm.stores.purges import Purge, Purged, purge_all
-from sagafsm.stores.sql import damage, editions, finding, indexes, instances, lines, purging, schema
+from sagafsm.stores.sql import (
+    damage,
+    editions,
+    finding,
+    indexes,
+    instances,
+    lines,
+    purging,
+    references,
+    schema,
+)
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.owning import Owners
 from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
@@ -115,7 +125,8 @@ class SqlStore(Database):
 
     def write_effects(self, session: Session, effects: Effects) -> None:
         instances.insert_many(session, effects.spawns)
-        session.many(_INSERT_POST, list(map(astuple, effects.posts)))
+        taken = references.write(session, effects.references) if effects.references else []
+        session.many(_INSERT_POST, list(map(astuple, (*effects.posts, *taken))))
         insert_dead_letters(session, effects.dead_letters)
         session.many(
             "INSERT INTO {t}outbox (saga, kind, event_name, body) VALUES (?, ?, ?, ?)",
@@ -144,6 +155,12 @@ class SqlStore(Database):
             return session.run(f"SELECT {columns} FROM {{t}}requests WHERE {condition}", value)
 
         return [Posted(*each) for each in sorted(damage.read(self, damage.REQUEST, select))]
+
+    def call_with(self, reference: str) -> tuple[str, str] | None:
+        if not self.is_migrated():
+            return None
+        with self.reading() as session:
+            return references.calls_with(session, [reference]).get(reference)
 
     def lines(self) -> list[Line]:
         with self.reading() as session:

@@ -26,7 +26,7 @@ from sagafsm.dsl.declarations import compensation, step
 from sagafsm.dsl.notation import State
 from sagafsm.dsl.saga import Saga
 from sagafsm.errors import NoCapacity, Rejected, Unavailable
-from sagafsm.messages import PENDING, Call, Cause, Command, Outcome, Reply
+from sagafsm.messages import PENDING, Call, Cause, Command, Outcome, Pending, Reply
 from sagafsm.runtime.runner import Runner
 from sagafsm.transports.protocol import Transport
 
@@ -233,6 +233,12 @@ class TransportConformance:
     async def test_pending_is_no_success(self) -> None:
         async with self._caller(later=lambda _: PENDING) as caller:
             _equal((await caller.ask("later")).kind, "pending", "The outcome")
+
+    @_in_a_loop
+    async def test_pending_keeps_its_reference(self) -> None:
+        async with self._caller(later=lambda _: Pending.on('pi_1 "é"')) as caller:
+            outcome = await caller.ask("later")
+        _equal((outcome.kind, outcome.reference), ("pending", 'pi_1 "é"'), "The outcome")
 
     @_in_a_loop
     async def test_a_success_whose_result_is_lost_says_both(self) -> None:

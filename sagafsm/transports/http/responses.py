@@ -45,6 +45,7 @@ class _Hints(msgspec.Struct):
     reason: Any = None
     details: msgspec.Raw = ABSENT
     final: Any = None
+    reference: Any = None
 
 
 def meaning_of(
@@ -125,7 +126,8 @@ def _meaning_of_status(
     if kind == "succeeded":
         return wire.success(body if is_json else b"")
     if kind == "pending":
-        return Outcome("pending")
+        # A body that was not written for us may mean something else by `reference`.
+        return wire.pending(hints.reference if claimed == "pending" else None)
     if kind == "rejected" and reason:
         return Outcome.failure(
             kind, reason, wire.details_of(hints.details), final=hints.final is True
