@@ -27,6 +27,8 @@ INDEXED_LENGTH = 256
 """The characters in the value of an indexed field."""
 RETRY_AFTER_SECONDS = 86_400.0
 """A participant that asks for a longer pause gets this one."""
+PROGRESS_BYTES = 2048
+"""Percent-encoded, this still fits into a header that common proxies pass on."""
 REFERENCE_LENGTH = 255
 REFERENCES_OF_A_CALL = 100
 """A call remembers which attempt gave each of its latest references. Older ones still find it."""

@@ -1,6 +1,7 @@
 """What passes between a runner and a participant, whatever the transport."""
 
 import enum
+from collections.abc import Callable
 from datetime import timedelta
 from traceback import format_tb
 from typing import Any, Final, Literal
@@ -9,7 +10,7 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from sagafsm import codec, limits
-from sagafsm.errors import BadData, Rejected, Unavailable
+from sagafsm.errors import BadData, Rejected, SagaError, Unavailable
 
 OutcomeKind = Literal["succeeded", "rejected", "unavailable", "doubt", "pending"]
 """`rejected` and `unavailable` say that the attempt had no effect, and `doubt` that it may have.
@@ -64,7 +65,7 @@ class Cause(msgspec.Struct, frozen=True, omit_defaults=True):
     details: Any = None
 
 
-class Call(msgspec.Struct, frozen=True):
+class Call(msgspec.Struct, frozen=True, dict=True):
     """A handler's optional second argument."""
 
     key: str
@@ -89,6 +90,26 @@ class Call(msgspec.Struct, frozen=True):
     """
     version: int = 1
     """The version of the saga that shaped the payload."""
+    last_progress: Any = None
+    """The latest progress of an earlier attempt, as plain JSON values, or None."""
+
+    def progress(self, value: object = None) -> None:
+        """Restart this attempt's timeout, and keep `value` for `show` and for the next attempt.
+
+        It never waits, and any thread may call it.
+        """
+        if (report := vars(self).get("_report")) is None:
+            raise SagaError(
+                f"call.progress cannot reach the runner of saga '{self.saga_id}' from here: it "
+                "needs a handler in the runner's process or behind RabbitMQ, and a store that "
+                "keeps progress. Use client.progress(call.key, value)."
+            )
+        report(progress_text(value))
+
+    def reporting_to(self, report: Callable[[str], None]) -> "Call":
+        """Have `progress` give its values to `report`, as JSON text, and return this call."""
+        vars(self)["_report"] = report  # It is no field, so a call can still be serialized.
+        return self
 
     @property
     def is_compensation(self) -> bool:
@@ -123,6 +144,8 @@ class Command(msgspec.Struct, frozen=True, gc=False):
     first_sent: float | None = None
     data_type: Any = None
     """The class of the saga's data. It is None once the command has left the saga's process."""
+    last_progress: str | None = None
+    """JSON text. The runner adds it to a retry just before that is sent."""
 
     def __post_init__(self) -> None:
         """Stored text may name time zones, and a participant gets plain RFC 3339."""
@@ -209,6 +232,37 @@ class Reply(msgspec.Struct, frozen=True):
     key: str
     attempt: int | None
     outcome: Outcome
+
+
+ANY_ATTEMPT: Final = 0
+"""Stands for the attempt in progress that is about the call as a whole."""
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """A sign of life from an attempt of the call with this key. `value` is JSON text."""
+
+    key: str
+    attempt: int
+    value: str
+    at: float = 0.0
+    """When it reached a runner or the store, on the store's clock."""
+
+
+def progress_text(value: object) -> str:
+    """A value of progress as JSON. Raises `BadData`."""
+    try:
+        return checked_progress(codec.encode(value))
+    except BadData as error:
+        raise BadData(f"The progress cannot be sent: {error}.") from None
+
+
+def checked_progress(text: str) -> str:
+    if (size := len(text.encode())) > limits.PROGRESS_BYTES:
+        raise BadData(
+            f"it has {size:,} bytes as JSON, over the limit of {limits.PROGRESS_BYTES:,}; "
+            "report a position, and not the work itself"
+        )
+    return text
 
 
 def _pause_seconds(asked: object) -> float | None:

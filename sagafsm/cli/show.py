@@ -143,6 +143,8 @@ def _print_call(call: OpenCall) -> None:
     doubt = ", in doubt: it may have had its effect" if call.in_doubt else ""
     facts = {"key": call.key, "attempts": f"{call.attempt}{doubt}", "child": call.child}
     facts["reference"] = ", ".join(call.references)
+    if call.progress_at:
+        facts["progress"] = f"{codec.encode(call.progress)} at {time_text(call.progress_at)}"
     if call.in_line_since:
         facts["waits since"] = time_text(call.in_line_since)
     if call.last_error:

@@ -75,6 +75,7 @@ class AsyncMethods:
     pauses = _off_the_loop(Client.pauses)
     signal = _off_the_loop(Client.signal)
     reply = _off_the_loop(Client.reply)
+    progress = _off_the_loop(Client.progress)
     cancel = _off_the_loop(Client.cancel)
     retry = _off_the_loop(Client.retry)
     retry_many = _off_the_loop(Client.retry_many)

@@ -325,6 +325,14 @@ class Client:
             yield from self._request(row.id, events.Answer(step, None, outcome), wait, connection)
         )
 
+    def progress(self, key: str, value: object = None, *, attempt: int | None = None) -> None:
+        """Restart the timeout of the call with this key, and keep `value` for its next attempt.
+
+        With `attempt`, it keeps only that attempt alive. Raises `UnknownInstance`.
+        """
+        self._id_by_key(key)
+        replies.save_progress(self.store, key, attempt, value)
+
     def _id_by_key(self, key: str) -> str:
         """The id of the instance that made the call with this key."""
         parts = keys.split_key(str(key))

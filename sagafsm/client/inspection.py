@@ -6,9 +6,10 @@ from typing import Any
 
 import attrs
 
+from sagafsm import codec
 from sagafsm.client import damage
 from sagafsm.client.advice import Advice, advice_for, resume_advice
-from sagafsm.core import CallState, children
+from sagafsm.core import CallState, children, progress
 from sagafsm.core.children import CHILD_ABANDONED
 from sagafsm.core.keys import call_key
 from sagafsm.core.machine import Machine
@@ -16,7 +17,9 @@ from sagafsm.core.records import CallRecord, Head
 from sagafsm.definition import Definition
 from sagafsm.messages import Cause
 from sagafsm.storage import rows
+from sagafsm.storage.progress import by_key
 from sagafsm.stores.lines import Pause
+from sagafsm.stores.progress import KeepsProgress
 from sagafsm.stores.protocol import Posted, Row, Store, Verdict
 from sagafsm.views import Event, Instance, moment, shown_cause
 from sagafsm.views.instances import cause_repr
@@ -43,6 +46,9 @@ class OpenCall:
     """Whether it cannot go out until its participant is resumed."""
     references: tuple[str, ...] = ()
     """What its attempts gave to `Pending.on`, oldest first."""
+    progress: Any = attrs.field(default=None, repr=False)
+    """The latest value that was reported, as plain JSON values."""
+    progress_at: datetime | None = None
 
     @property
     def standing(self) -> str:
@@ -92,6 +98,7 @@ class StoredInstance:
     machine: Machine
     history: list[Event]
     requests: list[Posted]
+    reports: progress.Reports
 
 
 def load(store: Store, row: Row) -> StoredInstance:
@@ -106,6 +113,7 @@ def load(store: Store, row: Row) -> StoredInstance:
         machine=rows.machine_of(row, pages),
         history=rows.history_of(row, pages),
         requests=requests,
+        reports=by_key(store.progress([row.uid])) if isinstance(store, KeepsProgress) else {},
     )
 
 
@@ -153,9 +161,31 @@ def _open_calls(
     distinct = {call.number: call for call in calls}
     names_by_key = {event.key: event.name for event in history}
     return [
-        _open_call(machine, call, names_by_key, _participant(definition, call), paused)
+        _with_progress(
+            _open_call(machine, call, names_by_key, _participant(definition, call), paused),
+            definition,
+            stored,
+            call,
+        )
         for call in distinct.values()
     ]
+
+
+def _with_progress(
+    shown: OpenCall, definition: Definition | None, stored: StoredInstance, call: CallRecord
+) -> OpenCall:
+    """A runner moves a pending call's timeout only when it comes, so it is moved here too."""
+    if not (reports := stored.reports.get(shown.key)):
+        return shown
+    if definition and shown.participant:
+        progress.restart_timeouts(definition, stored.machine, {shown.key: reports})
+    latest = progress.latest(reports, call)
+    return attrs.evolve(
+        shown,
+        due=None if call.due is None else moment(call.due),
+        progress=codec.decode(latest.value) if latest else None,
+        progress_at=moment(latest.at) if latest else None,
+    )
 
 
 def _participant(definition: Definition | None, call: CallRecord) -> str | None:

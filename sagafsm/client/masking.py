@@ -217,7 +217,12 @@ class Masks:
             found,
             instance=self.instance(found.instance),
             calls=[
-                attrs.evolve(each, last_error=_cause(each.last_error, id)) for each in found.calls
+                attrs.evolve(
+                    each,
+                    last_error=_cause(each.last_error, id),
+                    progress=None if each.progress is None else HIDDEN,
+                )
+                for each in found.calls
             ],
             requests=[
                 attrs.evolve(each, reason=self.refusal(saga, each.kind, each.reason))

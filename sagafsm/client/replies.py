@@ -1,12 +1,14 @@
-"""Turns a reply by reference into the request that gets it to its call."""
+"""News of a call from outside: a reply by reference, and progress."""
 
 from msgspec.structs import replace
 
 from sagafsm import limits
 from sagafsm.core.events import Answer
-from sagafsm.errors import StoreError
-from sagafsm.messages import Outcome
+from sagafsm.dsl.options import is_count
+from sagafsm.errors import BadData, StoreError
+from sagafsm.messages import ANY_ATTEMPT, Outcome, Progress, progress_text
 from sagafsm.storage import rows
+from sagafsm.stores.progress import KeepsProgress
 from sagafsm.stores.protocol import Post, Store
 from sagafsm.stores.references import KeepsReferences, address_of
 
@@ -23,3 +25,14 @@ def post_for(store: Store, reference: str, outcome: Outcome, ttl: float) -> Post
     id, key = call or (address_of(reference), "")
     post = rows.post_of(id, Answer(key, None, replace(outcome, reference=reference)), now)
     return post if call else replace(post, expires=now + ttl)
+
+
+def save_progress(store: Store, key: str, attempt: int | None, value: object) -> None:
+    if attempt is not None and not (is_count(attempt) and attempt < 2**31):
+        raise BadData(f"attempt= is {attempt!r}; give the handler's call.attempt.")
+    if not isinstance(store, KeepsProgress):
+        raise StoreError(
+            "This store keeps no progress. Give the step a timeout that covers all its work, or "
+            "use a store that is a `sagafsm.stores.progress.KeepsProgress`."
+        )
+    store.save_progress([Progress(key, attempt or ANY_ATTEMPT, progress_text(value), store.now())])

@@ -75,6 +75,7 @@ Where things are decided
     lines               Where it waits if its participant has no room
     answers             Whether an outcome counts
     failures            Whether a call is tried again, given up, or makes the saga stuck
+    progress            What keeps a long call alive
     references          Which attempt a webhook is about
     late_success        What happens when a step lands after the saga gave it up
     unwind              The way back

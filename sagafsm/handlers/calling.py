@@ -18,6 +18,7 @@ import attrs
 from sagafsm import codec
 from sagafsm.codec import kinds, schema
 from sagafsm.errors import BadData, DefinitionError, NoCapacity, Rejected, Unavailable
+from sagafsm.handlers import progress
 from sagafsm.handlers.endings import ends_this_task, is_ctrl_c
 from sagafsm.handlers.signatures import Convention, convention_of
 from sagafsm.handlers.unfinished import is_background_work, refuse_unfinished
@@ -152,7 +153,7 @@ class Handlers:
     def _call(self, command: Command) -> Call:
         result = None if command.result is None else self._step_result(command, command.result)
         is_compensation = command.key != command.step_key
-        return Call(
+        call = Call(
             key=command.key,
             step_key=command.step_key,
             saga_id=command.saga_id,
@@ -164,7 +165,10 @@ class Handlers:
             last_rejected=command.last_rejected,
             first_sent=command.first_sent,
             version=command.version,
+            last_progress=command.last_progress and codec.decode(command.last_progress),
         )
+        report = progress.listener.get()
+        return call.reporting_to(functools.partial(report, command)) if report else call
 
     def _step_result(self, command: Command, text: str) -> Any:
         """The step's result, as the type that its handler returns if that is known here."""

@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from sagafsm.errors import DefinitionError
-from sagafsm.handlers import Handlers
-from sagafsm.messages import Command, Outcome
+from sagafsm.handlers import Handlers, progress
+from sagafsm.messages import Command, Outcome, Progress
 from sagafsm.transports.late import LateAnswers
-from sagafsm.transports.protocol import Inbox
+from sagafsm.transports.protocol import Inbox, TakesProgress
 
 _current_call: contextvars.ContextVar["_ThreadedCall"] = contextvars.ContextVar("sagafsm.call")
 
@@ -37,9 +37,24 @@ class LocalTransport:
         self._late = LateAnswers(inbox)
         self._application = inbox.application
 
+        async def pass_on(_: Command, report: Progress) -> None:
+            assert isinstance(inbox, TakesProgress)
+            inbox.take_progress(report)
+
+        self._reports = progress.Reports(pass_on)
+        self._listener = self._reports.add if isinstance(inbox, TakesProgress) else None
+
     async def send(self, command: Command) -> Outcome:
+        progress.listener.set(self._listener)
         if self._is_async(command.name):
-            return await self.handlers.handle(command)
+            outcome = await self.handlers.handle(command)
+        else:
+            outcome = await self._call_in_thread(command)
+        if self._reports.by_attempt:
+            await self._reports.finish(command, outcome)
+        return outcome
+
+    async def _call_in_thread(self, command: Command) -> Outcome:
         call, handlers = _ThreadedCall((self._application, command.saga_id)), self.handlers
         running = handlers.threads.run(command.name, command.timeout, call.run, handlers, command)
         try:
@@ -52,6 +67,7 @@ class LocalTransport:
         return await self._late.outcome_of(command, self.handlers.finish(command, started))
 
     async def close(self) -> None:
+        self._reports.close()
         await self._late.close()
 
     def _is_async(self, name: str) -> bool:

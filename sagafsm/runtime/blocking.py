@@ -88,6 +88,7 @@ class BlockingRunner:
     pauses = _delegated(Client.pauses)
     signal = _delegated(Client.signal)
     reply = _delegated(Client.reply)
+    progress = _delegated(Client.progress)
     cancel = _delegated(Client.cancel)
     retry = _delegated(Client.retry)
     retry_many = _delegated(Client.retry_many)

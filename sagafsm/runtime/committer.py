@@ -51,7 +51,8 @@ class Committer:
     @property
     def has_work(self) -> bool:
         active = self._active
-        return bool(active.changed or active.unrouted or self._dead_letters or self._unwritten.due)
+        is_waiting = active.changed or active.unrouted or self._dead_letters or self._unwritten.due
+        return bool(is_waiting) or self._poller.long_calls.has_work
 
     async def save_dead_letter(self, letter: DeadLetter) -> None:
         saved = asyncio.get_running_loop().create_future()
@@ -61,12 +62,16 @@ class Committer:
 
     async def commit(self) -> None:
         """Write one group of changes, with the answers and dead letters that have gathered."""
+        long_calls = self._poller.long_calls
+        if long_calls.has_work:
+            await long_calls.catch_up()
         self._unwritten.give_answers_back()
         savings = self._active.take_changes(self._group_size())
         messages: list[Message] = [*self._active.unrouted, *self._dead_letters]
         self._active.unrouted, self._dead_letters = [], []
         again = self._unwritten.take_due()
         try:
+            await long_calls.add_last_progress(savings)
             await self._policy.before_commit(self._retry)
             if savings or messages:
                 await self._write_all(savings, messages)

@@ -99,6 +99,9 @@ class Dispatcher:
         """Each call gets a copy. The current context may be that of the call before."""
         self._timeouts: dict[float, _Timeouts] = {}
         self._overdue = {name: _Timeouts(GRACE_SECONDS, _cancel) for name in transports}
+        self.on_timeout: Callable[[Attempt], None] = self.time_out
+        """What looks for progress takes its place, and then calls `time_out` or `extend`."""
+        self._extended: dict[Attempt, asyncio.TimerHandle] = {}
         self._in_flight = 0
         self._idle: asyncio.Future[None] | None = None
         """While the runner drains, this is done once no send is running."""
@@ -117,7 +120,7 @@ class Dispatcher:
         self._in_flight += 1
         attempt.dispatched_at = now = self._loop.time()
         if (timeouts := self._timeouts.get(timeout)) is None:
-            timeouts = self._timeouts[timeout] = _Timeouts(timeout, self._time_out)
+            timeouts = self._timeouts[timeout] = _Timeouts(timeout, self.on_timeout)
         timeouts.add(attempt, now)
         attempt.task = self._loop.create_task(self._send(attempt), context=self._context.copy())
 
@@ -149,7 +152,11 @@ class Dispatcher:
             attempt.queue.lane.gate.note_shortage(command.participant, shortage)
             self._context.copy().run(self._put_back, attempt, "no_capacity")
 
-    def _time_out(self, attempt: Attempt) -> None:
+    def extend(self, attempt: Attempt, seconds: float) -> None:
+        """Give an attempt whose timeout has come so much more time."""
+        self._extended[attempt] = self._loop.call_later(seconds, self.on_timeout, attempt)
+
+    def time_out(self, attempt: Attempt) -> None:
         self._report(attempt, TIMED_OUT)
 
     def _report(self, attempt: Attempt, outcome: Outcome) -> None:
@@ -165,6 +172,8 @@ class Dispatcher:
             command = attempt.command
             self._in_flight -= 1
             self._timeouts[command.timeout].attempts.pop(attempt, None)
+            if self._extended and (timer := self._extended.pop(attempt, None)):
+                timer.cancel()
             if self._telemetry and attempt.span:
                 elapsed = self._loop.time() - attempt.dispatched_at
                 self._telemetry.end_attempt(attempt.span, command, outcome, elapsed)

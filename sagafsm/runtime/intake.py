@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from sagafsm.core import adoption, forgetting, keys
+from sagafsm.core import adoption, forgetting, keys, progress
 from sagafsm.core.events import Signal
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head
@@ -40,6 +40,8 @@ class Found(NamedTuple):
     loaded: Loaded
     settled: list[Row]
     """Instances that a caller waits for, and that ended or got stuck at another runner."""
+    reports: Mapping[str, progress.Reports]
+    """By uid, the progress of the instances' calls."""
 
 
 class Intake:
@@ -99,8 +101,11 @@ class Intake:
 
     def take_up(
         self, found: Found, due: set[ActiveInstance], turns: Turns, past: pasts.Pasts
-    ) -> None:
-        """Bring the claimed instances into memory, and give all instances their requests."""
+    ) -> list[str]:
+        """Bring the claimed instances into memory, and give all instances their requests.
+
+        It returns the keys of the calls whose stored progress is of no more use.
+        """
         active = self._active
         requests: dict[str, list[Posted]] = {}
         for posted in found.requests:
@@ -116,7 +121,7 @@ class Intake:
             or (instance.machine.id in requests and instance.revision)
         ]
         ready.sort(key=lambda instance: keys.depth(instance.machine.uid), reverse=True)
-        news = FamilyNews()
+        news, needless = FamilyNews(), []
         for instance in ready:
             if (
                 instance.is_held_up
@@ -131,9 +136,13 @@ class Intake:
             instance.turns.update(turns.get(machine.uid, {}))
             if machine.uid in past:
                 forgetting.remember(machine, past[machine.uid])
+            if reports := found.reports.get(machine.uid):
+                progress.restart_timeouts(instance.quota.definition, machine, reports)
+                needless += progress.needless(machine, reports)
             active.catch_up(instance, in_time_order(its_requests), is_claimed=is_claimed)
             if machine.head.parent and instance.unsaved and instance.unsaved.effects:
                 news.add(machine, instance.unsaved.effects.posts)
+        return needless
 
     def _activate(self, claim: Claim, found: Found, requests: dict[str, list[Posted]]) -> bool:
         """Add a claimed instance to the active ones. False if it cannot run here."""

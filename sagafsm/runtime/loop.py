@@ -75,6 +75,7 @@ class StoreLoop:
             policy=policy,
             releases=releases,
         )
+        self.long_calls = self._poller.long_calls
         self.committer = Committer(
             runner,
             store,

@@ -15,6 +15,7 @@ from sagafsm.runtime.intake import Found, Intake
 from sagafsm.runtime.lines import Lines, Wanted
 from sagafsm.runtime.loading import average_bytes, count_that_fits, load
 from sagafsm.runtime.policy import Policy
+from sagafsm.runtime.progress import LongCalls
 from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.runtime.returns import Returns
@@ -50,6 +51,7 @@ class Poller:
         self._schedule, self._policy, self._releases = schedule, policy, releases
         self._loop = asyncio.get_running_loop()
         self.lines = Lines(runner, store, retry, quotas, active, releases)
+        self.long_calls = LongCalls(store, retry, active, schedule)
         self._pause = _SHORTEST_PAUSE_SECONDS
         self._look_for_unknown_at = 0.0
         self._pivots: list[Attempt] = []
@@ -116,7 +118,7 @@ class Poller:
             past = await self._retry.in_thread(lambda: pasts.read(self._store, late_steps))
         turns = self.lines.turns(wanted, found.from_lines)
         if found.claims or found.requests or due or turns:
-            self._intake.take_up(found, due, turns, past)
+            self.long_calls.discard(self._intake.take_up(found, due, turns, past))
         pivots, self._pivots = self._pivots, []
         for attempt in pivots:
             active.dispatcher.submit(attempt)
@@ -163,6 +165,7 @@ class Poller:
         """Do all of a poll's work on the store, in one thread."""
         active, store, runner = self._active, self._store, self._runner
         owned = {uid: each.revision for uid, each in active.by_uid.items()}
+        uids_by_id = {each.machine.id: uid for uid, each in active.by_uid.items()}
         returns = self.returns.take(owned)
         tries = 0
 
@@ -187,7 +190,12 @@ class Poller:
                 requests += [each for each in store.requests(id) if each.verdict == "pending"]
             settled = settled_rows(store, awaited) if awaited else []
             loaded = load(store, claims, active.resting.revisions([each.uid for each in claims]))
-            return Found(claims, due_counts, from_lines, requests, loaded, settled)
+            # Time is about to pass for these instances, so their pending calls could time out.
+            asked = due_ids | {posted.instance for posted in requests}
+            uids = {each.uid for each in claims if each.revision}
+            uids.update(uids_by_id[id] for id in asked & uids_by_id.keys())
+            reports = self.long_calls.of_instances(uids.union(each.uid for _, each in from_lines))
+            return Found(claims, due_counts, from_lines, requests, loaded, settled, reports)
 
         found = await self._retry.in_thread(read)
         if tries > 1:  # It may also have taken instances that are in memory out of their lines.

@@ -18,7 +18,7 @@ from sagafsm.definition.inputs import input_text
 from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, DefinitionError, SagaError
-from sagafsm.messages import Reply
+from sagafsm.messages import Command, Progress, Reply
 from sagafsm.runtime.advancing import Advancer
 from sagafsm.runtime.dispatcher import storable
 from sagafsm.runtime.health import Health
@@ -35,6 +35,7 @@ from sagafsm.storage import rows
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.clocks import Clock, following
+from sagafsm.stores.progress import KeepsProgress
 from sagafsm.stores.protocol import Row
 from sagafsm.support.threads import in_thread
 from sagafsm.transports.bus import trouble_of
@@ -171,8 +172,9 @@ class Runner(AsyncMethods):
         store_loop.start()
         self._store_loop = store_loop
         stack.push_async_callback(store_loop.stop)
+        inbox = _InboxWithProgress if isinstance(client.store, KeepsProgress) else _Inbox
         for transport in {id(each): each for each in self._transports.values()}.values():
-            await transport.open(_Inbox(self, client.store))
+            await transport.open(inbox(self, client.store))
             stack.push_async_callback(transport.close)
         self._has_drained = False
         stack.push_async_callback(self.drain_calls, store_loop)
@@ -389,3 +391,24 @@ class _Inbox:
     async def set_aside(self, reason: str, body: bytes) -> None:
         letter = rows.undecodable(reason, body, self._store.now())
         await self._runner.store_loop.committer.save_dead_letter(letter)
+
+
+class _InboxWithProgress(_Inbox):
+    """It is a `transports.protocol.TakesProgress` too."""
+
+    def __init__(self, runner: Runner, store: Store) -> None:
+        super().__init__(runner, store)
+        self._active, self._long_calls = runner.store_loop.active, runner.store_loop.long_calls
+
+    def take_progress(self, report: Progress) -> None:
+        if keys.split_key(report.key):
+            self._long_calls.add(report)
+
+    def is_awaited(self, command: Command) -> bool:
+        parts = keys.split_key(command.key)
+        instance = self._active.by_uid.get(parts.uid) if parts else None
+        attempt = instance.attempts.get(parts.number) if parts and instance else None
+        return attempt is not None and attempt.command.attempt == command.attempt
+
+    async def seconds_left(self, command: Command) -> float:
+        return await self._long_calls.seconds_left(command)

@@ -7,9 +7,12 @@ import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
 
 from sagafsm.definition.throttle import unthrottled
-from sagafsm.handlers import Handlers
+from sagafsm.handlers import Handlers, progress
 from sagafsm.messages import Command, Outcome
 from sagafsm.transports.protocol import is_remote
 from sagafsm.validation.handlers import require_mapping
@@ -26,6 +29,8 @@ class Caller:
     def __init__(self) -> None:
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._other_thread: ThreadPoolExecutor | None = None
+        self._progress: WeakKeyDictionary[Handlers, dict[object, str]] = WeakKeyDictionary()
+        """The latest progress of each call. Every scenario has handlers of its own."""
 
     def __enter__(self) -> Self:
         return self
@@ -38,6 +43,15 @@ class Caller:
     def call(self, handlers: Handlers, command: Command) -> Outcome:
         """Run a command's handler in a copy of the context, so that calls stay apart."""
         context = contextvars.copy_context()
+        # A compensation that is repeated after a late success begins anew.
+        call = command.saga_id, command.key, command.step_outcome, command.result
+
+        def keep(_: Command, value: str) -> None:
+            self._progress.setdefault(handlers, {})[call] = value
+
+        context.run(progress.listener.set, keep)
+        if command.attempt > 1 and (last := self._progress.get(handlers, {}).get(call)):
+            command = replace(command, last_progress=last)
         started = context.run(handlers.begin, command)
         if isinstance(started, Outcome):
             return started

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from sagafsm.messages import Progress
 from sagafsm.stores.protocol import Change, DeadLetter, Effects, Outgoing, Post, Posted, Row
 
 
@@ -51,6 +52,9 @@ class Texts:
 
     def outgoing(self, event: Outgoing) -> Outgoing:
         return replace(event, body=self._convert(event.body, f"event of {event.saga}"))
+
+    def progress(self, report: Progress) -> Progress:
+        return replace(report, value=self._convert(report.value, f"progress of {report.key}"))
 
     def part(self, uid: str, text: str) -> str:
         return self._convert(text, f"handover of {uid}")

@@ -13,10 +13,12 @@ from sagafsm.storage import held_replies
 from sagafsm.storage.encrypting import Texts
 from sagafsm.storage.key_check import KeyCheck
 from sagafsm.storage.keyring import Damaged, Keyring, Keys, MissingKey
+from sagafsm.storage.progress import KeyedProgress
 from sagafsm.stores import StoreAddress, open_store
 from sagafsm.stores.channel import CommitChannel, HasCommitChannel
 from sagafsm.stores.indexes import KeepsIndexes
 from sagafsm.stores.lines import KeepsLines
+from sagafsm.stores.progress import KeepsProgress
 from sagafsm.stores.protocol import (
     Change,
     Claim,
@@ -80,6 +82,9 @@ class KeyedStore:
                 setattr(self, name, getattr(inner, name))
         if isinstance(inner, HasCommitChannel):
             self.commit_channel = lambda: self._channel(inner.commit_channel())
+        if isinstance(inner, KeepsProgress):
+            progress = KeyedProgress(inner, self.key_check, self.encrypting, self.decrypting)
+            self.save_progress, self.progress = progress.save_progress, progress.progress
         self.key_check.require_keys()
         if not isinstance(inner, KeepsSettings):  # It has no list of keys, so a row is tried.
             for row in inner.find(Query(limit=1)):

@@ -39,6 +39,10 @@ _MOST_LEFT = 12
 many again to its other handlers."""
 
 
+_running = threading.local()
+"""Its `job` is the one that this thread runs."""
+
+
 class _Job:
     """A call to make on a thread, in a copy of the current context, and its future."""
 
@@ -125,6 +129,13 @@ class _Pool:
             of_participant[job] = of_handler[job] = now + timeout
             self._promise(job)
 
+    def restart_timeout(self, job: _Job, timeout: float) -> None:
+        """The job goes to the end, so that its holders stay in the order of the timeouts."""
+        with self._lock:
+            for holder in job.holders:
+                del holder[job]
+                holder[job] = time.monotonic() + timeout
+
     def _promise(self, job: _Job | None) -> None:
         """Give a job to an idle thread. The caller has the lock."""
         self._idle -= 1
@@ -171,7 +182,9 @@ class _Pool:
 
     def _do(self, job: _Job) -> None:
         """The thread is idle before the caller hears, so that the caller's next job finds it."""
+        _running.job = job
         ending = job.run()
+        _running.job = None
         with self._lock:
             for holder in job.holders:
                 del holder[job]
@@ -205,6 +218,12 @@ def in_thread(
     job.begun = threading.Event() if head_start else None
     _pool.run(job)
     return job.future
+
+
+def restart_timeout(timeout: float) -> None:
+    """If this thread runs a handler, that has shown itself to be alive, and so is not overdue."""
+    if job := getattr(_running, "job", None):
+        _pool.restart_timeout(job, timeout)
 
 
 class HandlerThreads:

@@ -2,7 +2,7 @@
 
 from typing import Protocol, runtime_checkable
 
-from sagafsm.messages import Command, Outcome, Reply
+from sagafsm.messages import Command, Outcome, Progress, Reply
 
 
 class Inbox(Protocol):
@@ -21,6 +21,20 @@ class Inbox(Protocol):
 
     async def set_aside(self, reason: str, body: bytes) -> None:
         """Keep a message that cannot be understood as a dead letter."""
+
+
+@runtime_checkable
+class TakesProgress(Protocol):
+    """An ability of an inbox. A runner's has it if its store keeps progress."""
+
+    def take_progress(self, report: Progress) -> None:
+        """Take a report, which is stored in a moment. It needs no acknowledgement."""
+
+    def is_awaited(self, command: Command) -> bool:
+        """Whether the runner still waits for this attempt. Progress can outlast its `timeout`."""
+
+    async def seconds_left(self, command: Command) -> float:
+        """How long the attempt's latest progress keeps it alive, or 0."""
 
 
 @runtime_checkable

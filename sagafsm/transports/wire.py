@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from typing import Annotated
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 from msgspec import Meta, Raw
@@ -11,11 +11,21 @@ from msgspec import Meta, Raw
 from sagafsm import codec, limits
 from sagafsm.definition import DEFAULT_TIMEOUT
 from sagafsm.errors import BadData
-from sagafsm.messages import Cause, Command, Outcome, OutcomeKind, Reply, StepOutcome
+from sagafsm.messages import (
+    ANY_ATTEMPT,
+    Cause,
+    Command,
+    Outcome,
+    OutcomeKind,
+    Progress,
+    Reply,
+    StepOutcome,
+    checked_progress,
+)
 from sagafsm.transports import cloudevents
 from sagafsm.transports.cloudevents import ABSENT
 
-COMMAND, REPLY = "sagafsm.command", "sagafsm.reply"
+COMMAND, REPLY, PROGRESS = "sagafsm.command", "sagafsm.reply", "sagafsm.progress"
 
 _PRINTABLE = r"\A[^\x00-\x1f\x7f-\x9f]+\Z"
 _Name = Annotated[str, Meta(max_length=255, pattern=_PRINTABLE)]
@@ -34,6 +44,8 @@ _HEADERS = {
     "tracestate": ("tracestate", str),
 }
 """The fields of a command that can differ between attempts, each with its header and type."""
+_LAST_PROGRESS = "Saga-Last-Progress"
+"""This header's value is JSON, which is percent-encoded."""
 
 
 class _CommandData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
@@ -56,6 +68,7 @@ class _CommandData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     step_outcome: StepOutcome | None = None
     last_rejected: _CountOrZero | None = None
     first_sent: _Time | None = None
+    last_progress: Raw = ABSENT
     redelivered: bool | None = None
 
 
@@ -73,6 +86,14 @@ class _ReplyData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     reference: str | None = None
     retry_after: Raw = ABSENT
     """It is read leniently, because a pause that makes no sense must not lose the outcome."""
+
+
+class _ProgressData(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
+    """The `data` of an event that reports progress."""
+
+    key: _Name
+    attempt: _Count | None = None
+    value: Raw = ABSENT
 
 
 def encode_command(
@@ -100,6 +121,7 @@ def encode_command(
         step_outcome=None if stable else command.step_outcome,
         last_rejected=None if stable else command.last_rejected or None,
         first_sent=None if stable else command.first_sent,
+        last_progress=ABSENT if stable or not command.last_progress else Raw(command.last_progress),
         redelivered=redelivered or None,
     )
     return cloudevents.wrap(
@@ -116,7 +138,10 @@ def encode_command(
 def headers_of(command: Command) -> dict[str, str]:
     """The HTTP headers that carry what a `stable` body leaves out."""
     values = ((header, getattr(command, field)) for field, (header, _) in _HEADERS.items())
-    return {header: str(value) for header, value in values if value}
+    headers = {header: str(value) for header, value in values if value}
+    if command.last_progress:
+        headers[_LAST_PROGRESS] = quote(command.last_progress, safe="")
+    return headers
 
 
 def with_headers(command: Command, headers: Mapping[str, str]) -> Command:
@@ -129,6 +154,8 @@ def with_headers(command: Command, headers: Mapping[str, str]) -> Command:
             except msgspec.ValidationError as error:
                 why = limits.printable(str(error)[:200])
                 raise BadData(f"malformed: the header {header} does not fit: {why}") from None
+    if text := headers.get(_LAST_PROGRESS):
+        fields["last_progress"] = _progress_text(unquote_to_bytes(text))
     return msgspec.structs.replace(command, **fields)
 
 
@@ -159,6 +186,7 @@ def decode_command(body: bytes) -> tuple[Command, bool]:
         step_outcome=data.step_outcome,
         last_rejected=data.last_rejected or 0,
         first_sent=data.first_sent,
+        last_progress=_progress_text(data.last_progress) if data.last_progress else None,
     )
     return command, bool(data.redelivered)
 
@@ -185,6 +213,30 @@ def encode_reply(command: Command, outcome: Outcome) -> bytes:
         traceparent=command.traceparent,
         tracestate=command.tracestate,
     )
+
+
+def encode_progress(command: Command, report: Progress) -> bytes:
+    data = _ProgressData(key=report.key, attempt=report.attempt, value=Raw(report.value))
+    source = f"/sagafsm/participants/{quote(command.participant, safe='')}"
+    return cloudevents.wrap(PROGRESS, os.urandom(16).hex(), source, data, subject=command.name)
+
+
+def decode_reply_or_progress(body: bytes) -> Reply | Progress:
+    """What a participant has sent to a runner's queue. Raises `BadData`."""
+    try:
+        return decode_reply(body)
+    except BadData:
+        if (envelope := cloudevents.envelope_of(body)).type != PROGRESS:
+            raise
+    data = cloudevents.data_of(envelope, _ProgressData)
+    return Progress(data.key, data.attempt or ANY_ATTEMPT, _progress_text(data.value))
+
+
+def _progress_text(raw: bytes | Raw) -> str:
+    try:
+        return checked_progress(json_text(raw) or "null")
+    except BadData as error:
+        raise BadData(f"malformed: its progress cannot be taken: {error}") from None
 
 
 def decode_reply(body: bytes) -> Reply:

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from sagafsm.errors import StoreUnavailable
+from sagafsm.messages import Progress
 from sagafsm.stores.clocks import Due
 from sagafsm.stores.editions import Edition
 from sagafsm.stores.lines import Backlog, Pause
@@ -35,6 +36,7 @@ from sagafsm.stores.sql import (
     indexes,
     instances,
     lines,
+    progress,
     purging,
     references,
     schema,
@@ -161,6 +163,16 @@ class SqlStore(Database):
             return None
         with self.reading() as session:
             return references.calls_with(session, [reference]).get(reference)
+
+    def save_progress(self, reports: Sequence[Progress], needless: Collection[str] = ()) -> None:
+        with self.writing() as session:
+            progress.write(session, reports, needless)
+
+    def progress(self, uids: Collection[str], keys: Collection[str] = ()) -> list[Progress]:
+        if not self.is_migrated():
+            return []
+        with self.reading() as session:
+            return progress.read(session, uids, keys)
 
     def lines(self) -> list[Line]:
         with self.reading() as session:

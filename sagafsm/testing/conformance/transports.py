@@ -235,6 +235,13 @@ class TransportConformance:
             _equal((await caller.ask("later")).kind, "pending", "The outcome")
 
     @_in_a_loop
+    async def test_a_retry_gets_the_last_progress(self) -> None:
+        value = {"row": 2**62, "file": 'é "100%"\n'}
+        async with self._caller(resume=lambda _, call: call.last_progress) as caller:
+            outcome = await caller.ask("resume", attempt=2, last_progress=codec.encode(value))
+        _equal(codec.decode(outcome.result or "null"), value, "call.last_progress")
+
+    @_in_a_loop
     async def test_pending_keeps_its_reference(self) -> None:
         async with self._caller(later=lambda _: Pending.on('pi_1 "é"')) as caller:
             outcome = await caller.ask("later")

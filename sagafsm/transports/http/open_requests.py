@@ -6,7 +6,7 @@ connection looks just the same, so such requests are the first to go when there 
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import NamedTuple
 
 from sagafsm.errors import NoCapacity
@@ -28,6 +28,8 @@ class OpenRequests:
 
     def __init__(self, pools: Sequence[Pool], outages: OutageLog) -> None:
         self._pools, self._outages = pools, outages
+        self.is_awaited: Callable[[Command], bool] = lambda _: False
+        """Whether progress keeps a request's attempt alive past its deadline."""
         self._loop = asyncio.get_running_loop()
         self._in_time: dict[asyncio.Timeout, _Request] = {}
         self._overdue: dict[asyncio.Timeout, _Request] = {}
@@ -106,7 +108,7 @@ class OpenRequests:
         """Note the requests that are overdue, and give up those that others need the room of."""
         now, self._next_review = self._loop.time(), None
         for ending, request in list(self._in_time.items()):
-            if request.deadline <= now:
+            if request.deadline <= now and not self.is_awaited(request.command):
                 self._overdue[ending] = self._in_time.pop(ending)
                 why = f"no answer within {request.command.timeout:g} s"
                 self._outages.failed(request.command, why)

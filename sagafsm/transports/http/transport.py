@@ -24,7 +24,7 @@ from sagafsm.transports.http.open_requests import OpenRequests
 from sagafsm.transports.http.outages import OutageLog
 from sagafsm.transports.http.responses import is_from_gateway, is_still_running, meaning_of
 from sagafsm.transports.late import LateAnswers
-from sagafsm.transports.protocol import Inbox
+from sagafsm.transports.protocol import Inbox, TakesProgress
 
 if TYPE_CHECKING:
     import httpx
@@ -98,6 +98,8 @@ class HTTPTransport:
         self._outages = OutageLog(urls.public(self._url))
         self._late = LateAnswers(inbox, MOST_LATE, self._outages.stopped_listening)
         self._requests = OpenRequests([pools.of_process(), *self._client_pools], self._outages)
+        self._progress = inbox if isinstance(inbox, TakesProgress) else None
+        self._requests.is_awaited = self._is_awaited
 
     async def send(self, command: Command) -> Outcome:
         """Make one attempt. While the participant says that it is still running, ask again."""
@@ -108,17 +110,24 @@ class HTTPTransport:
             return outcome
         # Give up just before the runner's timeout, so that the history names the 409.
         deadline, pause = timeout_at - command.timeout * 0.02, _FIRST_PAUSE_SECONDS
+        first_deadline = deadline
         while is_still_running(outcome) and (left := deadline - clock()) > 0:
             await asyncio.sleep(min(max(pause, outcome.retry_after or 0), left))
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            if clock() >= deadline and self._progress:  # The work may have reported progress.
+                timeout_at = clock() + await self._progress.seconds_left(command)
+                deadline = timeout_at - command.timeout * 0.02
             # A request after the timeout could start the work anew, behind its compensation.
-            if clock() < deadline:
+            if clock() < deadline and (clock() < first_deadline or self._is_awaited(command)):
                 with contextlib.suppress(NoCapacity):  # It would say that nothing was ever sent.
                     outcome = await self._request(command, timeout_at)
         if outcome.kind in ("rejected", "unavailable") and not outcome.final:
             # This says nothing of the earlier request that was running.
             return msgspec.structs.replace(outcome, uncertain=True)
         return outcome
+
+    def _is_awaited(self, command: Command) -> bool:
+        return self._progress is not None and self._progress.is_awaited(command)
 
     async def _request(self, command: Command, timeout_at: float) -> Outcome:
         try:

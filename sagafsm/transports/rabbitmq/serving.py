@@ -10,7 +10,8 @@ from collections.abc import AsyncIterator
 import msgspec
 
 from sagafsm.errors import BadData
-from sagafsm.messages import Command, Outcome
+from sagafsm.handlers import progress
+from sagafsm.messages import Command, Outcome, Progress
 from sagafsm.transports import wire
 from sagafsm.transports.rabbitmq.broker import REQUEUE_SECONDS, Broker
 from sagafsm.transports.rabbitmq.channel import Message
@@ -22,6 +23,8 @@ from sagafsm.transports.serving import Served, ServeOptions
 
 ROOM_SECONDS = 30.0
 """How long a reply waits for room in a full queue before it is set aside."""
+PROGRESS_SECONDS = 5.0
+"""How long a report of progress waits for the broker. Then a newer one takes its place."""
 DEADLY_SECONDS = 600.0
 """How long the retries of a deadly command are set aside without running."""
 
@@ -179,10 +182,21 @@ class QueueServer:
         else:
             if refusal := self._service.refusal(command):
                 await self._set_aside(delivery, refusal)
-            outcome = await self._service.run(command, redelivered=is_repeat)
+            outcome = await self._run_with_progress(command, delivery.reply_to or "", is_repeat)
         # To give the command back to its queue would run it again, so its reply waits here.
         while not await self._reply_or_set_aside(command, outcome, delivery.reply_to or ""):
             await asyncio.sleep(REQUEUE_SECONDS)
+
+    async def _run_with_progress(self, command: Command, queue: str, is_repeat: bool) -> Outcome:
+        async def publish(_: Command, report: Progress) -> None:
+            body = wire.encode_progress(command, report)
+            await self._broker.publish(body, queue, timeout=PROGRESS_SECONDS)
+
+        reports = progress.Reports(publish)
+        progress.listener.set(reports.add)
+        outcome = await self._service.run(command, redelivered=is_repeat)
+        await reports.finish(command, outcome)
+        return outcome
 
     async def _set_aside(self, delivery: Delivery, reason: str) -> bool:
         """Returns False if the dead-letter queue refuses it, which the publisher logs.

@@ -4,9 +4,9 @@ import functools
 import ssl
 
 from sagafsm.errors import BadData, NoCapacity
-from sagafsm.messages import Command, Outcome
+from sagafsm.messages import Command, Outcome, Reply
 from sagafsm.transports import wire
-from sagafsm.transports.protocol import Inbox
+from sagafsm.transports.protocol import Inbox, TakesProgress
 from sagafsm.transports.rabbitmq.broker import Broker
 from sagafsm.transports.rabbitmq.failures import QueueFull, Unconfirmed
 from sagafsm.transports.rabbitmq.queues import Delivery, Queue, command_queue, prefixed_queue
@@ -34,6 +34,7 @@ class RabbitMQTransport:
 
     async def open(self, inbox: Inbox) -> None:
         self._inbox, self._broker = inbox, self._new_broker()
+        self._progress = inbox if isinstance(inbox, TakesProgress) else None
         self._replies = prefixed_queue(self._url, "replies", inbox.application)
         self._broker.consume(self._replies, self._take, _REPLIES_AT_ONCE)
         await self._broker.open()
@@ -73,10 +74,15 @@ class RabbitMQTransport:
 
     async def _take(self, delivery: Delivery) -> None:
         try:
-            reply = wire.decode_reply(delivery.body)
+            reply = wire.decode_reply_or_progress(delivery.body)
         except BadData as error:
             # The broker keeps the whole message. The store, where operators look, keeps its start.
             await self._broker.dead_letter(self._replies, delivery, str(error))
             await self._inbox.set_aside(str(error), delivery.body)
         else:
-            await self._inbox.deliver(reply)
+            if isinstance(reply, Reply):
+                await self._inbox.deliver(reply)
+            elif self._progress:
+                self._progress.take_progress(reply)
+            else:
+                await self._inbox.set_aside("the store keeps no progress", delivery.body)

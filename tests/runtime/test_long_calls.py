@@ -1,0 +1,193 @@
+"""Progress keeps a long call alive, and tells its next attempt where to go on."""
+
+import asyncio
+import pickle
+import time
+
+import attrs
+import pytest
+
+from sagafsm import (
+    ANYONE,
+    PENDING,
+    AsyncClient,
+    BadData,
+    Call,
+    Retry,
+    Runner,
+    Saga,
+    SagaError,
+    State,
+    Unavailable,
+    UnknownInstance,
+    step,
+)
+from sagafsm.client.masking import HIDDEN, Masks
+from sagafsm.participant.asgi import HTTPParticipant
+from sagafsm.participant.rabbitmq import RabbitMQParticipant
+from sagafsm.storage.keyring import new_key
+from sagafsm.stores.sql.store import SqlStore
+from sagafsm.testing import simulate
+from tests.support.remote import hosted, new_name
+
+TIMEOUT = 0.4
+LONG = 2.2 * TIMEOUT
+
+
+@attrs.frozen
+class Job:
+    output: list[int] | None = None
+
+
+def exporting(at="p", timeout=TIMEOUT, attempts=2):
+    class Exporting(Saga[Job], name="exporting"):
+        new, done = State(initial=True), State(final=True)
+        export = step(
+            new.to(done),
+            at=at,
+            into="output",
+            timeout=timeout,
+            retry=Retry(attempts, 0),
+            undo=False,
+        )
+
+    return Exporting
+
+
+def resuming(job, call):
+    """The first attempt outlasts its timeout and then fails, and the second gives what it got."""
+    if call.attempt > 1:
+        return call.last_progress
+    until = time.monotonic() + LONG
+    while time.monotonic() < until:
+        call.progress([0])
+        time.sleep(0.001)
+    call.progress([1, 2])
+    raise Unavailable
+
+
+async def kinds(runner, id):
+    return [event.kind for event in await runner.history(id)]
+
+
+async def shown(runner, id, condition):
+    async with asyncio.timeout(60):
+        while not ((calls := (await runner.show(id)).calls) and condition(calls[0])):
+            await asyncio.sleep(0.005)
+    return calls[0]
+
+
+async def test_many_reports_cost_few_writes_and_no_page(any_store, monkeypatch):
+    saga, writes, save = exporting(), [], SqlStore.save_progress
+    monkeypatch.setattr(SqlStore, "save_progress", lambda *given: writes.append(save(*given)))
+    handlers = {"p": {"export": resuming}}
+    async with Runner([saga], handlers, any_store, encryption_keys=new_key()) as runner:
+        assert (await runner.run(saga, Job(), "a")).data.output == [1, 2]
+        assert "doubt" not in await kinds(runner, "a")
+        assert runner.client.row("a").revision <= 4
+        [stored] = runner.client.store.inner.progress([runner.client.row("a").uid])
+        assert not stored.value.startswith("[")
+    assert len(writes) < 20
+
+
+async def test_progress_over_rabbitmq(rabbitmq_url):
+    name = new_name()
+    saga = exporting(name, timeout=1.5 * TIMEOUT)
+    served = RabbitMQParticipant(name, {"export": resuming}, rabbitmq_url, sagas=[saga])
+    async with served, Runner([saga], {name: rabbitmq_url}, ":memory:") as runner:
+        await served.ready()
+        assert (await runner.run(saga, Job(), "a")).data.output == [1, 2]
+        assert "doubt" not in await kinds(runner, "a")
+
+
+async def test_over_http_only_a_client_reports(tmp_path):
+    saga, client, errors = exporting(), AsyncClient(tmp_path / "s.db"), []
+
+    async def export(job, call):
+        if call.attempt > 1:
+            return call.last_progress
+        try:
+            call.progress(1)
+        except SagaError as error:
+            errors.append(str(error))
+        for row in range(10):
+            await client.progress(call.key, [row])
+            await asyncio.sleep(LONG / 10)
+        raise Unavailable
+
+    app = HTTPParticipant("p", {"export": export}, authorize=ANYONE, sagas=[saga])
+    async with client, hosted(app) as url, Runner([saga], {"p": url}, tmp_path / "s.db") as runner:
+        assert (await runner.run(saga, Job(), "a")).data.output == [9]
+        assert "doubt" not in await kinds(runner, "a")
+    assert "client.progress" in errors[0]
+
+
+async def test_a_pending_call_lives_as_long_as_it_reports(any_store):
+    saga = exporting()
+
+    async def export(job, call):
+        return call.last_progress or PENDING
+
+    async with Runner([saga], {"p": {"export": export}}, any_store) as runner:
+        await runner.start(saga, Job(), "a")
+        first = await shown(runner, "a", lambda call: call.state == "pending")
+        for row in range(10):
+            await runner.progress(first.key, [row])
+            await asyncio.sleep(LONG / 10)
+        [call] = (await runner.show("a")).calls
+        assert (call.attempt, call.progress, call.due > first.due) == (1, [9], True)
+        assert (await runner.wait("a")).data.output == [9]
+
+
+async def test_a_stale_attempt_keeps_no_newer_one_alive():
+    saga, second_is_out = exporting(timeout=0.1), asyncio.Event()
+
+    async def export(job, call):
+        if call.attempt > 1:
+            second_is_out.set()
+            await asyncio.Event().wait()
+        await second_is_out.wait()
+        while True:
+            call.progress("stale")
+            await asyncio.sleep(0.005)
+
+    async with Runner([saga], {"p": {"export": export}}, ":memory:", drain=0) as runner:
+        await runner.start(saga, Job(), "a")
+        assert (await runner.wait("a", 30)).cause.reason == "timeout"
+
+
+async def test_the_next_runner_passes_the_last_progress_on(tmp_path, monkeypatch):
+    saga = exporting(timeout=60)
+
+    async def export(job, call):
+        if call.attempt == 1:
+            call.progress([7])
+            await asyncio.Event().wait()
+        return call.last_progress
+
+    handlers = {"p": {"export": export}}
+    async with Runner([saga], handlers, tmp_path / "s.db", drain=0) as runner:
+        await runner.start(saga, Job(), "a")
+        call = await shown(runner, "a", lambda call: call.progress == [7])
+        monkeypatch.setattr(Masks, "hides", lambda *_: True)
+        monkeypatch.setattr(Masks, "instance", lambda _, instance: instance)
+        masked = Masks(runner.client.store, reveal=False).inspection(await runner.show("a"))
+        assert masked.calls[0].progress == HIDDEN
+        with pytest.raises(BadData, match="over the limit of 2,048"):
+            await runner.progress(call.key, "x" * 2048)
+        with pytest.raises(UnknownInstance):
+            await runner.progress("nobody.1")
+    async with Runner([saga], handlers, tmp_path / "s.db") as runner:
+        assert (await runner.wait("a")).data.output == [7]
+
+
+def test_a_simulation_passes_the_last_progress_on():
+    def export(job, call):
+        call.progress([call.attempt])
+        assert pickle.loads(pickle.dumps(call)) == call
+        return call.last_progress
+
+    run = simulate(exporting(), Job(), {"export": ["lost"]}, participants={"p": {"export": export}})
+    assert run.data.output == [1]
+    with pytest.raises(SagaError, match=r"client\.progress"):
+        Call("k.1", "k.1", "id").progress()
