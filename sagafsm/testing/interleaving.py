@@ -15,7 +15,7 @@ from sagafsm.simulation.clock import SentAttempt
 from sagafsm.simulation.engine import Engine
 from sagafsm.testing.choices import Chooser, Cost
 from sagafsm.testing.story import Delivery, Story, Turn
-from sagafsm.testing.trial import Setting, Trial
+from sagafsm.testing.trial import MOST_TURNS, Setting, Trial
 
 _LONGEST_VALUE = 100
 """In characters. A longer input or result is cut short in a story."""
@@ -60,10 +60,40 @@ class Racer(Trial):
         while self.is_ready and not (self._has_run_a_handler or self.is_endless):
             if not self._deliver_late_copy(only_compensated=bool(self.engine.flights)):
                 self._calls_and_waits += 1
-                attempt = self.next_attempt()
-                self.engine.take(attempt)
-                self.deliver(attempt)
+                if attempts := self._calls_that_overtake() or list(self.engine.flights.values()):
+                    attempt = self._one_of(attempts)
+                    self.engine.take(attempt)
+                    self.deliver(attempt)
             self.go_to_next_call()
+
+    def _calls_that_overtake(self) -> list[SentAttempt]:
+        """The calls that a signal or a short pause leads to while others are still on their way.
+
+        There are none unless the scenario says so.
+        """
+        earlier = set(self.engine.flights)
+        for _ in range(MOST_TURNS):
+            resting = [member for member in self.engine.members.values() if member.is_at_rest]
+            if not (self._waits_of(resting) or self._can_time_pass()):
+                break
+            if not self._chooser.choose(self._point("(meanwhile)"), ["go_on"], "order"):
+                break
+            self._signal_or_wait()
+            if new := [each for key, each in self.engine.flights.items() if key not in earlier]:
+                return new
+        return []
+
+    def _can_time_pass(self) -> bool:
+        """Whether something falls due before a call on its way would time out, or the deadline."""
+        due = self.engine.clock.next_due()
+        if due is None:
+            return False
+        limits = [attempt.times_out for attempt in self.engine.flights.values()]
+        deadlines = (member.machine.head.deadline for member in self.engine.members.values())
+        return all(due < limit for limit in (*limits, *deadlines) if limit is not None)
+
+    def _let_time_pass(self) -> bool:
+        return (not self.engine.flights or self._can_time_pass()) and super()._let_time_pass()
 
     def go_to_next_call(self) -> None:
         """Let signals, time and the operator act, until a call is on its way or none will be."""
@@ -72,9 +102,8 @@ class Racer(Trial):
             # How long it waits for a lock depends on the others, so its own time stands still.
             if has_a_copy_due or self._waits_for_locks:
                 return
-            if not (
-                self._signal_or_wait() or (not self._late_copies and self._call_the_operator())
-            ):
+            # As in `explore`, the copies that the network has kept come before the operator.
+            if not self._signal_or_wait() and (self._late_copies or not self._call_the_operator()):
                 return
             self._calls_and_waits += 1
 

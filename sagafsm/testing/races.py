@@ -148,6 +148,8 @@ class RaceFinder(Search[list[Instance[Any]]]):
         return min(chooser.estimate, 10**15)
 
     def report(self) -> Report:
+        if self.has_stopped_early:  # Then no number of switches is known to be covered.
+            return super().report()
         fewest = min(self._faults_with_untried_orders, default=self._faults + 1)
         for faults in range(fewest, self._faults + 1):
             most = int(self._switches_beside(faults))

@@ -143,6 +143,8 @@ class Search(abc.ABC, Generic[Ending]):
         """The arguments that a replay needs, where they are set."""
         self.endings: Counter[str] = Counter()
         self.bounds: set[str] = set()
+        self.has_stopped_early = False
+        """It came to the caller's `max_scenarios`."""
         self.cut_off: set[str] = set()
         """The lines of the scenarios that did not end, so that the world could not check them."""
         self._reached: set[tuple[str, str]] = set()
@@ -231,6 +233,7 @@ class Search(abc.ABC, Generic[Ending]):
         if has_let_some_go and not self._may_stop:
             raise self._too_many(f"more than {ran:,}", ran)
         if has_let_some_go:
+            self.has_stopped_early = True
             self.bounds.add(
                 f"it stopped at max_scenarios={self._most_scenarios:,}, with more to try"
             )
@@ -284,7 +287,7 @@ class Search(abc.ABC, Generic[Ending]):
         ]
 
     def _too_many(self, size: str, ran: int) -> Inconclusive:
-        fewer = "smaller data" if len(self._definitions) == 1 else "fewer instances"
+        fewer = "fewer instances" if len(self._definitions) > 2 else "smaller data"
         fix = f"Lower faults= or use {fewer}" if self._faults else f"Use {fewer}"
         return Inconclusive(
             f"Saga '{self.name}' has {size} scenarios, and those after the first {ran:,} were not "
@@ -367,13 +370,13 @@ class Search(abc.ABC, Generic[Ending]):
     def _judge(self, world: Any, instances: list[Instance[Any]], played: Played, line: str) -> None:
         """Raise `ScenarioFailed` if the world is wrong, or if a bug has left the saga stuck."""
         __tracebackhide__ = True
-        start = self._how_it_ended(instances)
+        start, ending = self._how_it_ended(instances), self._ending(list(instances))
         try:
-            verdict = self._caller.resolve(world.check(self._ending(list(instances))))
+            verdict = self._caller.resolve(world.check(ending))
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # pytest.fail raises no Exception.
-            problem = f"{start}, and the world's check failed: {_complaint(error)}"
+            problem = f"{start}, and the world's check failed: {_complaint(error, ending)}"
             raise self._failure(problem, played, line) from error
         if verdict is False:
             raise self._failure(f"{start}, and the world's check returned False.", played, line)
@@ -396,7 +399,9 @@ def _names_with_results(family: list[Definition]) -> set[str]:
     return waits | {spec.name for member in family for spec in member.commands()}
 
 
-def _complaint(error: BaseException) -> str:
+def _complaint(error: BaseException, ending: object) -> str:
     """What a failed check says. A bare `assert` outside pytest says nothing, so quote its line."""
+    if isinstance(error, AttributeError) and error.obj is ending and isinstance(ending, list):
+        return f"{error_text(error)}. With explore_together, check is given a list of instances."
     line = traceback.extract_tb(error.__traceback__)[-1].line
     return error_text(error) if str(error) or not line else line

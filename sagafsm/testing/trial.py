@@ -1,7 +1,7 @@
 """The driver of `explore`, which runs one scenario against the real handlers."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -90,7 +90,10 @@ class Trial(Driver):
     # Attempts
 
     def next_attempt(self) -> SentAttempt:
-        oldest, *newer = self.engine.flights.values()
+        return self._one_of(self.engine.flights.values())
+
+    def _one_of(self, attempts: Iterable[SentAttempt]) -> SentAttempt:
+        oldest, *newer = attempts
         # Once a call is in an outage, nothing new can come of moving its attempts about.
         others = [each for each in newer if each.command.key not in self._keys_in_outage]
         if not others or oldest.command.key in self._keys_in_outage:

@@ -14,6 +14,7 @@ from typing import Annotated
 import attrs
 import pytest
 
+from definitions import order as ordering
 from definitions import transfer
 from sagafsm import (
     Barrier,
@@ -150,13 +151,13 @@ def failure_of(*arguments, **options):
 
 @pytest.mark.parametrize("has_barrier", [False, True])
 @pytest.mark.parametrize("is_async", [False, True])
-@pytest.mark.parametrize(("shop", "amounts", "order"), RACES)
-def test_a_race_is_found_and_a_lock_prevents_it(shop, amounts, order, is_async, has_barrier):
+@pytest.mark.parametrize(("shop", "amounts", "expected"), RACES)
+def test_a_race_is_found_and_a_lock_prevents_it(shop, amounts, expected, is_async, has_barrier):
     world = type("World", (shop,), {"is_async": is_async, "has_barrier": has_barrier})
     instances = jobs(two_steps("job"), *amounts)
     failure = failure_of(instances, world)
     steps = [line.split()[1:3] for line in failure.words.splitlines()[3:] if "the saga" not in line]
-    assert [" ".join(each) for each in steps] == order
+    assert [" ".join(each) for each in steps] == expected
     assert failure.replay == "(turn)#2:B"
     assert failure_of(instances, world, replay=failure.replay).words == failure.words
     assert explore_together(jobs(two_steps("job", lock=one_key), *amounts), world).bounds == []
@@ -339,6 +340,24 @@ def test_branches_items_and_children_take_every_order():
         assert len(set(orders)) == len(orders) == math.factorial(4)
 
 
+@pytest.mark.parametrize(("pause", "count"), [(None, 12), (5, 12), (3600, 8)])
+def test_a_child_goes_on_while_a_siblings_call_is_on_its_way_but_not_past_its_timeout(pause, count):
+    class Child(Saga[Job]):
+        new, asked, ready, done = State(initial=True), State(), State(), State(final=True)
+        ask = step(new.to(asked), at="p", undo=False)
+        go = move(asked.to(ready), after=pause) if pause else wait(asked.to(ready))
+        pack = step(ready.to(done), at="p", undo=False)
+
+    class Parent(Saga[Job]):
+        new, done = State(initial=True), State(final=True)
+        ship = subsaga(new.to(done), Child)
+        bill = step(new.to(done), at="p", undo=False)
+        both = parallel(ship, bill)
+
+    _, orders = orders_of([(Parent, Job()), (chain(1), Job())])
+    assert len(set(orders)) == len(orders) == count
+
+
 # Locks
 
 
@@ -432,7 +451,7 @@ def test_a_search_that_is_too_large_fails_soon(monkeypatch, amounts, faults, siz
         orders_of(instances, faults=faults)
     report, _ = orders_of(instances, faults=faults, max_scenarios=30)
     assert report.scenarios == 30
-    assert "it stopped at max_scenarios=30, with more to try" in report.bounds
+    assert report.bounds == ["it stopped at max_scenarios=30, with more to try"]
 
 
 def test_an_instance_that_never_ends_fails_the_search():
@@ -458,6 +477,11 @@ def test_wrong_use_is_named():
     ]:
         with pytest.raises(SagaError, match=words):
             explore_together(instances, Oversells, **options)
+
+
+def test_a_world_that_checks_one_instance_is_told_of_the_list():
+    failure = failure_of([(ordering.OrderSaga, ordering.sample)] * 2, ordering.World)
+    assert "check is given a list of instances" in failure.problem
 
 
 # The command and the marker
