@@ -70,7 +70,7 @@ def list_command(
 
 def _readable(client: Client, masks: Masks, row: Row) -> Instance[object] | None:
     try:
-        return masks.instance(client.view(row))
+        return masks.instance(client.view_in_queue(row))
     except DamagedInstance as error:
         say(str(error), err=True)
         return None
@@ -84,6 +84,8 @@ def _cells(row: Row, instance: Instance[object] | None) -> tuple[str, ...]:
 def _why(instance: Instance[object]) -> str:
     if instance.stuck:
         return blocker_words(instance.stuck)
+    if instance.waiting_for:
+        return f"waits for {instance.waiting_for}"
     return instance.cause.reason if instance.cause else ""
 
 

@@ -91,6 +91,8 @@ def _print(found: Inspection, runners: int, store: str) -> None:
         "started": time_text(instance.created),
         "updated": time_text(instance.updated),
         "parent": instance.parent,
+        "locks": ", ".join(found.locks),
+        "waits": found.waits_in_words,
         "stuck": blocker_words(stuck) + _details(stuck.details) if stuck else None,
         "cause": _cause(cause) if cause and cause != stuck else None,
         "timers": ", ".join(f"{name} at {time_text(due)}" for name, due in found.timers),

@@ -4,6 +4,7 @@ A client never changes an instance. It stores a request, which the runner that o
 judges, and it can then wait for that verdict.
 """
 
+import contextlib
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Self, TypeVar
@@ -11,7 +12,7 @@ from typing import Any, Self, TypeVar
 import attrs
 
 from sagafsm import limits, telemetry
-from sagafsm.client import arguments, damage, inspection, masking, pausing, purging, replies
+from sagafsm.client import arguments, damage, inspection, locks, masking, pausing, purging, replies
 from sagafsm.client.definitions import saved_definition
 from sagafsm.client.polling import Waiting, poll, waits
 from sagafsm.client.settled import SETTLED, settled_rows
@@ -21,7 +22,7 @@ from sagafsm.core.records import Status
 from sagafsm.definition import Definition, Duration, seconds
 from sagafsm.definition.inputs import input_text
 from sagafsm.dsl.saga import Saga, definition_of
-from sagafsm.errors import BadData, Refused, Rejected, UnknownInstance
+from sagafsm.errors import BadData, Refused, Rejected, StoreUnavailable, UnknownInstance
 from sagafsm.storage import rows
 from sagafsm.storage.keyed import keyed
 from sagafsm.storage.keyring import Keys
@@ -113,16 +114,17 @@ class Client:
         key = definition.name, definition.version
         if self._known.get(key) is not definition:
             self._known |= runnable([definition])
+        locks.require_support(self.store, definition)
         is_admitted = self._admitted.get(key) is definition
         if not (is_admitted or self._allow_plaintext):
             masking.refuse_plaintext(definition, self.store)
         try:
             now, input = self.store.now(), input_text(definition, data)
+            machine = rows.new_machine(definition, input, id, now)
         except BadData:
             if earlier := rows.earlier_start(self.store, definition, data, id):
                 return self.view(earlier)
             raise
-        machine = rows.new_machine(definition, input, id, now)
         telemetry.begin_saga(definition, machine)
         row = rows.row_of(definition, machine, 0, now, due=now)
         # Readers must know what to mask by the time that they can see the row.
@@ -130,12 +132,14 @@ class Client:
             self._record_sensitive_fields(definition, None)
         elif not is_admitted:
             masking.prepare_to_record(self.store, definition, connection)
-        existing = self.store.create(row, connection)
+        existing = self.store.create_indexed(row, {}, connection, rows.first_ticket(machine))
         if not is_admitted and connection is not None:
             self._record_sensitive_fields(definition, connection)
         if existing:
             rows.require_same_start(existing, definition, input, data)
         self.posted()
+        if definition.lock and connection is None:
+            return self.view_of_start(existing or row)
         return self.view(existing or row)
 
     def _record_sensitive_fields(self, definition: Definition, connection: object) -> None:
@@ -146,6 +150,16 @@ class Client:
         """The row as an `Instance`, whose data has its class if this client knows the saga."""
         definition = self._known.get((row.saga, row.version))
         return rows.instance_of(row, definition.data_type if definition else Any)
+
+    def view_in_queue(self, row: Row) -> Instance[Any]:
+        """As `view`, with `waiting_for`. That takes a read if the instance waits for its locks."""
+        return locks.with_waiting_for(self.view(row), locks.ahead_of(self.store, row))
+
+    def view_of_start(self, row: Row) -> Instance[Any]:
+        """The start has been committed, so an outage just now must not make it seem to fail."""
+        with contextlib.suppress(StoreUnavailable):
+            return self.view_in_queue(row)
+        return self.view(row)
 
     def row(self, id: str) -> Row:
         """The instance's row. Raises `UnknownInstance`."""
@@ -161,7 +175,7 @@ class Client:
 
     def get(self, id: str) -> Instance[Any]:
         """The instance as it stands. Raises `UnknownInstance`."""
-        return self.view(self.row(id))
+        return self.view_in_queue(self.row(id))
 
     @waits
     def wait(self, id: str, timeout: Duration | None = None) -> Waiting[Instance[Any]]:
@@ -203,7 +217,7 @@ class Client:
             after=after,
             limit=limit,
         )
-        return damage.find_healthy(self.store, query, self.view)
+        return damage.find_healthy(self.store, query, self.view_in_queue)
 
     def history(self, id: str) -> list[Event]:
         """Everything that has happened to the instance, oldest first."""
@@ -214,8 +228,9 @@ class Client:
     def show(self, id: str) -> inspection.Inspection:
         """Everything about an instance: what it waits for, and what can be done."""
         stored = inspection.load(self.store, self.row(id))
+        ahead = locks.ahead_of(self.store, stored.row)
         instance, definition = self.view(stored.row), self._definition_of(stored.row)
-        return inspection.inspect(instance, definition, stored, self.pauses())
+        return inspection.inspect(instance, definition, stored, self.pauses(), ahead)
 
     def dead_letters(self, limit: int = 100, before: int | None = None) -> list[DeadLetter]:
         """Newest first. For the next page, pass the last `number` as `before`."""

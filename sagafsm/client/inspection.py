@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from sagafsm import codec
-from sagafsm.client import damage
+from sagafsm.client import damage, locks
 from sagafsm.client.advice import Advice, advice_for, resume_advice
 from sagafsm.core import CallState, children, progress
 from sagafsm.core.children import CHILD_ABANDONED
@@ -19,6 +19,7 @@ from sagafsm.messages import Cause
 from sagafsm.storage import rows
 from sagafsm.storage.progress import by_key
 from sagafsm.stores.lines import Pause
+from sagafsm.stores.locks import Ahead
 from sagafsm.stores.progress import KeepsProgress
 from sagafsm.stores.protocol import Posted, Row, Store, Verdict
 from sagafsm.views import Event, Instance, moment, shown_cause
@@ -88,6 +89,17 @@ class Inspection:
     advice: list[Advice]
     """Commands that apply now, each with what it would do."""
     history: list[Event]
+    locks: list[str] = attrs.field(factory=list, repr=False)
+    """The keys that it holds."""
+    ahead: Ahead | None = attrs.field(default=None, repr=False)
+    """The instance and the key that it waits for."""
+
+    @property
+    def waits_in_words(self) -> str | None:
+        if (ahead := self.ahead) is None:
+            return None
+        where = "holds" if ahead.holds else "is first in line for"
+        return f"for {ahead.id}, which {where} the key {ahead.key}"
 
 
 @attrs.frozen
@@ -122,12 +134,13 @@ def inspect(
     definition: Definition | None,
     stored: StoredInstance,
     pauses: Iterable[Pause],
+    ahead: Ahead | None,
 ) -> Inspection:
     machine = stored.machine
     calls = _open_calls(definition, stored, {each.participant for each in pauses})
     to_resume = sorted({call.participant for call in calls if call.paused and call.participant})
     return Inspection(
-        instance=instance,
+        instance=locks.with_waiting_for(instance, ahead),
         calls=calls,
         timers=_timers(machine.head),
         held_signals=[signal.name for signal in machine.held_signals.values()],
@@ -137,6 +150,8 @@ def inspect(
         ],
         advice=[*map(resume_advice, to_resume), *advice_for(definition, machine)],
         history=stored.history,
+        locks=lock.keys if (lock := machine.head.lock) and lock.state == "held" else [],
+        ahead=ahead,
     )
 
 

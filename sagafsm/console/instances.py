@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import attrs
 
-from sagafsm.client import advice, inspection
+from sagafsm.client import advice, inspection, locks
 from sagafsm.client.blocking import Client
 from sagafsm.client.definitions import saved_definition
 from sagafsm.client.inspection import Inspection
@@ -125,16 +125,17 @@ class Instances:
         definition = saved_definition(self._store, row)
         # A request that is pending or refused makes no revision, so the verdicts are compared too.
         verdicts = [request.verdict for request in self._store.requests(row.id)]
-        # Neither does a pause, or damage to the row.
-        pauses = self._client.pauses()
-        stamp = row.revision, definition, verdicts, pauses, hash((row.head, row.input, row.data))
+        # Neither does a pause, a move in a lock's queue, or damage to the row.
+        pauses, ahead = self._client.pauses(), locks.ahead_of(self._client.store, row)
+        texts = hash((row.head, row.input, row.data))
+        stamp = row.revision, definition, verdicts, pauses, ahead, texts
         snapshot = self._latest.get(row.uid)
         if snapshot is None or snapshot.stamp != stamp:
             stored = inspection.load(self._store, row)
             snapshot = Snapshot(
                 stamp=stamp,
                 inspection=inspection.inspect(
-                    self._client.view(stored.row), definition, stored, pauses
+                    self._client.view(stored.row), definition, stored, pauses, ahead
                 ),
                 awaited=advice.awaited_signals(definition, stored.machine),
                 definition=definition,

@@ -99,6 +99,8 @@ class BlockingRunner:
     settled = _delegated(Client.settled)
     row = _delegated(Client.row)
     view = _delegated(Client.view)
+    view_in_queue = _delegated(Client.view_in_queue)
+    view_of_start = _delegated(Client.view_of_start)
 
     def __init__(
         self,

@@ -171,7 +171,7 @@ class Committer:
             unsaved.started.set_result(row)
         if row.status in SETTLED:
             self._waiters.settle(row)
-        if effects and (effects.spawns or effects.posts or effects.references):
+        if effects and (effects.tickets or effects.spawns or effects.posts or effects.references):
             self._schedule.poll_next()
         if row.owner is None:
             instance = saving.instance

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeVar, cast
 
 from sagafsm import telemetry
+from sagafsm.client import locks
 from sagafsm.client.asynchronous import AsyncMethods
 from sagafsm.client.blocking import Client
 from sagafsm.client.masking import refuse_plaintext
@@ -145,6 +146,8 @@ class Runner(AsyncMethods):
         client = self._client = await in_thread(self._new_client)
         client.know(self._definitions)
         stack.push_async_callback(self._close_client, client)
+        for definition in self._definitions.values():
+            locks.require_support(client.store, definition)
         if not self._allow_plaintext:
             for definition in self._definitions.values():
                 refuse_plaintext(definition, client.store)
@@ -225,7 +228,11 @@ class Runner(AsyncMethods):
             instance = self._begin(quota, data, id)
         except BadData as error:
             return self.client.view(await self._earlier_start(quota, data, id, error))
-        return self.client.view(await self._started(instance, data))
+        row = await self._started(instance, data)
+        if quota.definition.lock:
+            async with self.threads:
+                return await in_thread(self.client.view_of_start, row)
+        return self.client.view(row)
 
     async def run(
         self, saga: type[Saga[Data]], data: Data | Mapping[str, Any], id: str | None = None
@@ -340,6 +347,8 @@ class Runner(AsyncMethods):
             telemetry.begin_saga(definition, machine)
         instance = ActiveInstance(quota, machine, revision=0)
         active.mark_changed(instance).started = asyncio.get_running_loop().create_future()
+        if ticket := rows.first_ticket(machine):
+            active.mark_changed(instance).ensure_effects().tickets.append(ticket)
         # It waits for a poll if there is no room, or if signals may have been stored ahead of it.
         if quota.busy >= quota.capacity or quota.has_backlog or definition.takes_signals:
             instance.due = now

@@ -4,6 +4,7 @@ Its row is locked, or the store refuses it. Either way it must wait without hold
 """
 
 import asyncio
+import functools
 import logging
 import math
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from sagafsm.runtime.retry import described
 from sagafsm.runtime.returns import Returns
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.storage import rows
+from sagafsm.storage.keyed import keyed
 from sagafsm.stores.failures import StoreBusy
 from sagafsm.stores.protocol import DeadLetter, Row, Store
 from sagafsm.support.threads import in_thread
@@ -113,10 +115,13 @@ class Unwritten:
         machine.head.traceparent = first.head.traceparent
         machine.head.tracestate = first.head.tracestate
         row = rows.row_of(definition, machine, 0, first.created, due=first.created)
+        create = functools.partial(
+            keyed(self._store).create_indexed, row, {}, None, rows.first_ticket(machine)
+        )
         while not started.done():
             try:
                 async with self._start_turns:
-                    existing = await in_thread(self._store.create, row)
+                    existing = await in_thread(create)
             except StoreUnavailable:  # If it is an outage, the runner's own work reports it.
                 await asyncio.sleep(_START_PAUSE_SECONDS)
             except Exception as error:

@@ -18,6 +18,7 @@ from sagafsm.stores import StoreAddress, open_store
 from sagafsm.stores.channel import CommitChannel, HasCommitChannel
 from sagafsm.stores.indexes import KeepsIndexes
 from sagafsm.stores.lines import KeepsLines
+from sagafsm.stores.locks import Ahead, KeepsLocks
 from sagafsm.stores.progress import KeepsProgress
 from sagafsm.stores.protocol import (
     Change,
@@ -32,6 +33,7 @@ from sagafsm.stores.protocol import (
     Row,
     SagaKey,
     Store,
+    Ticket,
 )
 from sagafsm.stores.settings import KeepsSettings
 from sagafsm.stores.sql.store import SqlStore
@@ -75,6 +77,7 @@ class KeyedStore:
     def __init__(self, inner: Store, keyring: Keyring) -> None:
         self.inner, self._keyring = inner, keyring
         self.encrypts = bool(keyring.ids)
+        self.keeps_locks = isinstance(inner, KeepsLocks)
         self.encrypting, self.decrypting = Texts(keyring.encrypt), Texts(self._decrypt)
         self.key_check = KeyCheck(inner, keyring)
         for name in _WITHOUT_USERS_TEXT:
@@ -116,12 +119,19 @@ class KeyedStore:
         return self.create_indexed(row, {}, connection)
 
     def create_indexed(
-        self, row: Row, values: Mapping[str, str], connection: object = None
+        self,
+        row: Row,
+        values: Mapping[str, str],
+        connection: object = None,
+        ticket: Ticket | None = None,
     ) -> Row | None:
-        """The values stay in the clear. Only a store that keeps indexes may be given any."""
+        """The values and the ticket stay in the clear. Each needs a store that can keep it."""
         self.key_check.before_write(connection)
         stored = self.encrypting.row(row) if self.encrypts else row
-        if values:
+        if ticket:
+            inner = cast(KeepsLocks, self.inner)
+            existing = inner.create_with_ticket(stored, values, ticket, connection)
+        elif values:
             existing = cast(KeepsIndexes, self.inner).create_indexed(stored, values, connection)
         else:
             existing = self.inner.create(stored, connection)
@@ -227,6 +237,9 @@ class KeyedStore:
 
     def release(self, runner: str, keep: Collection[str], due: float) -> None:
         self.inner.release(runner, keep, due)
+
+    def ahead_of(self, uid: str) -> Ahead | None:
+        return cast(KeepsLocks, self.inner).ahead_of(uid) if self.keeps_locks else None
 
     def runners(self) -> int:
         return self.inner.runners()

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from sagafsm import codec, limits
-from sagafsm.core import keys
-from sagafsm.core.decision import Effect, KeepReference, SendRequest, Spawn, Undeliverable
+from sagafsm.core import keys, locks
+from sagafsm.core.decision import Effect, KeepReference, LockChange, SendRequest, Spawn
 from sagafsm.core.events import Answer, ReferenceTaken, Request, Signal
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head, Page
@@ -25,6 +25,7 @@ from sagafsm.stores.protocol import (
     Row,
     SagaKey,
     Store,
+    Ticket,
     Verdict,
 )
 from sagafsm.views import Event, Instance, event_view, instance_view
@@ -46,10 +47,12 @@ def text(record: object) -> str:
 
 
 def new_machine(definition: Definition, input: str, id: str | None, now: float) -> Machine:
-    """An instance that has not begun. Without an id, its uid serves as one."""
+    """An instance that has not begun. Without an id, its uid serves as one. Raises `BadData`."""
     # Uids sort by time, so that new rows go to the end of every index.
     uid = f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
     head = Head(definition.initial)
+    if definition.lock:
+        head.lock = locks.for_start(definition, input)
     return Machine(uid if id is None else limits.checked_new_id(id), uid, now, head, input)
 
 
@@ -259,9 +262,22 @@ def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float)
             stored.references.append(Reference(each.reference, uid, each.key, if_taken))
         elif isinstance(each, SendRequest):
             stored.posts.append(post_of(each.to, each.request, each.sent, keep=False))
-        elif isinstance(each, Undeliverable):
+        elif isinstance(each, LockChange):
+            stored.tickets.append(_ticket(each))
+        else:
             reason = limits.printable(each.reason)
             stored.dead_letters.append(DeadLetter(now, each.kind, reason, each.body, id, each.name))
+
+
+def first_ticket(machine: Machine) -> Ticket | None:
+    """What puts a new instance in its queues, in the commit that stores it."""
+    return _ticket(locks.change_of(machine)) if machine.head.waits_for_locks else None
+
+
+def _ticket(change: LockChange) -> Ticket:
+    grant = change.grant
+    kind = str(grant.__struct_config__.tag)
+    return Ticket(grant.uid, change.keys, kind, text(grant), change.goes_first)
 
 
 def undecodable(reason: str, body: bytes, now: float) -> DeadLetter:

@@ -137,6 +137,18 @@ class Reference(msgspec.Struct, frozen=True):
     """The request to store if a call with another key has the reference."""
 
 
+class Ticket(msgspec.Struct, frozen=True):
+    """The keys that an instance asks for from now on. With none, it releases what it had."""
+
+    uid: str
+    keys: tuple[str, ...]
+    kind: str
+    body: str
+    """With `kind`, the request to post once it has them. The same body again is the same ticket."""
+    goes_first: bool = False
+    """It stands before all tickets that lack this."""
+
+
 class Effects(msgspec.Struct):
     """What a commit writes besides rows and pages. `spawns` are the rows of new children."""
 
@@ -152,6 +164,8 @@ class Effects(msgspec.Struct):
     """A store that is no `references.KeepsReferences` ignores these."""
     indexed: list[Indexed] = []
     """Only a store that is an `indexes.KeepsIndexes` gets these."""
+    tickets: list[Ticket] = []
+    """Only a store that is a `locks.KeepsLocks` gets these."""
 
 
 class Change(msgspec.Struct, gc=False):

@@ -43,6 +43,8 @@ class Instance(Generic[Data]):
     updated: datetime
     holder: str | None = None
     """In choreography, the peer that has it, if this store holds only a copy."""
+    waiting_for: str | None = None
+    """While it waits for its locks, the id of an instance that is ahead of it."""
 
 
 def shown_cause(cause: StoredCause | None) -> Cause | None:

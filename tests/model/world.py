@@ -66,8 +66,7 @@ class World(Participants):
         ready = [partial(self.wake, m) for m in members if m.mail or is_due[m]]
         if not ready:
             for member in members:
-                member.life.crowded = set(self.room)
-                member.life.check_nothing_is_late(self.now)
+                self.check_nothing_is_late(member)
         alarms = [m.due for m in members if m.due is not None and m.due > self.now]
         stuck = [m for m in members if m.life.status == "stuck"] if self.repairs else []
         resting = [m for m in members if m.life.waits()]
@@ -103,6 +102,10 @@ class World(Participants):
         else:
             return False
         return True
+
+    def check_nothing_is_late(self, member):
+        member.life.crowded = set(self.room)
+        member.life.check_nothing_is_late(self.now)
 
     def is_left_to_children(self):
         """A child rests, and may complete before a deadline that its parent has yet to meet."""

@@ -11,6 +11,7 @@ from sagafsm.client.purging import purge
 from sagafsm.runtime.retention import Retention, retained_seconds
 from sagafsm.stores import Store, open_store
 from sagafsm.stores.protocol import Change, DeadLetter, Effects, Query, Row
+from sagafsm.stores.purges import Purge
 from sagafsm.stores.sql import schema
 
 DAY = 86400.0
@@ -41,8 +42,8 @@ def uids_in(store):
 def test_a_purge_clears_every_table_that_has_a_uid(store):
     rows = {
         "journal": "(?, 0, 'page')",
-        "lock_tickets (uid)": "(?)",
-        "locks (uid, lock_key, place, is_held)": "(?, 'key', {n}, FALSE)",
+        "lock_tickets (uid, asked, kind, body)": "(?, 1, 'granted', '1')",
+        "locks (uid, lock_key, place)": "(?, 'key', {n})",
         "indexed_fields": "(?, 'field', 'saga', 1, '1')",
         "call_references (uid, reference, call_key)": "(?, 'ref-{n}', 'key')",
         "progress": "(?, 'key', 1, 1, '1')",
@@ -54,7 +55,8 @@ def test_a_purge_clears_every_table_that_has_a_uid(store):
         with store.writing() as session:
             for table, values in rows.items():
                 session.run(f"INSERT INTO {{t}}{table} VALUES {values.format(n=n)}", uid)
-    assert purge(store, ids=["id-goes"]) == 1
+    assert purge(store, ids=["id-goes"]) == 0  # It still waits in a queue.
+    assert store.purge_batch(Purge(None, ids=["id-goes"], as_they_are=True)).count == 1
 
     with_uid = re.findall(r"TABLE \{t\}(\w+) \([^;]*?\buid \{key", ";".join(schema.CREATION))
     assert len(with_uid) > 8

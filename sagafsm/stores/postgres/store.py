@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import functools
 import math
 import re
 import time
@@ -13,7 +14,7 @@ from sagafsm.errors import MissingExtra, StoreError, StoreUnavailable
 from sagafsm.stores.channel import CommitChannel
 from sagafsm.stores.failures import StoreBusy
 from sagafsm.stores.postgres import schema
-from sagafsm.stores.protocol import Change, Effects, Post, Posted, Row
+from sagafsm.stores.protocol import Change, Effects, Post, Posted, Row, Ticket
 from sagafsm.stores.sql import waiting
 from sagafsm.stores.sql.database import CallersSession
 from sagafsm.stores.sql.session import Session
@@ -210,6 +211,12 @@ class PostgresStore(SqlStore):
             if connection is None
             else create(row, values, connection)
         )
+
+    def create_with_ticket(
+        self, row: Row, values: Mapping[str, str], ticket: Ticket, connection: object = None
+    ) -> Row | None:
+        create = functools.partial(super().create_with_ticket, row, values, ticket, connection)
+        return self._between_locks(create) if connection is None else create()
 
     def post(self, post: Post, connection: object = None) -> Posted:
         add = super().post

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import astuple, replace
 
 from sagafsm.stores.protocol import Row
-from sagafsm.stores.sql import schema
+from sagafsm.stores.sql import locks, schema
 from sagafsm.stores.sql.session import ROW_COLUMNS, Session
 
 LONGEST_INPUT_IN_ROW = 2000
@@ -42,5 +42,6 @@ def insert_many(session: Session, rows: Sequence[Row]) -> None:
 
 def delete(session: Session, uids: list[str]) -> None:
     """Delete instances, and all that is kept under their uids."""
+    locks.before_purge(session, uids)
     for table in schema.TABLES_BY_UID:
         session.run(f"DELETE FROM {{t}}{table} WHERE uid {{in}}", uids)

@@ -24,13 +24,13 @@ class Owners:
     """It keeps no reference to the database, which would keep an unused store open."""
 
     def __init__(self) -> None:
-        self._refused = damage.RefusedRows()
+        self.refused = damage.RefusedRows()
 
     def claim(
         self, database: Database, runner: str, rooms: Sequence[Room]
     ) -> tuple[list[Claim], list[str]]:
         """The instances taken, and the ids of all whose requests the runner should now see."""
-        now, passed_over = database.now(), self._refused.uids()
+        now, passed_over = database.now(), self.refused.uids()
         with database.reading() as session:
             if not claiming.has_work(session, rooms, now, passed_over):
                 return [], []
@@ -42,7 +42,7 @@ class Owners:
 
         ids = self._route_in_parts(database, runner, now)
         with database.reading() as session:
-            claims = claiming.due(session, rooms, self._refused.uids())
+            claims = claiming.due(session, rooms, self.refused.uids())
         claims = self._own_in_parts(database, runner, [(each.uid, each.id) for each in claims])
         return claims, [*ids, *(each.id for each in claims)]
 
@@ -50,7 +50,7 @@ class Owners:
         """A request fails here if its instance cannot be marked, or its dead letter be written."""
 
         def put_off(request: claiming.Unrouted, error: StoreError) -> None:
-            self._refused.report(f"A request for {request.instance!r} has to wait.", error)
+            self.refused.report(f"A request for {request.instance!r} has to wait.", error)
             with unless_refused(), database.writing() as session:
                 claiming.set_due(session, [request.number], now + damage.PASSED_OVER_SECONDS)
 
@@ -80,7 +80,7 @@ class Owners:
         return write_in_parts(database, instances, own, self._pass_over)
 
     def _pass_over(self, instance: tuple[str, str], error: StoreError) -> None:
-        self._refused.pass_over(*instance, error)
+        self.refused.pass_over(*instance, error)
 
     def claim_from_lines(
         self, database: Database, runner: str, counts: Sequence[tuple[Line, int]]
@@ -97,7 +97,7 @@ class Owners:
                     *line,
                     runner,
                     runner,
-                    count + len(self._refused.uids()),
+                    count + len(self.refused.uids()),
                 )
             self._own_in_parts(database, runner, front)
         with unless_refused(), database.writing() as session:
@@ -108,7 +108,7 @@ class Owners:
         self, session: Session, runner: str, counts: Sequence[tuple[Line, int]]
     ) -> list[tuple[Line, Claim]]:
         """The refused instances step out of their lines for the claim, and keep their places."""
-        if not (passed_over := self._refused.uids()):
+        if not (passed_over := self.refused.uids()):
             return lines.claim(session, runner, counts)
         columns = f"uid, {_LINE}, since"
         places = session.run(

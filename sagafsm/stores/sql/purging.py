@@ -8,7 +8,7 @@ import sys
 
 from sagafsm.errors import StoreError
 from sagafsm.stores.purges import Purge, Purged
-from sagafsm.stores.sql import damage, instances
+from sagafsm.stores.sql import damage, instances, locks
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.session import Session
 
@@ -69,13 +69,14 @@ def _look(session: Session, purge: Purge, after: str) -> list[tuple[str, float, 
 
 def _purge_families(database: Database, purge: Purge, roots: list[str]) -> int:
     """Delete the families whose members are all at rest, and count their instances."""
+    has_queues = database.is_migrated() or not purge.dry_run  # A write migrates the store.
 
     def purge_these(session: Session, roots: list[str]) -> list[str]:
         # Roots that were named can be far apart, so one range over them could be the whole table.
         ranges = [roots] if purge.ids is None else [[root] for root in roots]
         ids_by_uid: dict[str, str] = {}
         for neighbours in ranges:
-            ids_by_uid |= _members_at_rest(session, purge, neighbours)
+            ids_by_uid |= _members_at_rest(session, purge, neighbours, has_queues=has_queues)
         if ids_by_uid and not purge.dry_run:
             _delete(session, purge, list(ids_by_uid), list(ids_by_uid.values()))
         return list(ids_by_uid)
@@ -95,7 +96,9 @@ def _purge_families(database: Database, purge: Purge, roots: list[str]) -> int:
     return len(damage.write_in_parts(database, roots, purge_these, leave))
 
 
-def _members_at_rest(session: Session, purge: Purge, roots: list[str]) -> dict[str, str]:
+def _members_at_rest(
+    session: Session, purge: Purge, roots: list[str], *, has_queues: bool
+) -> dict[str, str]:
     """The ids, by uid, of the members of the families that may go.
 
     A real purge locks the members before it judges them, so that no runner claims one in between.
@@ -111,6 +114,10 @@ def _members_at_rest(session: Session, purge: Purge, roots: list[str]) -> dict[s
         *families,
     )
     busy_roots = {_root(uid) for uid, _, is_idle in members if not (is_idle and uid in locked)}
+    # One that has ended can still wait, for a lock or a participant, to undo a late success.
+    for table in ("lock_tickets", "lines") if has_queues and locked else ():
+        waiting = session.run(f"SELECT uid FROM {{t}}{table} WHERE uid {{in}}", list(locked))
+        busy_roots.update(_root(uid) for (uid,) in waiting)
     return {uid: id for uid, id, _ in members if _root(uid) not in busy_roots}
 
 
@@ -147,6 +154,7 @@ def _purge_by_age(database: Database, purge: Purge) -> None:
             )
     if database.is_migrated():
         with database.writing() as session:
+            locks.forget_unfinished_starts(session, database.now())
             session.run(
                 "DELETE FROM {t}step_counts WHERE period_ends <= ? AND saga = coalesce(?, saga)",
                 before,

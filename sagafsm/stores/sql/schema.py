@@ -148,17 +148,25 @@ SINCE_VERSION_2 = [
     "CREATE TABLE {t}settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     # One number for each instance that asks for locks. It is the instance's place in the queues
     # of all its keys, so two instances are in the same order in every queue.
-    "CREATE TABLE {t}lock_tickets (number {serial}, uid {key} NOT NULL UNIQUE)",
-    # The queue for each key, lowest place first. The negative of a ticket's number puts an
-    # instance at the front. The index `lock_holder` keeps a key from having two holders.
+    # `kind` and `body` are the request that tells it of its turn, which has nothing of a user's.
+    """CREATE TABLE {t}lock_tickets (
+    number {serial},
+    uid {key} NOT NULL UNIQUE,
+    asked {real} NOT NULL,
+    kind TEXT NOT NULL,
+    body TEXT NOT NULL
+)""",
+    # The queue for each key, lowest place first. A holder stays in it until it releases the key.
     """CREATE TABLE {t}locks (
     lock_key {key} NOT NULL,
     place BIGINT NOT NULL,
     uid {key} NOT NULL,
-    is_held BOOLEAN NOT NULL,
     PRIMARY KEY (lock_key, place)
 ){clustered}""",
-    "CREATE UNIQUE INDEX {index}lock_holder ON {t}locks (lock_key) WHERE is_held",
+    # The place to which each key was granted. The primary key keeps it from having two holders.
+    "CREATE TABLE {t}lock_holders (lock_key {key} PRIMARY KEY, place BIGINT NOT NULL){clustered}",
+    # The keys whose queues have changed since a runner last looked at them.
+    "CREATE TABLE {t}lock_checks (number {serial}, lock_key {key} NOT NULL)",
     "CREATE INDEX {index}locks_of ON {t}locks (uid)",
     # The current value of each field that a saga's `index=` names, in the clear.
     """CREATE TABLE {t}indexed_fields (

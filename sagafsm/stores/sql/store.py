@@ -13,6 +13,7 @@ from sagafsm.messages import Progress
 from sagafsm.stores.clocks import Due
 from sagafsm.stores.editions import Edition
 from sagafsm.stores.lines import Backlog, Pause
+from sagafsm.stores.locks import Ahead
 from sagafsm.stores.protocol import (
     Change,
     Claim,
@@ -26,6 +27,7 @@ from sagafsm.stores.protocol import (
     Room,
     Row,
     SagaKey,
+    Ticket,
     Verdict,
 )
 from sagafsm.stores.purges import Purge, Purged, purge_all
@@ -36,6 +38,7 @@ from sagafsm.stores.sql import (
     indexes,
     instances,
     lines,
+    locks,
     progress,
     purging,
     references,
@@ -64,6 +67,7 @@ class SqlStore(Database):
 
     def __init__(self) -> None:
         self._owners = Owners()
+        self._locks = locks.Watch()
 
     @abc.abstractmethod
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
@@ -75,16 +79,31 @@ class SqlStore(Database):
     def create_indexed(
         self, row: Row, values: Mapping[str, str], connection: object = None
     ) -> Row | None:
+        with self.writing_on(connection) as session:
+            return self._add(session, row, values, connection)
+
+    def create_with_ticket(
+        self, row: Row, values: Mapping[str, str], ticket: Ticket, connection: object = None
+    ) -> Row | None:
+        if connection is not None:
+            self.migrate_beside_caller("a saga with lock=")
+        self._locks.are_used = True
+        with self.writing_on(connection) as session:
+            add = functools.partial(self._add, session, row, values, connection)
+            return locks.create(session, ticket, row.created, add)
+
+    def _add(
+        self, session: Session, row: Row, values: Mapping[str, str], connection: object
+    ) -> Row | None:
         # A caller's connection may commit each statement, so there the row must be whole at once.
         insert = instances.insert if connection is None else instances.insert_whole
-        with self.writing_on(connection) as session:
-            for _ in range(_TRIES):
-                if insert(session, row):
-                    if values:
-                        indexes.add(session, row.uid, values)
-                    return None
-                if found := session.run(f"SELECT {ROW} FROM {{t}}instances WHERE id = ?", row.id):
-                    return Row(*found[0])
+        for _ in range(_TRIES):
+            if insert(session, row):
+                if values:
+                    indexes.add(session, row.uid, values)
+                return None
+            if found := session.run(f"SELECT {ROW} FROM {{t}}instances WHERE id = ?", row.id):
+                return Row(*found[0])
         raise StoreUnavailable(f"The store {self.name} could not add '{row.id}'; try again.")
 
     def post(self, post: Post, connection: object = None) -> Posted:
@@ -140,11 +159,31 @@ class SqlStore(Database):
             lines.write(session, effects.lines)
         if effects.indexed:
             indexes.write(session, effects.indexed)
+        if effects.tickets:
+            self._locks.are_used = True
+            locks.write(session, effects.tickets, self.now())
 
     @long_work
     def claim(self, runner: str, rooms: Sequence[Room]) -> tuple[list[Claim], list[Posted]]:
+        if self._locks.is_time_to_look() and self.is_migrated():
+            self._grant_locks()
         claims, ids = self._owners.claim(self, runner, rooms)
         return claims, self._pending(ids)
+
+    def _grant_locks(self) -> None:
+        """Damage to these tables must not keep the sagas without locks from being claimed."""
+        with damage.unless_refused() as refusals:
+            with self.reading() as session:
+                if not self._locks.finds_checks(session):
+                    return
+            with self.writing() as session:
+                self.write_effects(session, Effects(posts=locks.grant(session, self.now())))
+        for error in refusals:
+            self._owners.refused.report("No lock can be granted.", error)
+
+    def ahead_of(self, uid: str) -> Ahead | None:
+        with self.reading() as session:
+            return locks.ahead_of(session, uid)
 
     def _pending(self, ids: list[str]) -> list[Posted]:
         """Bodies can be large, so they are read with no lock held."""
