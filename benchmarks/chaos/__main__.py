@@ -75,10 +75,12 @@ def _print_blows(result: Result, kinds: list[str]) -> None:
 
 
 def _print_verdict(result: Result, sagas: int, seconds: float) -> None:
-    verdict = result.judgement
+    verdict, transfers = result.judgement, result.transfers
     click.echo(
         f"\n{sagas:,} sagas in {seconds:,.0f} s: {len(verdict.complete):,} complete, "
         f"{len(verdict.undone):,} wholly undone ({len(verdict.refunded):,} of them refunded)\n"
+        f"transfers beside them: {len(transfers.complete):,} complete, "
+        f"{len(transfers.undone):,} undone\n"
         f"{result.stuck:,} sagas need an operator\n"
         f"faults: {len(result.faults):,}"
     )

@@ -139,6 +139,7 @@ def _process(
         CHAOS_DATABASES=deployment.databases,
         CHAOS_BROKER=_broker_url(deployment, settings),
         CHAOS_FOLDER=deployment.folder,
+        CHAOS_HAS_RUNNERS="" if arguments[0] == "peer" else "yes",
         CHAOS_TIMEOUT=settings.timeout,
         SAGAFSM_LEASE=settings.lease,
     )

@@ -6,6 +6,7 @@ import attrs
 
 from benchmarks.chaos.orders import BALANCES, OPTIONAL, STOCK, Order, customer_of
 from benchmarks.chaos.services import connect
+from benchmarks.chaos.transfers import HOT_BALANCES, Transfer
 
 
 @attrs.define
@@ -57,6 +58,41 @@ def judge(databases: str, orders: dict[str, Order]) -> Judgement:
             for name, value in expected.items()
             if held[name] != [value] or value < 0
         ]
+    return verdict
+
+
+def judge_transfers(databases: str, transfers: dict[str, Transfer]) -> Judgement:
+    """`transfers` are in the order of their starts, which each account's postings must keep."""
+    with connect(databases, "payments") as db:
+        postings = db.execute("SELECT id, account, change FROM postings ORDER BY number").fetchall()
+        held = dict(db.execute("SELECT name, balance FROM accounts").fetchall())
+    verdict, balances = Judgement(), dict(HOT_BALANCES)
+    turns, latest_turns = {id: turn for turn, id in enumerate(transfers)}, {}
+    by_transfer = defaultdict(list)
+    for id, account, change in postings:
+        by_transfer[id].append((account, change))
+        if turns.get(id, -1) < latest_turns.get(account, -1):
+            verdict.faults.append(f"{id} wrote to {account} after a transfer that started later")
+        latest_turns[account] = turns.get(id, -1)
+
+    for id, transfer in transfers.items():
+        source, target, amount = transfer.source, transfer.target, transfer.amount
+        found = by_transfer.pop(id, [])
+        if found == [(source, -amount), (target, amount)] and not transfer.is_refused:
+            verdict.complete.add(id)
+            balances[source] -= amount
+            balances[target] += amount
+        elif found in ([], [(source, -amount), (source, amount)]):
+            verdict.undone.add(id)
+            verdict.refunded.update([id] if found else [])
+        else:
+            verdict.faults.append(f"{id} is neither complete nor wholly undone: {found}")
+    verdict.faults += [f"{id} was never placed" for id in by_transfer]
+    verdict.faults += [
+        f"{name} has {held[name]}, but the complete transfers leave {value}"
+        for name, value in balances.items()
+        if held[name] != value
+    ]
     return verdict
 
 

@@ -36,7 +36,7 @@ class Order:
 _TIMEOUT = float(os.environ.get("CHAOS_TIMEOUT", 60))
 # Without a limit on the pause, a retry could be due long after a blow, and look like a stall.
 _USUAL = {"timeout": _TIMEOUT, "retry": Retry(max_delay=8)}
-_PATIENT = {"timeout": _TIMEOUT, "retry": Retry(20, max_delay=8)}
+PATIENT = {"timeout": _TIMEOUT, "retry": Retry(20, max_delay=8)}
 
 
 class OrderSaga(Saga[Order], name="order"):
@@ -53,18 +53,18 @@ class OrderSaga(Saga[Order], name="order"):
     done = State(final=True)
 
     # An order that never reached its first service could not be told from a lost one.
-    create_order = step(placed.to(pending), at="orders", **_PATIENT)
+    create_order = step(placed.to(pending), at="orders", **PATIENT)
     make_to_order = move(pending.to(reserved), when=lambda order: order.skips == "inventory")
     reserve_stock = step(pending.to(reserved), at="inventory", **_USUAL)
     give_away = move(reserved.to(paid), when=lambda order: order.skips == "payments")
     charge_card = step(reserved.to(paid), at="payments", into="payment_id", **_USUAL)
     pick_up = move(paid.to(shipped), when=lambda order: order.skips == "shipping", pivot=True)
-    ship = step(paid.to(shipped), at="shipping", pivot=True, **_PATIENT)
-    complete_order = step(shipped.to(done), at="orders", **_PATIENT)
+    ship = step(paid.to(shipped), at="shipping", pivot=True, **PATIENT)
+    complete_order = step(shipped.to(done), at="orders", **PATIENT)
 
-    cancel_order = compensation(create_order, **_PATIENT)
-    release_stock = compensation(reserve_stock, **_PATIENT)
-    refund_card = compensation(charge_card, **_PATIENT)
+    cancel_order = compensation(create_order, **PATIENT)
+    release_stock = compensation(reserve_stock, **PATIENT)
+    refund_card = compensation(charge_card, **PATIENT)
 
 
 def orders_for(count: int, seed: int) -> dict[str, Order]:

@@ -13,11 +13,12 @@ import attrs
 
 from benchmarks.chaos.blows import Blow, some_of
 from benchmarks.chaos.deployments import Deployment, deployed
-from benchmarks.chaos.judge import Judgement, judge
+from benchmarks.chaos.judge import Judgement, judge, judge_transfers
 from benchmarks.chaos.orders import orders_for
 from benchmarks.chaos.services import POISONED
 from benchmarks.chaos.settings import Settings
 from benchmarks.chaos.shop import Shop
+from benchmarks.chaos.transfers import Teller
 
 FEWEST_SAGAS_FOR_A_BLOW = 30
 
@@ -25,6 +26,7 @@ FEWEST_SAGAS_FOR_A_BLOW = 30
 @attrs.frozen
 class Result:
     judgement: Judgement
+    transfers: Judgement
     blows: list[Blow]
     stuck: int
     """How many sagas wait for an operator. Each of them is among the faults too."""
@@ -49,16 +51,20 @@ def run(
     settings = settings.fitted_to(sagas // len(plan))
     with deployed(folder, settings, choreography=choreography) as deployment:
         shop = Shop(orders, deployment.databases, deployment.clients.values(), deployment.tend)
+        if not choreography:
+            shop.teller = Teller(shop.clients[0], settings.transfers, seed)
         with contextlib.closing(shop):
             if not shop.wait(deployment.all_work, settings.patience):
                 raise RuntimeError(f"The processes did not start; see {folder}.")
             blows = _deal_all(plan, deployment, shop, settings, seed, say)
             faults = _come_to_rest(deployment, shop, settings)
         judgement = judge(deployment.databases, orders)
-        faults += _disagreements(shop, judgement)
+        transfers = judge_transfers(deployment.databases, shop.teller.placed)
+        faults += _disagreements(shop, [judgement, transfers])
         stuck = {each.id for client in shop.clients for each in client.find(status="stuck")}
     of_blows = [f"{blow}: {fault}" for blow in blows for fault in blow.faults]
-    return Result(judgement, blows, len(stuck), of_blows + faults + judgement.faults)
+    faults = of_blows + faults + judgement.faults + transfers.faults
+    return Result(judgement, transfers, blows, len(stuck), faults)
 
 
 def _deal_all(
@@ -113,6 +119,7 @@ def _come_to_rest(deployment: Deployment, shop: Shop, settings: Settings) -> lis
     """Finish the orders, and stop the processes. Gives the faults that this shows."""
     faults = []
     _place_all_allowed(shop, settings)
+    shop.teller.stop()
     if stalled := shop.stalled(settings.recovery):
         faults.append(f"stalled after the last blow: {some_of(stalled)}")
     # A call that is still in a queue could yet have an effect.
@@ -127,9 +134,9 @@ def _come_to_rest(deployment: Deployment, shop: Shop, settings: Settings) -> lis
     ]
 
 
-def _disagreements(shop: Shop, judgement: Judgement) -> list[str]:
-    told = dict.fromkeys(judgement.complete, "completed")
-    told |= dict.fromkeys(judgement.undone, "compensated")
+def _disagreements(shop: Shop, judgements: list[Judgement]) -> list[str]:
+    told = {id: "completed" for each in judgements for id in each.complete}
+    told |= {id: "compensated" for each in judgements for id in each.undone}
     return [
         f"a store says that {each.id} is {each.status} ({each.stuck})"
         for client in shop.clients

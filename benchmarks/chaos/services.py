@@ -12,6 +12,7 @@ from pathlib import Path
 import psycopg
 
 from benchmarks.chaos.orders import BALANCES, STOCK, Order, customer_of
+from benchmarks.chaos.transfers import HOT_BALANCES, Transfer
 from sagafsm import Barrier, Call, Rejected
 
 TABLES = {
@@ -20,7 +21,8 @@ TABLES = {
     "inventory": "CREATE TABLE moves (id TEXT, units INT); "
     "CREATE TABLE stock (sku TEXT PRIMARY KEY, units INT)",
     "payments": "CREATE TABLE ledger (number SERIAL, id TEXT, amount NUMERIC); "
-    "CREATE TABLE accounts (name TEXT PRIMARY KEY, balance NUMERIC)",
+    "CREATE TABLE accounts (name TEXT PRIMARY KEY, balance NUMERIC); "
+    "CREATE TABLE postings (number SERIAL, id TEXT, account TEXT, change INT)",
     "shipping": "CREATE TABLE parcels (id TEXT)",
 }
 POISONED = 86
@@ -49,7 +51,8 @@ def create_databases(databases: str) -> None:
             if service == "inventory":
                 db.cursor().executemany("INSERT INTO stock VALUES (%s, %s)", STOCK.items())
             if service == "payments":
-                db.cursor().executemany("INSERT INTO accounts VALUES (%s, %s)", BALANCES.items())
+                balances = BALANCES | HOT_BALANCES
+                db.cursor().executemany("INSERT INTO accounts VALUES (%s, %s)", balances.items())
 
 
 def hang_marker(folder: Path, service: str) -> Path:
@@ -140,6 +143,37 @@ class Payments(_Service):
         await db.execute(change, [amount, f"seller-{sku}"])
         entry = "INSERT INTO ledger (id, amount) VALUES (%s, %s) RETURNING number"
         return f"payment-{(await (await db.execute(entry, [id, amount])).fetchone())[0]}"
+
+    async def read_balances(self, transfer: Transfer, call: Call) -> dict[str, int]:
+        return await self._once(call, self._read, [transfer.source, transfer.target])
+
+    async def withdraw(self, transfer: Transfer, call: Call) -> None:
+        seen = transfer.balances[transfer.source]
+        await self._once(call, self._overwrite, transfer.source, seen, -transfer.amount)
+
+    async def put_back(self, transfer: Transfer, call: Call) -> None:
+        left = transfer.balances[transfer.source] - transfer.amount
+        await self._once(call, self._overwrite, transfer.source, left, transfer.amount)
+
+    async def deposit(self, transfer: Transfer, call: Call) -> None:
+        await self._once(call, self._deposit, transfer)
+
+    async def _read(self, db, id: str, accounts: list[str]) -> dict[str, int]:
+        query = "SELECT name, balance::int FROM accounts WHERE name = ANY(%s)"
+        return dict(await (await db.execute(query, [accounts])).fetchall())
+
+    async def _deposit(self, db, id: str, transfer: Transfer) -> None:
+        if transfer.is_refused:
+            raise Rejected("refused")
+        seen = transfer.balances[transfer.target]
+        await self._overwrite(db, id, transfer.target, seen, transfer.amount)
+
+    async def _overwrite(self, db, id: str, account: str, seen: int, change: int) -> None:
+        """It trusts a balance that an earlier call has read, so any write in between is lost."""
+        write = "UPDATE accounts SET balance = %s WHERE name = %s"
+        await db.execute(write, [seen + change, account])
+        posting = "INSERT INTO postings (id, account, change) VALUES (%s, %s, %s)"
+        await db.execute(posting, [id, account, change])
 
 
 class Shipping(_Service):

@@ -9,6 +9,8 @@ class Settings:
 
     under_way: int = 400
     """How many orders the shop keeps under way."""
+    transfers: int = 8
+    """How many transfers are kept under way beside them, where there are runners."""
     crowd: int = 1000
     """How many more it places while a participant is sick."""
     concurrency: int = 250
@@ -36,4 +38,7 @@ class Settings:
         under_way = min(self.under_way, orders_for_a_blow // 3)
         crowd = min(self.crowd, orders_for_a_blow - under_way)
         concurrency = min(self.concurrency, crowd // 4)
-        return attrs.evolve(self, under_way=under_way, crowd=crowd, concurrency=concurrency)
+        transfers = min(self.transfers, under_way // 3)
+        return attrs.evolve(
+            self, under_way=under_way, crowd=crowd, concurrency=concurrency, transfers=transfers
+        )

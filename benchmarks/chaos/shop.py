@@ -13,6 +13,7 @@ import psycopg
 
 from benchmarks.chaos import services
 from benchmarks.chaos.orders import Order, OrderSaga
+from benchmarks.chaos.transfers import Teller
 from sagafsm import Client, StoreUnavailable
 
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -54,6 +55,8 @@ class Shop:
         """For each of the others, the seconds from placing it to its end."""
         self.completed: set[str] = set()
         self._stalled: set[str] = set()
+        self.teller = Teller(self.clients[0], 0, seed=0)
+        """It starts transfers as the orders are placed. This one starts none."""
 
     def close(self) -> None:
         if self._db:
@@ -71,6 +74,7 @@ class Shop:
                 self._note_endings()
                 room = self.keeps_under_way - len(self.under_way)
                 self.place_until(min(self.allowed, self.placed + room))
+                self.teller.keep_up_with(self.placed)
                 if condition():
                     return True
             if is_last_look:
@@ -120,9 +124,11 @@ class Shop:
 
         An order stalls if it stays in one state for so long. It has ended when the order service
         and every store say so. Later orders flow meanwhile, but cannot stand in for one of these.
-        Each stalled order is given only once.
+        Each stalled order is given only once. Transfers are followed in the same way, and one that
+        waits for its locks moves whenever the one ahead of it changes.
         """
-        watched, began = set(self.ids[: self.placed]) - self._stalled, time.monotonic()
+        watched = {*self.ids[: self.placed], *self.teller.placed} - self._stalled
+        began = time.monotonic()
         places, moved_at, stalled, ask_at = None, {}, set(), began
 
         def is_over() -> bool:
@@ -155,7 +161,7 @@ class Shop:
         places = defaultdict(list)
         for client in self.clients:
             for each in client.find(status=("running", "compensating")):
-                places[each.id].append((each.status, each.state))
+                places[each.id].append((each.status, each.waiting_for or each.state))
         return dict(places)
 
     def _note_endings(self) -> None:

@@ -11,12 +11,13 @@ import pytest
 
 from benchmarks.chaos.blows import Blow
 from benchmarks.chaos.deployments import Deployment
-from benchmarks.chaos.judge import judge
+from benchmarks.chaos.judge import judge, judge_transfers
 from benchmarks.chaos.orders import OPTIONAL, Order, OrderSaga, is_sound, orders_for
 from benchmarks.chaos.run import FEWEST_SAGAS_FOR_A_BLOW, run
 from benchmarks.chaos.services import connect, create_databases, handlers_for, hang_marker
 from benchmarks.chaos.settings import Settings
 from benchmarks.chaos.shop import Shop
+from benchmarks.chaos.transfers import TransferSaga, transfer_for
 from sagafsm import Client, Rejected, Runner
 from sagafsm.participant.barrier import rules
 
@@ -63,6 +64,7 @@ def test_a_short_chaos_run(short_runs, style):
     assert len(verdict.complete) + len(verdict.undone) == FEWEST_SAGAS_FOR_A_BLOW * len(kinds)
     assert len(verdict.complete) > len(verdict.undone) > len(verdict.refunded) > 0
     assert sorted(blow.kind for blow in result.blows) == sorted(kinds)
+    assert bool(result.transfers.complete and result.transfers.refunded) == (style == "runners")
 
 
 ORDERS = orders_for(80, seed=1)
@@ -157,6 +159,24 @@ async def test_the_judge_notices_any_one_wrong_row(postgres_url, tmp_path):
             assert judge(postgres_url, ORDERS).faults, change
             db.execute(f"DELETE FROM {table}; INSERT INTO {table} TABLE sound")
     assert judge(postgres_url, ORDERS).faults == []
+
+
+@pytest.mark.parametrize("has_lock", [True, False])
+async def test_transfers_lose_money_without_their_lock(postgres_url, tmp_path, has_lock):
+    create_databases(postgres_url)
+    payments = handlers_for(postgres_url, tmp_path)["payments"]
+    saga = TransferSaga.definition if has_lock else attrs.evolve(TransferSaga.definition, lock=None)
+    transfers = {f"transfer-{number}": transfer_for(number, seed=1) for number in range(10)}
+    async with Runner([saga], {"payments": payments}, ":memory:") as runner:
+        await asyncio.gather(*(runner.run(saga, each, id) for id, each in transfers.items()))
+    await payments.close()
+    faults = judge_transfers(postgres_url, transfers).faults
+    if has_lock:
+        assert faults == []
+        overtaken = judge_transfers(postgres_url, dict(reversed(transfers.items()))).faults
+        assert "after a transfer that started later" in overtaken[0]
+    else:
+        assert any("but the complete transfers leave" in fault for fault in faults)
 
 
 async def as_it_is(name, work, call):
