@@ -147,6 +147,54 @@ async def test_a_reply_that_finds_no_room_is_kept(url, name, queue, admin, bank,
     assert wire.decode_reply(letter.body).outcome.kind == "succeeded"
 
 
+async def test_a_reply_queue_that_stays_full_is_waited_for_once_until_it_takes_a_reply(
+    url, name, queue, admin, bank, monkeypatch
+):
+    arguments = FULL | {"x-max-length": 1}
+    full = await admin.channel.declare_queue(name, durable=True, arguments=arguments)
+
+    async def send_for_the_other_application():
+        await admin.put(queue, wire.encode_command(command_for(name), "app"), reply_to=name)
+
+    monkeypatch.setattr(queue_server, "ROOM_SECONDS", 0.05)
+    async with (
+        serving(name, bank, url, concurrency=1),
+        opened(RabbitMQTransport(url)) as (transport, inbox),
+    ):
+        for _ in range(2):
+            await send_for_the_other_application()
+        await admin.until_holding(f"{queue}.dead", 1)
+        monkeypatch.setattr(queue_server, "ROOM_SECONDS", 3600)
+        for _ in range(3):
+            await send_for_the_other_application()
+        await transport.send(command_for(name))
+        assert (await asyncio.wait_for(inbox.replies.get(), 30)).outcome.kind == "succeeded"
+        await admin.until_holding(f"{queue}.dead", 4)
+
+        await full.purge()
+        for _ in range(3):
+            await send_for_the_other_application()
+        for _ in range(3):  # Its runner is back, so replies wait for room again.
+            await until(lambda: full.get(no_ack=True, fail=False))
+    assert (await admin.count(f"{queue}.dead")).message_count == 4
+
+
+async def test_malformed_commands_that_cannot_be_set_aside_are_kept_behind_the_others(
+    url, name, queue, admin, bank, monkeypatch
+):
+    monkeypatch.setattr(queue_server, "REQUEUE_SECONDS", 0.01)
+    await admin.channel.declare_queue(f"{queue}.dead", durable=True, arguments=FULL)
+    for body in (b"1", b"2", b"3"):
+        await admin.put(queue, body)
+    async with (
+        serving(name, bank, url, concurrency=2),
+        opened(RabbitMQTransport(url)) as (transport, inbox),
+    ):
+        await transport.send(command_for(name))
+        assert (await asyncio.wait_for(inbox.replies.get(), 30)).outcome.kind == "succeeded"
+    assert {(await admin.take(queue)).body for _ in range(3)} == {b"1", b"2", b"3"}
+
+
 async def test_a_full_dead_letter_queue_keeps_back_no_answer(url, name, queue, admin, bank):
     await admin.channel.declare_queue(f"{queue}.dead", durable=True, arguments=FULL)
     async with serving(name, bank, url), opened(RabbitMQTransport(url)) as (transport, inbox):

@@ -15,16 +15,19 @@ from sagafsm.messages import Command, Outcome, Progress
 from sagafsm.transports import wire
 from sagafsm.transports.rabbitmq.broker import REQUEUE_SECONDS, Broker
 from sagafsm.transports.rabbitmq.channel import Message
-from sagafsm.transports.rabbitmq.failures import TooLarge, Unconfirmed
+from sagafsm.transports.rabbitmq.failures import QueueFull, TooLarge, Unconfirmed
 from sagafsm.transports.rabbitmq.queues import Delivery, command_queue
 from sagafsm.transports.rabbitmq.reporting import log
 from sagafsm.transports.rabbitmq.suspects import DEATHS, Suspects
 from sagafsm.transports.serving import Served, ServeOptions
 
-ROOM_SECONDS = 30.0
-"""How long a reply waits for room in a full queue before it is set aside."""
 PROGRESS_SECONDS = 5.0
 """How long a report of progress waits for the broker. Then a newer one takes its place."""
+ROOM_SECONDS = 3.0
+"""How long a reply waits for room in a full queue before it is set aside.
+
+Its command keeps other applications' commands back meanwhile. A queue that is read has room sooner.
+"""
 DEADLY_SECONDS = 600.0
 """How long the retries of a deadly command are set aside without running."""
 
@@ -68,6 +71,8 @@ class QueueServer:
         """The latest attempts that were answered after the broker had taken them back."""
         self._deadly_until: dict[str, float] = {}
         """The keys of the calls that were set aside. Their retries would be as deadly."""
+        self._full_queues: set[str] = set()
+        """The reply queues that stayed full for a whole wait, and have taken nothing since."""
 
     @property
     def trouble(self) -> str | None:
@@ -138,10 +143,18 @@ class QueueServer:
             if not message.delivery.reply_to:
                 raise BadData("malformed: it has no reply_to property")
         except BadData as error:
-            await self._broker.dead_letter(self._queue, message.delivery, str(error))
-            message.settle()
+            await self._set_aside_or_put_last(message, str(error))
             return None
         return taken
+
+    async def _set_aside_or_put_last(self, message: Message, reason: str) -> None:
+        """While the dead-letter queue is full, a message waits behind the commands, not ahead."""
+        if await self._set_aside(message.delivery, reason):
+            message.settle()
+            return
+        await asyncio.sleep(REQUEUE_SECONDS)
+        if message.is_held and not await self._broker.move(message, self._queue):
+            message.settle(requeue=True)
 
     def _has_run(self, attempt: _Attempt) -> bool:
         return attempt in self._running or attempt in self._answered
@@ -220,14 +233,20 @@ class QueueServer:
     async def _reply(self, command: Command, outcome: Outcome, queue: str) -> None:
         """Publish an outcome. If it is too large, it goes without its result or its details."""
         try:
-            await self._broker.publish(
-                wire.encode_reply(command, outcome), queue, wait_for_room=ROOM_SECONDS
-            )
+            await self._publish(wire.encode_reply(command, outcome), queue)
         except TooLarge as error:
             if outcome.kind == "succeeded":
                 outcome = wire.lost_result(error)
             else:
                 outcome = msgspec.structs.replace(outcome, details=None)
-            await self._broker.publish(
-                wire.encode_reply(command, outcome), queue, wait_for_room=ROOM_SECONDS
-            )
+            await self._publish(wire.encode_reply(command, outcome), queue)
+
+    async def _publish(self, reply: bytes, queue: str) -> None:
+        """Wait for room only in a queue that somebody may be reading."""
+        patience = 0.0 if queue in self._full_queues else ROOM_SECONDS
+        try:
+            await self._broker.publish(reply, queue, wait_for_room=patience)
+        except QueueFull:
+            self._full_queues.add(queue)
+            raise
+        self._full_queues.discard(queue)
