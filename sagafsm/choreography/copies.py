@@ -82,9 +82,10 @@ def _news_for_a_start(
 def _return_id(transaction: PeerTransaction, loser: Row) -> None:
     """A start that has lost gives its id back to one that it displaced here, which may have won."""
     for row in transaction.rows_by_id_prefix(loser.saga, peer_ids.listed_prefix(loser.id)):
+        if peer_ids.true_id(row.id, row.uid) != loser.id:
+            continue
         head = rows.head_of(row)
-        is_its_id = peer_ids.true_id(row.id, row.uid) == loser.id
-        if is_its_id and head.phase == "new" and not peer_ids.has_lost_its_id(head):
+        if head.phase == "new" and not peer_ids.has_lost_its_id(head):
             give_up_id(transaction, loser)
             transaction.set_id(row.uid, loser.id)
             return

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import itertools
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 20.0
 @dataclass(slots=True, eq=False)
 class _Arrival:
     body: bytes
+    number: int
+    """Arrivals are numbered in their order."""
     stored: "asyncio.Future[None]"
     flaw: str | None = None
     """Why it is to become a dead letter."""
@@ -49,8 +52,10 @@ class Inbox:
     def __init__(self, store: PeerStore, apply: Apply, on_commit: Callable[[], None]) -> None:
         self._store, self._apply, self._on_commit = store, apply, on_commit
         self._waiting: deque[_Arrival] = deque()
-        self._put_off: dict[bytes, asyncio.TimerHandle] = {}
+        self._numbers = itertools.count()
+        self._put_off: dict[bytes, _Arrival] = {}
         """The events that wait for another try, by their bodies."""
+        self._timers: dict[bytes, asyncio.TimerHandle] = {}
         self._troubles, self._retry = Troubles(), StoreRetry()
         self._task: asyncio.Task[None] | None = None
 
@@ -60,11 +65,12 @@ class Inbox:
         return self._retry.trouble
 
     async def receive(self, body: bytes) -> None:
-        """Return once the event is in the store."""
+        """Return once the event is in the store, or a later copy of it waits in its place."""
+        arrival = _Arrival(body, next(self._numbers), asyncio.get_running_loop().create_future())
         if self._put_off and body in self._put_off:
-            return  # Its first copy stays unacknowledged, so the bus cannot lose it.
-        arrival = _Arrival(body, asyncio.get_running_loop().create_future())
-        self._enqueue(arrival)
+            self._keep_later_copy(arrival)
+        else:
+            self._enqueue(arrival)
         await arrival.stored
 
     def _enqueue(self, arrival: _Arrival) -> None:
@@ -130,18 +136,29 @@ class Inbox:
 
     def _try_later(self, arrival: _Arrival, error: Exception) -> None:
         self._troubles.warn("later", f"An event waits until it can be stored: {described(error)}")
-        if arrival.body in self._put_off:
-            self._acknowledge_one(arrival)
+        body, arrival.flaw = arrival.body, None
+        if body in self._put_off:
+            self._keep_later_copy(arrival)
             return
 
         def try_again() -> None:
-            del self._put_off[arrival.body]
-            self._enqueue(arrival)
+            del self._timers[body]
+            self._enqueue(self._put_off.pop(body))
 
-        arrival.flaw = None
         arrival.pause = min(2 * arrival.pause + _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
-        timer = asyncio.get_running_loop().call_later(arrival.pause, try_again)
-        self._put_off[arrival.body] = timer
+        self._put_off[body] = arrival
+        self._timers[body] = asyncio.get_running_loop().call_later(arrival.pause, try_again)
+
+    def _keep_later_copy(self, arrival: _Arrival) -> None:
+        """Of two copies of an event that is put off, leave only the later one unacknowledged.
+
+        Its sender repeats it, and the copies would take the places of other events. The earlier
+        one must be the one to go, because the bus may have taken it back and sent it as the later.
+        """
+        earlier, later = sorted((self._put_off[arrival.body], arrival), key=lambda a: a.number)
+        later.pause = max(earlier.pause, later.pause)
+        self._put_off[arrival.body] = later
+        self._acknowledge_one(earlier)
 
     def _acknowledge(self, group: list[_Arrival]) -> None:
         for arrival in group:
@@ -159,7 +176,7 @@ class Inbox:
             arrival.stored.set_result(None)
 
     async def close(self) -> None:
-        for timer in self._put_off.values():
+        for timer in self._timers.values():
             timer.cancel()
         if self._task:
             self._task.cancel()

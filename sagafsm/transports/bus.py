@@ -45,6 +45,8 @@ class Bus(Protocol):
     async def join(self, mailboxes: Sequence[Mailbox], receive: Receive) -> BusConnection:
         """Connect, and read these mailboxes. A message stays until `receive` has returned.
 
+        If a message is delivered again meanwhile, only the end of the later `receive` removes it.
+
         This returns once the messages that were waiting have been received, so that a peer reads
         the replies that came while it was down before it looks at its timers.
         """

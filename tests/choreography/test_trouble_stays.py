@@ -1,6 +1,7 @@
 """One queue, event or row that is in trouble holds up no other, and loses nothing."""
 
 import asyncio
+import contextlib
 import json
 from collections import Counter
 
@@ -9,8 +10,11 @@ import pytest
 
 from sagafsm import Client, MemoryBus, Observer, Peer, SagaError
 from sagafsm.choreography import events as wire
-from sagafsm.choreography import outbox
+from sagafsm.choreography import outbox, roles
+from sagafsm.choreography.inbox import Inbox
 from sagafsm.storage.keyring import new_key
+from sagafsm.stores import open_store
+from sagafsm.stores.failures import StoreBusy
 from sagafsm.transports.bus import Oversized
 from tests.choreography.peers import (
     SECRET,
@@ -186,6 +190,59 @@ async def test_a_handover_whose_id_is_locked_waits_alone(tmp_path, postgres_url,
         assert (await p.wait("locked", timeout=10)).status == "completed"
         assert not await q.dead_letters()
     assert Counter(seen.names) == {"a": 4, "b": 4, "c": 4}
+
+
+@pytest.mark.parametrize("together", [False, True])
+async def test_the_last_copy_of_an_event_that_waits_is_acknowledged_only_once_stored(
+    tmp_path, caplog, together
+):
+    """After a lost connection, the last copy is the only one that the bus still has."""
+    bus, stored, is_locked = Gated(lambda peer, body: True), [], True
+    async with running(Relay, Recorder(), bus, tmp_path, "p") as (p,):
+        await p.start(Relay, Data())
+        await soon(lambda: bus.held)
+    body = bus.held[0][1]
+
+    def apply(transaction, effects, event):
+        if is_locked:
+            raise StoreBusy("locked")
+        stored.append(event)
+
+    with contextlib.closing(open_store(tmp_path / "q.db")) as store:
+        inbox = Inbox(roles.dedicate(store, "an observer"), apply, lambda: None)
+        copies = [asyncio.create_task(inbox.receive(body))]
+        if not together:
+            await soon(lambda: "An event waits" in caplog.text)
+        copies += [asyncio.create_task(inbox.receive(body)) for _ in range(2)]
+        await soon(lambda: sum(each.done() for each in copies) >= 2)
+        assert [each.done() for each in copies] == [True, True, False]
+        is_locked = False
+        await asyncio.wait_for(copies[-1], 10)
+        await inbox.close()
+    assert len(stored) == 1
+
+
+@pytest.mark.parametrize(
+    ("head", "reason"),
+    [
+        ("substr(head, 1, 20)", "Instance 'bad' is damaged"),
+        ("'[]'", "Instance 'bad' is damaged"),
+        ("CAST(x'ff00' AS TEXT)", "a text is not valid UTF-8"),
+    ],
+)
+async def test_news_for_a_damaged_copy_is_explained_and_holds_up_no_other(tmp_path, head, reason):
+    bus = Gated(lambda peer, body: peer == "q")
+    async with running(Relay, Recorder(), bus, tmp_path) as (p, _, r):
+        for id in ("0", "bad", "1"):
+            await p.start(Relay, Data(), id=id)
+        await soon(lambda: any(b'"bad"' in body for _, body in bus.held))
+        sql(tmp_path / "p.db", f"UPDATE sagafsm_instances SET head = {head} WHERE id = 'bad'")
+        bus.open()
+        await complete(p, 2)
+        await until(p.dead_letters)
+        for letter in await p.dead_letters():
+            assert reason in letter.reason
+        assert (await r.wait("bad", timeout=10)).status == "completed"
 
 
 async def test_a_damaged_journal_spoils_only_its_own_handover(tmp_path, caplog):
