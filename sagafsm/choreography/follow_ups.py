@@ -97,20 +97,19 @@ class FollowUps:
             pile.reason == "refused" and not pile.is_for_a_peer
         )
         count = fewest = 1 if may_be_seen else _OFFERED_UNSEEN
-        pause = _FIRST_PAUSE_SECONDS
         if pile.reason != "unconfirmed":
-            await asyncio.sleep(pause)
+            await asyncio.sleep(_FIRST_PAUSE_SECONDS)
+        next_pause = _longer(_FIRST_PAUSE_SECONDS)
         while True:
             offered, left = await self._offer(key, count)
             if not offered:
                 return
             if left < offered:
-                pause = 0.0
-            if left:
                 # A queue that takes some events is being read, and soon has room for more.
-                pause = _longer(pause) if pause else _FIRST_PAUSE_SECONDS / 10
-                count = fewest
-                await asyncio.sleep(pause)
+                next_pause = _FIRST_PAUSE_SECONDS / 10
+            if left:
+                await asyncio.sleep(next_pause)
+                count, next_pause = fewest, _longer(next_pause)
             else:
                 count = min(2 * count, _MOST_OFFERED)
 

@@ -14,6 +14,7 @@ class Gate:
     def __init__(self) -> None:
         self.running: set[asyncio.Future[None]] = set()
         self._holds: set[asyncio.Future[None]] = set()
+        """One for each lost command that is being replaced by a copy; see `held`."""
         self._is_open, self._turn = asyncio.Event(), asyncio.Lock()
         self._is_open.set()
 

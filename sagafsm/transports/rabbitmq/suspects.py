@@ -4,6 +4,18 @@ The broker says only that a command was delivered before, so the count of its lo
 travels in a header of a copy. After one loss, the copy joins its queue again and runs as usual.
 After two it is a suspect: it waits in `<queue>.solo`, and is taken from there only to run alone.
 So a command that comes back to that queue has been lost with nothing else to blame.
+
+A *loss* is a redelivery from the participant's queue, and a *death* is one from `.solo`.
+
+    Taken from  Redelivered  Its counts         What becomes of it
+    ----------  -----------  -----------------  --------------------------------------------------
+    its queue   no           any                It runs beside the others.
+    its queue   yes          first loss         A copy goes to the end of its queue.
+    its queue   yes          a later loss       A copy goes to `.solo`, unless `most` have.
+    `.solo`     no           any                It runs alone. If it or the commands before it are
+                                                too slow for that, a copy goes back to its queue.
+    `.solo`     yes          under `DEATHS`     A copy goes to the end of `.solo`.
+    `.solo`     yes          `DEATHS` reached   It is set aside, and answered with doubt.
 """
 
 import asyncio
@@ -48,9 +60,12 @@ class Suspects:
         self._connection: Connection | None = None
         self._has_queue = True
         self._patience = ALONE_SECONDS
-        """How long the next turn waits for running commands to end."""
+        """How long the next turn waits for running commands to end. It grows with the losses."""
         self._survived: set[bytes] = set()
-        """The suspects that this process took and then lost with its channel, not with its life."""
+        """The suspects that this process took and has not settled.
+
+        If one comes again, only its channel was lost, so that redelivery is no death.
+        """
         self._task: asyncio.Task[None] | None = None
 
     def start(self) -> None:
@@ -137,26 +152,31 @@ class Suspects:
 
     async def _try(self, message: Message, channel: Channel, is_alone: bool) -> bool:
         """Deal with one suspect. Returns whether the next would be alone."""
-        body, losses = message.delivery.body, message.count(_LOSSES)
+        body = message.delivery.body
         has_died = message.delivery.redelivered and body not in self._survived
         self._survived.add(body)
-        if has_died and message.count(_DEATHS) + 1 >= DEATHS:
-            await self._run_for_a_while(self._set_aside, message, _SET_ASIDE_SECONDS)
-        elif message.delivery.redelivered and await self._move(
-            message, self._solo, losses, has_died
-        ):
-            pass  # The other suspects go first.
-        elif is_alone:
-            log.warning(
-                "A command in %s was lost %d times. It runs alone.", self._queue.name, losses
-            )
-            is_alone = await self._run_for_a_while(self._run, message, _seconds_alone(losses))
+        is_dealt_with = message.delivery.redelivered and await self._count_death(message, has_died)
+        if is_alone and not is_dealt_with:
+            is_alone = await self._run_alone(message)
         # A slow command must not stop the others. Beside them, a death would prove nothing.
         if message.is_held and not await self.put_back(message):
             raise Interrupted("the participant's queue takes no copy")
         await channel.catch_up()
         self._survived.discard(body)
         return is_alone
+
+    async def _count_death(self, message: Message, has_died: bool) -> bool:
+        """Set a redelivered suspect aside, or put it last. False if it could not be moved."""
+        if has_died and message.count(_DEATHS) + 1 >= DEATHS:
+            await self._run_for_a_while(self._set_aside, message, _SET_ASIDE_SECONDS)
+            return True
+        return await self._move(message, self._solo, message.count(_LOSSES), has_died)
+
+    async def _run_alone(self, message: Message) -> bool:
+        """Returns whether it has ended in time."""
+        losses = message.count(_LOSSES)
+        log.warning("A command in %s was lost %d times. It runs alone.", self._queue.name, losses)
+        return await self._run_for_a_while(self._run, message, _seconds_alone(losses))
 
     async def _run_for_a_while(self, take: Take, message: Message, seconds: float) -> bool:
         """Returns whether it has ended in time. If not, it goes on."""
