@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sagafsm.participant.authorization import Authorize, Authorizer
-from sagafsm.participant.service import CONCURRENCY, Service
+from sagafsm.participant.service import Service
 from sagafsm.transports.http.app import CommandApp
 
 
@@ -22,7 +22,7 @@ class HTTPParticipant(CommandApp):
         authorize: Authorize | None = None,
         sagas: Iterable[object] = (),
         commands: Iterable[str] = (),
-        concurrency: int = CONCURRENCY,
+        concurrency: int | None = None,
     ) -> None:
         authorizer = Authorizer("HTTPParticipant", authorize)
         self.service = Service(name, handlers, sagas, commands, concurrency)

@@ -8,7 +8,7 @@ from typing import Self
 from sagafsm.definition import Duration, seconds
 from sagafsm.dsl.options import is_duration
 from sagafsm.errors import SagaError
-from sagafsm.participant.service import CONCURRENCY, Service
+from sagafsm.participant.service import Service
 from sagafsm.transports.rabbitmq.serving import QueueServer
 
 
@@ -26,7 +26,7 @@ class RabbitMQParticipant:
         *,
         sagas: Iterable[object] = (),
         commands: Iterable[str] = (),
-        concurrency: int = CONCURRENCY,
+        concurrency: int | None = None,
         drain: Duration = 5.0,
         tls: ssl.SSLContext | None = None,
     ) -> None:

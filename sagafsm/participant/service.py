@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import msgspec
 
 from sagafsm import telemetry
-from sagafsm.definition.throttle import unthrottled
+from sagafsm.definition.throttle import Throttle, unthrottled
 from sagafsm.dsl.options import is_count
 from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import DefinitionError, SagaError
@@ -28,7 +28,10 @@ _LONGEST_PAUSE_SECONDS = 30.0
 
 
 class Service:
-    """Serves the `commands` if they are given, or else those that the `sagas` send to `name`."""
+    """Serves the `commands` if they are given, or else those that the `sagas` send to `name`.
+
+    Without `concurrency`, it takes that of a `Throttle` around the handlers, or else the default.
+    """
 
     def __init__(
         self,
@@ -36,11 +39,14 @@ class Service:
         handlers: object,
         sagas: Iterable[object] = (),
         commands: Iterable[str] = (),
-        concurrency: int = CONCURRENCY,
+        concurrency: int | None = None,
     ) -> None:
+        if concurrency is None:
+            throttled = handlers.concurrency if isinstance(handlers, Throttle) else None
+            concurrency = throttled or CONCURRENCY
         if not is_count(concurrency):
             raise SagaError("concurrency= must be a whole number above 0.")
-        handlers = unthrottled(handlers)  # A throttle is for the runners that call it.
+        handlers = unthrottled(handlers)  # A rate is kept by the runners that call it.
         listed = [commands] if isinstance(commands, str) else list(commands)
         self.name, self.concurrency = name, concurrency
         self.commands = sorted(set(listed) or _sent_to(name, handlers, sagas))

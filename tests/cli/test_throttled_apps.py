@@ -4,6 +4,8 @@ import pytest
 
 from sagafsm import BlockingRunner, DefinitionError, Peer, Throttle, check
 from sagafsm.choreography.bus import MemoryBus
+from sagafsm.participant.asgi import HTTPParticipant
+from sagafsm.participant.rabbitmq import RabbitMQParticipant
 from sagafsm.testing import explore, simulate
 from tests.support.helpers import ROOT, background, cli, read_until
 from tests.support.sagas import Data, Recorder, abc
@@ -59,3 +61,39 @@ def test_the_commands_see_through_it(tmp_path, monkeypatch):
         read_until(process, "Ready")
         with BlockingRunner([SAGA], throttled(url), ":memory:") as runner:
             assert runner.run(SAGA, Data()).status == "completed"
+
+
+@pytest.mark.parametrize(
+    ("limits", "given", "expected"),
+    [({"concurrency": 20}, None, 20), ({"concurrency": 20}, 30, 30), ({"rate": 5}, None, 64)],
+)
+def test_a_served_participant_takes_its_concurrency_unless_given_one(limits, given, expected):
+    handlers, options = Throttle(Recorder(), **limits), {"sagas": [SAGA], "concurrency": given}
+    over_http = HTTPParticipant("p", handlers, authorize=lambda request: None, **options)
+    over_amqp = RabbitMQParticipant("p", handlers, "amqp://127.0.0.1:1/", **options)
+    assert over_http.service.concurrency == over_amqp.service.concurrency == expected
+
+
+HANGING_APP = """
+import asyncio
+from sagafsm import Throttle
+
+async def hang(data):
+    print("called", flush=True)
+    await asyncio.Event().wait()
+
+def participants():
+    return {"p": Throttle({"a": hang}, concurrency=1)}
+"""
+
+
+def test_the_participant_command_keeps_to_its_concurrency(tmp_path):
+    (tmp_path / "app.py").write_text(HANGING_APP)
+    url = f"http://127.0.0.1:{free_port()}"
+    options = "--transport", url, "--no-auth", "--command", "a", "--drain", "0"
+    with background("participant", "app.py", "p", *options, cwd=tmp_path) as process:
+        read_until(process, "Ready")
+        saga = abc(timeout=0.3)
+        with BlockingRunner([saga], {"p": url}, ":memory:", drain=0) as runner:
+            runner.start(saga, Data())
+            assert "concurrency of 1." in read_until(process, "got no place in time")
