@@ -85,6 +85,8 @@ class _JsonFormatter(logging.Formatter):
         if record.name == "asyncio":  # What follows are the values of tasks and of arguments.
             message = message.partition("\n")[0].partition("(")[0]
         more = {name: getattr(record, name) for name in _FACTS if hasattr(record, name)}
+        if record.name.startswith("sagafsm.") and hasattr(record, "exception"):
+            more["exception"] = record.exception  # The name of its type.
         if record.exc_info and (error := record.exc_info[1]):
             more["exception"] = type(error).__name__
             more["frames"] = "".join(format_tb(error.__traceback__)).rstrip()

@@ -8,13 +8,13 @@ from typing import Any
 import click
 
 from sagafsm.cli import serving, targets
-from sagafsm.definition.throttle import unthrottled
 from sagafsm.errors import SagaError
 from sagafsm.messages import Command, Outcome
 from sagafsm.participant.service import CONCURRENCY, Service
 from sagafsm.runtime import resources
 from sagafsm.runtime.health import Health
 from sagafsm.runtime.lifetime import Lifetime
+from sagafsm.runtime.stopping import log_end_of_drain
 from sagafsm.telemetry import Meters
 from sagafsm.transports.bus import trouble_of
 from sagafsm.transports.schemes import server_for_url
@@ -43,9 +43,7 @@ _FILE = click.Path(exists=True, dir_okay=False)
 @click.option(
     "--concurrency",
     type=click.IntRange(1),
-    default=CONCURRENCY,
-    show_default=True,
-    help="The most handlers that run at once.",
+    help=f"The most handlers that run at once. Default: that of NAME's Throttle, or {CONCURRENCY}.",
 )
 @serving.drain_option
 @click.option("--certfile", type=_FILE, help="For https://: the certificate chain, as PEM.")
@@ -56,7 +54,7 @@ def participant_command(
     name: str,
     url: str,
     commands: tuple[str, ...],
-    concurrency: int,
+    concurrency: int | None,
     drain: float,
     certfile: str | None,
     keyfile: str | None,
@@ -77,13 +75,16 @@ def participant_command(
     is_ready, has_ended = asyncio.Event(), asyncio.Event()
 
     async def open_parts(stack: contextlib.AsyncExitStack) -> None:
-        # A throttle is kept by the runners that send the commands.
-        handlers = unthrottled((await resources.enter_participants(stack, source))[name])
+        handlers = (await resources.enter_participants(stack, source))[name]
         service = _WatchedService(name, handlers, loaded.sagas, names, concurrency)
 
         def say_ready() -> None:
             is_ready.set()
             process.say_ready(f"to serve {name}: {', '.join(service.commands)}")
+
+        def say_drained() -> None:
+            if is_ready.is_set():
+                log_end_of_drain(service.cut_off)
 
         options = ServeOptions(
             ready=say_ready,
@@ -95,6 +96,7 @@ def participant_command(
         )
         server = asyncio.create_task(serve(service, url, options))
         server.add_done_callback(lambda _: has_ended.set())
+        stack.callback(say_drained)
         stack.push_async_callback(service.cancel_running)
         stack.push_async_callback(_stop, server)
 
@@ -126,6 +128,8 @@ class _WatchedService(Service):
         super().__init__(*arguments)
         self._meters = Meters()
         self._running: set[asyncio.Task[Any]] = set()
+        self.cut_off = 0
+        """How many commands were cancelled, which is what the end of the drain does to them."""
 
     async def run(self, command: Command, *, redelivered: bool = False) -> Outcome:
         began, task = time.monotonic(), asyncio.current_task()
@@ -133,6 +137,9 @@ class _WatchedService(Service):
         self._running.add(task)
         try:
             outcome = await super().run(command, redelivered=redelivered)
+        except asyncio.CancelledError:
+            self.cut_off += 1
+            raise
         finally:
             self._running.discard(task)
         if not self.refusal(command):  # Its name could be any text that a caller made up.

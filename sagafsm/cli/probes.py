@@ -22,11 +22,11 @@ _TEXT = "text/plain; charset=utf-8"
 
 
 def address(text: str) -> Address:
-    """An option's type: a host and a port. An IPv6 host goes in brackets."""
-    match = re.fullmatch(r"(?:\[([^\]]+)\]|([^:/\[\]\s]+)):([0-9]{1,5})", text)
+    """An option's type: a host and a port. An IPv6 host goes in brackets, and none is 0.0.0.0."""
+    match = re.fullmatch(r"(?:\[([^\]]+)\]|([^:/\[\]\s]*)):([0-9]{1,5})", text)
     if not match or int(match[3]) > 65535:
         raise click.BadParameter("give a host and a port, such as 0.0.0.0:9464 or [::1]:9464.")
-    return match[1] or match[2], int(match[3])
+    return match[1] or match[2] or "0.0.0.0", int(match[3])
 
 
 def listen(at: Address, health: Callable[[], Health]) -> str:

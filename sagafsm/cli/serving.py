@@ -1,9 +1,12 @@
 """What the commands that serve share: variables, the log, probes, and stopping on a signal."""
 
 import asyncio
+import contextlib
 import logging
 import os
-from collections.abc import Callable, Coroutine
+import threading
+import time
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, TypeVar
 
 import click
@@ -19,6 +22,9 @@ from sagafsm.runtime.stopping import StopRequests
 
 T = TypeVar("T")
 log = logging.getLogger("sagafsm.cli")
+
+SLOW_START_SECONDS = 30.0
+"""The time between warnings that a command has not started yet."""
 
 concurrency_option = click.option(
     "--concurrency",
@@ -52,6 +58,28 @@ class Process:
         self._log = own_log
         self.health: Callable[[], Health] = lambda: Health(True, False, ("It is starting.",))
         self.probes_url: str | None = None
+        self._start_is_over = threading.Event()
+
+    @contextlib.contextmanager
+    def watching_the_start(self) -> Iterator[None]:
+        """Warn until it is ready. A thread does that, because the app may block the event loop."""
+        threading.Thread(
+            target=self._warn_while_starting, name="sagafsm-start", daemon=True
+        ).start()
+        try:
+            yield
+        finally:
+            self._start_is_over.set()
+
+    def _warn_while_starting(self) -> None:
+        began = time.monotonic()
+        while not self._start_is_over.wait(SLOW_START_SECONDS):
+            log.warning(
+                "It is not ready after %.0f s. %s See whether the app's import, its "
+                "participants(), the store or a broker waits for something.",
+                time.monotonic() - began,
+                " ".join(self.health().reasons),
+            )
 
     def app_is_loaded(self) -> None:
         self._log.set_up()
@@ -59,6 +87,7 @@ class Process:
             log.info("Probes and metrics are at %s.", self.probes_url)
 
     def say_ready(self, what: str) -> None:
+        self._start_is_over.set()
         self._log.set_up()  # The app's resources may have added handlers.
         log.info("Ready %s.", what)
 
@@ -123,7 +152,8 @@ class ServingCommand(click.Command):
             # The probes answer before the app is imported, which can take a while.
             if at := ctx.params.pop("listen"):
                 process.probes_url = probes.listen(at, lambda: process.health())
-            return super().invoke(ctx)
+            with process.watching_the_start():
+                return super().invoke(ctx)
         except SagaError as error:
             if not own_log.is_json:
                 raise
@@ -137,7 +167,7 @@ class ServingCommand(click.Command):
 
 def until_stopped(work: Coroutine[Any, Any, T]) -> T | None:
     """Run `work`. A first signal cancels it, so that it drains; a second cuts that short."""
-    stops = StopRequests()
+    stops = StopRequests(when_blocked=_exit_at_once)
     with asyncio.Runner() as runner, stops.from_signals():
         loop = runner.get_loop()
         task = loop.create_task(_stoppable(work, stops))
@@ -149,6 +179,14 @@ def until_stopped(work: Coroutine[Any, Any, T]) -> T | None:
                 if task.done() and task.exception() is error:
                     raise
                 log.error("A task called sys.exit, which ends it alone.\n%s", frames_of(error))
+
+
+def _exit_at_once() -> None:
+    """Nothing can drain on a blocked event loop. To end without that is as safe as a crash."""
+    try:
+        log.critical("It stops without a drain, because sync code blocks its event loop.")
+    finally:
+        os._exit(1)
 
 
 async def _stoppable(work: Coroutine[Any, Any, T], stops: StopRequests) -> T | None:

@@ -187,7 +187,9 @@ class Handlers:
         if isinstance(error, Unavailable):
             return Outcome.unavailability(error)
         where = f"{command.saga} {command.saga_id!r}: {self.name}.{command.name}"
-        log.warning("%s raised %s\n%s", where, type(error).__name__, frames_of(error))
+        kind = type(error).__name__
+        facts = {"saga": command.saga, "saga_id": command.saga_id, "exception": kind}
+        log.warning("%s raised %s\n%s", where, kind, frames_of(error), extra=facts)
         return Outcome.failure("doubt", "error", error_text(error))
 
 

@@ -31,6 +31,7 @@ from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.resting import RestingInstances
 from sagafsm.runtime.schedule import Schedule
+from sagafsm.runtime.stopping import log_end_of_drain
 from sagafsm.storage import rows
 from sagafsm.stores.protocol import Change, Effects, Line, Posted, Standing
 
@@ -348,6 +349,7 @@ class ActiveInstances:
             self._interrupt(dispatched_too=False)
             await self.dispatcher.drain(seconds)
         finally:
+            log_end_of_drain(cut_off=sum(not each.is_over for each in self._attempts()))
             self._interrupt(dispatched_too=True)
             await self.dispatcher.close()
 

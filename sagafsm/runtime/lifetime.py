@@ -28,9 +28,9 @@ class Lifetime:
         self._what = what
         self._task: asyncio.Task[BaseException | None] | None = None
         """It gives its error as a result, because a `SystemExit` would stop the event loop."""
-        self._pulse: float | None = None
-        """When the event loop was last seen to turn, or None until all parts are open."""
-        self.is_draining = False
+        self._pulse = time.monotonic()
+        """When the event loop was last seen to turn."""
+        self._is_open = self.is_draining = False
 
     @property
     def was_asked_to_end(self) -> bool:
@@ -40,11 +40,13 @@ class Lifetime:
         """Return once all parts are open. If one fails, the others are closed first."""
         if self._task and not self._task.done():
             raise SagaError(f"This {self._what} is running already.")
-        self._pulse, self.is_draining = None, False
+        self._is_open = self.is_draining = False
         loop = asyncio.get_running_loop()
         opened: asyncio.Future[Any] = loop.create_future()
         self._ending: asyncio.Future[None] = loop.create_future()
+        self._beat()
         self._task = task = loop.create_task(self._live(open_parts, opened))
+        task.add_done_callback(lambda _: self._next_beat.cancel())
         try:
             await asyncio.wait([opened, task], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
@@ -53,6 +55,11 @@ class Lifetime:
             raise
         if not opened.done():
             await self.end()
+
+    def _beat(self) -> None:
+        """It beats during the start and the drain too, because the app's code can block in both."""
+        self._pulse = time.monotonic()
+        self._next_beat = asyncio.get_running_loop().call_later(_PULSE_SECONDS, self._beat)
 
     async def end(self) -> None:
         """Close the parts. Cancelling this cuts short only the closing that is under way."""
@@ -74,10 +81,8 @@ class Lifetime:
         async def stay_open() -> None:
             await open_parts(stack)
             opened.set_result(None)
-            self._pulse = time.monotonic()
-            while not self._ending.done():
-                await asyncio.wait([self._ending], timeout=_PULSE_SECONDS)
-                self._pulse = time.monotonic()
+            self._is_open = True
+            await asyncio.wait([self._ending])
 
         error = await _error_of(stay_open())
         self.is_draining = True
@@ -88,17 +93,17 @@ class Lifetime:
 
     def health(self, troubles: Iterable[str | None] = ()) -> Health:
         """Any thread may ask. `troubles` are those of the parts, and count once all are open."""
-        what, pulse = f"The {self._what}", self._pulse
+        what = f"The {self._what}"
         if self._task is None:
             return Health(True, False, (f"{what} has not started.",))
         if self._task.done():
             return Health(False, False, (f"{what} has stopped.",))
+        if (silence := time.monotonic() - self._pulse) > BLOCKED_SECONDS:
+            return Health(False, False, (f"The event loop has been blocked for {silence:.0f} s.",))
         if self.is_draining:
             return Health(True, False, (f"{what} is draining.",))
-        if pulse is None:
+        if not self._is_open:
             return Health(True, False, (f"{what} is starting.",))
-        if (silence := time.monotonic() - pulse) > BLOCKED_SECONDS:
-            return Health(False, False, (f"The event loop has been blocked for {silence:.0f} s.",))
         reasons = tuple(dict.fromkeys(filter(None, troubles)))
         return Health(True, not reasons, reasons)
 

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import signal
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, TypeVar
 
@@ -13,17 +14,32 @@ from sagafsm.errors import SagaError
 T = TypeVar("T")
 log = logging.getLogger("sagafsm.runner")
 
+UNHEEDED_SECONDS = 3.0
+"""An event loop that has not taken a request up in this time is blocked."""
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
-class StopRequests:
-    """Carries requests to stop from the main thread to a task, which may run on another thread."""
+def log_end_of_drain(cut_off: int) -> None:
+    log.info("The drain has ended. Calls that were cut off: %d.", cut_off)
 
-    def __init__(self) -> None:
+
+class StopRequests:
+    """Carries requests to stop from the main thread to a task, which may run on another thread.
+
+    `when_blocked` is called at a request that comes while the event loop ignores an earlier one.
+    """
+
+    def __init__(self, when_blocked: Callable[[], object] = lambda: None) -> None:
+        self._when_blocked = when_blocked
+        self._unheeded_since: float | None = None
         self._came_early = False
         self._wake: Callable[[], object] | None = None
 
     def ask(self) -> None:
+        if (since := self._unheeded_since) is None:
+            self._unheeded_since = time.monotonic()
+        elif time.monotonic() - since >= UNHEEDED_SECONDS:
+            self._when_blocked()
         if wake := self._wake:
             with contextlib.suppress(RuntimeError):  # The event loop has closed.
                 wake()
@@ -51,6 +67,7 @@ class StopRequests:
 
         def heed() -> None:
             nonlocal heeded
+            self._unheeded_since = None
             if not task.cancel():
                 return
             heeded += 1

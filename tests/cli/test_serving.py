@@ -4,7 +4,9 @@ import json
 import os
 import signal
 import socket
+import threading
 import uuid
+from unittest import mock
 from urllib.parse import urlsplit
 
 import click
@@ -12,7 +14,9 @@ import pytest
 from click.testing import CliRunner
 
 from sagafsm import BlockingRunner, Client
+from sagafsm.cli import serving
 from sagafsm.cli.main import main
+from sagafsm.cli.probes import address as parsed_address
 from tests.support.helpers import ROOT, background, cli, eventually, read_until
 from tests.support.probing import Probes
 from tests.support.proxy import Proxy
@@ -116,6 +120,36 @@ def test_a_worker_is_live_throughout_and_ready_between_its_start_and_its_drain(
     assert notes() == ["opened", "at start-gate", "at call-gate", "pool", "closed"]
 
 
+IMPATIENT = """
+from sagafsm.runtime import stopping
+stopping.UNHEEDED_SECONDS = 0
+"""
+
+
+def test_a_second_signal_ends_a_start_that_blocks(app, notes, tmp_path):
+    app(IMPATIENT)
+    os.mkfifo(tmp_path / "start-gate")
+    with worker(tmp_path) as process:
+        eventually(lambda: "at start-gate" in notes())
+
+        def signal_has_ended_it():
+            process.send_signal(signal.SIGTERM)  # Two that come together count as one.
+            return process.poll() is not None
+
+        eventually(signal_has_ended_it, 20)
+        assert process.returncode == 1
+        assert "sync code blocks its event loop" in process.stdout.read()
+
+
+def test_a_slow_start_is_logged_until_it_is_ready(monkeypatch, caplog):
+    monkeypatch.setattr(serving, "SLOW_START_SECONDS", 0.01)
+    process = serving.Process(mock.Mock())
+    with process.watching_the_start():
+        eventually(lambda: caplog.text.count("It is not ready after") >= 2)
+        process.say_ready("to test")
+        eventually(lambda: "sagafsm-start" not in {each.name for each in threading.enumerate()})
+
+
 def test_metrics_have_outcomes_stuck_sagas_pauses_and_the_backlog_but_no_ids(app, tmp_path):
     probes = Probes()
     with worker(tmp_path, SAGAFSM_LISTEN=probes.address), Client(tmp_path / "sagas.db") as client:
@@ -211,7 +245,9 @@ def test_a_handler_that_outlasts_a_participants_drain_ends_before_the_resources(
         with BlockingRunner([SAGA], {"p": url}, ":memory:", drain=0) as runner:
             runner.start(SAGA, Data())
             eventually(lambda: "called" in notes())
-            assert "Traceback" not in stop(process)
+            output = stop(process)
+    assert "Traceback" not in output
+    assert "The drain has ended. Calls that were cut off: 1." in output
     assert notes() == ["opened", "called", "cancelled", "closed"]
 
 
@@ -286,6 +322,10 @@ def test_a_wrong_address_is_explained(address):
     assert "give a host and a port" in done.output
 
 
+def test_an_address_without_a_host_is_every_ipv4_address():
+    assert parsed_address(":9464") == ("0.0.0.0", 9464)
+
+
 def json_lines(text):
     lines = [json.loads(line) for line in text.splitlines()]
     assert all({"time", "level", "logger", "message"} <= line.keys() for line in lines)
@@ -347,6 +387,17 @@ def test_every_line_is_json_and_has_no_payload(app, tmp_path):
     assert "in fail" in by_message["caught"]["frames"]
     assert "py.warnings" in {line["logger"] for line in lines}
     assert [line["saga_id"] for line in lines if line.get("saga_event") == "completed"] == ["x"]
+
+
+def test_a_handlers_error_has_its_saga_and_its_type_as_fields(app, tmp_path):
+    app("\ndef a(self, data: Data):\n    raise KeyError(data.receipt)\nP.a = a\n")
+    with Client(tmp_path / "sagas.db") as client:
+        client.start(SAGA, Data(receipt=SECRET), id="x")
+    with worker(tmp_path, "--log-format", "json") as process:
+        output = read_until(process, "p.a raised KeyError")
+    fields = {"saga": "abc", "saga_id": "x", "exception": "KeyError"}
+    assert json_lines(output)[-1].items() >= fields.items()
+    assert SECRET not in output
 
 
 NO_DATABASE = """

@@ -124,6 +124,22 @@ async def test_an_event_loop_that_stays_blocked_is_not_live(monkeypatch):
         await until(lambda: runner.health() == READY)
 
 
+async def test_a_start_or_an_end_that_blocks_the_event_loop_is_not_live(monkeypatch):
+    monkeypatch.setattr(lifetime, "BLOCKED_SECONDS", 0.2)
+    monkeypatch.setattr(lifetime, "_PULSE_SECONDS", 0.01)
+
+    @contextlib.asynccontextmanager
+    async def participants():
+        eventually(lambda: not runner.health().live, 5)
+        await until(lambda: runner.health() == Health(True, False, ("The runner is starting.",)))
+        yield {"p": Recorder()}
+        eventually(lambda: not runner.health().live, 5)
+        await until(lambda: runner.health() == Health(True, False, ("The runner is draining.",)))
+
+    async with (runner := Runner([SAGA], participants, ":memory:")):
+        await until(lambda: runner.health() == READY)
+
+
 @pytest.fixture
 def own_handlers():
     def own(*_):
@@ -136,7 +152,10 @@ def own_handlers():
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("is_cut_short", [False, True])
-async def test_a_signal_drains_and_a_second_cuts_that_short(own_handlers, stop, is_cut_short):
+async def test_a_signal_drains_and_a_second_cuts_that_short(
+    own_handlers, caplog, stop, is_cut_short
+):
+    caplog.set_level("INFO", "sagafsm.runner")
     held = Held()
     participant = Recorder(a=held)
     async with Runner([SAGA], {"p": participant}, ":memory:", drain=600) as runner:
@@ -151,6 +170,7 @@ async def test_a_signal_drains_and_a_second_cuts_that_short(own_handlers, stop, 
         if not is_cut_short:
             await until(lambda: runner.client.get("x").state == "after_a")
     assert participant.names == ["a"]
+    assert f"The drain has ended. Calls that were cut off: {int(is_cut_short)}." in caplog.text
 
 
 async def test_a_cancel_still_ends_serve_and_puts_the_handlers_back(own_handlers):
