@@ -154,6 +154,7 @@ class Attempt:
     """One attempt, from the decision to send it until nobody waits for its outcome."""
 
     __slots__ = (
+        "alive_at",
         "bytes",
         "call",
         "command",
@@ -182,6 +183,8 @@ class Attempt:
         self.dispatched_at: float | None = None
         """On the event loop's clock."""
         self.is_committed = False
+        self.alive_at: float | None = None
+        """The time of the report of progress that has last restarted its timeout."""
         self.is_over = False
         """Nobody waits for it any more, though its task may still run."""
         self.task: asyncio.Task[None] | None = None

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from sagafsm.core import progress
+from sagafsm.core import keys, progress
 from sagafsm.errors import StoreError
 from sagafsm.messages import Command, Progress
 from sagafsm.runtime.active import ActiveInstances
@@ -59,7 +59,16 @@ class LongCalls:
 
     def add(self, report: Progress) -> None:
         self._unsaved[report.key, report.attempt] = replace(report, at=self._now())
+        if attempt := self.attempt_of(report.key, report.attempt):
+            attempt.alive_at = None  # The report is a new one, even if its time is the same.
         self._schedule.wake()
+
+    def attempt_of(self, key: str, number: int) -> Attempt | None:
+        """The attempt with this number of the call with this key, if this runner waits for it."""
+        parts = keys.split_key(key)
+        instance = self._active.by_uid.get(parts.uid) if parts else None
+        attempt = instance.attempts.get(parts.number) if parts and instance else None
+        return attempt if attempt and attempt.command.attempt == number else None
 
     def _look_before_timeout(self, attempt: Attempt) -> None:
         self._expiring.append(attempt)
@@ -73,16 +82,19 @@ class LongCalls:
         for attempt in expiring:
             if attempt.is_over:
                 continue
-            if (seconds := self._seconds_left(attempt.command, reports)) > 0:
+            alive_at = self._alive_at(attempt.command, reports)
+            seconds = alive_at + attempt.command.timeout - self._now()
+            # A report counts once. A virtual clock stands still, and would keep it fresh for ever.
+            if seconds > 0 and alive_at != attempt.alive_at:
+                attempt.alive_at = alive_at
                 self._active.dispatcher.extend(attempt, seconds)
             else:
                 self._active.dispatcher.time_out(attempt)
 
-    def _seconds_left(self, command: Command, reports: ByKey) -> float:
-        if (command.key, command.attempt) in self._unsaved:
-            return command.timeout
-        alive_at = progress.alive_at(reports.get(command.key, ()), command.attempt)
-        return alive_at + command.timeout - self._now()
+    def _alive_at(self, command: Command, reports: ByKey) -> float:
+        if unsaved := self._unsaved.get((command.key, command.attempt)):
+            return unsaved.at
+        return progress.alive_at(reports.get(command.key, ()), command.attempt)
 
     async def seconds_left(self, command: Command) -> float:
         """For a transport: how long the attempt has since its latest report. It tries only once."""
@@ -90,7 +102,9 @@ class LongCalls:
             reports = await in_thread(self._stored, [uid_of(command.key)], [command.key])
         except StoreError:
             return 0.0
-        return max(self._seconds_left(command, reports), 0.0)
+        if self.attempt_of(command.key, command.attempt) is None:
+            return 0.0
+        return max(self._alive_at(command, reports) + command.timeout - self._now(), 0.0)
 
     async def add_last_progress(self, savings: list[Saving]) -> None:
         """Complete the commands of the retries that are about to be committed and sent."""
@@ -116,9 +130,9 @@ class LongCalls:
             found.setdefault(uid_of(key), {})[key] = reports
         return found
 
-    def discard(self, keys: list[str]) -> None:
+    def discard(self, needless: list[str]) -> None:
         """Delete these calls' reports along with the next commit."""
-        self._needless += keys
+        self._needless += needless
 
     async def _save(self) -> None:
         reports, needless = list(self._unsaved.values()), self._needless
@@ -128,12 +142,12 @@ class LongCalls:
                 lambda: _unless_refused(lambda: store.save_progress(reports, needless))
             )
 
-    async def _read(self, keys: Iterable[str]) -> ByKey:
-        if not (self._store and (wanted := set(keys))):
+    async def _read(self, calls: Iterable[str]) -> ByKey:
+        if not (self._store and (wanted := set(calls))):
             return {}
         return await self._retry.in_thread(lambda: self._stored(set(map(uid_of, wanted)), wanted))
 
-    def _stored(self, uids: Collection[str], keys: Collection[str] = ()) -> ByKey:
+    def _stored(self, uids: Collection[str], calls: Collection[str] = ()) -> ByKey:
         if not ((store := self._store) and uids):
             return {}
-        return by_key(_unless_refused(lambda: store.progress(uids, keys)) or [])
+        return by_key(_unless_refused(lambda: store.progress(uids, calls)) or [])

@@ -407,17 +407,14 @@ class _InboxWithProgress(_Inbox):
 
     def __init__(self, runner: Runner, store: Store) -> None:
         super().__init__(runner, store)
-        self._active, self._long_calls = runner.store_loop.active, runner.store_loop.long_calls
+        self._long_calls = runner.store_loop.long_calls
 
     def take_progress(self, report: Progress) -> None:
         if keys.split_key(report.key):
             self._long_calls.add(report)
 
     def is_awaited(self, command: Command) -> bool:
-        parts = keys.split_key(command.key)
-        instance = self._active.by_uid.get(parts.uid) if parts else None
-        attempt = instance.attempts.get(parts.number) if parts and instance else None
-        return attempt is not None and attempt.command.attempt == command.attempt
+        return self._long_calls.attempt_of(command.key, command.attempt) is not None
 
     async def seconds_left(self, command: Command) -> float:
         return await self._long_calls.seconds_left(command)

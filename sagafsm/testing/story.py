@@ -126,4 +126,6 @@ def _result(outcome: Outcome) -> str:
         return "succeeds"
     if outcome.kind == "rejected":
         return f"is rejected ({outcome.reason})"
+    if outcome.kind == "pending":
+        return f"will answer later, by the reference {outcome.reference!r}"
     return f"raises {outcome.details or 'Unavailable'}"

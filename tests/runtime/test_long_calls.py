@@ -2,10 +2,13 @@
 
 import asyncio
 import pickle
+import subprocess
+import sys
 import time
 
 import attrs
 import pytest
+from fastapi import Response
 
 from sagafsm import (
     ANYONE,
@@ -27,8 +30,10 @@ from sagafsm.participant.asgi import HTTPParticipant
 from sagafsm.participant.rabbitmq import RabbitMQParticipant
 from sagafsm.storage.keyring import new_key
 from sagafsm.stores.sql.store import SqlStore
-from sagafsm.testing import simulate
+from sagafsm.testing import VirtualClock, simulate
+from tests.support.helpers import ROOT
 from tests.support.remote import hosted, new_name
+from tests.transports.web import answering
 
 TIMEOUT = 0.4
 LONG = 2.2 * TIMEOUT
@@ -179,6 +184,59 @@ async def test_the_next_runner_passes_the_last_progress_on(tmp_path, monkeypatch
             await runner.progress("nobody.1")
     async with Runner([saga], handlers, tmp_path / "s.db") as runner:
         assert (await runner.wait("a")).data.output == [7]
+
+
+async def test_the_last_progress_outlives_a_crash(tmp_path):
+    program = f"""if True:
+        import os, time
+        from sagafsm import BlockingRunner
+        from tests.runtime.test_long_calls import Job, exporting
+
+        def export(job, call):
+            call.progress([7])
+            while not runner.show("a").calls[0].progress:
+                time.sleep(0.005)
+            os._exit(9)
+
+        saga, store = exporting(timeout=60), {str(tmp_path / "s.db")!r}
+        with BlockingRunner([saga], dict(p=dict(export=export)), store, lease=0.3) as runner:
+            runner.run(saga, Job(), "a")
+    """
+    crash = await asyncio.to_thread(subprocess.run, [sys.executable, "-c", program], cwd=ROOT)
+    assert crash.returncode == 9
+    saga = exporting(timeout=60)
+    async with Runner([saga], {"p": {"export": resuming}}, tmp_path / "s.db", lease=0.3) as runner:
+        assert (await runner.wait("a")).data.output == [7]
+
+
+async def test_work_that_is_still_running_is_asked_for_while_it_reports():
+    saga, reporting = exporting(attempts=1), []
+
+    async def work(key):
+        for _ in range(10):
+            await runner.progress(key)
+            await asyncio.sleep(LONG / 10)
+
+    async def respond(request):
+        if not reporting:
+            reporting.append(asyncio.create_task(work(request.headers["Idempotency-Key"][1:-1])))
+        return Response(status_code=204 if reporting[0].done() else 409)
+
+    async with answering(respond) as url, Runner([saga], {"p": url}, ":memory:") as runner:
+        assert (await runner.run(saga, Job())).status == "completed"
+
+
+async def test_a_silent_call_times_out_while_a_virtual_clock_stands_still():
+    saga = exporting(timeout=0.05, attempts=1)
+
+    async def export(job, call):
+        call.progress()
+        await asyncio.Event().wait()
+
+    handlers = {"p": {"export": export}}
+    async with Runner([saga], handlers, ":memory:", drain=0, clock=VirtualClock()) as runner:
+        await runner.start(saga, Job(), "a")
+        assert (await runner.wait("a", 30)).cause.reason == "timeout"
 
 
 def test_a_simulation_passes_the_last_progress_on():

@@ -13,6 +13,7 @@ from sagafsm import (
     PENDING,
     BadData,
     Client,
+    MemoryBus,
     Pending,
     Rejected,
     Retry,
@@ -27,8 +28,10 @@ from sagafsm import (
 from sagafsm.storage.keyring import new_key
 from sagafsm.stores import open_store
 from sagafsm.stores.protocol import Effects, Post, Reference, Room
-from sagafsm.testing import simulate
+from sagafsm.testing import explore, simulate
+from tests.choreography.peers import Relay, running
 from tests.support.helpers import eventually
+from tests.support.sagas import Data
 
 
 @attrs.frozen
@@ -230,3 +233,33 @@ def test_a_charges_webhook_never_settles_its_refund():
     replies = [(0, "pi_1", "paid"), (5, "pi_1", "paid")]
     run = simulated(replies, ship=ship, refund=lambda _: Pending.on("pi_1"))
     assert (run.instance.stuck.step, run.instance.stuck.reason) == ("refund", "reference_taken")
+
+
+def test_explore_finds_a_refund_that_gives_its_charges_reference():
+    def world_with(reference_of):
+        class World:
+            def __init__(self):
+                def start(bill, call):
+                    return Pending.on(reference_of(call))
+
+                self.participants = {
+                    "p": {"charge": start, "ship": lambda _: None, "refund": start}
+                }
+
+            def check(self, instance):
+                pass
+
+        return World
+
+    explore(Paying, Bill(), world_with(lambda call: call.key), faults=1)
+    with pytest.raises(AssertionError, match=r"(?s)another call has.*refund will answer later"):
+        explore(Paying, Bill(), world_with(lambda call: call.step_key), faults=1)
+
+
+async def test_a_peer_takes_the_webhooks_of_its_own_calls(tmp_path):
+    handlers = dict.fromkeys(("a", "c", "undo_a", "undo_b"), lambda _: None)
+    handlers["b"] = lambda _: Pending.on("pi_1")
+    async with running(Relay, handlers, MemoryBus(), tmp_path) as (p, q, r):
+        await q.reply(ref="pi_1", result="paid")
+        await p.run(Relay, Data(), "a")
+        assert (await r.get("a")).data.receipt == "paid"

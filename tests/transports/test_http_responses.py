@@ -206,6 +206,23 @@ async def test_a_refusal_after_a_409_does_not_prove_that_nothing_happened(status
     assert outcome.kind in ("unavailable", "rejected") and outcome.uncertain == uncertain
 
 
+@pytest.mark.parametrize(
+    ("body", "kind", "reference"),
+    [
+        (b'{"outcome": "pending", "reference": "pi_1"}', "pending", "pi_1"),
+        (b'{"reference": "means something else"}', "pending", None),
+        (b'{"outcome": "pending", "reference": 7}', "doubt", None),
+    ],
+)
+async def test_a_plain_202_may_give_a_reference(body, kind, reference):
+    async def respond(_):
+        return Response(body, 202, media_type=JSON)
+
+    async with answering(respond) as url:
+        outcome = await ask(url)
+    assert (outcome.kind, outcome.reference) == (kind, reference)
+
+
 async def test_a_409_that_never_ends_is_doubt_and_names_the_setting():
     async def respond(_):
         return Response(status_code=409)

@@ -13,8 +13,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sagafsm.messages import Progress
 from sagafsm.stores.editions import Edition, KeepsEditions, fingerprint_of
 from sagafsm.stores.lines import Backlog, KeepsLines, Pause
+from sagafsm.stores.progress import KeepsProgress
 from sagafsm.stores.protocol import (
     HAS_MAIL,
     Change,
@@ -23,12 +25,14 @@ from sagafsm.stores.protocol import (
     Line,
     Post,
     Query,
+    Reference,
     Room,
     Row,
     Standing,
     Store,
 )
 from sagafsm.stores.purges import Purge, PurgesInBatches, purge_all
+from sagafsm.stores.references import KeepsReferences, address_of
 from sagafsm.stores.settings import KeepsSettings
 
 _SAGA = ("order", 1)
@@ -384,6 +388,29 @@ class StoreConformance:
         _assert_equal(
             ([row.uid for row in store.find(Query())], store.requests("id-a")), (["b", "a-1"], [])
         )
+
+    def test_keeps_references_if_it_says_so(self, store: Store) -> None:
+        if not isinstance(store, KeepsReferences):
+            return
+        address, now = address_of("ref"), store.now()
+        store.post(Post(address, "reply", "early", now, now + 60))
+        for uid in ("a", "b", "a"):
+            given = Reference("ref", uid, f"{uid}.1", Post(f"id-{uid}", "taken", "", now, now))
+            store.commit("r", [_new(_row(uid))], Effects(references=[given]))
+        _assert_equal((store.call_with("ref"), store.call_with("other")), (("id-a", "a.1"), None))
+        _assert_equal([each.kind for each in store.requests("id-a")], [f"a.1{address}"])
+        _assert_equal([each.kind for each in store.requests("id-b")], ["taken"])
+
+    def test_keeps_progress_if_it_says_so(self, store: Store) -> None:
+        if not isinstance(store, KeepsProgress):
+            return
+        store.create(_row("a"))
+        latest, other = Progress("a.1", 1, _AWKWARD, 2.5), Progress("a.2", 1, "0", 1.0)
+        store.save_progress([Progress("a.1", 1, "1", 1.0), other, Progress("gone.1", 1, "1", 1.0)])
+        store.save_progress([latest])
+        _assert_equal(store.progress(["a"], ["a.1"]), [latest])
+        store.save_progress([], ["a.1"])
+        _assert_equal(store.progress(["a", "gone"]), [other])
 
     def test_keeps_lines_if_it_says_so(self, store: Store) -> None:
         if not isinstance(store, KeepsLines):
