@@ -5,12 +5,14 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
 import attrs
 
 from sagafsm.definition import Definition
 from sagafsm.definition.graph import Paths
+from sagafsm.dsl.declarations import Declaration
+from sagafsm.dsl.parts import Part, TransitionName, by_name, name_in
 from sagafsm.dsl.saga import definition_of
 from sagafsm.errors import MissingExtra, SagaError
 from sagafsm.validation import refuse_errors
@@ -19,7 +21,8 @@ from sagafsm.validation.findings import finding
 from sagafsm.views import Event
 
 VIEWS = ("states", "flow", "sequence")
-Failures = str | Iterable[str] | Mapping[str, str] | None
+Names = TransitionName | Iterable[TransitionName]
+Failures = Names | Mapping[Any, str] | None
 Folder = str | os.PathLike[str] | None
 
 
@@ -66,7 +69,7 @@ def render(  # type: ignore[overload-overlap]
     view: str | None = None,
     *,
     fail: Failures = None,
-    take: str | Iterable[str] = (),
+    take: Names = (),
     history: Iterable[Event] | None = None,
     templates: Folder = None,
     choreography: bool = False,
@@ -80,7 +83,7 @@ def render(
     view: str | None = None,
     *,
     fail: Failures = None,
-    take: str | Iterable[str] = (),
+    take: Names = (),
     history: Iterable[Event] | None = None,
     templates: Folder = None,
     choreography: bool = False,
@@ -93,7 +96,7 @@ def render(
     view: str | None = None,
     *,
     fail: Failures = None,
-    take: str | Iterable[str] = (),
+    take: Names = (),
     history: Iterable[Event] | None = None,
     templates: Folder = None,
     choreography: bool = False,
@@ -117,8 +120,8 @@ def render(
     drawing = Drawing(
         definition=definition,
         view=view,
-        fail=_failures(fail),
-        take=(take,) if isinstance(take, str) else tuple(take),
+        fail=_failures(definition, fail),
+        take=_names(definition, take),
         history=None if history is None else tuple(history),
         templates=None if templates is None else Path(templates),
         choreography=choreography,
@@ -157,12 +160,17 @@ def _plug_ins() -> dict[str, Callable[[], object]]:
     return {point.name: point.load for point in entry_points(group="sagafsm.renderers")}
 
 
-def _failures(fail: Failures) -> dict[str, str]:
+def _names(definition: Definition, given: Names) -> tuple[str, ...]:
+    several = [given] if isinstance(given, str | Declaration | Part) else given
+    return tuple(name_in(definition.family(), each) for each in several)
+
+
+def _failures(definition: Definition, fail: Failures) -> dict[str, str]:
     """Any form of `fail=`, as a mapping from each name to how it fails."""
     if isinstance(fail, Mapping):
-        return dict(fail)
+        return by_name(definition.family(), fail)
     failures = {}
-    for text in [fail] if isinstance(fail, str) else fail or ():
+    for text in _names(definition, fail or ()):
         name, _, how = text.partition("=")
         failures[name] = how or "reject"
     return failures

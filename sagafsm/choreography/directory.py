@@ -40,6 +40,10 @@ class Directory:
         for (saga, version), definition in definitions.items():
             self._add(saga, version, handover.peers(definition), is_in_use=True)
 
+    def definition(self, saga: SagaKey) -> Definition | None:
+        """This peer's own definition of that version, if it has one."""
+        return self._definitions.get(saga)
+
     def known(self, saga: str) -> Versions:
         return self._known[saga]
 

@@ -4,6 +4,8 @@
 carries out its ruling.
 """
 
+import contextlib
+
 from msgspec.structs import replace
 
 from sagafsm.choreography import copies, events, notes, receipts
@@ -61,6 +63,15 @@ class Receiver:
                     f"unmatched: '{row.id}' came back, but this store no longer has its past"
                 )
             self._admit(row, head, [*handover.past, *handover.pages])
+        self._index(row)
+
+    def _index(self, row: Row) -> None:
+        """Other peers have changed the data. A store indexes nothing for a row that it lacks."""
+        definition = self._directory.definition((row.saga, row.version))
+        if definition and definition.index:
+            with contextlib.suppress(ValueError):  # A runner names the instance as damaged.
+                indexed = rows.indexed_of(definition, row.uid, rows.data_text(row))
+                self._effects.indexed.append(indexed)
 
     def _whole_text(self, part: Part) -> str | None:
         """The handover's text, or None if other parts of it are missing or have been used."""

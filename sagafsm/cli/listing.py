@@ -6,11 +6,13 @@ from typing import get_args
 
 import click
 
+from sagafsm import limits
 from sagafsm.cli.durations import duration
 from sagafsm.cli.output import json_option, print_json, say, table, time_text
 from sagafsm.cli.store_access import client_of, reveal_option, store_option, stored_id
 from sagafsm.client import arguments
 from sagafsm.client.blocking import Client
+from sagafsm.client.finding import Finder, parsed_where
 from sagafsm.client.masking import Masks
 from sagafsm.core.records import Status
 from sagafsm.storage.rows import DamagedInstance
@@ -22,6 +24,14 @@ from sagafsm.views.narration import blocker_words
 @click.command("list")
 @click.option("--status", "statuses", multiple=True, type=click.Choice(get_args(Status)))
 @click.option("--saga", help="Only instances of the saga with this name.")
+@click.option("--version", type=click.IntRange(1, 2**31 - 1), help="Only this version of it.")
+@click.option("--state", help="Only instances in this state.")
+@click.option(
+    "--where",
+    multiple=True,
+    metavar="FIELD=VALUE",
+    help="Only instances whose indexed field has this value, or `null`. Can be repeated.",
+)
 @click.option("--older-than", type=duration, metavar="AGE", help="Started that long ago: 15m, 2d.")
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
 @click.option("--after", metavar="ID", help="The last id (or number) of the previous page.")
@@ -32,6 +42,9 @@ from sagafsm.views.narration import blocker_words
 def list_command(
     statuses: tuple[Status, ...],
     saga: str | None,
+    version: int | None,
+    state: str | None,
+    where: tuple[str, ...],
     older_than: float | None,
     limit: int,
     after: str | None,
@@ -44,19 +57,25 @@ def list_command(
     with client_of(store, read_only=True) as client:
         masks = Masks(client.store, reveal=reveal)
         if dead_letters:
-            if statuses or saga or older_than is not None:
-                raise click.UsageError("--dead-letters takes no --status, --saga or --older-than.")
+            if statuses or saga or version or state or where or older_than is not None:
+                raise click.UsageError(
+                    "--dead-letters takes no --status, --saga, --version, --state, --where or "
+                    "--older-than."
+                )
             _list_dead_letters(client, masks, limit, after, as_json)
             return
         query = Query(
             statuses=statuses,
             saga=arguments.saga_name(saga),
+            version=version,
+            state=None if state is None else limits.checked_name(state, "state"),
+            where=parsed_where(where),
             created_before=None if older_than is None else client.store.now() - older_than,
             # An unknown id is an error, or it would pass for the end of the list.
             after=None if after is None else client.row(stored_id(client.store, after)).id,
             limit=limit + 1,  # The one past the limit shows whether there is another page.
         )
-        found = client.store.find(query)
+        found = Finder(client.store).find(query)
         page = [(row, _readable(client, masks, row)) for row in found[:limit]]
     if as_json:
         print_json([instance for _, instance in page if instance])

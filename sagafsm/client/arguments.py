@@ -9,7 +9,8 @@ from typing import Any, get_args
 from sagafsm import codec, limits
 from sagafsm.core.records import Status
 from sagafsm.definition import Duration, seconds
-from sagafsm.dsl.options import is_duration
+from sagafsm.dsl import parts
+from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Rejected
 from sagafsm.messages import Outcome
@@ -30,6 +31,26 @@ def saga_name(saga: str | type[Saga[Any]] | None) -> str | None:
     if isinstance(saga, str):
         return limits.checked_name(saga, "saga name")
     return None if saga is None else definition_of(saga).name
+
+
+def saga_of_a_search(saga: str | type[Saga[Any]] | None, state: object) -> str | None:
+    """`state=S.paid` is a state of that saga alone."""
+    name = saga_name(saga)
+    if not isinstance(state, parts.Part):
+        return name
+    if name not in (None, its_saga := parts.saga_name(state)):
+        raise BadData(f"{state!r} is of saga '{its_saga}', not of '{name}'.")
+    return its_saga
+
+
+def state(given: parts.StateName | None) -> str | None:
+    return None if given is None else limits.checked_name(parts.state_name(given), "state")
+
+
+def version(given: int | None) -> int | None:
+    if not (given is None or is_count(given)):
+        raise BadData(f"version= is {given!r}; give a whole number from 1.")
+    return given
 
 
 def statuses(status: Status | Collection[Status] | None) -> list[Status]:

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 from sagafsm.client.blocking import Client
 from sagafsm.client.polling import Waiting, advance, generator_of
+from sagafsm.client.typed import Read
 from sagafsm.connections import is_async
 from sagafsm.definition import Duration, seconds
 from sagafsm.dsl.saga import Saga
@@ -157,7 +158,9 @@ class AsyncClient(AsyncMethods):
         """Store a new instance, or return the one with this id, saga and input."""
         return await self._store_start(saga, data, id, connection=connection)
 
-    async def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
+    async def wait(
+        self, id: str, timeout: Duration | None = None, *, saga: type[Saga[Read]] | None = None
+    ) -> Instance[Read]:
         """The instance, once it has ended or is stuck. It holds no thread between its polls."""
         async with asyncio.timeout(None if timeout is None else seconds(timeout)):
-            return await self._poll_until_settled(id)
+            return await self._poll_until_settled(id, saga=saga)

@@ -5,6 +5,7 @@ judges, and it can then wait for that verdict.
 """
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Self, TypeVar
@@ -12,20 +13,34 @@ from typing import Any, Self, TypeVar
 import attrs
 
 from sagafsm import limits, telemetry
-from sagafsm.client import arguments, damage, inspection, locks, masking, pausing, purging, replies
+from sagafsm.client import (
+    arguments,
+    damage,
+    inspection,
+    locks,
+    masking,
+    pausing,
+    purging,
+    replies,
+    typed,
+)
 from sagafsm.client.definitions import saved_definition
+from sagafsm.client.finding import Finder, wanted_texts
 from sagafsm.client.polling import Waiting, poll, waits
 from sagafsm.client.settled import SETTLED, settled_rows
+from sagafsm.client.typed import Read
 from sagafsm.core import events, keys
 from sagafsm.core.addressing import why_name_is_ambiguous
 from sagafsm.core.records import Status
 from sagafsm.definition import Definition, Duration, seconds
 from sagafsm.definition.inputs import input_text
+from sagafsm.dsl.parts import Part, StateName, TransitionName, transition_name
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Refused, Rejected, StoreUnavailable, UnknownInstance
-from sagafsm.storage import rows
+from sagafsm.storage import indexes, rows
 from sagafsm.storage.keyed import keyed
 from sagafsm.storage.keyring import Keys
+from sagafsm.storage.settings import prepare_beside
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.clocks import Clock, following
 from sagafsm.stores.lines import Pause
@@ -79,8 +94,9 @@ class Client:
             following(self.store, clock)
         self._allow_plaintext = allow_plaintext
         self._damage = damage.Watch(self.store)
+        self._finder = Finder(self.store)
         self._admitted: dict[SagaKey, Definition] = {}
-        """The definitions that may be stored here, and whose sensitive fields the store knows."""
+        """The definitions that may be stored here, with the store told of their fields."""
         self.patience = 0.0
         """The default for `wait`."""
         self.posted: Callable[[], None] = lambda: None
@@ -118,6 +134,7 @@ class Client:
         is_admitted = self._admitted.get(key) is definition
         if not (is_admitted or self._allow_plaintext):
             masking.refuse_plaintext(definition, self.store)
+        new_indexes = [] if is_admitted else self._new_indexes(definition, connection)
         try:
             now, input = self.store.now(), input_text(definition, data)
             machine = rows.new_machine(definition, input, id, now)
@@ -129,12 +146,13 @@ class Client:
         row = rows.row_of(definition, machine, 0, now, due=now)
         # Readers must know what to mask by the time that they can see the row.
         if not is_admitted and connection is None:
-            self._record_sensitive_fields(definition, None)
+            self._record_fields(definition, new_indexes, None)
         elif not is_admitted:
             masking.prepare_to_record(self.store, definition, connection)
-        existing = self.store.create_indexed(row, {}, connection, rows.first_ticket(machine))
+        values = indexes.first_values(definition, row)
+        existing = self.store.create_indexed(row, values, connection, rows.first_ticket(machine))
         if not is_admitted and connection is not None:
-            self._record_sensitive_fields(definition, connection)
+            self._record_fields(definition, new_indexes, connection)
         if existing:
             rows.require_same_start(existing, definition, input, data)
         self.posted()
@@ -142,18 +160,31 @@ class Client:
             return self.view_of_start(existing or row)
         return self.view(existing or row)
 
-    def _record_sensitive_fields(self, definition: Definition, connection: object) -> None:
-        if masking.record_paths(self.store, definition, connection):
+    def _new_indexes(self, definition: Definition, connection: object) -> list[indexes.Index]:
+        indexes.require_ability(self.store, definition.family())
+        if definition.index:
+            prepare_beside(self.store.inner, connection, "a saga with index=")
+        return indexes.unrecorded(self.store, definition)
+
+    def _record_fields(
+        self, definition: Definition, new_indexes: list[indexes.Index], connection: object
+    ) -> None:
+        """The caller may roll these records back, so they count only once they have been read."""
+        for index in new_indexes:
+            indexes.record(self.store, index, connection)
+        if masking.record_paths(self.store, definition, connection) and not new_indexes:
             self._admitted[definition.name, definition.version] = definition
 
-    def view(self, row: Row) -> Instance[Any]:
-        """The row as an `Instance`, whose data has its class if this client knows the saga."""
+    def view(self, row: Row, saga: type[Saga[Any]] | None = None) -> Instance[Any]:
+        """The row as an `Instance`, whose data has its class if the saga is given or known."""
+        if saga is not None:
+            return typed.instance_of(row, saga)
         definition = self._known.get((row.saga, row.version))
         return rows.instance_of(row, definition.data_type if definition else Any)
 
-    def view_in_queue(self, row: Row) -> Instance[Any]:
+    def view_in_queue(self, row: Row, saga: type[Saga[Any]] | None = None) -> Instance[Any]:
         """As `view`, with `waiting_for`. That takes a read if the instance waits for its locks."""
-        return locks.with_waiting_for(self.view(row), locks.ahead_of(self.store, row))
+        return locks.with_waiting_for(self.view(row, saga), locks.ahead_of(self.store, row))
 
     def view_of_start(self, row: Row) -> Instance[Any]:
         """The start has been committed, so an outage just now must not make it seem to fail."""
@@ -173,30 +204,36 @@ class Client:
         with damage.reading(self.store, id):
             return next(iter(self.store.rows([arguments.instance_id(id)])), None)
 
-    def get(self, id: str) -> Instance[Any]:
-        """The instance as it stands. Raises `UnknownInstance`."""
-        return self.view_in_queue(self.row(id))
+    def get(self, id: str, *, saga: type[Saga[Read]] | None = None) -> Instance[Read]:
+        """The instance as it stands. Raises `UnknownInstance`, also if it is not of `saga`."""
+        return self.view_in_queue(self.row(id), saga)
 
     @waits
-    def wait(self, id: str, timeout: Duration | None = None) -> Waiting[Instance[Any]]:
+    def wait(
+        self, id: str, timeout: Duration | None = None, *, saga: type[Saga[Read]] | None = None
+    ) -> Waiting[Instance[Read]]:
         """The instance, once it has ended or is stuck. Raises `TimeoutError`."""
-        if instance := (yield from poll(lambda: self.settled(id), timeout)):
+        if instance := (yield from poll(lambda: self.settled(id, saga), timeout)):
             return instance
         raise TimeoutError(f"Instance '{id}' has not ended within the timeout.")
 
-    def settled(self, id: str) -> Instance[Any] | None:
+    def settled(self, id: str, saga: type[Saga[Any]] | None = None) -> Instance[Any] | None:
         """What `wait` would return at once, if anything."""
-        if (row := self.row(id)).status not in SETTLED:
+        typed.require_saga(row := self.row(id), saga)
+        if row.status not in SETTLED:
             self._damage.check_if_at_rest(row)
             return None
         found = settled_rows(self.store, [id])
-        return self.view(found[0]) if found else None
+        return self.view(found[0], saga) if found else None
 
     def find(
         self,
         *,
         status: Status | Collection[Status] | None = None,
         saga: str | type[Saga[Any]] | None = None,
+        version: int | None = None,
+        state: StateName | None = None,
+        where: Mapping[str, object] | None = None,
         older_than: Duration | None = None,
         id_prefix: str | None = None,
         limit: int | None = None,
@@ -204,6 +241,7 @@ class Client:
     ) -> list[Instance[Any]]:
         """The matching instances, newest first. For the next page, pass the last id as `after`.
 
+        `where` gives values for fields that the saga's `index=` names, all of which must match.
         A damaged instance is left out, and named in the log.
         """
         statuses = arguments.statuses(status)
@@ -211,13 +249,21 @@ class Client:
             self.row(after)  # An unknown id is an error, or it would pass for the end of the list.
         query = Query(
             statuses=statuses,
-            saga=arguments.saga_name(saga),
+            saga=arguments.saga_of_a_search(saga, state),
+            version=arguments.version(version),
+            state=arguments.state(state),
+            where=wanted_texts(where),
             created_before=None if older_than is None else self.store.now() - seconds(older_than),
             id_prefix=limits.storable(id_prefix) if id_prefix else None,
             after=after,
             limit=limit,
         )
-        return damage.find_healthy(self.store, query, self.view_in_queue)
+        own = list(self._known.values())
+        if where and not isinstance(saga, str | None):
+            own += runnable([saga]).values() if definition_of(saga) not in own else ()
+        return damage.find_healthy(
+            functools.partial(self._finder.find, own=own), query, self.view_in_queue
+        )
 
     def history(self, id: str) -> list[Event]:
         """Everything that has happened to the instance, oldest first."""
@@ -281,7 +327,7 @@ class Client:
     def signal(
         self,
         id: str,
-        name: str,
+        name: TransitionName,
         payload: object = None,
         signal_id: str | None = None,
         *,
@@ -294,11 +340,14 @@ class Client:
         A refusal does not raise: the signal becomes a dead letter.
         """
         arguments.instance_id(id)
-        name = limits.checked_name(name, "signal name")
+        row = self._row_if_any(id) if connection is None or isinstance(name, Part) else None
+        name = limits.checked_name(
+            transition_name(name, [row.saga] if row else None), "signal name"
+        )
         token = None if signal_id is None else limits.checked_name(signal_id, "signal id")
         text = arguments.json_text(f"The payload of signal '{name}'", payload)
         signal = events.Signal(name, text, arguments.ttl(ttl))
-        if connection is None and not self._row_if_any(id):
+        if connection is None and not row:
             wait = 0  # No runner judges it until the instance has been started.
         return (yield from self._request(id, signal, wait, connection, token))
 
@@ -306,7 +355,7 @@ class Client:
     def reply(
         self,
         id: str | None = None,
-        step: str | None = None,
+        step: TransitionName | None = None,
         *,
         ref: str | None = None,
         result: object = None,
@@ -332,7 +381,8 @@ class Client:
             raise BadData("Name the call in one way: by ref=, by its key, or by id and step.")
         if step is None:
             step, id = id, self._id_by_key(id)
-        row, step = self.row(id), arguments.step_or_key(step)
+        row = self.row(id)
+        step = arguments.step_or_key(transition_name(step, [row.saga]))
         definition = None if keys.split_key(step) else self._definition_of(row)
         if definition and (refusal := why_name_is_ambiguous(definition, step)):
             raise Refused(f"Cannot reply to {row.saga} '{id}': {refusal}.")
@@ -389,7 +439,7 @@ class Client:
     def resolve(
         self,
         id: str,
-        step: str,
+        step: TransitionName,
         succeeded: bool = True,
         result: object = None,
         note: str | None = None,
@@ -401,6 +451,7 @@ class Client:
         if not isinstance(succeeded, bool):
             raise BadData(f"succeeded= must be True or False, not {type(succeeded).__name__}.")
         text = arguments.result_text(result)
+        step = transition_name(step, [self.row(id).saga])
         request = events.Resolve(
             arguments.step_or_key(step), succeeded, text, arguments.note(note), arguments.note(by)
         )

@@ -41,13 +41,13 @@ def check(store: Store, row: Row) -> None:
 
 
 def find_healthy(
-    store: Store, query: Query, view: Callable[[Row], Instance[Any]]
+    find: Callable[[Query], list[Row]], query: Query, view: Callable[[Row], Instance[Any]]
 ) -> list[Instance[Any]]:
     """Later matches take the places of damaged ones, or a short page would pass for the last."""
     healthy: list[Instance[Any]] = []
     wanted = query.limit
     while True:
-        found = store.find(query)
+        found = find(query)
         for row in found:
             try:
                 healthy.append(view(row))

@@ -9,6 +9,7 @@ import attrs
 from sagafsm.client import advice, inspection, locks
 from sagafsm.client.blocking import Client
 from sagafsm.client.definitions import saved_definition
+from sagafsm.client.finding import Finder
 from sagafsm.client.inspection import Inspection
 from sagafsm.client.masking import Masks
 from sagafsm.console.lists import ListedInstance, listed, stuck_first
@@ -114,7 +115,7 @@ class Instances:
         return listed(found[0]) if found else None
 
     def _children(self, row: Row) -> list[ListedInstance]:
-        found = stuck_first(self._store, Query(id_prefix=f"{row.id}#"), MOST_CHILDREN + 1)
+        found = stuck_first(Finder(self._store), Query(id_prefix=f"{row.id}#"), MOST_CHILDREN + 1)
         # Anyone may start an instance whose id merely looks like a child's, so the uid decides.
         return [each for each in found if row.uid in keys.ancestors(each.uid)]
 

@@ -5,6 +5,7 @@ from datetime import datetime
 import attrs
 from msgspec.structs import replace
 
+from sagafsm.client.finding import Finder
 from sagafsm.core import keys
 from sagafsm.core.records import Status
 from sagafsm.messages import Cause
@@ -62,7 +63,7 @@ def listed(row: Row) -> ListedInstance:
 
 
 def stuck_first(
-    store: Store, query: Query, size: int, *, past_stuck: bool = False
+    finder: Finder, query: Query, size: int, *, past_stuck: bool = False
 ) -> list[ListedInstance]:
     """The stuck instances that match, and then the others; newest first within each.
 
@@ -71,11 +72,11 @@ def stuck_first(
     """
     wanted, found = query.statuses or STATUSES, []
     if "stuck" in wanted and not past_stuck:
-        found = store.find(replace(query, statuses=["stuck"], limit=size))
+        found = finder.find(replace(query, statuses=["stuck"], limit=size))
         query = replace(query, after=None)
     others = [status for status in wanted if status != "stuck"]
     if others and len(found) < size:
-        found += store.find(replace(query, statuses=others, limit=size - len(found)))
+        found += finder.find(replace(query, statuses=others, limit=size - len(found)))
     # One that was repaired between the two reads is in both.
     return [listed(row) for row in {row.uid: row for row in found}.values()]
 

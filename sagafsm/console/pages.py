@@ -2,12 +2,14 @@
 
 import logging
 import os
+import re
 import shlex
 from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from sagafsm import limits
+from sagafsm.client.finding import Finder, parsed_where
 from sagafsm.client.masking import Masks
 from sagafsm.console.counts import Counts
 from sagafsm.console.instances import MOST_CHILDREN, VIEWS, Instances
@@ -31,6 +33,8 @@ _STUCK_IN_OVERVIEW = 10
 _LETTERS_IN_OVERVIEW = 3
 _MOST_DIGITS = 17
 """A longer number might not fit a database's integer."""
+_CONDITION = re.compile(r'(?=[^,\s])(?:"(?:[^"\\]|\\.)*"|[^,])+')
+"""One of several conditions that have commas between them. A value in quotes may hold a comma."""
 
 
 class Pages:
@@ -39,6 +43,7 @@ class Pages:
     def __init__(self, store: Store, *, reveal: bool = False) -> None:
         self.store, self._reveal = store, reveal
         self._counts, self._instances = Counts(store), Instances(store)
+        self._finder = Finder(store)
 
     def _masks(self) -> Masks:
         """They are read afresh for each page, because a deploy can mark a field at any time."""
@@ -62,7 +67,7 @@ class Pages:
         return {
             "sagas": sagas,
             "totals": sum(sagas.values(), Counter[str]()),
-            "stuck": stuck_first(self.store, Query(["stuck"]), _STUCK_IN_OVERVIEW),
+            "stuck": stuck_first(self._finder, Query(["stuck"]), _STUCK_IN_OVERVIEW),
             "letters": self._masks().dead_letters(self.store.dead_letters(_LETTERS_IN_OVERVIEW)),
         }
 
@@ -86,16 +91,20 @@ class Pages:
                 f"This page follows the instance '{after}', which the store no longer has; "
                 "go back to the first page of the list."
             )
+        state, where = _text(parameters, "state"), _text(parameters, "where")
         query = Query(
             statuses=[status] if status else (),
             saga=saga,
             version=version,
             id_prefix=prefix,
             after=after,
+            state=state,
+            where=parsed_where(_CONDITION.findall(where or "")),
         )
         # One more than a page is read, which shows whether another page follows.
-        found = stuck_first(self.store, query, PAGE_SIZE + 1, past_stuck="rest" in parameters)
+        found = stuck_first(self._finder, query, PAGE_SIZE + 1, past_stuck="rest" in parameters)
         filters = {"q": prefix, "saga": saga, "version": version, "status": status}
+        filters |= {"state": state, "where": where}
         link, following = linker(parameters), None
         if len(found) > PAGE_SIZE:
             last = found[PAGE_SIZE - 1]

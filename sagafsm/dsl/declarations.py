@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import attrs
 
@@ -14,7 +14,7 @@ Otherwise = State | Mapping[str, State] | None
 Options = ParamSpec("Options")
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Declaration:
     """A transition or compensation in a class body. `options` are as the user gave them."""
 
@@ -25,6 +25,12 @@ class Declaration:
     """Keywords that the function does not take."""
     used_by: "list[Declaration]" = attrs.field(factory=list, repr=False)
     """The parallel blocks and compensations made of it, whether or not they were given a name."""
+
+    if TYPE_CHECKING:  # As a `parts.Part`, it can equal its name.
+
+        def __eq__(self, other: object) -> bool: ...
+
+        def __hash__(self) -> int: ...
 
 
 def _declaration(declare: Callable[Options, Declaration]) -> Callable[Options, Declaration]:

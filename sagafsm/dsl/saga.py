@@ -7,8 +7,10 @@ from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from sagafsm.definition import Definition, Duration
-from sagafsm.dsl.builder import Assignment, Builder
-from sagafsm.dsl.notation import porting_advice
+from sagafsm.dsl import parts
+from sagafsm.dsl.builder import RESERVED, Assignment, Builder
+from sagafsm.dsl.declarations import Declaration
+from sagafsm.dsl.notation import State, porting_advice
 from sagafsm.errors import DefinitionError
 
 if TYPE_CHECKING:
@@ -73,6 +75,9 @@ class SagaType(type):
             description=inspect.cleandoc(body.get("__doc__") or ""),
             file=body.file,
         )
+        for name, value in body.items():
+            if isinstance(value, State | Declaration) and name not in RESERVED:
+                parts.adopt(saga, name, value)
         return saga
 
     @property

@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from sagafsm.client.blocking import Client
 from sagafsm.client.polling import finish, generator_of
+from sagafsm.client.typed import Read
 from sagafsm.definition import Duration, seconds
 from sagafsm.dsl.saga import Saga
 from sagafsm.errors import SagaError
@@ -258,9 +259,11 @@ class BlockingRunner:
         self._refuse_wait_for_caller(id)
         return self._call("run", self._runner.run(saga, data, id))
 
-    def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
+    def wait(
+        self, id: str, timeout: Duration | None = None, *, saga: type[Saga[Read]] | None = None
+    ) -> Instance[Read]:
         self._refuse_wait_for_caller(id)
-        return self._call("wait", self._runner.wait(id, timeout))
+        return self._call("wait", self._runner.wait(id, timeout, saga=saga))
 
     def advance(self, duration: Duration = 0) -> None:
         """Move the virtual clock, and return when nothing is left to do."""

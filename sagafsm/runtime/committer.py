@@ -7,6 +7,7 @@ from typing import Any
 
 from sagafsm.client.settled import SETTLED
 from sagafsm.runtime.active import ActiveInstances
+from sagafsm.runtime.indexing import add_indexed_values
 from sagafsm.runtime.inflight import Saving, UnsavedAnswer
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.poller import Poller
@@ -67,6 +68,7 @@ class Committer:
             await long_calls.catch_up()
         self._unwritten.give_answers_back()
         savings = self._active.take_changes(self._group_size())
+        add_indexed_values(savings)
         messages: list[Message] = [*self._active.unrouted, *self._dead_letters]
         self._active.unrouted, self._dead_letters = [], []
         again = self._unwritten.take_due()

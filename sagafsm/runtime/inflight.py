@@ -103,6 +103,7 @@ class ActiveInstance:
         "attempts",
         "due",
         "in_line",
+        "indexed",
         "is_held_up",
         "is_leaving",
         "machine",
@@ -122,6 +123,8 @@ class ActiveInstance:
         """That of its latest change, or 0 before the first."""
         self.saved_data = machine.head.data
         """Which value was the data at that change. The data is written only when this differs."""
+        self.indexed: dict[str, str] | None = None
+        """The values of its indexed fields, if this runner has written them."""
         self.attempts: dict[int, Attempt] = {}
         """The attempts in flight, by the number of their call."""
         self.due: float | None = None

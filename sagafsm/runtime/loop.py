@@ -10,6 +10,7 @@ from sagafsm.errors import SagaError, StoreError
 from sagafsm.messages import frames_of
 from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.committer import Committer
+from sagafsm.runtime.indexing import Indexing
 from sagafsm.runtime.inflight import SagaQuota
 from sagafsm.runtime.lease import Lease
 from sagafsm.runtime.participants import Transports
@@ -60,6 +61,7 @@ class StoreLoop:
         definitions = {key: quota.definition for key, quota in quotas.items()}
         self._releases = releases = Releases(store, definitions, lease_seconds)
         self._reviews = Reviews(runner, store, releases)
+        self._indexing = Indexing(store, definitions)
         self.active = ActiveInstances(
             runner, transports, store.now, schedule, policy, releases, telemetry
         )
@@ -98,6 +100,7 @@ class StoreLoop:
     async def take_lease(self) -> None:
         """Raises `DefinitionError` if an edit would strand instances that are in the store."""
         await in_thread(self._releases.register)
+        await in_thread(self._indexing.register)
         await self._lease.take()
         await self._poller.lines.survey()
         await self._heartbeat()
@@ -111,6 +114,7 @@ class StoreLoop:
         self.schedule.wake()
         try:
             await self._reviews.close()
+            await self._indexing.close()
             await asyncio.wait_for(self.task, LAST_COMMIT_SECONDS)
             await self._lease.give_up()
         except (TimeoutError, StoreError):
@@ -173,6 +177,7 @@ class StoreLoop:
         await self._lease.renew()
         await self._retry.in_thread(self._releases.renew)
         self._reviews.begin_if_due()
+        self._indexing.begin_if_due()
         self._poller.returns.check_for_lost_claims()
         await self._poller.notice_unknown_sagas()
         await self._poller.notice_purges()

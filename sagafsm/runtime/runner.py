@@ -11,6 +11,7 @@ from sagafsm.client import locks
 from sagafsm.client.asynchronous import AsyncMethods
 from sagafsm.client.blocking import Client
 from sagafsm.client.masking import refuse_plaintext
+from sagafsm.client.typed import Read
 from sagafsm.core import keys
 from sagafsm.core.events import WAKE, Answer
 from sagafsm.core.records import ENDED
@@ -255,15 +256,17 @@ class Runner(AsyncMethods):
         finally:
             waiters.remove(id, settled)
 
-    async def wait(self, id: str, timeout: Duration | None = None) -> Instance[Any]:
+    async def wait(
+        self, id: str, timeout: Duration | None = None, *, saga: type[Saga[Read]] | None = None
+    ) -> Instance[Read]:
         """The instance, once it has ended or is stuck. Raises `TimeoutError`."""
         waiters, client = self.store_loop.waiters, self.client
         settled = waiters.add(id)
         try:
-            if instance := await self._settled(id):
+            if instance := await self._settled(id, saga):
                 return instance
             async with asyncio.timeout(None if timeout is None else seconds(timeout)):
-                return client.view(await settled)
+                return client.view(await settled, saga)
         except TimeoutError:
             raise TimeoutError(f"Instance '{id}' has not ended within the timeout.") from None
         finally:

@@ -16,7 +16,7 @@ from sagafsm.runtime.inflight import ActiveInstance, Saving, UnsavedAnswer
 from sagafsm.runtime.retry import described
 from sagafsm.runtime.returns import Returns
 from sagafsm.runtime.schedule import Schedule
-from sagafsm.storage import rows
+from sagafsm.storage import indexes, rows
 from sagafsm.storage.keyed import keyed
 from sagafsm.stores.failures import StoreBusy
 from sagafsm.stores.protocol import DeadLetter, Row, Store
@@ -116,7 +116,11 @@ class Unwritten:
         machine.head.tracestate = first.head.tracestate
         row = rows.row_of(definition, machine, 0, first.created, due=first.created)
         create = functools.partial(
-            keyed(self._store).create_indexed, row, {}, None, rows.first_ticket(machine)
+            keyed(self._store).create_indexed,
+            row,
+            indexes.first_values(definition, row),
+            None,
+            rows.first_ticket(machine),
         )
         while not started.done():
             try:

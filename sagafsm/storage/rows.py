@@ -9,16 +9,19 @@ from typing import Any
 import msgspec
 
 from sagafsm import codec, limits
+from sagafsm.codec import indexing
 from sagafsm.core import keys, locks
 from sagafsm.core.decision import Effect, KeepReference, LockChange, SendRequest, Spawn
 from sagafsm.core.events import Answer, ReferenceTaken, Request, Signal
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head, Page
 from sagafsm.definition import Definition
+from sagafsm.definition.indexes import indexed_fields
 from sagafsm.errors import IdInUse, StoreError
 from sagafsm.stores.protocol import (
     DeadLetter,
     Effects,
+    Indexed,
     Post,
     Posted,
     Reference,
@@ -81,6 +84,11 @@ def row_of(
         due=due,
         owner=owner,
     )
+
+
+def indexed_of(definition: Definition, uid: str, data: str) -> Indexed:
+    """What the saga's `index=` takes from an instance's data."""
+    return Indexed(uid, indexing.values_in(data, indexed_fields(definition)))
 
 
 def blank_row(uid: str, id: str, saga: SagaKey, created: float) -> Row:
@@ -256,6 +264,9 @@ def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float)
     for each in effects:
         if isinstance(each, Spawn):
             stored.spawns.append(row_of(each.definition, each.machine, 0, now, due=now))
+            if each.definition.index:
+                child = each.machine
+                stored.indexed.append(indexed_of(each.definition, child.uid, child.input))
         elif isinstance(each, KeepReference):
             if_taken = post_of(id, ReferenceTaken(each.key, each.reference), now, keep=False)
             uid = each.key.partition(".")[0]

@@ -13,6 +13,7 @@ from sagafsm.core.decision import Decision
 from sagafsm.core.events import Cancel
 from sagafsm.definition import Definition, Duration, seconds
 from sagafsm.definition.names import require_known
+from sagafsm.dsl.parts import TransitionName, name_in
 from sagafsm.errors import BadData, Rejected, Unavailable
 from sagafsm.handlers import Handlers
 from sagafsm.messages import Command, Outcome, Pending
@@ -25,7 +26,7 @@ from sagafsm.simulation.samples import stub_result
 
 GivenFault = str | Rejected | Unavailable | None
 """A fault's name, an exception to answer with, or None for an attempt that goes well."""
-When = Duration | str
+When = Duration | TransitionName
 """A time since the start, or the name of a transition that has just been taken."""
 
 
@@ -124,6 +125,7 @@ class Script(Driver):
 
     def _schedule(self, when: When, send: Callable[[], object]) -> None:
         definition = self.engine.root.definition
+        when = name_in(definition.family(), when)
         if isinstance(when, str):
             known = {each.name for member in definition.family() for each in member.transitions}
             require_known([when], known, definition, "transition")

@@ -15,6 +15,7 @@ import attrs
 from sagafsm.definition import Definition
 from sagafsm.definition.names import require_known
 from sagafsm.dsl.options import is_count
+from sagafsm.dsl.parts import by_name
 from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.handlers import Handlers
 from sagafsm.messages import error_text
@@ -114,7 +115,7 @@ class Search(abc.ABC, Generic[Ending]):
         *,
         faults: int,
         without: Iterable[str],
-        results: Mapping[str, object] | None,
+        results: Mapping[Any, object] | None,
         max_scenarios: int | None,
         max_length: int | None,
     ) -> None:
@@ -123,7 +124,8 @@ class Search(abc.ABC, Generic[Ending]):
         self._family = list(runnable(definitions).values())
         without = [without] if isinstance(without, str) else list(without)
         require_known(without, EXPLORED, self, "fault")
-        require_known(results or {}, _names_with_results(self._family), self, "step or wait")
+        results = by_name(self._family, results or {})
+        require_known(results, _names_with_results(self._family), self, "step or wait")
         for name, bound in {"max_scenarios": max_scenarios, "max_length": max_length}.items():
             if bound is not None and not is_count(bound):
                 raise SagaError(f"{name}= must be a whole number above 0.")
@@ -135,7 +137,7 @@ class Search(abc.ABC, Generic[Ending]):
             raise SagaError("world= must make a fresh world: pass the class, not an instance.")
         self._world = world
         kept = [fault for name, fault in EXPLORED.items() if name not in without]
-        self._setting = Setting(kept, results or {}, max_length or MOST_CALLS_AND_WAITS)
+        self._setting = Setting(kept, results, max_length or MOST_CALLS_AND_WAITS)
         self._faults, self._most_scenarios = faults, max_scenarios or MOST_SCENARIOS
         self._may_stop, self._may_cut_off = max_scenarios is not None, max_length is not None
         self._caller, self._is_world_checked = Caller(), False

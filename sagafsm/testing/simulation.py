@@ -13,6 +13,7 @@ from sagafsm.core.records import Status
 from sagafsm.definition import Definition
 from sagafsm.definition.inputs import input_text
 from sagafsm.definition.names import require_known
+from sagafsm.dsl.parts import TransitionName, by_name, name_in
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, SagaError
 from sagafsm.handlers import Handlers
@@ -74,10 +75,10 @@ class Run(Generic[Data]):
 def simulate(
     saga: type[Saga[Data]] | Definition,
     data: Data | Mapping[str, Any],
-    faults: Mapping[str, GivenFault | Sequence[GivenFault]] | None = None,
+    faults: Mapping[Any, GivenFault | Sequence[GivenFault]] | None = None,
     *,
-    results: Mapping[str, object] | None = None,
-    signals: Iterable[tuple[When, str, object] | tuple[When, str]] = (),
+    results: Mapping[Any, object] | None = None,
+    signals: Iterable[tuple[When, TransitionName, object] | tuple[When, TransitionName]] = (),
     replies: Iterable[tuple[When, str, object]] = (),
     cancel: When | None = None,
     participants: Mapping[str, object] | None = None,
@@ -89,6 +90,7 @@ def simulate(
     `Unavailable`), "error", "timeout" or "lost" (the handler runs, and its reply never comes). A
     list gives one fault for each attempt, and None lets one through. `results` gives what stubs
     return: a value, or a function of the payload. Participants that are not given are stubs.
+    `S.charge` may stand for the name "charge".
     Each of `replies` is a webhook: its time, its reference, and a result or a `Rejected`.
     """
     definition = definition_of(saga)
@@ -97,6 +99,7 @@ def simulate(
     handlers = _checked_handlers(definition, family, participants or {})
     if not isinstance(faults, Mapping):
         raise BadData('faults= maps names to faults, such as {"ship": "reject"}.')
+    faults, results = by_name(family, faults), by_name(family, results)
     commands = {spec.name for member in family for spec in member.commands()}
     require_known([*faults, *results], commands, definition, "step or compensation")
     start = now.timestamp() if now else EPOCH
@@ -105,7 +108,8 @@ def simulate(
     with Caller() as caller:
         script = Script(engine, caller, handlers, faults, results)
         waits = {name for member in family for name in wait_names(member)}
-        for when, name, *payload in signals:
+        for when, wait, *payload in signals:
+            name = name_in(family, wait)
             require_known([name], waits, definition, "wait")
             text = codec.encode(payload[0] if payload else None, with_zones=True)
             script.schedule_signal(when, name, text)

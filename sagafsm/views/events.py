@@ -7,6 +7,7 @@ import attrs
 
 from sagafsm.core.keys import call_key, is_compensation_key
 from sagafsm.core.records import NO_CALL, Entry, EntryKind
+from sagafsm.views.states import state_of
 from sagafsm.views.times import moment
 
 
@@ -45,7 +46,7 @@ def event_view(id: str, uid: str, saga: str, version: int, entry: Entry) -> Even
         version=version,
         at=moment(entry.at),
         kind=entry.kind,
-        state=entry.state,
+        state=state_of(saga, entry.state),
         name=entry.name,
         key=None if entry.call == NO_CALL else call_key(uid, entry.call),
         attempt=entry.attempt,

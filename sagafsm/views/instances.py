@@ -10,6 +10,7 @@ from sagafsm.core.causes import StoredCause
 from sagafsm.core.records import Head, Status
 from sagafsm.errors import BadData
 from sagafsm.messages import Cause
+from sagafsm.views.states import state_of
 from sagafsm.views.times import moment
 
 Data = TypeVar("Data", covariant=True)
@@ -66,7 +67,7 @@ def instance_view(
         saga=saga,
         version=version,
         status=head.status,
-        state=head.state,
+        state=state_of(saga, head.state),
         data=value,
         cause=shown_cause(head.cause or head.stuck),
         stuck=shown_cause(head.stuck),
