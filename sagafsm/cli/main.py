@@ -10,6 +10,7 @@ from sagafsm.errors import DefinitionError, Refused, SagaError, StoreUnavailable
 
 # Each command is imported when it is used, so that `check` does not pay for the runner.
 _COMMANDS = {
+    "new": "new",
     "check": "check",
     "render": "render",
     **dict.fromkeys(("explore", "explore-together"), "explore"),
