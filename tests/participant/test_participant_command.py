@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from sagafsm.transports import wire
 from sagafsm.transports.http import HTTPTransport
 from sagafsm.transports.rabbitmq import RabbitMQTransport
 from tests.support.helpers import DEFINITIONS, background, cli, read_until
@@ -138,7 +139,8 @@ async def test_a_drain_that_is_cut_short_loses_nothing(url, service, drain):
         assert outcome.kind == "doubt"
     else:
         async with admin_of(url) as admin:
-            assert (await admin.take(f"sagafsm.commands.{name}")).redelivered
+            left = await admin.take(f"sagafsm.commands.{name}")
+            assert wire.decode_command(left.body)[1], "The copy says that it may have run."
 
 
 async def test_https_asks_for_the_password_and_refuses_browsers(service, tmp_path):
