@@ -26,10 +26,13 @@ _IDLE_LOOK_SECONDS = 1.0
 _UNFINISHED_START_SECONDS = 3600.0
 
 # The uid of the first in the queue of `own.lock_key`. On a connection that commits each statement,
-# a ticket is there before its instance, and for ever if the caller dies. It does not count.
+# a ticket is there before its instance, and for ever if the caller dies. The second query passes
+# over those. It runs only if the first meets one, because PostgreSQL may read a whole queue for it.
 _FIRST = (
+    "coalesce((SELECT uid FROM {t}instances WHERE uid = "
+    "(SELECT uid FROM {t}locks WHERE lock_key = own.lock_key ORDER BY place LIMIT 1)), "
     "(SELECT uid FROM {t}locks AS queued WHERE lock_key = own.lock_key AND "
-    "(SELECT 1 FROM {t}instances WHERE uid = queued.uid) = 1 ORDER BY place LIMIT 1)"
+    "(SELECT 1 FROM {t}instances WHERE uid = queued.uid) = 1 ORDER BY place LIMIT 1))"
 )
 _ADD_TICKET = (
     "INSERT INTO {t}lock_tickets (uid, asked, kind, body) VALUES (?, ?, ?, ?) "
