@@ -5,6 +5,9 @@ decide, and that is the parent. The child asks before it sends or takes its own 
 allows that unless it has been cancelled, and from then on refuses a cancel. If the child's pivot
 fails, the child takes its request back. A child whose own pivot is a child passes the request up.
 
+The child of an abandoned instance runs on, so it still gets an answer. An abandoned root allows the
+pivot. An abandoned child passes no request up, so it recalls a child that it cannot allow.
+
 Requests are counted, so that an old permission is never taken for a new one: the count is odd while
 the child asks, and even while it does not. A permission is the count that it was given for.
 """
@@ -68,12 +71,17 @@ def exchange(decision: Decision) -> None:
     request = step.pivot_request if step else None
     if step is None or request is None or not _is_asking(request) or is_allowed(request):
         return
-    if head.phase == "forward" and not head.cancelled and (own is None or is_allowed(own)):
+    if head.cancelled:
+        return  # The child has been recalled.
+    if own is None or is_allowed(own):
         request.allowed = request.count
         decision.machine.call_changed(step)
         # It has the time of the request, so that an outage does not put off the child's timers.
         child_id = children.id_of(decision.machine, step)
         decision.effects.append(SendRequest(child_id, MayPivot(request.count), decision.time))
+    elif head.phase == "abandoned":
+        head.cancelled = True
+        children.recall(decision, step)
 
 
 def _needs_permission(decision: Decision, child: CallRecord | None) -> bool:

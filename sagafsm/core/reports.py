@@ -14,12 +14,14 @@ def receive(decision: Decision, report: ChildReport) -> None:
         return  # The child's work is final. If a late step makes it stuck, it is stuck alone.
     step = machine.calls[report.call]
     was_replaced = report.attempt != step.attempt
-    if was_replaced or decision.head.phase == "abandoned":
+    if was_replaced:
+        return
+    pivots.hear(decision, step, report.pivot_request)
+    if decision.head.phase == "abandoned":
         return
     child_id, is_stuck = children.id_of(machine, step), report.status == "stuck"
     why = StoredCause(step.transition, CHILD_STUCK, child_id) if is_stuck else None
     machine.set_child_stuck(step, why)
-    pivots.hear(decision, step, report.pivot_request)
 
     call = machine.compensation_of(step) or step
     if call.state != "pending":

@@ -8,7 +8,7 @@ import pytest
 
 from sagafsm import Refused, Runner, Saga, State, compensation, move, step, subsaga, wait
 from sagafsm.core import actions
-from sagafsm.core.events import Cancel
+from sagafsm.core.events import Abandon, Cancel
 from sagafsm.messages import Outcome
 from sagafsm.testing import replay
 from tests.support.sagas import Data, Recorder, simulate
@@ -73,6 +73,30 @@ def test_the_actions_offer_a_cancel_again_once_the_childs_pivot_has_failed():
     assert offers_a_cancel()
     trial.ask(Cancel())
     assert trial.flight("unmark")
+
+
+@pytest.mark.parametrize(("is_root", "status"), [(True, "completed"), (False, "compensated")])
+def test_the_child_of_an_abandoned_parent_does_not_wait_for_ever(is_root, status):
+    class Closing(Saga[Data], name="closing"):
+        open, billed, closed = State(initial=True), State(), State(final=True)
+        fee = step(open.to(billed), at="p", otherwise=billed)
+        close = subsaga(billed.to(closed), family(depth=0), pivot=True)
+        refund = compensation(fee)
+
+    class Leaving(Saga[Data]):
+        here, gone = State(initial=True), State(final=True)
+        leave = subsaga(here.to(gone), Closing, pivot=True)
+
+    trial, no = Trial(Closing if is_root else Leaving), Outcome.failure("rejected", "no")
+    fee = trial.reply("fee", no)
+    trial.reply("mark", Outcome.success())
+    trial.answer(fee, Outcome.success())
+    trial.reply("refund", no)
+    trial.ask(Abandon("tired"))
+    trial.ring()
+    trial.reply("erase" if is_root else "unmark", Outcome.success())
+    *ancestors, child = (each.machine.head.status for each in trial.members.values())
+    assert ({*ancestors}, child) == ({"abandoned"}, status)
 
 
 def test_a_wait_that_is_the_childs_pivot_keeps_its_payload():

@@ -104,13 +104,15 @@ class Life(Rules):
 
     def heard(self, child, status, data, reason, asks):
         job = child.owner
-        if job.child is not child or self.fate == "abandoned":
+        if job.child is not child:
             return
         if job.is_behind_a_checkpoint:
             self.notes.append("a child reported from behind a checkpoint")
             return
-        job.child_stuck = status == "stuck"
         job.asks, job.allowed = asks, job.allowed and asks
+        if self.fate == "abandoned":
+            return
+        job.child_stuck = status == "stuck"
         if job.report is None and status in ENDED:
             job.report, job.result = status, data
             self._note_news(job)
@@ -272,6 +274,10 @@ class Life(Rules):
         if job in self.to_recall:
             self.to_recall.remove(job)
             return
+        if self.fate == "abandoned":
+            assert job.asks and self.must_ask and not self.may_pivot, "it could have allowed this"
+            self.cancelled = True
+            return
         assert job.report == "completed", "a child was cancelled for no reason"
         assert job.part.undo, "a child with undo=False was reopened"
         self._may_undo(job)
@@ -364,6 +370,8 @@ class Life(Rules):
     def check_nothing_is_late(self, now):
         self.looks(now, Horizon(now))
         if self.fate == "abandoned":
+            job = self._reachable_child
+            assert not (job and job.asks) or job.allowed or self.cancelled, "a child waits for ever"
             return
         self._check_caught_up()
         for job in self.jobs:
