@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("sagafsm.runner")
 
 GRACE_SECONDS = 3600.0
-"""How long a send may run on once it is overdue: its attempt is over, but a success counts."""
+"""How long a send may run on past its timeout. Its attempt is over, but a success counts."""
 MOST_OVERDUE = 1000
 """A participant with more overdue sends than this has its oldest one cancelled."""
 
@@ -72,11 +72,6 @@ class _Timeouts:
         self.timer = None
 
 
-def _cancel(attempt: Attempt) -> None:
-    if attempt.task:
-        attempt.task.cancel()
-
-
 class Dispatcher:
     """Runs each attempt in a task of its own, and gives every outcome to `answered`.
 
@@ -98,7 +93,8 @@ class Dispatcher:
         self._context = contextvars.copy_context()
         """Each call gets a copy. The current context may be that of the call before."""
         self._timeouts: dict[float, _Timeouts] = {}
-        self._overdue = {name: _Timeouts(GRACE_SECONDS, _cancel) for name in transports}
+        self._overdue = {name: dict[Attempt, asyncio.TimerHandle]() for name in transports}
+        """By participant, the sends that run on, oldest first, with the timers that end them."""
         self.on_timeout: Callable[[Attempt], None] = self.time_out
         """What looks for progress takes its place, and then calls `time_out` or `extend`."""
         self._extended: dict[Attempt, asyncio.TimerHandle] = {}
@@ -144,7 +140,7 @@ class Dispatcher:
         finally:
             attempt.task = None
             if attempt.is_over:
-                self._overdue[command.participant].attempts.pop(attempt, None)
+                self._stop_listening(attempt)
                 self._note_if_idle()
         if outcome:
             self._report(attempt, outcome)
@@ -178,27 +174,37 @@ class Dispatcher:
                 elapsed = self._loop.time() - attempt.dispatched_at
                 self._telemetry.end_attempt(attempt.span, command, outcome, elapsed)
             if attempt.task:
-                self._let_run_on(attempt)
+                self._let_run_on(attempt, attempt.dispatched_at + command.timeout)
         self.queues.remove(attempt)
         if self._idle:
             self._note_if_idle()
 
-    def _let_run_on(self, attempt: Attempt) -> None:
-        """New calls must reach a participant that has recovered, so the old ones make way."""
+    def _let_run_on(self, attempt: Attempt, times_out: float) -> None:
+        """An interrupted attempt ends before its timeout, and its handler keeps all of that time.
+
+        New calls must reach a participant that has recovered, so the old ones make way.
+        """
         overdue = self._overdue[attempt.command.participant]
-        overdue.add(attempt, self._loop.time())
-        if len(overdue.attempts) > MOST_OVERDUE:
-            oldest, _ = overdue.attempts.popitem(last=False)
-            _cancel(oldest)
+        ends = max(times_out, self._loop.time()) + GRACE_SECONDS
+        overdue[attempt] = self._loop.call_at(ends, self._stop_listening, attempt)
+        if len(overdue) > MOST_OVERDUE:
+            self._stop_listening(next(iter(overdue)))
+
+    def _stop_listening(self, attempt: Attempt) -> None:
+        """Forget an overdue send, and cancel it if it still runs."""
+        if timer := self._overdue[attempt.command.participant].pop(attempt, None):
+            timer.cancel()
+        if attempt.task:
+            attempt.task.cancel()
 
     def _overdue_tasks(self) -> list[asyncio.Task[None]]:
-        attempts = (attempt for each in self._overdue.values() for attempt in each.attempts)
+        attempts = (attempt for each in self._overdue.values() for attempt in each)
         return [attempt.task for attempt in attempts if attempt.task]
 
     def _note_if_idle(self) -> None:
         if self._idle is None or self._idle.done() or self._in_flight:
             return
-        if not any(each.attempts for each in self._overdue.values()):
+        if not any(self._overdue.values()):
             self._idle.set_result(None)
 
     async def drain(self, seconds: float) -> None:
@@ -215,6 +221,9 @@ class Dispatcher:
             task.cancel()
         if tasks:
             await asyncio.wait(tasks, timeout=1)
-        for timeouts in (*self._timeouts.values(), *self._overdue.values()):
+        for overdue in self._overdue.values():
+            for timer in overdue.values():
+                timer.cancel()
+        for timeouts in self._timeouts.values():
             if timeouts.timer:
                 timeouts.timer.cancel()

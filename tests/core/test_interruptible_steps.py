@@ -9,6 +9,7 @@ import pytest
 from sagafsm import PENDING, Rejected, Runner, Saga, State, check, compensation, parallel, step
 from sagafsm.core.events import Cancel
 from sagafsm.messages import Outcome
+from sagafsm.runtime import dispatcher
 from sagafsm.testing import ScenarioFailed, explore, simulate
 from tests.support.stepping import Trial
 
@@ -98,7 +99,10 @@ def test_explore_lets_the_compensation_overtake_the_step():
 
 
 @pytest.mark.parametrize("stop", ["cancel", "sibling"])
-async def test_a_runner_compensates_while_the_handler_runs_and_again_when_it_ends(stop):
+async def test_a_runner_compensates_while_the_handler_runs_and_again_when_it_ends(
+    stop, monkeypatch
+):
+    monkeypatch.setattr(dispatcher, "GRACE_SECONDS", 0.0)  # The handler keeps its own timeout.
     began, may_end, discards = asyncio.Event(), asyncio.Event(), asyncio.Queue()
 
     async def encode(film):
