@@ -14,6 +14,8 @@ from sagafsm.core.records import CallRecord
 from sagafsm.messages import TIMED_OUT
 
 NEVER = math.inf
+TURNS_AT_ONCE = 1000
+"""How many transitions a `Wake` catches up, once a checkpoint lets a loop go on without limit."""
 
 
 def proceed(decision: Decision) -> None:
@@ -52,6 +54,7 @@ def advance(decision: Decision, until: float, request: Request | None = None) ->
     """
     machine = decision.machine
     fired_at: dict[str, float] = {}
+    enough = machine.path_length + TURNS_AT_ONCE
     while machine.may_fall_due:
         call = machine.next_alarm()
         # A child's report says when the child finished, so the deadline can now be judged.
@@ -62,6 +65,8 @@ def advance(decision: Decision, until: float, request: Request | None = None) ->
         if due > until or request_wins_tie:
             break
         decision.time = max(decision.time, due)
+        if due == timer and request is None and decision.head.final_visits >= enough:
+            return  # It is still due, so it goes on after a commit, which lets it forget these.
         if due == deadline:
             cancelling.apply_deadline(decision)
         elif call and due == alarm:

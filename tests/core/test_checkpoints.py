@@ -21,7 +21,7 @@ from sagafsm import (
     step,
     wait,
 )
-from sagafsm.core import forgetting
+from sagafsm.core import forgetting, timeline
 from sagafsm.core.decide import decide
 from sagafsm.core.events import WAKE, Interrupted
 from sagafsm.definition.serialization import from_json, to_json
@@ -29,6 +29,7 @@ from sagafsm.storage import rows
 from sagafsm.testing import explore
 from sagafsm.validation.changes import breaking_changes
 from tests.support.sagas import abc, simulate
+from tests.support.stepping import Trial
 
 DAY = timedelta(days=1)
 DECLINED = Rejected("declined")
@@ -108,6 +109,23 @@ def test_a_timer_since_a_state_before_the_loop_limits_all_its_turns():
 
     assert check(Lease) == []
     assert simulate(Lease, Plan()).elapsed == 100 * DAY
+
+
+def test_a_long_outage_is_caught_up_a_part_at_a_time(monkeypatch):
+    class Meter(Saga[Plan]):
+        running, over = State(initial=True), State(final=True)
+        tick = move(
+            running.to(running), after=1, checkpoint=True, update=lambda p: Plan(p.month + 1)
+        )
+        quit = wait(running.to(over))
+
+    monkeypatch.setattr(timeline, "TURNS_AT_ONCE", 10)
+    trial, sizes = Trial(Meter, '{"month":0}'), []
+    machine = trial.root.machine
+    trial.now += 95
+    while trial.apply("x", WAKE).due <= trial.now:
+        sizes.append(len(forgetting.take_page(machine, len(sizes) + 1).visits))
+    assert (sizes, json.loads(machine.data)["month"]) == ([10] * 9, 95)
 
 
 def test_check_warns_of_a_timer_that_each_checkpoint_starts_anew():
