@@ -7,6 +7,8 @@ from sagafsm.stores.clocks import Clock, Due, FollowsAClock
 from sagafsm.stores.protocol import SagaKey
 from sagafsm.support.threads import in_thread
 
+_LOOK_AGAIN_SECONDS = 0.01
+
 
 class Advancer:
     """`come_to_rest` returns once the runner has nothing to do at the present time."""
@@ -19,7 +21,7 @@ class Advancer:
         come_to_rest: Callable[[], Awaitable[None]],
     ) -> None:
         self._clock, self._store, self._sagas = clock, store, sagas
-        self._come_to_rest = come_to_rest
+        self._runner_at_rest = come_to_rest
         self._one_at_a_time = asyncio.Lock()
 
     async def advance(self, seconds: float) -> None:
@@ -38,6 +40,13 @@ class Advancer:
                 await self._come_to_rest()
             self._clock.move_to(end)
             await self._come_to_rest()
+
+    async def _come_to_rest(self) -> None:
+        """Time also waits for the calls of other runners, and for the lease of one that died."""
+        await self._runner_at_rest()
+        while await in_thread(lambda: any(map(self._store.is_any_owned, self._sagas))):
+            await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+            await self._runner_at_rest()
 
     def _next_due(self, passed_over: Collection[str]) -> Due | None:
         found = (self._store.next_due(saga, passed_over) for saga in self._sagas)

@@ -46,7 +46,7 @@ _WITHOUT_USERS_TEXT = (
     *("settings", "delete_setting", "fill_index", "drop_index"),
     "purge_batch",
     "call_with",
-    *("follow_clock", "next_due"),
+    *("follow_clock", "next_due", "is_any_owned"),
     *("lines", "backlog", "pause", "resume", "pauses"),
 )
 """What a store may have beyond `Store`, and needs no encryption. The wrapper has each of these

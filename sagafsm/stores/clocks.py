@@ -32,6 +32,9 @@ class FollowsAClock(Protocol):
     def next_due(self, saga: SagaKey, passed_over: Collection[str]) -> Due | None:
         """The instance of this saga that is due first, apart from those with these uids."""
 
+    def is_any_owned(self, saga: SagaKey) -> bool:
+        """Whether some runner has an instance of this saga."""
+
 
 def following(store: Store, clock: Clock) -> FollowsAClock:
     """Make the store follow the clock."""

@@ -1,5 +1,6 @@
 """`VirtualClock` and `advance`, on a real runner and store."""
 
+import asyncio
 import sqlite3
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -90,6 +91,26 @@ async def test_it_waits_for_throttled_calls_and_not_for_paused_ones():
         await runner.resume("p")
         await runner.advance()
         assert len(await runner.find(status="completed")) == 20
+
+
+async def test_it_waits_for_a_call_that_another_runner_has_out(tmp_path):
+    clock, may_end, times = VirtualClock(START), asyncio.Event(), []
+
+    async def note_the_time(data, call):
+        await may_end.wait()
+        times.append(clock.now())
+
+    saga, participants = abc(), {"p": Recorder(a=note_the_time)}
+    async with (
+        Runner([saga], participants, tmp_path / "s.db", clock=clock) as one,
+        Runner([saga], participants, tmp_path / "s.db", clock=clock) as other,
+    ):
+        await other.start(saga, Data(), "x")
+        advancing = asyncio.create_task(one.advance(timedelta(days=1)))
+        await asyncio.wait([advancing], timeout=0.2)
+        may_end.set()
+        await advancing
+        assert ((await one.get("x")).status, times) == ("completed", [START])
 
 
 async def test_an_instance_that_cannot_run_does_not_slow_the_years(tmp_path):

@@ -265,6 +265,15 @@ class SqlStore(Database):
             )
         return Due(*found[0]) if found else None
 
+    def is_any_owned(self, saga: SagaKey) -> bool:
+        with self.reading() as session:
+            found = session.run(
+                "SELECT 1 FROM {t}instances WHERE owned_by IS NOT NULL AND saga = ? "
+                "AND version = ? LIMIT 1",
+                *saga,
+            )
+        return bool(found)
+
     def runners(self) -> int:
         with self.reading() as session:
             return len(session.run("SELECT 1 FROM {t}runners WHERE lease_ends > {clock}"))
