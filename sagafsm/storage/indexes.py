@@ -70,8 +70,17 @@ def unrecorded(store: Store, definition: Definition) -> list[Index]:
         return []
     key, known = (definition.name, definition.version), recorded(store)
     fields = [each for each in indexed_fields(definition) if (key, each.name) not in known]
-    is_empty = bool(fields) and not store.find(Query((), *key, limit=1))
-    return [Index(key, field, 0.0 if is_empty else None) for field in fields]
+    if not fields:
+        return []
+    filled_after = None if store.find(Query((), *key, limit=1)) else 0.0
+    # A version that no runner has had yet is in no edition, so `find` knows of it only by this.
+    live = {(name, version) for name, version, _ in store.counts(live=True) if name == key[0]}
+    return [Index(key, field, filled_after) for field in fields] + [
+        Index(other, msgspec.structs.replace(field, default=None))
+        for other in sorted(live - {key})
+        for field in fields
+        if (other, field.name) not in known
+    ]
 
 
 def record(store: KeyedStore, index: Index, connection: object = None) -> None:

@@ -334,6 +334,18 @@ def test_a_new_versions_index_reaches_the_version_before(tmp_path, only_the_inde
         assert ids(runner, where={"approver": "bo"}) == ["b", "a"]
 
 
+def test_a_client_without_the_index_starts_instances_that_are_found(tmp_path):
+    store, new = tmp_path / "s.db", release(version=2, index=["customer"])
+    with Client(store) as client:
+        client.start(release(), Order("ann"), "a")
+        client.start(new, Order("ann"), "b")
+    assert listed(store, "--where", "customer=ann") == ["b", "a"]
+    with BlockingRunner([new], {}, store) as runner, Client(store) as client:
+        eventually(lambda: is_complete(runner, "customer", version=2))
+        client.start(release(version=2), Order("bo"), "c")
+        assert eventually(lambda: ids(runner, where={"customer": "bo"})) == ["c"]
+
+
 def test_the_values_of_an_index_that_a_release_removes_are_deleted(any_store):
     with BlockingRunner([saga := release(index=["customer", "turn"])], {}, any_store) as runner:
         runner.start(saga, Order("ann"), "a")

@@ -82,25 +82,25 @@ def _by_fields(query: Query, session: Session, columns: str) -> list[Any]:
 
 def _rarest(query: Query, session: Session) -> str | None:
     """The field with the fewest matches, or None if the statuses or the id's prefix have fewer."""
-    sources: dict[str | None, tuple[str, list[object]]] = {
-        field: (
-            f"{{t}}indexed_fields WHERE {_OF_A_FIELD} AND value {{in}}",
-            [query.saga, query.version, field, list(texts)],
-        )
+    # Each text is counted apart: without statistics, PostgreSQL would not look a list of them up.
+    of_one_text = f"{{t}}indexed_fields WHERE {_OF_A_FIELD} AND value = ?"
+    sources: dict[str | None, list[tuple[str, list[object]]]] = {
+        field: [(of_one_text, [query.saga, query.version, field, text]) for text in texts]
         for field, texts in query.where.items()
     }
     if len(index := _index_conditions(query)) == 1:
         in_index = Query(query.statuses, query.saga, query.version)
         by_prefix = Query(id_prefix=query.id_prefix)
         matches, values = _conditions(by_prefix if index == [_ANY] else in_index)
-        sources[None] = f"{{t}}instances WHERE {matches} AND {index[0]}", values
+        sources[None] = [(f"{{t}}instances WHERE {matches} AND {index[0]}", values)]
+    if len(sources) == 1:
+        return next(iter(sources))
 
-    def count(field: str | None) -> int:
-        source, values = sources[field]
+    def count(source: str, values: list[object]) -> int:
         some = f"SELECT 1 FROM {source} LIMIT {_MOST_COUNTED}"
         return int(session.run(f"SELECT count(*) FROM ({some}) AS counted", *values)[0][0])
 
-    return min(sources, key=count) if len(sources) > 1 else next(iter(sources))
+    return min(sources, key=lambda field: sum(count(*each) for each in sources[field]))
 
 
 def _older(query: Query) -> tuple[str, list[object]]:
