@@ -101,6 +101,22 @@ async def test_a_handler_that_hangs_holds_only_so_many_threads(limit, hang, monk
     assert await held.run("work", 0, int) == 0
 
 
+async def test_a_thread_that_reports_progress_is_not_overdue(hang, monkeypatch):
+    monkeypatch.setattr(threads, "MOST_OVERDUE", 1)
+    held, has_reported = HandlerThreads("p"), threading.Event()
+
+    def work():
+        threads.restart_timeout(30)
+        has_reported.set()
+        hang.wait()
+
+    long_call = held.run("work", 0, work)
+    assert has_reported.wait(30)
+    assert await held.run("work", 0, int) == 0
+    hang.set()
+    await long_call
+
+
 async def test_a_local_send_without_a_thread_calls_nothing(limit):
     limit.most, called = 0, []
     transport = LocalTransport(Handlers("p", {"work": called.append}))
