@@ -16,6 +16,7 @@ from sagafsm import (
     BadData,
     BlockingRunner,
     Client,
+    DefinitionError,
     Rejected,
     Retry,
     Runner,
@@ -318,6 +319,16 @@ async def test_unusable_keys_are_refused_at_the_start(lock, told):
         with pytest.raises(BadData, match=told):
             runner.client.start(saga, Job())
         assert not await runner.find()
+
+
+async def test_a_runner_refuses_to_take_the_lock_from_a_live_instance(tmp_path):
+    events, store = Events(), tmp_path / "sagas.db"
+    async with Runner([Locking], {"p": Desk()}, store, events) as runner:
+        await runner.start(Locking, Job(), "slow")
+        await events.until("pending")
+    with pytest.raises(DefinitionError, match="removes lock="):
+        async with Runner([locking(lock=None)], {"p": Desk()}, store):
+            pass
 
 
 async def test_a_store_without_locks_refuses_the_saga(tmp_path):

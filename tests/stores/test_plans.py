@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sagafsm.stores import open_store
 from sagafsm.stores.postgres import store as postgres
-from sagafsm.stores.protocol import Change, Effects, Line, Post, Query, Room, Row, Standing
+from sagafsm.stores.protocol import Change, Effects, Line, Post, Query, Room, Row, Standing, Ticket
 from sagafsm.stores.sqlite.session import SqliteSession
 
 ROWS = 60_000
@@ -28,6 +28,9 @@ FILL = [
     f"'1', '1', NULL FROM numbers WHERE n <= {ROWS // 3}",
     "INSERT INTO {t}lines SELECT 'u' || (1000000 + n), 'order', 1, 'p', 'step', n FROM numbers "
     "WHERE n = n / 3 * 3 AND n > 100",
+    # A long queue for one lock.
+    "INSERT INTO {t}locks SELECT 'hot', 1000 + n, 'w' || (1000000 + n) FROM numbers "
+    f"WHERE n <= {ROWS // 3}",
 ]
 NUMBERS = (
     f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {ROWS}) "
@@ -60,6 +63,10 @@ def a_days_work(store, uid):
     assert store.lines() == [line]
     assert store.claim_from_lines("r", [(line, 16)])[0][0][1].uid == uid
     store.claim("r", [Room(("late", 1), 16, now)])
+    for keys in (("hot",), ()):
+        store.commit("r", [], Effects(tickets=[Ticket(uid, keys, "granted", "1")]))
+        store.claim("r", [])
+        store.ahead_of(uid)
     store.release("r", ["other"], now)
     store.load([uid])
     store.ids([uid])
@@ -93,7 +100,9 @@ def test_sqlite_uses_its_indexes(tmp_path, monkeypatch):
         (sql, step)
         for sql, steps in plans.items()
         for step in steps
-        if re.match(r"SCAN (sagafsm_(instances|journal|requests|dead|lines)|member|line)", step)
+        if re.match(
+            r"SCAN (sagafsm_(instances|journal|requests|dead|lines|locks)|member|line|own)", step
+        )
         and not re.search(r"INDEX sagafsm_(live|owned)", step)  # Those hold no ended instance.
         and "WHERE 1 = 1 ORDER BY uid DESC LIMIT" not in sql
     }
@@ -121,7 +130,7 @@ def rows_read(store):
 def test_postgres_reads_few_rows(postgres_url, statistics):
     with contextlib.closing(postgres.PostgresStore(postgres_url)) as store:
         with store.writing() as session:
-            for table in ("instances", "journal", "requests", "dead_letters", "lines"):
+            for table in ("instances", "journal", "requests", "dead_letters", "lines", "locks"):
                 session.run(f"ALTER TABLE {{t}}{table} SET (autovacuum_enabled = false)")
             if statistics == "from when it was empty":
                 session.run("ANALYZE")

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from sagafsm.messages import Progress
 from sagafsm.stores.editions import Edition, KeepsEditions, fingerprint_of
 from sagafsm.stores.lines import Backlog, KeepsLines, Pause
+from sagafsm.stores.locks import Ahead, KeepsLocks
 from sagafsm.stores.progress import KeepsProgress
 from sagafsm.stores.protocol import (
     HAS_MAIL,
@@ -30,6 +31,7 @@ from sagafsm.stores.protocol import (
     Row,
     Standing,
     Store,
+    Ticket,
 )
 from sagafsm.stores.purges import Purge, PurgesInBatches, purge_all
 from sagafsm.stores.references import KeepsReferences, address_of
@@ -446,6 +448,30 @@ class StoreConformance:
         _assert_equal(store.commit("third", [change], Effects()), {"a"})
         _assert_equal(sorted(store.lines()), [pay, ship])
         _assert_equal((store.commit("r", [change], Effects()), store.lines()), (set(), [pay]))
+
+    def test_keeps_locks_if_it_says_so(self, store: Store) -> None:
+        if not isinstance(store, KeepsLocks):
+            return
+
+        def granted_after(*tickets: Ticket) -> list[str]:
+            store.commit("r", [], Effects(tickets=list(tickets)))
+            _, requests = store.claim("r", [Room(_SAGA, 100, store.now())])
+            verdicts = Effects(verdicts=[(each.number, "accepted", None) for each in requests])
+            store.commit("r", [], verdicts)
+            return [each.body for each in requests]
+
+        def ticket(uid: str, keys: str = "", *, goes_first: bool = False) -> Ticket:
+            return Ticket(uid, tuple(keys), "granted", f"{uid}{keys}", goes_first)
+
+        _add(store, _row("d"))
+        for uid, keys in (("c", "x"), ("b", "xy"), ("a", "y")):
+            store.create_with_ticket(_row(uid), {}, ticket(uid, keys))
+        repeat = store.create_with_ticket(_row("e", id="id-c"), {}, ticket("e", "x"))
+        _assert_equal((repeat, granted_after()), (_row("c"), ["cx"]))
+        _assert_equal(granted_after(ticket("b", "xy"), ticket("d", "x", goes_first=True)), [])
+        ahead = [None, Ahead("id-c", "x", holds=True), Ahead("id-b", "y", holds=False)]
+        _assert_equal([store.ahead_of(uid) for uid in "cba"], ahead)
+        _assert_equal([granted_after(ticket(uid)) for uid in "cdba"], [["dx"], ["bxy"], ["ay"], []])
 
     def test_keeps_pauses_if_it_keeps_lines(self, store: Store) -> None:
         if not isinstance(store, KeepsLines):
