@@ -184,7 +184,8 @@ class _ExampleRun(Driver):
         """A copy of a definition, and of its children, that calls none of the user's functions."""
         if id(definition) not in self._copies:
             transitions = tuple(self._stand_in_for(each) for each in definition.transitions)
-            copy = attrs.evolve(definition, data_type=_NoData, transitions=transitions, lock=None)
+            lock = (lambda _: "key") if definition.lock else None
+            copy = attrs.evolve(definition, data_type=_NoData, transitions=transitions, lock=lock)
             self._copies[id(definition)] = copy
             self._directions[id(copy)] = Directions(definition, self._wanted)
         return self._copies[id(definition)]

@@ -142,6 +142,7 @@ class _Narrator:
 
     def __init__(self, definition: Definition) -> None:
         self.named = definition.named
+        self.lock = words.lock(definition)
         self.lifeline = Lifeline("saga", definition.name)
         self.commands = {each.name: each for each in definition.commands()}
 
@@ -186,6 +187,8 @@ class _Narrator:
             return [f"unwinding: {f'{event.name} failed' if is_a_failure else event.reason}"]
         if event.kind in ("completed", "compensated"):
             return [event.kind, f"in {event.state}"]
+        if event.kind == "locked" and self.lock:
+            return [self.lock]
         if event.kind == "gave_up":
             return [f"gives up on {event.name}"]
         return [narrate(event)]

@@ -104,11 +104,15 @@ def failure(arc: Arc) -> str:
     return "fails" if arc.reason is None else f"fails with {arc.reason}"
 
 
+def lock(definition: Definition) -> str | None:
+    if definition.lock is None:
+        return None
+    return f"lock: one at a time for each key in {describe_function(definition.lock)}"
+
+
 def caption(definition: Definition) -> list[str]:
-    told = []
-    if definition.lock is not None:
-        keys, end = describe_function(definition.lock), ";" if definition.deadline else ""
-        told += lines(f"lock: one at a time for each key in {keys}{end}", width=40)
+    keys = lock(definition)
+    told = lines(f"{keys};" if keys and definition.deadline else keys, width=40)
     if definition.deadline is not None:
         told.append(f"deadline: cancelled {describe_duration(definition.deadline)} after the start")
     if definition.index:

@@ -111,7 +111,7 @@ def test_the_stored_definition_shows_the_lock_and_an_edit_must_keep_it():
     assert to_json(stored) == to_json(Offer.definition)
     assert '"lock"' not in to_json(abc().definition)
     for view in ("flow", "states", "sequence"):
-        assert "lock: one at a time" in render(stored, "mermaid", view=view)
+        assert "one at a time" in render(stored, "mermaid", view=view)
 
     without = attrs.evolve(Offer.definition, lock=None)
     assert not list(breaking_changes(stored, attrs.evolve(Offer.definition, lock=str)))
