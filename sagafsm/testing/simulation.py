@@ -118,9 +118,12 @@ def simulate(
         if cancel is not None:
             script.schedule_cancel(cancel)
         if not script.run():
+            refusals = "".join(
+                f" A {each.kind} was refused: {each.reason}." for each in script.refused[:1]
+            )
             raise SagaError(
                 f"Saga '{definition.name}' still goes round its loop after {limits.PATH_LENGTH:,} "
-                "transitions. End the simulation with cancel=, signals= or faults=."
+                f"transitions.{refusals} End the simulation with cancel=, signals= or faults=."
             )
     root, *children = map(engine.instance, engine.members.values())
     return Run(

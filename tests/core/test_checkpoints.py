@@ -161,6 +161,8 @@ def test_the_limit_on_transitions_counts_from_the_checkpoint(monkeypatch):
     assert (run.status, run.data.month) == ("completed", 34)
     with pytest.raises(SagaError, match="End the simulation with cancel="):
         simulate(Subscription, Plan())
+    with pytest.raises(SagaError, match="A cancel was refused: its pivot .extend. is under way"):
+        simulate(Subscription, Plan(), cancel="charge")
 
 
 def test_a_loop_that_never_waits_still_meets_the_limit(monkeypatch):
