@@ -1,6 +1,7 @@
 """The queues for locks, in memory. A simulation uses them where a runner uses its store."""
 
 from sagafsm.core.decision import LockChange
+from sagafsm.core.keys import ancestors
 
 
 class LockQueues:
@@ -25,12 +26,16 @@ class LockQueues:
         taken = {key for each in self.holding.values() for key in each.keys}
         granted = []
         for each in self.waiting:
-            if taken.isdisjoint(each.keys):
+            if taken.isdisjoint(each.keys) or self._an_ancestor_holds(each):
                 granted.append(each)
             taken.update(each.keys)  # Nobody overtakes one that waits, or that could starve.
         self.holding |= {each.id: each for each in granted}
         self.waiting = [each for each in self.waiting if each.id not in self.holding]
         return granted
+
+    def _an_ancestor_holds(self, asker: LockChange) -> bool:
+        above = ancestors(asker.grant.uid)
+        return bool(above) and any(each.grant.uid in above for each in self.holding.values())
 
     def waiting_for(self, id: str) -> str | None:
         """The id of an instance that is ahead of this one, or None if it does not wait."""

@@ -6,7 +6,8 @@ the queues, a store or `lock_queues`, hears of each change by a `LockChange`, an
 `Granted`. Until then the instance takes no transition and sends nothing.
 
 A child works under its parent's locks. It asks for those keys itself only to undo a late success
-after its own end, because its parent may have ended too.
+after its own end, because its parent may have ended too. If an ancestor still has them, they are
+granted at once: with checkpoints, that ancestor may go on for years.
 """
 
 from sagafsm import codec, limits

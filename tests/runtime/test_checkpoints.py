@@ -20,9 +20,12 @@ from sagafsm import (
     wait,
 )
 from sagafsm.errors import DefinitionError
+from sagafsm.messages import Outcome
 from sagafsm.stores.sql.store import SqlStore
+from sagafsm.testing import VirtualClock
 from tests.choreography.peers import running, until
 from tests.support.sagas import Recorder
+from tests.support.stepping import Trial
 
 
 @attrs.frozen
@@ -254,3 +257,40 @@ async def test_among_peers_too_a_late_charge_is_refunded(tmp_path):
         await p.reply(key, result="late")
         await until(lambda: asyncio.sleep(0, "refund" in seen.names))
     assert [call.step_key for call in seen.calls["refund"]] == [key]
+
+
+class Bill(Saga[Plan], name="bill"):
+    due, paid = State(initial=True), State(final=True)
+    charge = step(due.to(paid), at="p")
+    refund = compensation(charge)
+
+
+class Locked(Saga[Plan], name="locked", lock=lambda plan: "account"):
+    due, idle, ended = State(initial=True), State(), State(final=True)
+    bill = subsaga(due.to(idle), Bill, otherwise=idle)
+    renew = wait(idle.to(due), checkpoint=True)
+    quit = wait(idle.to(ended))
+
+
+async def test_a_childs_late_charge_is_refunded_while_its_parent_has_the_lock(store):
+    seen = Recorder(charge=decline_even_turns, refund=lambda *_: asyncio.sleep(0, PENDING))
+    async with Runner([Locked], both(seen), store, clock=VirtualClock()) as runner:
+        await runner.start(Locked, Plan(), "x")
+        await runner.start(Locked, Plan(), "rival")
+        await runner.advance()
+        await runner.reply(seen.calls["charge"][0].key, result=None)
+        await runner.advance()
+        assert seen.names == ["charge", "refund"]
+        await runner.signal("x", "quit")
+        await runner.advance()
+        assert (await runner.get("rival")).waiting_for == "x#bill.1"
+        await runner.reply(seen.calls["refund"][0].key, result=None)
+        await runner.advance()
+        assert seen.names == ["charge", "refund", "charge"]
+
+
+def test_in_a_simulation_too_that_refund_does_not_wait_for_the_parents_end():
+    trial = Trial(Locked)
+    declined = trial.reply("charge", Outcome.failure("rejected", "no"))
+    trial.answer(declined, Outcome.success())
+    assert trial.flight("refund").command.step_key == declined.command.key

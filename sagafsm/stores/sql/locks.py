@@ -34,6 +34,15 @@ _FIRST = (
     "(SELECT uid FROM {t}locks AS queued WHERE lock_key = own.lock_key AND "
     "(SELECT 1 FROM {t}instances WHERE uid = queued.uid) = 1 ORDER BY place LIMIT 1))"
 )
+_HOLDER = (
+    "(SELECT uid FROM {t}locks WHERE lock_key = own.lock_key AND place = "
+    "(SELECT place FROM {t}lock_holders WHERE lock_key = own.lock_key))"
+)
+_GRANT = (
+    "(SELECT id FROM {t}instances WHERE uid = own.uid), "
+    "(SELECT kind FROM {t}lock_tickets WHERE uid = own.uid), "
+    "(SELECT body FROM {t}lock_tickets WHERE uid = own.uid)"
+)
 _ADD_TICKET = (
     "INSERT INTO {t}lock_tickets (uid, asked, kind, body) VALUES (?, ?, ?, ?) "
     "ON CONFLICT DO NOTHING"
@@ -146,7 +155,26 @@ def grant(session: Session, now: float) -> list[Post]:
     )
     session.run("DELETE FROM {t}lock_checks WHERE number {in}", [number for number, _ in checks])
     candidates = sorted({uid for (uid,) in firsts if uid})
-    return _grant_to(session, candidates, now) if candidates else []
+    posts = _grant_to(session, candidates, now) if candidates else []
+    return posts + _share_with_descendants(session, list(one_for_each_key), now)
+
+
+def _share_with_descendants(session: Session, keys: list[str], now: float) -> list[Post]:
+    """A child that undoes a late success need not wait for an ancestor that has its keys.
+
+    It keeps its place at the front, so the keys pass to it if that ancestor ends first.
+    """
+    front = session.run(
+        f"SELECT uid, {_HOLDER}, {_GRANT} FROM {{t}}locks AS own "
+        "WHERE lock_key {in} AND place < 0",
+        keys,
+    )
+    posts = {
+        uid: Post(id, kind, body, now, now, keep=False)
+        for uid, holder, id, kind, body in front
+        if holder and uid.startswith(f"{holder}-")
+    }
+    return list(posts.values())
 
 
 def _grant_to(session: Session, candidates: list[str], now: float) -> list[Post]:
@@ -157,10 +185,7 @@ def _grant_to(session: Session, candidates: list[str], now: float) -> list[Post]
     places = session.run(
         f"SELECT uid, lock_key, place, {_FIRST} = uid AND "
         "(SELECT 1 FROM {t}lock_holders WHERE lock_key = own.lock_key) IS NULL, "
-        "(SELECT id FROM {t}instances WHERE uid = own.uid), "
-        "(SELECT kind FROM {t}lock_tickets WHERE uid = own.uid), "
-        "(SELECT body FROM {t}lock_tickets WHERE uid = own.uid) "
-        "FROM {t}locks AS own WHERE uid {in}",
+        f"{_GRANT} FROM {{t}}locks AS own WHERE uid {{in}}",
         candidates,
     )
     must_wait = {uid for uid, _, _, is_its_turn, *_ in places if not is_its_turn}
@@ -174,13 +199,9 @@ def _grant_to(session: Session, candidates: list[str], now: float) -> list[Post]
 
 
 def ahead_of(session: Session, uid: str) -> Ahead | None:
-    holder = (
-        "(SELECT uid FROM {t}locks WHERE lock_key = own.lock_key AND place = "
-        "(SELECT place FROM {t}lock_holders WHERE lock_key = own.lock_key))"
-    )
     found = session.run(
-        f"SELECT (SELECT id FROM {{t}}instances WHERE uid = coalesce({holder}, {_FIRST}) "
-        f"AND uid <> own.uid), lock_key, {holder} IS NOT NULL FROM {{t}}locks AS own "
+        f"SELECT (SELECT id FROM {{t}}instances WHERE uid = coalesce({_HOLDER}, {_FIRST}) "
+        f"AND uid <> own.uid), lock_key, {_HOLDER} IS NOT NULL FROM {{t}}locks AS own "
         "WHERE uid = ? ORDER BY 3 DESC, lock_key",
         uid,
     )
