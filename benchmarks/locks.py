@@ -51,10 +51,12 @@ def main(counts: tuple[int, ...]) -> None:
             for shape, keys in shapes.items():
                 file = str(Path(folder, f"{shape} {count}.db"))
                 for name, store in (("SQLite", file), ("PostgreSQL", server.new_database())):
+                    cpu_before = time.process_time()
                     queue, drain = asyncio.run(seconds_for(store, keys))
+                    cpu = (time.process_time() - cpu_before) / count
                     click.echo(
                         f"{name:<11}{count:>7,} on {shape:<9} started in {queue:5.1f} s, "
-                        f"drained in {drain:6.1f} s ({drain / count * 1000:.2f} ms each)"
+                        f"drained in {drain:6.1f} s with {cpu * 1000:.1f} ms of CPU for each"
                     )
 
 
