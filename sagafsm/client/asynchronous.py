@@ -47,7 +47,7 @@ def _off_the_loop(
             return run()
         if generator and connection is None:
             return await self._finish(generator(self.client, *arguments, **options))
-        async with self.threads:
+        async with self._threads:
             if connection is None:
                 return await in_thread(run)
             from sagafsm.stores.sql.lending import lend
@@ -91,7 +91,7 @@ class AsyncMethods:
         self._places_by_loop: dict[asyncio.AbstractEventLoop, _Places] = {}
 
     @property
-    def threads(self) -> asyncio.Semaphore:
+    def _threads(self) -> asyncio.Semaphore:
         """Hold this while a call is on a thread."""
         return self._places().for_calls
 

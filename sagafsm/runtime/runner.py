@@ -231,7 +231,7 @@ class Runner(AsyncMethods):
             return self.client.view(await self._earlier_start(quota, data, id, error))
         row = await self._started(instance, data)
         if quota.definition.lock:
-            async with self.threads:
+            async with self._threads:
                 return await in_thread(self.client.view_of_start, row)
         return self.client.view(row)
 
@@ -364,7 +364,7 @@ class Runner(AsyncMethods):
         self, quota: SagaQuota, data: object, id: str | None, refusal: BadData
     ) -> Row:
         """The instance that a start with invalid input repeats. Otherwise the refusal stands."""
-        async with self.threads:
+        async with self._threads:
             row = await in_thread(rows.earlier_start, self.client.store, quota.definition, data, id)
         if row is None:
             raise refusal
@@ -377,7 +377,7 @@ class Runner(AsyncMethods):
             raise SagaError(f"Saga '{definition.name}' could not start; see the log.")
         row = await instance.unsaved.started
         if row is None:
-            async with self.threads:
+            async with self._threads:
                 row = await in_thread(self.client.row, machine.id)
             rows.require_same_start(row, definition, machine.input, data)
         return row

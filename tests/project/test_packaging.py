@@ -57,18 +57,8 @@ def test_the_wheel_has_every_file_and_installs_nothing_else(tmp_path):
 def test_importing_loads_no_driver_cli_or_web_library():
     program = "import sagafsm, sagafsm.testing, sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    heavy = {
-        "sqlite3",
-        "psycopg",
-        "aio_pika",
-        "aiohttp",
-        "pika",
-        "httpx",
-        "starlette",
-        "uvicorn",
-        "click",
-        "pytest",
-    }
+    heavy = {"sqlite3", "psycopg", "aio_pika", "httpx", "starlette", "uvicorn", "click", "pytest"}
+    heavy |= {"aiohttp", "pika", "prometheus_client"}
     heavy |= {"jinja2", "graphviz", "pydantic", "opentelemetry", "sqlalchemy"}
     assert not heavy & set(loaded)
 

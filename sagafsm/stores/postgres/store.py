@@ -44,6 +44,7 @@ _STATEMENT_CHARACTERS = 32_000_000
 """The server takes no message over 1 GB, so a large batch goes in several."""
 LOCK_SECONDS = 5.0
 """How long a start or a request waits for a transaction that holds its id or its token."""
+_IMPATIENT_LOCK_WAIT = "250ms"
 _BRIEF_LOCK_WAIT = "2ms"
 _SEARCH_SECONDS = 1.0
 """After a commit has met a locked row, those that search for it wait briefly for this long."""
@@ -171,11 +172,16 @@ class PostgresStore(SqlStore):
     def plain_writing(self) -> contextlib.AbstractContextManager[Session]:
         return self._transaction(self._writer)
 
+    def writing_impatiently(self) -> contextlib.AbstractContextManager[Session]:
+        self.make_writable()
+        return self._transaction(self._writer, _IMPATIENT_LOCK_WAIT)
+
     @contextlib.contextmanager
-    def _transaction(self, session: PostgresSession) -> Iterator[Session]:
+    def _transaction(self, session: PostgresSession, lock_wait: str = "") -> Iterator[Session]:
         with self._using(session):
             connection = session.connection
-            connection.execute(_BEGIN.format(lock_wait=_lock_wait.get()).encode(), prepare=False)
+            begin = _BEGIN.format(lock_wait=lock_wait or _lock_wait.get())
+            connection.execute(begin.encode(), prepare=False)
             yield session
             connection.commit()
 

@@ -82,6 +82,10 @@ class Database(abc.ABC):
         self.make_writable()
         return self.plain_writing()
 
+    def writing_impatiently(self) -> AbstractContextManager[Session]:
+        """As `writing`, but it soon gives up on a locked row, if the database locks rows."""
+        return self.writing()
+
     def writing_on(self, connection: object) -> AbstractContextManager[Session]:
         """A session on the caller's connection or, if that is None, the same as `writing`."""
         if connection is None:

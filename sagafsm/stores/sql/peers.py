@@ -10,13 +10,11 @@ from sagafsm.stores.protocol import Claim, Effects, Outgoing, Row
 from sagafsm.stores.sql import instances
 from sagafsm.stores.sql.session import ROW, Session
 from sagafsm.stores.sql.store import SqlStore
-from sagafsm.stores.sqlite.store import SqliteStore
 
 # Notes share the table `parts` with the parts of handovers. A handover's revision is at least 1,
 # so each kind of note has a lower number in that column.
 _NOTE_REVISIONS: dict[NoteKind, int] = {"overheard": 0, "followers": -1, "versions": -2}
 _FROM_PARTS = "FROM {t}parts WHERE uid = ? AND revision = ?"
-_LOCK_WAIT = "250ms"
 _EVENT = "saga, kind, event_name, body"
 
 
@@ -49,13 +47,9 @@ class SqlPeerStore:
         with self.writing() as session:
             yield SqlPeerTransaction(self._store, session)
 
-    @contextlib.contextmanager
-    def writing(self) -> Iterator[Session]:
+    def writing(self) -> contextlib.AbstractContextManager[Session]:
         """A transaction that soon gives up on a locked row, because all other writes wait too."""
-        with self._store.writing() as session:
-            if not isinstance(self._store, SqliteStore):  # SQLite has no locks on rows.
-                session.run("SELECT set_config('lock_timeout', ?, true)", _LOCK_WAIT)
-            yield session
+        return self._store.writing_impatiently()
 
     def notes(self, kind: NoteKind, about: str) -> list[str]:
         with self._store.reading() as session:
