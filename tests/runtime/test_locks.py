@@ -338,3 +338,21 @@ async def test_a_store_without_locks_refuses_the_saga(tmp_path):
         with pytest.raises(StoreError, match="keeps no locks"):
             async with Runner([Locking], {"p": Desk()}, PlainStore(inner)):
                 pass
+
+
+def test_a_child_that_shares_its_parents_keys_keeps_them_when_the_parent_ends(any_store):
+    def granted_after(uid, *keys, goes_first=False):
+        store.commit("r", [], Effects(tickets=[Ticket(uid, keys, "granted", uid, goes_first)]))
+        _, requests = store.claim("r", [Room(("job", 1), 9, 0.0)])
+        store.commit("r", [], Effects(verdicts=[(r.number, "accepted", None) for r in requests]))
+        return [each.body for each in requests]
+
+    with contextlib.closing(open_store(any_store)) as store:
+        for uid in ("parent", "parent-1", "other"):
+            store.create(Row(uid, uid, "job", 1, "running", "new", 0, 1.0, 1.0, "[]", "{}"))
+        assert granted_after("parent", "a", "b") == ["parent"]
+        assert granted_after("other", "b", goes_first=True) == []
+        assert granted_after("parent-1", "a", "b", goes_first=True) == ["parent-1"]
+        assert "other" not in granted_after("parent")
+        assert store.ahead_of("other").id == "parent-1"
+        assert granted_after("parent-1") == ["other"]

@@ -22,6 +22,8 @@ from sagafsm.stores.sql.session import Session
 _CHECKS_AT_ONCE = 1000
 _FRONT_OFFSET = -(2**62)
 """Added to a ticket's number, it gives a place before all ordinary ones."""
+_SHARING_OFFSET = -(2**61)
+"""Added to a place at the front, it gives one before all the others there."""
 _IDLE_LOOK_SECONDS = 1.0
 _UNFINISHED_START_SECONDS = 3600.0
 
@@ -162,7 +164,7 @@ def grant(session: Session, now: float) -> list[Post]:
 def _share_with_descendants(session: Session, keys: list[str], now: float) -> list[Post]:
     """A child that undoes a late success need not wait for an ancestor that has its keys.
 
-    It keeps its place at the front, so the keys pass to it if that ancestor ends first.
+    It moves before all who wait, so the keys pass to it if that ancestor ends first.
     """
     front = session.run(
         f"SELECT uid, {_HOLDER}, {_GRANT} FROM {{t}}locks AS own "
@@ -174,7 +176,15 @@ def _share_with_descendants(session: Session, keys: list[str], now: float) -> li
         for uid, holder, id, kind, body in front
         if holder and uid.startswith(f"{holder}-")
     }
-    return list(posts.values())
+    if not posts:
+        return []
+    # A ticket that is locked is being given up. To wait for that commit could deadlock.
+    staying = session.run("SELECT uid FROM {t}lock_tickets WHERE uid {in} {skip}", list(posts))
+    session.many(
+        "UPDATE {t}locks SET place = place + ? WHERE uid = ? AND place > ?",
+        [(_SHARING_OFFSET, uid, _FRONT_OFFSET) for (uid,) in staying],
+    )
+    return [posts[uid] for (uid,) in staying]
 
 
 def _grant_to(session: Session, candidates: list[str], now: float) -> list[Post]:
