@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from sagafsm.definition.throttle import unthrottled
 from sagafsm.handlers import Handlers, progress
 from sagafsm.messages import Command, Outcome
+from sagafsm.simulation.overlap import Interlude, Overlap
 from sagafsm.transports.protocol import is_remote
 from sagafsm.validation.handlers import require_mapping
 
@@ -31,6 +32,8 @@ class Caller:
         self._other_thread: ThreadPoolExecutor | None = None
         self._progress: WeakKeyDictionary[Handlers, dict[object, str]] = WeakKeyDictionary()
         """The latest progress of each call. Every scenario has handlers of its own."""
+        self._held: Overlap | None = None
+        """The handler in the middle of which others are being called."""
 
     def __enter__(self) -> Self:
         return self
@@ -40,8 +43,16 @@ class Caller:
         if self._other_thread:
             self._other_thread.shutdown()
 
-    def call(self, handlers: Handlers, command: Command) -> Outcome:
-        """Run a command's handler in a copy of the context, so that calls stay apart."""
+    def call(
+        self,
+        handlers: Handlers,
+        command: Command,
+        when_asleep: Callable[[], Interlude | None] | None = None,
+    ) -> Outcome:
+        """Run a command's handler in a copy of the context, so that calls stay apart.
+
+        `when_asleep` says what is to happen, if anything, while an async handler sleeps.
+        """
         context = contextvars.copy_context()
         # A compensation that is repeated after a late success begins anew.
         call = command.saga_id, command.key, command.step_outcome, command.result
@@ -55,6 +66,10 @@ class Caller:
         started = context.run(handlers.begin, command)
         if isinstance(started, Outcome):
             return started
+        if when_asleep:
+            overlap = Overlap(when_asleep, self._held)
+            finishing = handlers.finish(command, overlap.follow(started))
+            return self._finish_around(overlap, finishing, context)
 
         def finish() -> Outcome:
             loop = self._runner.get_loop()
@@ -62,6 +77,32 @@ class Caller:
             return loop.run_until_complete(task)
 
         return self._outside_any_loop(finish)
+
+    def _finish_around(
+        self,
+        overlap: Overlap,
+        finishing: Coroutine[Any, Any, Outcome],
+        context: contextvars.Context,
+    ) -> Outcome:
+        """Run a handler to its end, and the interlude in the middle of it if it gets one."""
+
+        def run_until_it_stops() -> asyncio.Task[Outcome]:
+            loop = self._runner.get_loop()
+            task = loop.create_task(finishing, context=context)
+            task.add_done_callback(lambda _: overlap.has_stopped.set())
+            loop.run_until_complete(overlap.has_stopped.wait())
+            return task
+
+        task = self._outside_any_loop(run_until_it_stops)
+        if overlap.interlude:
+            self._held = overlap
+            try:
+                overlap.interlude()
+            finally:
+                self._held = None
+                overlap.may_go_on.set()
+                self.resolve(task)
+        return task.result()
 
     def resolve(self, value: Any) -> Any:
         """Return `value` or, if it is awaitable, what awaiting it gives."""

@@ -3,16 +3,19 @@
 Each instance has its own engine and its own clock, since it may start at any time and be held up
 for any time. So its timers, retries and signals fall anywhere among the others' calls. Only a
 handler can see or change the world, so the order in which handlers run is all there is to choose.
+Once in a scenario, an instance may take its turn while another's handler sleeps.
 """
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 
 from sagafsm.codec import sensitive
 from sagafsm.handlers import Handlers
-from sagafsm.messages import Outcome
+from sagafsm.messages import Command, Outcome
 from sagafsm.simulation.calling import Caller
 from sagafsm.simulation.clock import SentAttempt
 from sagafsm.simulation.engine import Engine
+from sagafsm.simulation.overlap import Interlude
 from sagafsm.testing.choices import Chooser, Cost
 from sagafsm.testing.story import Delivery, Story, Turn
 from sagafsm.testing.trial import MOST_TURNS, Setting, Trial
@@ -40,6 +43,8 @@ class Racer(Trial):
         self._calls_and_waits = 0
         self.entries_told = 0
         """How much of its own story is in the story of all the instances."""
+        self.when_asleep: Callable[[Command], Interlude | None] = lambda command: None
+        """Says what the others do while one of its handlers sleeps."""
 
     @property
     def is_endless(self) -> bool:
@@ -144,9 +149,10 @@ class Racer(Trial):
     def _point(self, name: str) -> str:
         return super()._point(f"{self.letter}.{name}")
 
-    def _run_handler(self, attempt: SentAttempt) -> Outcome:
+    def _call_handler(self, command: Command) -> Outcome:
         self._has_run_a_handler = True
-        return super()._run_handler(attempt)
+        handlers = self._handlers[command.participant]
+        return self._caller.call(handlers, command, lambda: self.when_asleep(command))
 
     def result_of(self, delivery: Delivery) -> str:
         """What a step put into the saga's data, as it is told. That is often what it has read."""
@@ -170,6 +176,9 @@ class Interleaving:
         # Only behind a timer or a signal can a wait for a lock last long when nothing is wrong.
         self._cost_of_a_long_wait: Cost = "free" if some_can_rest else "fault"
         self.story: Story = []
+        self._have_calls_overlapped = False
+        for each in racers:
+            each.when_asleep = functools.partial(self._choose_an_interlude, each)
 
     def run(self) -> Racer | None:
         """Play until no instance can go on. Returns the one that was cut short, if any."""
@@ -193,6 +202,26 @@ class Interleaving:
         point = self._chooser.point("(turn)")
         choice = self._chooser.choose(point, list(others), "order" if usual is last else "free")
         return others[choice] if choice else usual
+
+    def _choose_an_interlude(self, sleeper: Racer, command: Command) -> Interlude | None:
+        """Another instance's turn, if the scenario puts one inside this call."""
+        others = {each.letter: each for each in self._racers if each.is_ready}
+        others.pop(sleeper.letter, None)
+        if self._have_calls_overlapped or not others:
+            return None
+        choice = self._chooser.choose(self._chooser.point("(await)"), list(others), "order")
+        if choice is None:
+            return None
+        self._have_calls_overlapped, other = True, others[choice]
+
+        def interlude() -> None:
+            sleeper.story.append(f"{command.declaration} begins, and is held up at an await")
+            self._note_the_news(sleeper)
+            other.take_turn()
+            other.join_the_queue(self._cost_of_a_long_wait)
+            self._note_the_news(other)
+
+        return interlude
 
     def _note_the_news(self, racer: Racer) -> None:
         """Add what an instance has done since it was last asked to the story of them all."""

@@ -385,6 +385,7 @@ class Search(abc.ABC, Generic[Ending]):
         for instance, trial in zip(instances, played.trials, strict=True):
             if instance.stuck and trial.operator.finds_a_bug():
                 why = f"{blocker_words(instance.stuck)}: {instance.stuck.details}"
+                start = self._how_it_ended([instance])
                 raise self._failure(f"{start} with no fault left to blame: {why}", played, line)
 
     def _failure(self, problem: str, played: Played, line: str) -> ScenarioFailed:

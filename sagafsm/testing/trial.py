@@ -11,7 +11,7 @@ from sagafsm.core.actions import cancel_action
 from sagafsm.core.events import Cancel
 from sagafsm.errors import BadData
 from sagafsm.handlers import Handlers
-from sagafsm.messages import Outcome
+from sagafsm.messages import Command, Outcome
 from sagafsm.simulation import faults
 from sagafsm.simulation.calling import Caller
 from sagafsm.simulation.clock import SentAttempt
@@ -193,13 +193,16 @@ class Trial(Driver):
     def _run_handler(self, attempt: SentAttempt) -> Outcome:
         """The handler's outcome. Work that it leaves PENDING succeeds at once."""
         command = attempt.command
-        outcome = self._caller.call(self._handlers[command.participant], command)
+        outcome = self._call_handler(command)
         if outcome.kind != "pending":
             return outcome
         self._pending_keys.add(command.key)
         if outcome.reference and not self.engine.references.take(outcome.reference, command):
             return outcome  # Another call gets the webhook, so this one will be stuck.
         return Outcome.success(self._result(self.engine.sender(attempt), command.declaration))
+
+    def _call_handler(self, command: Command) -> Outcome:
+        return self._caller.call(self._handlers[command.participant], command)
 
     def _result(self, member: Member, name: str) -> object:
         """A signal's payload, or the reply to PENDING: the one that was given, or a stub's."""
