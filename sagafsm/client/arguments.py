@@ -13,7 +13,7 @@ from sagafsm.dsl import parts
 from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Rejected
-from sagafsm.messages import Outcome
+from sagafsm.messages import Outcome, Pending
 
 _LONGEST_CALL_NAME = 255
 
@@ -76,6 +76,10 @@ def json_text(what: str, value: object) -> str:
 
 
 def result_text(result: object) -> str | None:
+    if isinstance(result, Pending):
+        raise BadData(
+            f"result={result!r} would count as a success. Send nothing until the outcome is known."
+        )
     return None if result is None else json_text("The result", result)
 
 
@@ -83,6 +87,9 @@ def outcome(result: object, rejected: str | Rejected | None) -> Outcome:
     """What a reply says."""
     if rejected is None:
         return Outcome("succeeded", result_text(result))
+    if not rejected:
+        # It may mean "not rejected", and nothing undoes work that was taken for rejected.
+        raise BadData(f"rejected= is {rejected!r}; give a reason, or None for a success.")
     if result is not None:
         raise BadData("A reply has result= or rejected=, not both.")
     return Outcome.rejection(rejected if isinstance(rejected, Rejected) else Rejected(rejected))

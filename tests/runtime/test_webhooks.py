@@ -263,3 +263,16 @@ async def test_a_peer_takes_the_webhooks_of_its_own_calls(tmp_path):
         await q.reply(ref="pi_1", result="paid")
         await p.run(Relay, Data(), "a")
         assert (await r.get("a")).data.receipt == "paid"
+
+
+@pytest.mark.parametrize(
+    "unclear",
+    [{"rejected": False}, {"rejected": ""}, {"result": PENDING}, {"result": Pending.on("pi_0")}],
+)
+async def test_a_reply_that_gives_no_outcome_settles_nothing(unclear):
+    async with Runner([Paying], {"p": Provider()}, ":memory:") as runner:
+        await runner.start(Paying, Bill(0), "a")
+        with pytest.raises(BadData, match=f"{next(iter(unclear))}="):
+            await runner.reply(ref="pi_0", **unclear)
+        await runner.reply(ref="pi_0", result="paid")
+        assert (await runner.wait("a")).data.receipt == "paid"
