@@ -42,6 +42,7 @@ def test_three_years_with_a_decline_a_repeated_webhook_and_a_cancel(tmp_path, pr
         def post(event):
             assert http.post("/webhooks", json=event).status_code == 204
 
+        assert http.post("/webhooks", json={"payment": "", "status": "paid"}).status_code == 422
         http.put("/subscriptions/s-1", params={"account": "acct-1", "cents": 900})
         for day in range(0, 3 * 365, 3):
             http.portal.call(app.state.runner.advance, 3 * DAY if day else 0)
