@@ -96,7 +96,7 @@ class Call(msgspec.Struct, frozen=True, dict=True):
     def progress(self, value: object = None) -> None:
         """Restart this attempt's timeout, and keep `value` for `show` and for the next attempt.
 
-        It never waits, and any thread may call it.
+        None leaves the last value as it is. It never waits, and any thread may call it.
         """
         if (report := vars(self).get("_report")) is None:
             raise SagaError(
@@ -104,7 +104,9 @@ class Call(msgspec.Struct, frozen=True, dict=True):
                 "needs a handler in the runner's process or behind RabbitMQ, and a store that "
                 "keeps progress. Use client.progress(call.key, value)."
             )
-        report(progress_text(value))
+        if value is not None:
+            vars(self)["_reported"] = progress_text(value)
+        report(vars(self).get("_reported") or progress_text(self.last_progress))
 
     def reporting_to(self, report: Callable[[str], None]) -> "Call":
         """Have `progress` give its values to `report`, as JSON text, and return this call."""

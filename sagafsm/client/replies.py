@@ -3,12 +3,13 @@
 from msgspec.structs import replace
 
 from sagafsm import limits
+from sagafsm.core import keys, progress
 from sagafsm.core.events import Answer
 from sagafsm.dsl.options import is_count
 from sagafsm.errors import BadData, StoreError
 from sagafsm.messages import ANY_ATTEMPT, Outcome, Progress, progress_text
 from sagafsm.storage import rows
-from sagafsm.stores.progress import KeepsProgress
+from sagafsm.stores.progress import KeepsProgress, uid_of
 from sagafsm.stores.protocol import Post, Store
 from sagafsm.stores.references import KeepsReferences, address_of
 
@@ -35,4 +36,15 @@ def save_progress(store: Store, key: str, attempt: int | None, value: object) ->
             "This store keeps no progress. Give the step a timeout that covers all its work, or "
             "use a store that is a `sagafsm.stores.progress.KeepsProgress`."
         )
-    store.save_progress([Progress(key, attempt or ANY_ATTEMPT, progress_text(value), store.now())])
+    text = _last_value(store, key, attempt) if value is None else progress_text(value)
+    store.save_progress([Progress(key, attempt or ANY_ATTEMPT, text, store.now())])
+
+
+def _last_value(store: KeepsProgress, key: str, attempt: int | None) -> str:
+    """What a report without a value repeats, so that the call's position is not lost."""
+    reports = store.progress([uid_of(key)], [key])
+    if attempt and keys.is_compensation_key(key):
+        # A compensation that is repeated after a late success must not take over an old position.
+        reports = [each for each in reports if each.attempt == attempt]
+    last = progress.of_newest_attempt(reports)
+    return last.value if last else progress_text(None)

@@ -30,8 +30,14 @@ def latest(reports: list[Progress], call: CallRecord) -> Progress | None:
     An earlier attempt that still runs does not replace the value of a later one. A compensation
     that is repeated after a late success has new work to undo, so it begins anew.
     """
+    reports = [each for each in reports if each.attempt <= call.attempt]
     if call.stale_through_attempt:
         reports = [each for each in reports if each.attempt > call.stale_through_attempt]
+    return of_newest_attempt(reports)
+
+
+def of_newest_attempt(reports: list[Progress]) -> Progress | None:
+    """The latest report of the newest attempt that has any, or about the call as a whole."""
     newest = max((each.attempt for each in reports), default=ANY_ATTEMPT)
     current = (each for each in reports if each.attempt in (newest, ANY_ATTEMPT))
     return max(current, key=lambda each: each.at, default=None)

@@ -249,3 +249,34 @@ def test_a_simulation_passes_the_last_progress_on():
     assert run.data.output == [1]
     with pytest.raises(SagaError, match=r"client\.progress"):
         Call("k.1", "k.1", "id").progress()
+
+
+async def test_a_handlers_report_without_a_value_keeps_the_position():
+    async def export(job, call):
+        if call.attempt == 3:
+            return call.last_progress
+        if call.attempt == 1:
+            call.progress([7])
+        call.progress()
+        raise Unavailable
+
+    saga = exporting(timeout=60, attempts=3)
+    async with Runner([saga], {"p": {"export": export}}, ":memory:") as runner:
+        assert (await runner.run(saga, Job(), "a")).data.output == [7]
+
+
+@pytest.mark.parametrize(("value", "attempt"), [(None, None), (None, 1), ([9], 9)])
+async def test_the_position_outlasts_an_empty_report_or_one_of_no_attempt(value, attempt):
+    async def export(job, call):
+        return call.last_progress if call.attempt > 1 else PENDING
+
+    saga, handlers, clock = exporting(timeout=60), {"p": {"export": export}}, VirtualClock()
+    async with Runner([saga], handlers, ":memory:", clock=clock) as runner:
+        await runner.start(saga, Job(), "a")
+        await runner.advance()
+        [call] = (await runner.show("a")).calls
+        await runner.progress(call.key, [7], attempt=1)
+        await runner.advance(1)
+        await runner.progress(call.key, value, attempt=attempt)
+        await runner.advance(100)
+        assert (await runner.get("a")).data.output == [7]
