@@ -11,7 +11,19 @@ from datetime import timedelta
 
 import attrs
 
-from sagafsm import Abort, Call, Pending, Rejected, Saga, State, compensation, move, step, wait
+from sagafsm import (
+    Abort,
+    Call,
+    Instance,
+    Pending,
+    Rejected,
+    Saga,
+    State,
+    compensation,
+    move,
+    step,
+    wait,
+)
 
 
 @attrs.frozen
@@ -115,5 +127,22 @@ class Mail:
         self.reminders[call.key] = plan.account
 
 
-participants = {"payments": Provider(), "access": Access(), "mail": Mail()}
+class World:
+    """For `explore`, which answers each webhook itself, so there a payment stays `processing`."""
+
+    def __init__(self) -> None:
+        self.payments, self.access, self.mail = Provider(), Access(), Mail()
+        self.participants = dict(vars(self))
+
+    def check(self, instance: Instance[Plan]) -> None:
+        account = instance.data.account
+        ledger = self.payments.ledger(account)
+        charged = [month for month, _, status in ledger if status == "processing"]
+        assert charged == list(range(1, self.access.months.get(account, 0) + 1))
+
+    def close(self) -> None:
+        self.payments.close()
+
+
+participants = World().participants
 sample = Plan("acct-1", cents=900)

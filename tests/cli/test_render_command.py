@@ -47,7 +47,7 @@ def test_standard_output_holds_the_diagram_and_nothing_else(run):
         ORDER, view="sequence", fail={"ship": "reject", "refund_card": "error"}
     )
     names = [each["name"] for each in json.loads(run(DEFINITIONS, "-f", "json").stdout)]
-    assert names == ["booking", "delivery", "loan", "order", "trip"]
+    assert names == ["booking", "delivery", "loan", "order", "subscription", "transfer", "trip"]
     assert json.loads(run(ORDER_FILE, "-f", "json").stdout)["name"] == "order"
 
 
@@ -67,7 +67,15 @@ def test_a_folder_gets_a_file_for_each_saga_and_check_finds_the_stale(run, tmp_p
     assert not (tmp_path / "my pictures").exists()
     run(*arguments)
     files = sorted((tmp_path / "my pictures").iterdir())
-    assert [file.stem for file in files] == ["booking", "delivery", "loan", "order", "trip"]
+    assert [file.stem for file in files] == [
+        "booking",
+        "delivery",
+        "loan",
+        "order",
+        "subscription",
+        "transfer",
+        "trip",
+    ]
     files[0].write_bytes(files[0].read_bytes().replace(b"\n", b"\r\n"))
     run(*arguments, "--check")
     files[3].write_text(files[3].read_text().replace("ship", "sail"))

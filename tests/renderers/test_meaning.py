@@ -112,6 +112,10 @@ def every_run(definition):
     for take, fail in itertools.product(ways, faults):
         with contextlib.suppress(SagaError):
             yield play(definition, fail, take)
+    if definition.name == "subscription":  # Only a cancel leads back from its waiting states.
+        plan = {"account": "a", "cents": 1}
+        yield simulate(definition, plan, cancel="extend").events
+        yield simulate(definition, plan, {"charge": Rejected("declined")}, cancel="remind").events
 
 
 @pytest.mark.parametrize("name", sorted(SAGAS.keys() - {"onboarding", "parcel"}))

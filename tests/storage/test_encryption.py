@@ -86,6 +86,11 @@ class TestAnEncryptedStore(StoreConformance):
         with contextlib.closing(keyed(address, [KEY])) as store:
             yield store
 
+    def test_keeps_references_if_it_says_so(self, store):
+        """The wrapper turns a moved reply into an ordinary one, which a store itself must not."""
+        super().test_keeps_references_if_it_says_so(store.inner)
+        assert [each.kind for each in store.requests("id-a")] == ["reply"]
+
 
 @pytest.mark.parametrize("keys", [[KEY], []], ids=["with a key", "without"])
 async def test_a_marker_is_stored_only_without_a_key_and_is_never_told(
