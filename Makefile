@@ -25,7 +25,7 @@ demo: .venv/demo
 	@echo; echo "The diagrams are in $(DEMO): open order.html in a browser."
 
 test: .venv/dev node-modules
-	$(BIN)/pytest -q -rs -n 2 --dist loadfile
+	$(BIN)/pytest -q -rs -n 2 --dist loadfile --no-loadscope-reorder
 
 # The quick tests, on the oldest version of each package that pyproject.toml allows.
 test-oldest: .venv/pyvenv.cfg

@@ -36,6 +36,8 @@ QUICK = {
     "test_http_outages.py": "*",
     "test_wire_format.py": "*",
 }
+# These go first, or one worker would still be at them when the other has nothing left to do.
+LONGEST = {"test_chaos.py", "test_docs.py", "test_properties.py", "test_cli.py"}
 
 
 def pytest_addoption(parser):
@@ -68,6 +70,7 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
         items[:] = filter(_is_quick, items)
+    items.sort(key=lambda test: test.path.name not in LONGEST)
 
 
 def _is_quick(test):
