@@ -8,6 +8,7 @@ from decimal import Decimal
 import pytest
 
 from definitions.loan import Loan, LoanSaga, World
+from definitions.transfer import Bank, Move, Transfer
 from sagafsm import (
     PENDING,
     BadData,
@@ -77,6 +78,18 @@ def test_a_client_shares_the_clock_and_an_unclaimed_signal_expires(tmp_path):
         runner.advance(timedelta(days=2))
         assert client.get("x").status == "completed"
         assert [letter.instance for letter in client.dead_letters()] == ["nobody"]
+
+
+def test_it_waits_for_the_locks_of_an_instance_that_a_client_started(tmp_path):
+    clock, store = VirtualClock(), tmp_path / "s.db"
+    with (
+        BlockingRunner([Transfer], {"bank": Bank()}, store, clock=clock) as runner,
+        Client(store, clock=clock) as client,
+    ):
+        runner.advance()
+        client.start(Transfer, Move("ann", "bob", 1), "x")
+        runner.advance()
+        assert client.get("x").status == "completed"
 
 
 async def test_it_waits_for_throttled_calls_and_not_for_paused_ones():

@@ -254,6 +254,7 @@ class SqlStore(Database):
 
     def follow_clock(self, now: Callable[[], float]) -> None:
         self.now = now  # type: ignore[method-assign]
+        self._locks.are_used = True  # No real time passes in which a rare look would come round.
 
     def next_due(self, saga: SagaKey, passed_over: Collection[str]) -> Due | None:
         with self.reading() as session:
