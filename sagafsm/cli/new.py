@@ -71,7 +71,7 @@ def _files(name: str) -> dict[Path, str]:
     header = f'class {saga}(Saga[Transfer], name="{name}"):'
     if len(header) > _LINE_LENGTH:
         header = f'class {saga}(\n    Saga[Transfer],\n    name="{name}",\n):'
-    names = [*sorted(["Bank", "Transfer", saga], key=str.lower), "sample"]
+    names = [*sorted(["World", saga], key=str.lower), "sample"]
     imports = f"from {name} import {', '.join(names)}"
     if len(imports) > _LINE_LENGTH:
         imports = "\n".join([f"from {name} import (", *(f"    {each}," for each in names), ")"])

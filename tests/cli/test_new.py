@@ -25,6 +25,7 @@ def tool(*arguments):
 def test_the_new_saga_passes_check_and_its_own_tests(new, tmp_path):
     assert "place_order.py and test_place_order.py" in new("place_order").output
     assert "0 errors, 0 warnings" in cli("check", "--strict", "place_order.py", cwd=tmp_path).stdout
+    assert "passed" in cli("explore", "place_order.py", cwd=tmp_path).stdout
     assert "2 passed" in tool("pytest", "-q", "test_place_order.py")
 
 
