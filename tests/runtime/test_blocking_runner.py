@@ -33,5 +33,5 @@ def test_a_blocking_runner_says_so_after_a_fork_and_does_not_hang(tmp_path):
 
 
 def test_it_has_every_method_of_a_client():
-    methods = {name for name in vars(Client) if not name.startswith("_")}
+    methods = {name for name in dir(Client) if not name.startswith("_")}
     assert methods - set(vars(BlockingRunner)) == {"know"}  # Only a runner calls that.
