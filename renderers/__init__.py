@@ -20,6 +20,7 @@ Where things are:
     words, tables               What is said about declarations
     scenario, directions        A made-up run, for `fail=` and `take=`
     overlay, playback           A run marked on a diagram, whole or frame by frame
+    marking                     A caller's texts and emphases, such as a diff's or a heat map's
     ladder/, flowchart          The layout of the `flow` view, for Graphviz and for Mermaid
     mermaid, dot, images,       The formats, with `templating` and `palette`
     markdown, page, data

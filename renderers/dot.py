@@ -146,9 +146,12 @@ def _point(point: Point) -> str:
 
 
 def _node(box: Box, diagram: Diagram) -> dict[str, str]:
-    line, fill = palette.BOXES[box.role]
+    line, fill = palette.box_colours(box)
     look = {"id": box.id, "class": box.role, "color": line, "fillcolor": fill, "penwidth": "1.4"}
     look |= _SHAPES[box.role]
+    if border := box.emphasis.line:
+        style = look["style"].removesuffix(",dashed") + ("" if border == "thick" else f",{border}")
+        look |= {"style": style, "penwidth": "2" if "peripheries" in look else "3"}
     if diagram.marked and not box.visited:
         look |= {"color": palette.FAINT, "fillcolor": "white", "fontcolor": palette.GREY}
     elif box.here:
@@ -168,18 +171,31 @@ def _box_label(box: Box, line: str) -> str:
     across = parts_across(box)
     table = [f'<TR><TD COLSPAN="{across}">{"<BR/>".join(rows + remarks)}</TD></TR>']
     for first in range(0, len(box.parts), across):
-        cells = (
-            f'<TD BORDER="1" STYLE="rounded" COLOR="{line}" BGCOLOR="white" CELLPADDING="5">'
-            + "<BR/>".join([_small(name, PART_SIZE), *map(_small, notes)])
-            + "</TD>"
-            for name, *notes in box.parts[first : first + across]
-        )
+        cells = (_cell(part, line) for part in box.parts[first : first + across])
         table.append(f"<TR>{''.join(cells)}</TR>")
     return f'<<TABLE BORDER="0" CELLSPACING="4" CELLPADDING="0">{"".join(table)}</TABLE>>'
 
 
+def _cell(part: Box, line: str) -> str:
+    """A member of a parallel block. With a title, it gets an SVG group whose id is "a_ID"."""
+    mark, fill = part.emphasis, "white"
+    if mark.colour or mark.heat is not None:
+        line, fill = palette.box_colours(part)
+    rows = [_small(each, PART_SIZE) for each in part.title]
+    rows += [*map(_small, part.notes), *(_small(each, bold=True) for each in part.remarks)]
+    style = f"rounded,{mark.line}" if mark.line in ("dashed", "dotted") else "rounded"
+    return (
+        f'<TD ID="{part.id}" TITLE=" " BORDER="{2 if mark.line else 1}" STYLE="{style}" '
+        f'COLOR="{line}" BGCOLOR="{fill}" CELLPADDING="{4 if mark.line else 5}">'
+        f"{'<BR/>'.join(rows)}</TD>"
+    )
+
+
 def _edge(arrow: Arrow, diagram: Diagram) -> dict[str, str]:
-    colour, (style, width) = palette.ARROWS[arrow.role], _STROKES[arrow.role]
+    colour, (style, width) = palette.arrow_colour(arrow), _STROKES[arrow.role]
+    width = palette.arrow_width(arrow, width)
+    if arrow.emphasis.line in ("dashed", "dotted"):
+        style = arrow.emphasis.line
     look = {"id": arrow.id, "class": arrow.role, "color": colour, "fontcolor": colour}
     if diagram.marked and not arrow.visited:
         look |= {"color": palette.FAINT, "fontcolor": palette.GREY}

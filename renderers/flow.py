@@ -13,8 +13,10 @@ STUCK: Key = ("stuck",)
 _LABEL_WIDTH = 26
 
 
-def flow_diagram(definition: Definition, *, as_child: bool = False, prefix: str = "") -> Diagram:
-    return _FlowBuilder(Routes(definition, as_child=as_child), prefix).diagram
+def flow_diagram(
+    definition: Definition, *, as_child: bool = False, all_taken: bool = False, prefix: str = ""
+) -> Diagram:
+    return _FlowBuilder(Routes(definition, as_child=as_child, all_taken=all_taken), prefix).diagram
 
 
 def has_box(transition: Transition) -> bool:
@@ -107,12 +109,17 @@ class _FlowBuilder:
                 *words.finality(transition),
                 None if transition.undo else "needs no undo",
             )
-            box = self.diagram.box(key, role, words.lines(transition.name), notes)
-            box.parts = [
-                words.lines(part.name, words.worker(part), *words.of_a_member(part))
-                for part in transition.members
-            ]
+            box = self._transition_box(key, role, words.lines(transition.name), notes)
+            for part in transition.members:
+                notes = words.lines(words.worker(part), *words.of_a_member(part))
+                self.diagram.part(box, ("step", part.name, target), words.lines(part.name), notes)
         return self.boxes[key]
+
+    def _transition_box(self, key: Key, role: BoxRole, title: list[str], notes: list[str]) -> Box:
+        """The box of a step or its undo. Its id names the target only if there are several."""
+        targets = {target for _, target in self.definition.named[key[1]].edges}
+        known_as = key if len(targets) > 1 else key[:2]
+        return self.diagram.box(key, role, title, notes, known_as=known_as)
 
     def _add_forward(self, arc: Arc) -> None:
         transition, entry = arc.transition, self.boxes["state", arc.source]
@@ -247,17 +254,16 @@ class _FlowBuilder:
         transition = self.definition.named[key[1]]
         if transition.members:
             title = words.lines(f"undo {transition.name}")
-            box = self.diagram.box(key, "undo", title, ["all that may have happened"])
-            box.parts = [
-                words.lines(words.undo_name(part), words.undo_worker(part))
-                for part in undone_parts(transition)
-            ]
+            box = self._transition_box(key, "undo", title, ["all that may have happened"])
+            for part in undone_parts(transition):
+                texts = words.lines(words.undo_name(part)), words.lines(words.undo_worker(part))
+                self.diagram.part(box, ("undo", part.name, key[2]), *texts)
             return box
         undoes = f"undoes {transition.name}" if transition.compensation else None
         notes = words.lines(words.undo_worker(transition), undoes, width=44)
         if is_batch(transition):
             notes.append("each that may have happened")
-        return self.diagram.box(key, "undo", words.lines(words.undo_name(transition)), notes)
+        return self._transition_box(key, "undo", words.lines(words.undo_name(transition)), notes)
 
     def _link_ways_back(self) -> None:
         """Give each new box of the way back its onward arrows, which may add more boxes."""

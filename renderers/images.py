@@ -30,7 +30,7 @@ def lay_out(source: str, format: str) -> bytes:
 def svg_of(source: str) -> str:
     """The <svg> element alone, which is both a file and a part of a page."""
     text = lay_out(source, "svg").decode()
-    # Comments name Graphviz's version, and titles would show the made-up ids as tooltips.
+    # Comments name Graphviz's version, and titles would show ids as tooltips.
     return re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", text[text.index("<svg") :])
 
 

@@ -1,8 +1,12 @@
 """A diagram, apart from the language that it is written in. All its text is unescaped."""
 
+import hashlib
+import re
 from typing import Literal
 
 import attrs
+
+from sagafsm.rendering import Mark
 
 BoxRole = Literal[
     "start",
@@ -28,7 +32,25 @@ Key = tuple[str, ...]
     ("fork", state)                  ("otherwise", transition, source, target)
     ("start",), ("stuck",)           ("undo", transition, source), in the `states` view
     ("compensated",)                 ("stuck", the id of the source box)
+
+A member of a parallel block is ("step", member, target), and its undo is ("undo", member, target).
+These are in `Diagram.part_of`.
 """
+
+_PLAIN_NAME = re.compile(r"(?=.{,40}$)[A-Za-z0-9]+(_[A-Za-z0-9]+)*")
+
+
+def id_for(key: Key) -> str:
+    """An id that depends on the key alone, so that a small edit gives a small diff of the text.
+
+    It begins with the key's kind, so it is never a keyword of DOT or Mermaid. A name that either
+    might misread is cut down to its letters and digits, and a digest keeps it apart from others.
+    """
+    kind, *names = key
+    if all(map(_PLAIN_NAME.fullmatch, names)):
+        return f"{kind}_{'__'.join(names)}" if names else kind
+    hint = "_".join(re.findall("[A-Za-z0-9]+", " ".join(names)))[:24]
+    return f"{kind}__{hint}_{hashlib.sha256(ascii(names).encode()).hexdigest()[:10]}"
 
 
 @attrs.define(eq=False)
@@ -39,8 +61,8 @@ class Box:
     role: BoxRole
     title: list[str]
     notes: list[str] = attrs.Factory(list)
-    parts: list[list[str]] = attrs.Factory(list)
-    """The members of a parallel block: each a name, and then its notes."""
+    parts: list["Box"] = attrs.Factory(list)
+    """The members of a parallel block, which are drawn inside it."""
     row: int = 0
     column: int = 0
     spine: bool = False
@@ -50,15 +72,21 @@ class Box:
     """How its calls ended in the marked run."""
     here: str = ""
     """The status of the marked instance, if it stands here."""
+    tags: list[str] = attrs.Factory(list)
+    """The texts of a caller's marks."""
+    emphasis: Mark = attrs.Factory(Mark)
 
     @property
     def part_lines(self) -> list[str]:
-        return [f"• {name} {', '.join(notes)}" for name, *notes in self.parts]
+        return [
+            f"• {' '.join(part.title)} {', '.join(part.notes + part.remarks)}"
+            for part in self.parts
+        ]
 
     @property
     def remarks(self) -> list[str]:
         """The marks in words, for those who cannot tell by colour."""
-        remarks = [self.verdict] if self.verdict else []
+        remarks = [*self.tags, *filter(None, [self.verdict])]
         if self.here:
             remarks.append(f"▶ now: {self.here}")
         return remarks
@@ -78,6 +106,7 @@ class Arrow:
     """It stands for an arrow from every compensation, so it starts at the edge of their lane."""
     visited: bool = False
     verdict: str = ""
+    emphasis: Mark = attrs.Factory(Mark)
 
 
 @attrs.define(eq=False)
@@ -93,18 +122,32 @@ class Diagram:
     arrows: list[Arrow] = attrs.Factory(list)
     box_of: dict[Key, Box] = attrs.Factory(dict)
     arrow_of: dict[Key, Arrow] = attrs.Factory(dict)
+    part_of: dict[Key, Box] = attrs.Factory(dict)
     marked: bool = False
     """It shows the path of a run."""
 
-    def box(self, key: Key, role: BoxRole, title: list[str], notes: list[str] | None = None) -> Box:
-        # Ids are made up, because DOT and Mermaid each misread some names.
-        box = Box(f"{self.prefix}n{len(self.boxes)}", role, title, notes or [])
+    def box(
+        self,
+        key: Key,
+        role: BoxRole,
+        title: list[str],
+        notes: list[str] | None = None,
+        *,
+        known_as: Key | None = None,
+    ) -> Box:
+        """Add a box. Its id comes from `known_as`, if a part of the key is enough to tell it by."""
+        box = Box(self.prefix + id_for(known_as or key), role, title, notes or [])
         self.boxes.append(box)
         self.box_of[key] = box
         return box
 
+    def part(self, whole: Box, key: Key, title: list[str], notes: list[str]) -> None:
+        """Add a member to the box of a parallel block."""
+        self.part_of[key] = Box(f"{whole.id}__{id_for(key[:2])}", whole.role, title, notes)
+        whole.parts.append(self.part_of[key])
+
     def arrow(self, key: Key, source: Box, target: Box, role: ArrowRole, lines: list[str]) -> Arrow:
-        arrow = Arrow(f"{self.prefix}e{len(self.arrows)}", source, target, role, lines)
+        arrow = Arrow(f"{self.prefix}arrow_{id_for(key)}", source, target, role, lines)
         self.arrows.append(arrow)
         self.arrow_of[key] = arrow
         return arrow

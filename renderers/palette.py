@@ -1,6 +1,9 @@
 """Colours, chosen to stay apart for colour-blind readers. Shapes and words repeat their meaning."""
 
+import math
 from typing import NamedTuple
+
+from sagafsm.rendering import Mark
 
 from .model import Arrow, Box
 
@@ -57,6 +60,17 @@ IN_THE_DARK = {
     "#DDF3EA": "#0F3026",
 }
 
+EMPHASES = {
+    "green": (GREEN, "#C9F0D6"),
+    "red": ("#B3261E", "#FFDAD6"),
+    "amber": ("#8A5A00", "#FFE9A8"),
+    "grey": (GREY, "#F0F2F4"),
+}
+"""Line and fill, for each colour that a mark can have."""
+HEAT = ("#FFFFFF", "#FFF3C4", "#FEDB8B", "#FDB863", "#F98E5F", "#F2685C")
+"""Fills from no heat to the most. `INK` can be read on each."""
+
+_DASHES = {"thick": "0", "dashed": "8 4", "dotted": "2 4"}
 _BORDERS = {
     "undo": ",stroke-dasharray:5 3",
     "pivot": ",stroke-width:3px",
@@ -70,15 +84,44 @@ class Look(NamedTuple):
     css: str
 
 
+def heat_level(heat: float) -> int:
+    """A place in `HEAT`. Any heat at all is told from none."""
+    return math.ceil(min(max(heat, 0), 1) * (len(HEAT) - 1))
+
+
+def box_colours(box: Box) -> tuple[str, str]:
+    """Line and fill."""
+    colour, heat = box.emphasis.colour, box.emphasis.heat
+    line, fill = EMPHASES[colour] if colour else BOXES[box.role]
+    return line, fill if heat is None else HEAT[heat_level(heat)]
+
+
+def arrow_colour(arrow: Arrow) -> str:
+    colour = arrow.emphasis.colour
+    return EMPHASES[colour][0] if colour else ARROWS[arrow.role]
+
+
+def arrow_width(arrow: Arrow, usual: float) -> float:
+    if arrow.emphasis.heat is not None:
+        return 1 + 0.7 * heat_level(arrow.emphasis.heat)
+    return 3.6 if arrow.emphasis.line == "thick" else usual
+
+
 def box_classes(boxes: list[Box], marked: bool) -> dict[Look, list[str]]:
     """Mermaid's classes, each with the ids of its boxes."""
     classes: dict[Look, list[str]] = {}
     for box in boxes:
-        line, fill = BOXES[box.role]
+        line, fill = box_colours(box)
         text = "#FFFFFF" if box.role == "stuck" else INK
         look = Look(
             f"{box.role}Box", f"fill:{fill},stroke:{line},color:{text}{_BORDERS.get(box.role, '')}"
         )
+        if (mark := box.emphasis) != Mark():
+            level = "" if mark.heat is None else f"heat{heat_level(mark.heat)}"
+            name = "_".join(filter(None, [look.name, mark.colour, mark.line, level]))
+            border = f",stroke-width:3px,stroke-dasharray:{_DASHES[mark.line]}" if mark.line else ""
+            css = f"fill:{fill},stroke:{line},color:{text}{border or _BORDERS.get(box.role, '')}"
+            look = Look(name, css)
         if box.here:
             look = Look("here", f"fill:{fill},stroke:{HERE},color:{text},stroke-width:5px")
         elif marked and not box.visited:
@@ -89,8 +132,9 @@ def box_classes(boxes: list[Box], marked: bool) -> dict[Look, list[str]]:
 
 def arrow_style(arrow: Arrow, marked: bool) -> str:
     # Mermaid's page may be dark, where DARK would vanish.
-    colour = "#808080" if arrow.role == "stuck" else ARROWS[arrow.role]
-    width = 2.5 if arrow.role == "forward" else 1.8
+    colour = "#808080" if arrow.role == "stuck" else arrow_colour(arrow)
+    width = arrow_width(arrow, 2.5 if arrow.role == "forward" else 1.8)
     if marked:
         colour, width = (colour, 4) if arrow.visited else (FAINT, 1)
-    return f"stroke:{colour},stroke-width:{width}px"
+    dashes = f",stroke-dasharray:{_DASHES[arrow.emphasis.line]}" if arrow.emphasis.line else ""
+    return f"stroke:{colour},stroke-width:{width:g}px{dashes}"

@@ -22,14 +22,18 @@ class Routes:
     """What the views need to know about a saga's graph.
 
     With `as_child`, the saga can unwind from its final states too, because a parent can recall it.
+    With `all_taken`, a transition that always loses to another counts as one that can be taken.
     """
 
-    def __init__(self, declared: Definition, *, as_child: bool = False) -> None:
+    def __init__(
+        self, declared: Definition, *, as_child: bool = False, all_taken: bool = False
+    ) -> None:
         self.declared = declared
         self.never = [
             Arc(transition, state, transition.target(state))
             for state, exits in declared.exits.items()
             for transition in _never_taken(exits)
+            if not all_taken
         ]
         """The arcs that are declared and never taken, because another always wins."""
         self.definition = definition = _without(declared, self.never)

@@ -8,8 +8,10 @@ from .model import Arrow, ArrowRole, Box, BoxRole, Diagram, Key
 from .routes import Routes, leaves_traces, undone_parts
 
 
-def states_diagram(definition: Definition, *, as_child: bool = False, prefix: str = "") -> Diagram:
-    routes = Routes(definition, as_child=as_child)
+def states_diagram(
+    definition: Definition, *, as_child: bool = False, all_taken: bool = False, prefix: str = ""
+) -> Diagram:
+    routes = Routes(definition, as_child=as_child, all_taken=all_taken)
     diagram = Diagram(definition.name, "states", prefix, words.caption(definition))
     on_spine = {*routes.starts[:1], *(arc.target for arc in routes.spine)}
     spine = set(map(id, routes.spine))

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from sagafsm.rendering import Drawing
+from sagafsm.rendering import Drawing, Marks
 from sagafsm.views import Event
 
 from .flow import flow_diagram
+from .marking import add_marks
 from .model import Diagram
 from .overlay import mark
 from .states import states_diagram
@@ -23,11 +24,12 @@ def events_of(drawing: Drawing) -> Sequence[Event]:
 
 
 def diagram_of(drawing: Drawing) -> Diagram:
-    build = DIAGRAMS[drawing.view]
-    if not drawing.shows_a_run:
-        return build(drawing.definition)
-    events = events_of(drawing)
+    build, saga, marks = DIAGRAMS[drawing.view], drawing.definition, drawing.marks
+    events = events_of(drawing) if drawing.shows_a_run else ()
     was_recalled = any(event.by == "parent" and event.id == events[0].id for event in events)
-    diagram = build(drawing.definition, as_child=was_recalled)
-    mark(diagram, drawing.definition, events)
+    diagram = build(saga, as_child=was_recalled, all_taken=marks.all_taken)
+    if drawing.shows_a_run:
+        mark(diagram, saga, events)
+    if marks != Marks():
+        add_marks(diagram, saga, marks)
     return diagram

@@ -6,7 +6,7 @@ import textwrap
 from sagafsm import limits
 from sagafsm.definition import Definition, Transition
 from sagafsm.definition.describe import describe_duration, describe_function
-from sagafsm.definition.graph import Arc
+from sagafsm.definition.graph import Arc, always_taken
 
 LONGEST_TEXT = 300
 WIDTH = 34
@@ -39,7 +39,8 @@ def guard(transition: Transition) -> str | None:
 def condition(definition: Definition, arc: Arc) -> str | None:
     """Its guard, or "else" if it is taken when the guards before it fail."""
     transition = arc.transition
-    follows = transition.is_immediate and definition.exits[arc.source][0].name != transition.name
+    first = definition.exits[arc.source][0]
+    follows = transition.is_immediate and first.name != transition.name and not always_taken(first)
     return guard(transition) or ("else" if follows else None)
 
 

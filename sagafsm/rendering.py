@@ -3,7 +3,7 @@
 import functools
 import operator
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, overload
 
@@ -31,6 +31,33 @@ class DiagramWarning(UserWarning):
 
 
 @attrs.frozen
+class Mark:
+    """A short text and an emphasis for one part of a `flow` or `states` picture."""
+
+    text: str = ""
+    colour: Literal["green", "red", "amber", "grey"] | None = None
+    """Of a box's border and fill, or of an arrow."""
+    line: Literal["thick", "dashed", "dotted"] | None = None
+    """How the border or the arrow is drawn, for those who cannot tell by colour."""
+    heat: float | None = None
+    """From 0 to 1. A box is filled from white to red, and an arrow gets wider."""
+
+
+@attrs.frozen
+class Marks:
+    """What to mark in a picture, by name. A part that is not drawn has its text in the caption."""
+
+    states: Mapping[str, Mark] = attrs.field(factory=dict)
+    transitions: Mapping[str, Mark] = attrs.field(factory=dict)
+    """Steps, moves and waits, and the members of a `parallel`."""
+    compensations: Mapping[str, Mark] = attrs.field(factory=dict)
+    caption: Sequence[str] = ()
+    """Lines to add to the caption, such as a legend."""
+    all_taken: bool = False
+    """Draw a transition that always loses to another like the rest, as when versions are merged."""
+
+
+@attrs.frozen
 class Drawing:
     """What a renderer is asked to draw."""
 
@@ -44,6 +71,7 @@ class Drawing:
     """The events of a real instance."""
     templates: Path | None = None
     choreography: bool = False
+    marks: Marks = Marks()
 
     @property
     def shows_a_run(self) -> bool:
@@ -73,6 +101,7 @@ def render(  # type: ignore[overload-overlap]
     history: Iterable[Event] | None = None,
     templates: Folder = None,
     choreography: bool = False,
+    marks: Marks | None = None,
 ) -> bytes: ...
 
 
@@ -87,6 +116,7 @@ def render(
     history: Iterable[Event] | None = None,
     templates: Folder = None,
     choreography: bool = False,
+    marks: Marks | None = None,
 ) -> str: ...
 
 
@@ -100,6 +130,7 @@ def render(
     history: Iterable[Event] | None = None,
     templates: Folder = None,
     choreography: bool = False,
+    marks: Marks | None = None,
 ) -> str | bytes:
     """Draw a saga class or a `Definition`. The result is text, or bytes for "png".
 
@@ -108,6 +139,7 @@ def render(
     and `take` the branches to go through, in a simulated run whose path is shown. `history` shows
     a real instance instead. `templates` is a folder of replacements for the Jinja2 templates.
     With `choreography`, a sequence has the services and their event bus in place of a runner.
+    `marks` puts texts and emphases on named parts of the states and flow views.
     """
     definition, renderer = definition_of(saga), renderer_for(format)
     view = view or renderer.views[0]
@@ -125,6 +157,7 @@ def render(
         history=None if history is None else tuple(history),
         templates=None if templates is None else Path(templates),
         choreography=choreography,
+        marks=marks or Marks(),
     )
     if choreography:
         if view != "sequence":

@@ -84,7 +84,9 @@ def box_size(box: Box) -> Point:
     if box.parts:
         across = parts_across(box)
         cells = [
-            _stacked([text_size(part[:1], PART_SIZE), text_size(part[1:], NOTE_SIZE)])
+            _stacked(
+                [text_size(part.title, PART_SIZE), text_size(part.notes + part.remarks, NOTE_SIZE)]
+            )
             for part in box.parts
         ]
         columns = (cells[column::across] for column in range(min(across, len(cells))))
