@@ -1,6 +1,5 @@
 """`sagafsm check`: validates sagas, and compares them with a release or a live store."""
 
-import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,16 +8,15 @@ import click
 
 from sagafsm.cli import finding_formats
 from sagafsm.cli.targets import expanded, load_apps
-from sagafsm.client.definitions import editions_in
 from sagafsm.definition import Definition
-from sagafsm.definition.serialization import all_from_json, from_json
+from sagafsm.definition.serialization import all_from_json
 from sagafsm.errors import BadData
-from sagafsm.runtime.stranding import recallable, stranded
-from sagafsm.storage.keyed import keyed
-from sagafsm.stores.protocol import SagaKey
 from sagafsm.validation import Finding, check
 from sagafsm.validation.changes import breaking_changes, dropped
 from sagafsm.validation.findings import WARNINGS, finding
+
+Definitions = dict[tuple[str, int], Definition]
+"""By name and version."""
 
 
 @click.command("check")
@@ -58,7 +56,7 @@ def check_command(
     TARGET is a file, a folder or a module, or one of these with :ClassName.
     """
     findings: list[Finding] = []
-    definitions: dict[SagaKey, Definition] = {}
+    definitions: Definitions = {}
     for app in (app for target in expanded(targets) for app in load_apps(target)):
         for saga in app.sagas:
             findings += check(saga, app.participants, choreography=choreography, beside=app.sagas)
@@ -66,14 +64,16 @@ def check_command(
     for path in against:
         findings += _against_release(path, definitions)
     if store is not None:
-        findings += _against_store(store, definitions)
+        from sagafsm.cli.check_store import against_store  # Only this needs the stores.
+
+        findings += against_store(store, definitions)
     findings = [each for each in dict.fromkeys(findings) if each.code not in ignore]
     click.echo(finding_formats.FORMATS["json" if as_json else form](findings, len(definitions)))
     has_failed = any(strict or each.severity == "error" for each in findings)
     sys.exit(1 if has_failed else 0)
 
 
-def _against_release(path: Path, definitions: dict[SagaKey, Definition]) -> Iterator[Finding]:
+def _against_release(path: Path, definitions: Definitions) -> Iterator[Finding]:
     """The changes that would strand instances of the definitions in a JSON file or folder."""
     files = sorted(path.glob("*.json")) if path.is_dir() else [path]
     if not files:
@@ -88,25 +88,3 @@ def _against_release(path: Path, definitions: dict[SagaKey, Definition]) -> Iter
                 yield from (finding(new, flaw) for flaw in breaking_changes(old, new))
             else:
                 yield dropped(old.name, old.version, "was released", definitions, str(file))
-
-
-def _against_store(address: str, definitions: dict[SagaKey, Definition]) -> Iterator[Finding]:
-    """The changes that would strand the instances that are live in a store."""
-    with contextlib.closing(keyed(address, read_only=True)) as store:
-        live: dict[SagaKey, int] = {}
-        for (name, version, status), count in store.counts(live=True).items():
-            if status != "abandoned":
-                live[name, version] = live.get((name, version), 0) + count
-        for key, count in live.items():
-            if key not in definitions:
-                yield dropped(*key, f"has {count:,} live instance(s)", definitions)
-        for key in sorted(store.definitions().keys() - definitions.keys() - live.keys()):
-            if count := sum(map(len, recallable(store, key))):
-                why = f"has {count:,} completed instance(s) that a live parent may yet undo"
-                yield dropped(*key, why, definitions)
-        oldest_last = reversed(editions_in(store).editions())
-        originals = {(each.saga, each.version): each.body for each in oldest_last}
-        for key, definition in definitions.items():
-            original = from_json(originals[key]) if key in originals else None
-            flaws = stranded(store, definition, original)
-            yield from (finding(definition, flaw) for flaw in flaws)

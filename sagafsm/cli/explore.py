@@ -10,7 +10,7 @@ import click
 
 from sagafsm.cli.json_input import json_value
 from sagafsm.cli.output import json_option, print_json
-from sagafsm.cli.run import input_of, input_option
+from sagafsm.cli.saga_input import input_of, input_option
 from sagafsm.cli.targets import App, load_apps
 from sagafsm.cli.terminal import printable_lines
 from sagafsm.errors import SagaError

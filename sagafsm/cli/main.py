@@ -8,23 +8,32 @@ import click
 from sagafsm.cli import terminal
 from sagafsm.errors import DefinitionError, Refused, SagaError, StoreUnavailable
 
-# Each command is imported when it is used, so that `check` does not pay for the runner.
+# Each command's module, and its line in `--help`. A module is imported only when its command is
+# used, so that neither `--help` nor `check` pays for the runner.
 _COMMANDS = {
-    "new": "new",
-    "check": "check",
-    "render": "render",
-    **dict.fromkeys(("explore", "explore-together"), "explore"),
-    "run": "run",
-    "worker": "worker",
-    "participant": "participant",
-    **dict.fromkeys(("peer", "observe"), "peer"),
-    "list": "listing",
-    "show": "show",
-    **dict.fromkeys(("retry", "resolve", "abandon", "cancel", "signal", "purge"), "operate"),
-    **dict.fromkeys(("pause", "resume"), "pausing"),
-    "schema": "schema",
-    "ui": "ui",
-    "keygen": "keygen",
+    "new": ("new", "Write a small saga, NAME.py, and its test."),
+    "check": ("check", "Validate sagas, and an app's handlers with them."),
+    "render": ("render", "Draw sagas."),
+    "explore": ("explore", "Try a saga's real handlers against faults."),
+    "explore-together": ("explore", "Find races between several instances."),
+    "run": ("run", "Run one saga and show each step."),
+    "worker": ("worker", "Run an app's sagas until stopped."),
+    "participant": ("participant", "Serve one participant's handlers until stopped."),
+    "peer": ("peer", "Run one participant's part, without a coordinator."),
+    "observe": ("peer", "Record the peers' events in a store."),
+    "list": ("listing", "List instances or dead letters, newest first."),
+    "show": ("show", "Show an instance: its state, history and calls."),
+    "retry": ("operate", "Give stuck instances fresh attempts."),
+    "resolve": ("operate", "Say what became of a call that is stuck."),
+    "abandon": ("operate", "End a stuck instance as it stands."),
+    "cancel": ("operate", "Unwind an instance that has not reached its pivot."),
+    "signal": ("operate", "Send a signal to an instance."),
+    "purge": ("operate", "Delete instances that have ended."),
+    "pause": ("pausing", "Hold a participant's calls on all runners."),
+    "resume": ("pausing", "Let the calls of a paused participant go out again."),
+    "schema": ("schema", "Print the store's SQL, for your own migrations."),
+    "ui": ("ui", "Serve a read-only web console over a store."),
+    "keygen": ("keygen", "Print a new key for SAGAFSM_ENCRYPTION_KEYS."),
 }
 
 
@@ -44,10 +53,15 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = importlib.import_module(f"sagafsm.cli.{_COMMANDS[cmd_name]}")
+        module_name, _ = _COMMANDS[cmd_name]
+        module = importlib.import_module(f"sagafsm.cli.{module_name}")
         command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
         return command
 

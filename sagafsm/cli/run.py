@@ -17,6 +17,7 @@ from sagafsm import codec, limits
 from sagafsm.cli import serving, terminal
 from sagafsm.cli.json_input import json_value
 from sagafsm.cli.output import json_option, print_json, say
+from sagafsm.cli.saga_input import input_of, input_option
 from sagafsm.cli.store_access import (
     allow_plaintext_option,
     own_store,
@@ -26,7 +27,7 @@ from sagafsm.cli.store_access import (
     stored_id,
     worker_line,
 )
-from sagafsm.cli.targets import App, load_app
+from sagafsm.cli.targets import load_app
 from sagafsm.client.advice import command_line
 from sagafsm.client.arguments import json_text
 from sagafsm.client.blocking import SIGNAL_TTL, Client
@@ -50,22 +51,6 @@ _COLOURS = {
     **dict.fromkeys(("rejected", "gave_up", "stuck", "dead_letter"), "red"),
     **dict.fromkeys(("doubt", "unavailable", "unwinding", "compensated"), "yellow"),
 }
-
-input_option = click.option(
-    "--input",
-    "source",
-    metavar="FILE_OR_JSON",
-    help="The saga's data; - reads standard input. Default: the app's `sample`.",
-)
-
-
-def input_of(app: App, source: str | None) -> Any:
-    """The saga's data: from --input, or else the app's `sample`."""
-    if source is not None:
-        return json_value(source, "The input")
-    if not hasattr(app.module, "sample"):
-        raise click.UsageError("Give the saga's data with --input, or a `sample` in the app.")
-    return app.module.sample
 
 
 @click.command("run")

@@ -27,7 +27,6 @@ from sagafsm.dsl.notation import State
 from sagafsm.dsl.saga import Saga
 from sagafsm.errors import NoCapacity, Rejected, Unavailable
 from sagafsm.messages import PENDING, Call, Cause, Command, Outcome, Pending, Reply
-from sagafsm.runtime.runner import Runner
 from sagafsm.transports.protocol import Transport
 
 __all__ = ["TransportConformance"]
@@ -331,6 +330,8 @@ class TransportConformance:
 
         async def refund(payment: _Payment, call: Call) -> None:
             del ledger[call.step_key]
+
+        from sagafsm.runtime.runner import Runner  # All else in `sagafsm.testing` does without it.
 
         async with (
             self.connect(name, {"charge": charge, "ship": ship, "refund": refund}) as transport,
