@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 from fnmatch import fnmatch
 
 import pytest
@@ -45,14 +46,28 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    if not config.getoption("--quick"):
-        return
+    _cache_bytecode()
+    if config.getoption("--quick"):
+        _check_the_list_of_quick_tests()
+        _fail_commands_on_deprecations()
+
+
+def _cache_bytecode():
+    """Many CI images turn this off. Each of the tests' many commands would then compile anew."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+
+
+def _check_the_list_of_quick_tests():
     sources = {file.name: file.read_text() for file in (ROOT / "tests").rglob("test_*.py")}
     for name, patterns in QUICK.items():
         tests = re.findall(r"def (test_\w+)", sources.get(name, ""))
         if not all(any(fnmatch(test, each) for test in tests) for each in patterns.split()):
             raise pytest.UsageError(f"QUICK in conftest.py names tests that are gone from {name}.")
-    # The commands that tests start must fail on a deprecation too. This variable takes no patterns.
+
+
+def _fail_commands_on_deprecations():
+    """pytest's filters do not reach the commands that tests start. This one takes no patterns."""
     files = [*ROOT.glob("sagafsm/**/*.py"), *ROOT.glob("renderers/**/*.py")]
     paths = (".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files)
     modules = (path.removeprefix("sagafsm.").removesuffix("__init__") for path in paths)

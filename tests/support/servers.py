@@ -96,15 +96,16 @@ class Postgres(Server):
     account = "postgres"
     stop_signal = signal.SIGQUIT
 
-    def __init__(self):
+    def __init__(self, **settings):
         self.bin = Path(program("initdb", "postgresql", "/usr/lib/postgresql/*/bin")).parent
         super().__init__()
+        self.settings = [f"--{name}={value}" for name, value in settings.items()]
         options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
         assert self.spawn([self.bin / "initdb", "-D", "data", *options]).wait() == 0
 
     def launch(self):
         options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-N", "300"]
-        return self.spawn([self.bin / "postgres", "-D", "data", *options])
+        return self.spawn([self.bin / "postgres", "-D", "data", *options, *self.settings])
 
     def url(self, database="postgres"):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
@@ -201,7 +202,11 @@ class RabbitMQ(Server):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Postgres() as server:
+    """No test stops this server, so it need not reach the disk. One that does starts its own.
+
+    It ends up with hundreds of databases, each of which autovacuum would visit every minute.
+    """
+    with Postgres(fsync="off", full_page_writes="off", autovacuum="off") as server:
         yield server
 
 
