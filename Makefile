@@ -3,8 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
 NEWEST_PYTHON ?= $(PYTHON)
+# Many CI images set this. pytest would then compile itself and its plug-ins in every worker.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest test-newest lint bench docs clean
+.PHONY: demo test test-oldest test-newest install-oldest install-newest lint bench docs clean
 
 demo: .venv/demo
 	rm -rf $(DEMO)
@@ -24,24 +26,27 @@ demo: .venv/demo
 	@$(BIN)/sagafsm show too-dear --store $(DEMO)/sagas.db | grep -q "is compensated"
 	@echo; echo "The diagrams are in $(DEMO): open order.html in a browser."
 
+# The tests wait for servers and processes over a third of the time, so 4 workers fill 2 cores.
 test: .venv/dev node-modules
-	$(BIN)/pytest -q -rs -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -q -rs -n 4 --dist loadfile --no-loadscope-reorder
 
-# The quick tests, on the oldest version of each package that pyproject.toml allows.
-test-oldest: .venv/pyvenv.cfg
+# The quick tests, on the oldest version of each package that pyproject.toml allows, and on the
+# newest with NEWEST_PYTHON.
+test-oldest test-newest: test-%: install-%
+	build/$*/bin/python -m pytest -rs -n 2 --dist loadfile --quick
+
+install-oldest: .venv/pyvenv.cfg
 	mkdir -p build
 	$(BIN)/python -m tests.support.oldest > build/oldest.txt
-	$(call quick-tests,build/oldest,$(PYTHON),-c build/oldest.txt)
+	$(call install,build/oldest,$(PYTHON),-c build/oldest.txt)
 
-# The same on the newest versions, and on NEWEST_PYTHON.
-test-newest: .venv/pyvenv.cfg
-	$(call quick-tests,build/newest,$(NEWEST_PYTHON))
+install-newest: .venv/pyvenv.cfg
+	$(call install,build/newest,$(NEWEST_PYTHON))
 
 # Takes a folder for a fresh environment, its Python, and further options for pip.
-define quick-tests
+define install
 	$(2) -m venv --clear --without-pip $(1)
 	$(BIN)/python -m pip --python $(1) install -q --no-compile -e ".[all]" --group test $(3)
-	$(1)/bin/python -m pytest -rs -n 2 --dist loadfile --quick
 endef
 
 lint: .venv/dev
