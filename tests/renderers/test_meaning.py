@@ -65,7 +65,7 @@ class Guarded(Saga[Data], name="guarded"):
 def edges(mermaid):
     """(source, first line of the label, target) in the text of a state diagram."""
     names = {id: name for name, id in re.findall(r'state "(\w+).*" as (\w+)', mermaid)}
-    found = re.findall(r"(n\d+) --> (n\d+) : (.*)", mermaid)
+    found = re.findall(r"(\w+) --> (\w+) : (.*)", mermaid)
     return [(names[source], label, names[target]) for source, target, label in found]
 
 
