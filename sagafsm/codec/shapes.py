@@ -126,8 +126,8 @@ def _plain_set(values: Any) -> list[str]:
     return sorted(texts)
 
 
-def narrowings(old: DataShape, new: DataShape) -> list[str]:
-    """How `new` fails data that `old` allows, each as the end of a sentence."""
+def narrowings(old: DataShape, new: DataShape) -> list[tuple[str, str]]:
+    """How `new` fails data that `old` allows: a field's path, and the end of a sentence."""
     found = list(_field_changes(old, new, "", old.fields, new.fields))
     for name, fields in old.parts.items():
         found += _field_changes(old, new, f"{name}.", fields, new.parts.get(name, fields))
@@ -140,22 +140,21 @@ def _field_changes(
     owner: str,
     before: dict[str, FieldShape],
     after: dict[str, FieldShape],
-) -> Iterator[str]:
+) -> Iterator[tuple[str, str]]:
     """The changes to a record's fields after which its stored values may not be readable."""
     for name, field in after.items():
         path = f"{owner}{name}"
         if name not in before:
             if field.required:
-                yield f"its new field '{path}' has no default"
+                yield path, f"its new field '{path}' has no default"
         elif _takes_less(before[name].type, field.type):
-            yield f"its field '{path}' was {before[name].type}, and is {field.type}"
+            yield path, f"its field '{path}' was {before[name].type}, and is {field.type}"
         elif old.details is not None and new.details is not None and after is not before:
             details = old.details.get(path, {}), new.details.get(path, {})
             for change in _detail_changes(name, before[name].type, *details):
-                yield f"its field '{path}' {change}"
-    yield from (
-        f"it no longer has the field '{owner}{name}'" for name in before if name not in after
-    )
+                yield path, f"its field '{path}' {change}"
+    for path in (f"{owner}{name}" for name in before if name not in after):
+        yield path, f"it no longer has the field '{path}'"
 
 
 def _detail_changes(
@@ -203,15 +202,20 @@ def _implies(old_name: str, old_limit: str, name: str, limit: str) -> bool:
 
 
 def _takes_less(old: str, new: str) -> bool:
-    """Whether a type allows less, however each is spelt: `Optional[int]` is `int | None`."""
-    if "~" in old:  # Release 0.1.0 wrote a type variable, and not the type that it stood for.
-        return False
+    return not (says_too_little(old) or choices_of(old) <= choices_of(new))
+
+
+def says_too_little(type: str) -> bool:
+    """Whether release 0.1.0 wrote a type variable, or the `repr` of metadata or an enum member."""
+    return "~" in type or (("<" in type or "Annotated[" in type) and choices_of(type) == {type})
+
+
+def choices_of(type: str) -> set[str]:
+    """What a type allows, however it is spelt: `Optional[int]` is `int | None`."""
     try:
-        before, after = (_choices_in(ast.parse(each, mode="eval").body) for each in (old, new))
+        return _choices_in(ast.parse(type, mode="eval").body)
     except (SyntaxError, ValueError, RecursionError):
-        # Release 0.1.0 wrote the `repr` of metadata and of enum members, which says too little.
-        return "<" not in old and "Annotated[" not in old and old != new
-    return not before <= after
+        return {type}
 
 
 def _choices_in(node: ast.expr) -> set[str]:

@@ -1,14 +1,15 @@
 """The one rule for edits: whether a definition can carry an instance that another one began.
 
 A `Position` is what an instance depends on, and `breaches` lists what a definition does to it.
-A runner at its start, a runner that claims an instance, `check --store` and `check --against` all
-ask that function. They differ only in where their positions come from.
+A runner at its start, a runner that claims an instance, `check --store`, `check --against` and
+`diff` all ask that function. They differ only in where their positions come from.
 
 Functions, validators, timeouts, retries and the way ahead can change freely. Whether the
 instance's JSON can still be read is for the codec to say.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import attrs
 
@@ -55,6 +56,15 @@ class Position:
     """Whether its saga had `lock=`. None where that does not matter, as for one that has ended."""
 
 
+class Subject(NamedTuple):
+    """What an edit touches: the "saga", or a "state", "transition" or "field" by its name."""
+
+    kind: str
+    name: str = ""
+    option: str = ""
+    """Which of its options, named as in the definition. Empty for the whole of it."""
+
+
 @attrs.frozen(order=True)
 class Breach:
     """One way in which a definition fails an instance."""
@@ -64,6 +74,8 @@ class Breach:
     is_missing: bool = False
     can_wait: bool = False
     """It concerns only a timer, a signal or a late reply, so the instance can go on."""
+    about: Subject | None = attrs.field(default=None, eq=False)
+    """What was edited, so that `diff` can mark that change."""
 
     def __str__(self) -> str:
         return f"lacks {self.what}" if self.is_missing else self.what
@@ -76,31 +88,51 @@ def breaches(paths: Paths, position: Position) -> set[Breach]:
     if position.is_going_forward:
         found.update(_changed_place(paths, position))
     if position.has_lock is (definition.lock is None):
-        found.add(Breach("removes lock=" if position.has_lock else "adds lock="))
+        what = "removes lock=" if position.has_lock else "adds lock="
+        found.add(Breach(what, about=Subject("saga", option="lock")))
     return found
+
+
+def _changes(what: str, transition: str, option: str) -> Breach:
+    return Breach(what, about=Subject("transition", transition, option))
+
+
+def _lacks(what: str, transition: str, option: str = "", *, can_wait: bool = False) -> Breach:
+    about = Subject("transition", transition, option)
+    return Breach(what, is_missing=True, can_wait=can_wait, about=about)
+
+
+def _misplaces(state: str, where: str) -> Breach:
+    """The state is as it was, but an edit elsewhere has put it on another side of something."""
+    return Breach(f"has state '{state}' {where}", about=Subject("state", state, where))
 
 
 def _changed_terms(definition: Definition, old: Terms) -> Iterator[Breach]:
     name = old.name
     new = definition.terms_of.get(name)
     if new is None:
-        yield Breach(f"transition '{name}'", is_missing=True)
+        yield _lacks(f"transition '{name}'", name)
         return
     if (new.kind, new.each, new.transition) != (old.kind, old.each, old.transition):
-        yield Breach(_described(old), is_missing=True)
+        option = "kind" if new.kind != old.kind else "each" if new.each != old.each else "members"
+        yield _lacks(_described(old), name, option)
         return
     if new.at != old.at:
-        yield Breach(f"sends '{name}' to '{new.at}' in place of '{old.at}'")
+        option = "child" if old.kind == "subsaga" else "at"
+        yield _changes(f"sends '{name}' to '{new.at}' in place of '{old.at}'", name, option)
     if new.into != old.into:
-        yield Breach(f"keeps the result of '{name}' in {_field(new)} in place of {_field(old)}")
+        what = f"keeps the result of '{name}' in {_field(new)} in place of {_field(old)}"
+        yield _changes(what, name, "into")
     if new.pivot != old.pivot:
-        yield Breach(f"makes '{name}' {'the' if new.pivot else 'no longer the'} pivot")
+        what = f"makes '{name}' {'the' if new.pivot else 'no longer the'} pivot"
+        yield _changes(what, old.transition, "pivot")
     elif old.undo and not new.undo:
         undo = f"compensation '{old.undo_name}'" if old.undo_name else f"the undo of '{name}'"
-        yield Breach(undo, is_missing=True)
+        yield _lacks(undo, name, "compensation" if old.undo_name and not new.undo_name else "undo")
     elif old.undo and new.undo and new.undo != old.undo:
         now, before = ".".join(new.undo), ".".join(old.undo)
-        yield Breach(f"sends the compensation of '{name}' to {now} in place of {before}")
+        what = f"sends the compensation of '{name}' to {now} in place of {before}"
+        yield _changes(what, name, "compensation.address")
 
 
 def broken_terms(definition: Definition, machine: Machine) -> list[Terms]:
@@ -123,40 +155,41 @@ def _field(terms: Terms) -> str:
 def _changed_place(paths: Paths, position: Position) -> Iterator[Breach]:
     definition, state = paths.definition, position.state
     if state not in definition.nodes:
-        yield Breach(f"state '{state}'", is_missing=True)
+        yield Breach(f"state '{state}'", is_missing=True, about=Subject("state", state))
         return
     same_side = paths.after if position.pivoted else paths.before
     if position.pivoted is not None and state not in same_side:
         side = "before" if position.pivoted else "after"
-        yield Breach(f"has state '{state}' only {side} the pivot")
+        yield _misplaces(state, f"only {side} the pivot")
     if position.turn:
         yield from _changed_checkpoints(paths, state, position.turn)
     if position.may_be_recalled and paths.after:
         yield Breach("has a pivot, though the parent can still unwind")
-    exits = {transition.name: transition for transition in definition.exits[state]}
-    if position.leaving and position.leaving not in exits:
-        yield Breach(f"transition '{position.leaving}' from state '{state}'", is_missing=True)
-    elif position.leaving and _would_unwind_past_the_pivot(position, exits[position.leaving]):
-        yield Breach(f"the otherwise= of '{position.leaving}'", is_missing=True)
-    if position.timer and not (position.timer in exits and exits[position.timer].is_timer):
-        timer = f"timer '{position.timer}' from state '{state}'"
-        yield Breach(timer, is_missing=True, can_wait=True)
+    exits, leaving, timer = paths.exits_by_name[state], position.leaving, position.timer
+    if leaving and leaving not in exits:
+        yield _lacks(f"transition '{leaving}' from state '{state}'", leaving, "edges")
+    elif leaving and _would_unwind_past_the_pivot(position, exits[leaving]):
+        yield _lacks(f"the otherwise= of '{leaving}'", leaving, "otherwise")
+    if timer and not (timer in exits and exits[timer].is_timer):
+        option = "after" if timer in exits else "edges"
+        yield _lacks(f"timer '{timer}' from state '{state}'", timer, option, can_wait=True)
     for name in position.signals - definition.waits:
-        yield Breach(f"wait '{name}'", is_missing=True, can_wait=True)
+        yield _lacks(f"wait '{name}'", name, "kind", can_wait=True)
 
 
 def _changed_checkpoints(paths: Paths, state: str, turn: Turn) -> Iterator[Breach]:
     """The definition must agree with the instance about what is final, and what can be undone."""
     definition = paths.definition
     for name in turn.taken & definition.checkpoints:
-        yield Breach(f"makes '{name}' a checkpoint")
-    if turn.checkpoint is None:
-        if state in paths.after_a_checkpoint - paths.before_any_checkpoint:
-            yield Breach(f"has state '{state}' only after a checkpoint")
-    elif turn.checkpoint in definition.named.keys() - definition.checkpoints:
-        yield Breach(f"makes '{turn.checkpoint}' no longer a checkpoint")
+        yield _changes(f"makes '{name}' a checkpoint", name, "checkpoint")
+    if (last := turn.checkpoint) is None:
+        if state in paths.after_a_checkpoint and state not in paths.before_any_checkpoint:
+            yield _misplaces(state, "only after a checkpoint")
+    elif last in definition.named and last not in definition.checkpoints:
+        yield _changes(f"makes '{last}' no longer a checkpoint", last, "checkpoint")
     elif state not in paths.after_a_checkpoint:
-        yield Breach(f"has no checkpoint before state '{state}'")
+        about = Subject("state", state, "with no checkpoint behind")
+        yield Breach(f"has no checkpoint before state '{state}'", about=about)
 
 
 def _would_unwind_past_the_pivot(position: Position, transition: Transition) -> bool:
@@ -292,7 +325,7 @@ def _every_turn(paths: Paths) -> Iterator[Position]:
     for state in sorted(paths.before_any_checkpoint):
         yield Position(state, pivoted=None, turn=Turn(None))
     for arc in paths.checkpoints:
-        for state in sorted(paths.reached_from([arc.target])):
+        for state in sorted(paths.turn_from(arc.target)):
             yield Position(state, pivoted=None, turn=Turn(arc.transition.name))
     last = paths.checkpoints[0].transition.name if paths.checkpoints else None
     for arc in paths.arcs:

@@ -46,7 +46,7 @@ def describe_function(function: Any) -> str:
     if name != "<lambda>":
         return name.replace("_", " ").strip()
     code = function.__code__
-    if node := _find_lambda(code):
+    if isinstance(node := source_of(code), ast.Lambda):
         parameter = code.co_varnames[0] if code.co_argcount else ""
         return ast.unparse(_WithoutParameter(parameter).visit(copy.deepcopy(node.body)))
     return f"a function of {', '.join(code.co_names) or 'the data'}"
@@ -64,14 +64,18 @@ class _WithoutParameter(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
-def _find_lambda(code: CodeType) -> ast.Lambda | None:
-    """The innermost lambda on the code's line whose body holds all of its instructions."""
+def source_of(code: CodeType) -> ast.Lambda | ast.FunctionDef | None:
+    """The syntax tree of a function, if its file can be read."""
+    lines = linecache.getlines(code.co_filename)
+    on_line = _functions(_Source(lines)).get((code.co_firstlineno, code.co_name), [])
+    if code.co_name != "<lambda>":
+        return on_line[0] if on_line else None
+    # It is the innermost lambda on its line whose body holds all of its instructions.
     spans = [
         ((line, column or 0), (end_line or line, end_column))
         for line, end_line, column, end_column in code.co_positions()
         if line and end_column
     ]
-    on_line = _lambdas("".join(linecache.getlines(code.co_filename))).get(code.co_firstlineno, [])
     fitting = [
         node
         for node in on_line
@@ -84,17 +88,27 @@ def _find_lambda(code: CodeType) -> ast.Lambda | None:
     return fitting[-1] if fitting and (spans or len(on_line) == 1) else None
 
 
-@functools.lru_cache(maxsize=8)
-def _lambdas(source: str) -> dict[int, list[ast.Lambda]]:
-    """The lambdas in a file's source, by the line on which each starts."""
-    found: dict[int, list[ast.Lambda]] = {}
+@attrs.frozen
+class _Source:
+    """A file's lines, as the key of a cache. `linecache` gives the same list until it rereads."""
+
+    lines: list[str] = attrs.field(eq=id)
+
+
+@functools.lru_cache(maxsize=32)
+def _functions(source: _Source) -> dict[tuple[int, str], list[ast.Lambda | ast.FunctionDef]]:
+    """The functions in a file, by the line on which each starts and by its name."""
+    found: dict[tuple[int, str], list[ast.Lambda | ast.FunctionDef]] = {}
     try:
-        tree = ast.parse(source)
+        tree = ast.parse("".join(source.lines))
     except SyntaxError:  # The file was edited after it was imported.
         return found
     for node in ast.walk(tree):
         if isinstance(node, ast.Lambda):
-            found.setdefault(node.lineno, []).append(node)
+            found.setdefault((node.lineno, "<lambda>"), []).append(node)
+        elif isinstance(node, ast.FunctionDef):
+            first = min(each.lineno for each in (node, *node.decorator_list))
+            found[first, node.name] = [node]
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 import attrs
 
@@ -126,15 +127,21 @@ class Paths:
         crossings = [
             arc.target for arc in self.arcs if arc.source in self.before and arc.leads_past_a_pivot
         ]
-        within_a_turn = _following(arc for arc in self.arcs if not arc.is_checkpoint)
-        self.after = reach(crossings, within_a_turn)
+        self._within_a_turn = _following(arc for arc in self.arcs if not arc.is_checkpoint)
+        self.after = reach(crossings, self._within_a_turn)
         """States that an instance can be in once a pivot has succeeded, until a checkpoint."""
-        self.before_any_checkpoint = reach(starts, within_a_turn)
-        self.after_a_checkpoint = self.reached_from(arc.target for arc in self.checkpoints)
+        self.before_any_checkpoint = reach(starts, self._within_a_turn)
+        self.after_a_checkpoint = reach((arc.target for arc in self.checkpoints), self._following)
 
-    def reached_from(self, states: Iterable[str]) -> set[str]:
-        """These states and all that they lead to."""
-        return reach(states, self._following)
+    @cached_property
+    def exits_by_name(self) -> Mapping[str, Mapping[str, Transition]]:
+        """For each state, the transitions that leave it."""
+        exits = self.definition.exits
+        return {state: {each.name: each for each in exits[state]} for state in exits}
+
+    def turn_from(self, state: str) -> set[str]:
+        """This state and all that it leads to without passing a checkpoint."""
+        return reach([state], self._within_a_turn)
 
     def leading_to(self, states: Iterable[str], arcs: Iterable[Arc] | None = None) -> set[str]:
         """These states and all that lead to them, over `arcs` if given."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from sagafsm.codec.schema import narrowings, shape_of
 from sagafsm.core import edits
-from sagafsm.core.edits import Breach
+from sagafsm.core.edits import Breach, Subject
 from sagafsm.definition import Definition, Flaw
 from sagafsm.definition.graph import Paths
 from sagafsm.validation.findings import Finding, finding
@@ -12,14 +12,24 @@ from sagafsm.validation.findings import Finding, finding
 KEEP_THE_OLD = "keep the old class as it was, and make the change in a copy with the next version="
 
 
-def breaking_changes(old: Definition, new: Definition) -> Iterator[Flaw]:
-    """The edits that could fail an instance of `old`. Both have the same name and version."""
+def unsafe_edits(old: Definition, new: Definition) -> list[tuple[Subject | None, str]]:
+    """The edits that could fail an instance of `old`: what each touches, and what it does.
+
+    Both have the same name and version.
+    """
     paths = Paths(new)
     positions = edits.every_position(Paths(old))
     breaches = {breach for position in positions for breach in edits.breaches(paths, position)}
-    problems = [_worded(old, breach) for breach in sorted(breaches)]
-    problems += narrowings(shape_of(old.data_type), shape_of(new.data_type))
-    for problem in problems:
+    narrowed = narrowings(shape_of(old.data_type), shape_of(new.data_type))
+    return [
+        *((breach.about, _worded(old, breach)) for breach in sorted(breaches)),
+        *((Subject("field", path), problem) for path, problem in narrowed),
+    ]
+
+
+def breaking_changes(old: Definition, new: Definition) -> Iterator[Flaw]:
+    """The unsafe edits, as `check` reports them."""
+    for _, problem in unsafe_edits(old, new):
         message = f"{problem}, which instances of the released version {old.version} can trip on"
         yield Flaw("strands-instances", message, KEEP_THE_OLD, 0)
 
@@ -28,8 +38,9 @@ def _worded(old: Definition, breach: Breach) -> str:
     if not breach.is_missing:
         return f"it {breach}"
     # The released definition can say what kind of transition is gone.
-    kinds = {f"transition '{name}'": f"{each.kind} '{name}'" for name, each in old.named.items()}
-    return f"it no longer has {kinds.get(breach.what, breach.what)}"
+    if (about := breach.about) and about.kind == "transition" and not about.option:
+        return f"it no longer has {old.named[about.name].kind} '{about.name}'"
+    return f"it no longer has {breach.what}"
 
 
 def dropped(

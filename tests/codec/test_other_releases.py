@@ -162,4 +162,4 @@ def at_most(limit, name="le"):
 def test_a_shape_shows_how_a_class_takes_less(old, new, change):
     released = from_json(to_json(carrying(old).definition)).data_type
     found = schema.narrowings(released, schema.shape_of(new))
-    assert found == ([f"its field 'x' {change}"] if change else [])
+    assert found == ([("x", f"its field 'x' {change}")] if change else [])
