@@ -13,6 +13,7 @@ from sagafsm.cli.durations import duration, waiting_time
 from sagafsm.cli.json_input import json_value
 from sagafsm.cli.output import json_option, print_json, say
 from sagafsm.cli.store_access import client_of, reveal_option, store_option, stored_id
+from sagafsm.client.advice import real_note
 from sagafsm.client.blocking import Client, Receipt
 from sagafsm.client.masking import Masks
 
@@ -119,6 +120,7 @@ def resolve_command(
 @_request_options
 def abandon_command(id: str, note: str, **options: Any) -> None:
     """End a stuck instance as it stands, with nothing more undone."""
+    note = real_note(note)
     with _requests("abandon", **options) as (client, receipts):
         id = stored_id(client.store, id)
         receipts.append(client.abandon(id, note, by=operator_name()))
@@ -150,7 +152,7 @@ def signal_command(
     value = None if payload is None else json_value(payload, "The payload")
     with _requests(f"signal {name}", **options) as (client, receipts):
         id = stored_id(client.store, id)
-        receipts.append(client.signal(id, name, value, signal_id, ttl=ttl))
+        receipts.append(client.signal(id, name, value, signal_id, ttl=ttl, by=operator_name()))
 
 
 @click.command("purge")

@@ -1,9 +1,9 @@
 """`sagafsm show`: one instance as text, as JSON or as a drawing."""
 
 import os
-import shlex
 from pathlib import Path
 
+import attrs
 import click
 
 from sagafsm import codec
@@ -13,17 +13,17 @@ from sagafsm.cli.store_access import (
     client_of,
     reveal_option,
     store_option,
-    store_words,
     stored_id,
     worker_line,
 )
+from sagafsm.client.advice import location_of, on_store
 from sagafsm.client.inspection import Inspection, OpenCall
 from sagafsm.client.masking import Masks
 from sagafsm.definition.serialization import from_json
 from sagafsm.errors import SagaError
 from sagafsm.messages import Cause
 from sagafsm.rendering import VIEWS
-from sagafsm.views.narration import blocker_words, narrate
+from sagafsm.views.narration import blocker_words, narrate, step_names
 
 _MOST_LINES = 200
 _MOST_CALLS = 20
@@ -58,6 +58,8 @@ def show_command(
     with client_of(store, read_only=True) as client:
         found, runners = client.show(stored_id(client.store, id)), client.store.runners()
         found = Masks(client.store, reveal=reveal).inspection(found)
+    advice = [(on_store(command, location_of(store)), why) for command, why in found.advice]
+    found = attrs.evolve(found, advice=advice)
     if as_json:
         print_json(found)
     else:
@@ -105,8 +107,9 @@ def _print(found: Inspection, runners: int, store: str) -> None:
     for call in found.calls[:_MOST_CALLS]:
         _print_call(call)
     _heading("History", len(found.history), _MOST_LINES, "last")
+    steps = step_names(found.history)
     for event in found.history[-_MOST_LINES:]:
-        say(f"  {time_text(event.at)}  {narrate(event)}{_details(event.details)}")
+        say(f"  {time_text(event.at)}  {narrate(event, steps)}{_details(event.details)}")
     # The accepted ones are in the history.
     requests = [each for each in found.requests if each.status != "accepted"]
     _heading("Requests", len(requests), _MOST_CALLS, "last")
@@ -114,20 +117,11 @@ def _print(found: Inspection, runners: int, store: str) -> None:
         verdict = f"refused: {request.reason}" if request.reason else "not yet judged by a runner"
         say(f"  {time_text(request.sent)}  {request.kind} {verdict}")
     _heading("What can be done", len(found.advice), _MOST_CALLS, "first")
-    table([(_on_store(command, store), f"# {meaning}") for command, meaning in found.advice], "  ")
+    table([(command, f"# {why}") for command, why in found.advice[:_MOST_CALLS]], "  ")
     if not runners and instance.status in ("running", "compensating", "stuck"):
         say()
         hint = f"No runner is working on this store; start one with `{worker_line(store)}`."
         say(hint, fg="yellow")
-
-
-def _on_store(command: str, store: str) -> str:
-    """The suggested command with its --store, so that it cannot act on another store's instance."""
-    words = shlex.split(command)
-    end_of_options = words.index("--") if "--" in words else len(words)
-    if "--store" not in words[:end_of_options]:
-        words[end_of_options:end_of_options] = shlex.split(store_words(store))
-    return shlex.join(words)
 
 
 def _heading(title: str, count: int, most: int, which: str) -> None:

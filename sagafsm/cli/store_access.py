@@ -9,22 +9,29 @@ import click
 
 from sagafsm import limits
 from sagafsm.cli import terminal
+from sagafsm.client.advice import location_of
 from sagafsm.client.blocking import Client
 from sagafsm.storage.keyed import keyed
 from sagafsm.stores import POSTGRES_SCHEMES, Store
-from sagafsm.support import urls
 
 _DEFAULT_STORE = "sagafsm.db"
 
 
-def _named_store(context: click.Context, _: click.Parameter, address: str | None) -> str:
+def _with_credentials(_: click.Context, __: click.Parameter, address: str) -> str:
+    """A suggested command names a server without its password, which SAGAFSM_STORE may have."""
+    whole = os.environ.get("SAGAFSM_STORE", "")
+    is_same = whole.startswith(POSTGRES_SCHEMES) and location_of(whole) == address
+    return whole if is_same else address
+
+
+def _named_store(context: click.Context, option: click.Parameter, address: str | None) -> str:
     if not address and not context.resilient_parsing:
         raise click.UsageError(
             "Name the store with --store or SAGAFSM_STORE: a postgresql:// URL, or a file on a "
             "disk that outlives this process and its container. To go on with a "
             f"{_DEFAULT_STORE} in this folder, add --store {_DEFAULT_STORE}."
         )
-    return address or ""
+    return _with_credentials(context, option, address or "")
 
 
 required_store_option = click.option(
@@ -38,6 +45,7 @@ store_option = click.option(
     "--store",
     envvar="SAGAFSM_STORE",
     default=_DEFAULT_STORE,
+    callback=_with_credentials,
     metavar="PATH_OR_URL",
     help="The store. Default: $SAGAFSM_STORE, then sagafsm.db.",
 )
@@ -49,18 +57,14 @@ allow_plaintext_option = click.option(
 )
 
 
-def store_words(address: str, *, required: bool = False) -> str:
-    """The --store that leads a suggested command to this store, if it needs one."""
-    default = None if required else _DEFAULT_STORE
-    if address == (os.environ.get("SAGAFSM_STORE") or default):
-        return ""
-    shown = urls.locating(address) if address.startswith(POSTGRES_SCHEMES) else address
-    return f"--store {shlex.quote(shown)}"
+def store_words(address: str) -> str:
+    """The --store that leads a suggested command to this store, from any folder and shell."""
+    return f"--store {shlex.quote(location_of(address))}"
 
 
 def worker_line(address: str) -> str:
     """The command that starts a runner on this store."""
-    return f"sagafsm worker APP {store_words(address, required=True)}".rstrip()
+    return f"sagafsm worker APP {store_words(address)}"
 
 
 def stored_id(store: Store, typed: str) -> str:

@@ -189,6 +189,7 @@ class Client(Reader):
         signal_id: str | None = None,
         *,
         ttl: Duration = SIGNAL_TTL,
+        by: str | None = None,
         connection: object = None,
         wait: Duration | None = None,
     ) -> Waiting[Receipt]:
@@ -203,7 +204,7 @@ class Client(Reader):
         )
         token = None if signal_id is None else limits.checked_name(signal_id, "signal id")
         text = arguments.json_text(f"The payload of signal '{name}'", payload)
-        signal = events.Signal(name, text, arguments.ttl(ttl))
+        signal = events.Signal(name, text, arguments.ttl(ttl), by=arguments.note(by))
         if connection is None and not row:
             wait = 0  # No runner judges it until the instance has been started.
         return (yield from self._request(id, signal, wait, connection, token))
@@ -218,6 +219,7 @@ class Client(Reader):
         result: object = None,
         rejected: str | Rejected | None = None,
         ttl: Duration = SIGNAL_TTL,
+        by: str | None = None,
         connection: object = None,
         wait: Duration | None = None,
     ) -> Waiting[Receipt]:
@@ -226,9 +228,9 @@ class Client(Reader):
         Name it by `ref`, by its key alone or, unless it is on a cycle, by instance id and step.
         A reply for a `ref` that no call has given yet is held for up to `ttl`.
         """
-        outcome = arguments.outcome(result, rejected)
+        outcome, by = arguments.outcome(result, rejected), arguments.note(by)
         if ref is not None and id is None and step is None:
-            post = replies.post_for(self.store, ref, outcome, arguments.ttl(ttl))
+            post = replies.post_for(self.store, ref, outcome, arguments.ttl(ttl), by)
             receipt = _receipt(self.store.post(post, connection))
             self.posted()
             if connection is not None or not receipt.id:  # No runner can judge it yet.
@@ -243,9 +245,8 @@ class Client(Reader):
         definition = None if keys.split_key(step) else self._definition_of(row)
         if definition and (refusal := why_name_is_ambiguous(definition, step)):
             raise Refused(f"Cannot reply to {row.saga} '{id}': {refusal}.")
-        return (
-            yield from self._request(row.id, events.Answer(step, None, outcome), wait, connection)
-        )
+        answer = events.Answer(step, None, outcome, by=by)
+        return (yield from self._request(row.id, answer, wait, connection))
 
     def progress(self, key: str, value: object = None, *, attempt: int | None = None) -> None:
         """Restart the timeout of the call with this key, and keep `value` for its next attempt.

@@ -8,6 +8,7 @@ import attrs
 
 from sagafsm import codec
 from sagafsm.client import damage, locks
+from sagafsm.client.actions import Action, actions_for
 from sagafsm.client.advice import Advice, advice_for, resume_advice
 from sagafsm.core import CallState, children, progress
 from sagafsm.core.children import CHILD_ABANDONED
@@ -93,6 +94,8 @@ class Inspection:
     """The keys that it holds."""
     ahead: Ahead | None = attrs.field(default=None, repr=False)
     """The instance and the key that it waits for."""
+    actions: list[Action] = attrs.field(factory=list)
+    """The requests that it would accept now."""
 
     @property
     def waits_in_words(self) -> str | None:
@@ -139,6 +142,7 @@ def inspect(
     machine = stored.machine
     calls = _open_calls(definition, stored, {each.participant for each in pauses})
     to_resume = sorted({call.participant for call in calls if call.paused and call.participant})
+    actions = actions_for(definition, machine)
     return Inspection(
         instance=locks.with_waiting_for(instance, ahead),
         calls=calls,
@@ -148,10 +152,11 @@ def inspect(
             RequestSummary(each.kind, moment(each.sent), each.verdict, each.reason)
             for each in stored.requests
         ],
-        advice=[*map(resume_advice, to_resume), *advice_for(definition, machine)],
+        advice=[*map(resume_advice, to_resume), *advice_for(definition, machine, actions)],
         history=stored.history,
         locks=lock.keys if (lock := machine.head.lock) and lock.state == "held" else [],
         ahead=ahead,
+        actions=actions,
     )
 
 
@@ -222,9 +227,11 @@ def _open_call(
     key = call_key(machine.uid, call.number)
     # There may be no definition at hand, so a compensation's name comes from what was recorded.
     name = call.failure.step if call.failure else names_by_key.get(key)
+    if call.is_compensation and name in (None, call.transition):  # A child's has no name.
+        name = f"the undo of {call.transition}"
     since = call.in_line_since if call.state == "queued" else None
     return OpenCall(
-        name=name or (call.transition if call.is_step else f"undo {call.transition}"),
+        name=name or call.transition,
         key=key,
         state=call.state,
         attempt=call.attempt,

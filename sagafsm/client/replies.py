@@ -14,7 +14,7 @@ from sagafsm.stores.protocol import Post, Store
 from sagafsm.stores.references import KeepsReferences, address_of
 
 
-def post_for(store: Store, reference: str, outcome: Outcome, ttl: float) -> Post:
+def post_for(store: Store, reference: str, outcome: Outcome, ttl: float, by: str | None) -> Post:
     """It is for the call that has the reference. If none has, it is held for up to `ttl`."""
     limits.checked_reference(reference)
     if not isinstance(store, KeepsReferences):
@@ -24,7 +24,7 @@ def post_for(store: Store, reference: str, outcome: Outcome, ttl: float) -> Post
         )
     call, now = store.call_with(reference), store.now()
     id, key = call or (address_of(reference), "")
-    post = rows.post_of(id, Answer(key, None, replace(outcome, reference=reference)), now)
+    post = rows.post_of(id, Answer(key, None, replace(outcome, reference=reference), by=by), now)
     return post if call else replace(post, expires=now + ttl)
 
 

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import attrs
 
 from sagafsm.client import advice, inspection, locks
+from sagafsm.client.actions import actions_for
 from sagafsm.client.blocking import Client
 from sagafsm.client.definitions import saved_definition
 from sagafsm.client.finding import Finder
@@ -51,8 +52,7 @@ class Snapshot:
     _diagrams: dict[str, Diagram] = attrs.field(factory=dict, init=False)
 
     def commands(self) -> list[advice.Advice]:
-        signals = [advice.signal_advice(self.inspection.instance.id, wait) for wait in self.awaited]
-        return [*signals, *self.inspection.advice]
+        return self.inspection.advice
 
     def diagram(self, view: str) -> Diagram:
         """Raises a `SagaError` that says what is missing, such as Graphviz."""
@@ -138,7 +138,11 @@ class Instances:
                 inspection=inspection.inspect(
                     self._client.view(stored.row), definition, stored, pauses, ahead
                 ),
-                awaited=advice.awaited_signals(definition, stored.machine),
+                awaited=[
+                    definition.named[each.about or ""]
+                    for each in actions_for(definition, stored.machine)
+                    if definition and each.kind == "signal" and each.helps
+                ],
                 definition=definition,
             )
         self._keep(row.uid, snapshot)

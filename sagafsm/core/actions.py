@@ -8,30 +8,41 @@ from typing import Literal
 
 import attrs
 
-from sagafsm.core import cancelling, failures, operators
+from sagafsm.core import cancelling, failures, forward, operators, signals
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord
-from sagafsm.definition import Definition
+from sagafsm.definition import Definition, Transition
 
-ActionKind = Literal["retry", "resolve_succeeded", "resolve_no_effect", "cancel", "abandon"]
+ActionKind = Literal[
+    "signal",
+    "reply_succeeded",
+    "reply_rejected",
+    "retry",
+    "resolve_succeeded",
+    "resolve_no_effect",
+    "cancel",
+    "abandon",
+]
 
 
 @attrs.frozen
 class Action:
     kind: ActionKind
     call: CallRecord | None = None
-    """The call to resolve."""
+    """The call to resolve, or to reply to."""
     takes_result: bool = False
-    """The saga keeps this call's result, so resolving it as succeeded should give one."""
+    """The saga keeps this call's result or this signal's payload, so one should be given."""
     helps: bool = True
-    """False if the request would be accepted, and would leave the instance where it is."""
+    """False if the request would be accepted, but the instance does not wait for it."""
+    wait: Transition | None = None
+    """The wait that the signal is for."""
 
 
 def available(definition: Definition, machine: Machine) -> list[Action]:
     """Among peers, only the one that has the instance accepts anything."""
     if machine.head.holder:
         return []
-    actions = []
+    actions = _signals(definition, machine) + _replies(definition, machine)
     if operators.why_not_retry(machine) is None:
         actions.append(Action("retry"))
     for call in operators.resolvable_calls(machine, succeeded=True):
@@ -45,6 +56,31 @@ def available(definition: Definition, machine: Machine) -> list[Action]:
         actions.append(cancel)
     if machine.is_stuck:
         actions.append(Action("abandon"))
+    return actions
+
+
+def _signals(definition: Definition, machine: Machine) -> list[Action]:
+    """A signal that does not help is held until the saga waits for it."""
+    rests, exits = forward.is_at_rest(definition, machine), definition.exits[machine.head.state]
+    return [
+        Action("signal", None, wait.into is not None, rests and wait in exits, wait)
+        for wait in definition.transitions
+        if wait.kind == "wait" and not signals.why_not_hold(definition, machine, wait)
+    ]
+
+
+def _replies(definition: Definition, machine: Machine) -> list[Action]:
+    """For each call that has gone out and is not settled. Only one that is pending waits for it.
+
+    A reply for a settled call is not refused either, because it is a fact. But it answers nothing:
+    it is a repeat, or the news of a late success.
+    """
+    actions = []
+    for call in machine.unsettled_calls():
+        if call.attempt and not definition.named[call.transition].child:
+            is_awaited, keeps = call.state == "pending", operators.takes_a_result(definition, call)
+            actions.append(Action("reply_succeeded", call, keeps, is_awaited))
+            actions.append(Action("reply_rejected", call, helps=is_awaited))
     return actions
 
 

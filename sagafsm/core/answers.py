@@ -14,6 +14,9 @@ from sagafsm.messages import Outcome
 
 
 def receive(decision: Decision, answer: Answer) -> None:
+    if answer.by:
+        _receive_from_a_person(decision, answer)
+        return
     if decision.head.checkpoint and forgetting.is_old_news(decision, answer):
         if answer.outcome.kind == "pending" and answer.outcome.reference:
             references.keep_for_forgotten(decision, answer.call, answer.outcome.reference)
@@ -54,6 +57,15 @@ def receive(decision: Decision, answer: Answer) -> None:
         _add_doubt(decision, call, attempt, outcome)
     else:
         decision.remark = "The attempt was over, so nothing changed."
+
+
+def _receive_from_a_person(decision: Decision, answer: Answer) -> None:
+    """The first line that the reply adds to the history gets the person's name."""
+    history = decision.machine.unsaved_history
+    first = len(history)
+    receive(decision, replace(answer, by=None))
+    if len(history) > first:
+        history[first].by = answer.by
 
 
 def _may_be_for_a_stale_attempt(call: CallRecord) -> bool:

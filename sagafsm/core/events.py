@@ -52,6 +52,8 @@ class Answer(_Trigger, frozen=True, tag="reply"):
     """For PENDING: how much of the timeout the handler has used."""
     hops: int = 0
     """How often peers have passed it on."""
+    by: str | None = None
+    """The person who gave the reply, if one did."""
 
 
 class Signal(_Trigger, frozen=True, tag="signal"):
@@ -64,6 +66,7 @@ class Signal(_Trigger, frozen=True, tag="signal"):
     """When it was stored. That is kept beside the request, and filled in when it is read."""
     for_another_release: bool = False
     """Only another release has its wait. This too is filled in when it is read."""
+    by: str | None = None
 
 
 class Cancel(_Trigger, frozen=True, tag="cancel"):

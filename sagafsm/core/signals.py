@@ -8,7 +8,7 @@ from sagafsm.core.decision import Decision, Refusal, Undeliverable
 from sagafsm.core.events import Signal
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head, HeldSignal, ValueIndex
-from sagafsm.definition import Transition
+from sagafsm.definition import Definition, Transition
 from sagafsm.errors import BadData
 
 _EXPIRED = "it expired before the saga waited for it"
@@ -31,13 +31,9 @@ def receive(decision: Decision, signal: Signal) -> None:
     if wait is None and not signal.for_another_release:
         known = [each.name for each in definition.transitions if each.kind == "wait"]
         raise Refusal(f"the saga has no such wait; it has {', '.join(known) or 'none'}")
-    if head.phase != "forward":
-        raise Refusal(f"the instance is {head.phase}")
-    if len(machine.held_signals) >= limits.HELD_SIGNALS:
-        raise Refusal(f"the instance holds {limits.HELD_SIGNALS:,} signals, which is the limit")
-    is_awaited = not head.in_transition and wait in definition.exits[head.state]
-    was_sent_during_the_wait = is_awaited and signal.sent >= head.entered
-    if wait and not wait.early and not was_sent_during_the_wait:
+    if refusal := why_not_hold(definition, machine, wait):
+        raise Refusal(refusal)
+    if wait and not wait.early and signal.sent < head.entered:
         raise Refusal(_NOT_THIS_VISIT)
     expires = signal.sent + signal.ttl
     if expires < decision.time:
@@ -53,11 +49,27 @@ def receive(decision: Decision, signal: Signal) -> None:
         path_length=machine.path_length,
     )
     machine.hold(held)
-    decision.record("signal", signal.name)
+    decision.record("signal", signal.name, by=signal.by)
     if wait is None:
         decision.remark = "It is held for a release that has this wait."
-    elif not is_awaited or machine.is_stuck or head.waits_for_locks:
+    elif not _is_awaited(definition, head, wait) or machine.is_stuck or head.waits_for_locks:
         decision.remark = "It is held until the saga waits for it."
+
+
+def why_not_hold(definition: Definition, machine: Machine, wait: Transition | None) -> str | None:
+    """Why a signal that was sent now would be refused, whatever its payload."""
+    head = machine.head
+    if head.phase not in ("new", "forward"):
+        return f"the instance is {head.phase}"
+    if len(machine.held_signals) >= limits.HELD_SIGNALS:
+        return f"the instance holds {limits.HELD_SIGNALS:,} signals, which is the limit"
+    if wait and not wait.early and not _is_awaited(definition, head, wait):
+        return _NOT_THIS_VISIT
+    return None
+
+
+def _is_awaited(definition: Definition, head: Head, wait: Transition) -> bool:
+    return not head.in_transition and wait in definition.exits[head.state]
 
 
 def _require_fitting_payload(decision: Decision, wait: Transition, payload: str) -> None:

@@ -1,5 +1,7 @@
 """History events and reasons in plain words. Details are left out, so these can be logged."""
 
+from collections.abc import Container, Iterable
+
 from sagafsm.core import checkpoints
 from sagafsm.messages import Cause
 from sagafsm.views.events import Event
@@ -8,20 +10,20 @@ _PHRASE_BY_KIND = {
     "started": "started in {state}",
     "locked": "took its locks",
     "sent": "{name} sent{again}",
-    "succeeded": "{name} succeeded",
-    "rejected": "{name} was rejected ({reason})",
+    "succeeded": "{name} succeeded{says}",
+    "rejected": "{name} was rejected ({reason}){says}",
     "unavailable": "{name} found its participant unavailable{why}",
     "doubt": "{name} is in doubt ({reason})",
     "pending": "{name} will be answered later",
     "withdrawn": "{name} was withdrawn before it went out ({reason})",
     "gave_up": "{name} failed for good after attempt {attempt}",
-    "late_success": "{name} succeeded late (attempt {attempt})",
+    "late_success": "{name} succeeded late (attempt {attempt}){says}",
     "at_pivot": "asks its parent before the pivot {name}",
     "moved": "{name} led to {state}{final}",
     "otherwise": "{name} failed ({reason}), which leads to {state}",
     "unwinding": "unwinding ({reason})",
     "moved_back": "back in {state}",
-    "signal": "signal {name} arrived",
+    "signal": "signal {name} arrived{sender}",
     "dead_letter": "signal {name} became a dead letter",
     "cancel": "cancelled{by}",
     "deadline": "the deadline passed",
@@ -53,10 +55,18 @@ _BLOCKER_BY_REASON = {
 }
 
 
-def narrate(event: Event) -> str:
-    """The event as a phrase, such as "charge was rejected (no_funds)"."""
+def step_names(history: Iterable[Event]) -> set[str | None]:
+    return {event.name for event in history if event.key and not event.is_compensation}
+
+
+def narrate(event: Event, steps: Container[str | None] = ()) -> str:
+    """The event as a phrase, such as "charge was rejected (no_funds)".
+
+    A child is undone under its sub-saga's own name. The names of the `steps` tell those apart.
+    """
+    undoes_a_child = event.is_compensation and event.name in steps
     return _PHRASE_BY_KIND[event.kind].format(
-        name=event.name,
+        name=f"the undo of {event.name}" if undoes_a_child else event.name,
         state=event.state,
         reason=event.reason,
         attempt=event.attempt,
@@ -64,6 +74,8 @@ def narrate(event: Event) -> str:
         why=f" ({event.reason})" if event.reason != "unavailable" else "",
         final=", a checkpoint" if event.reason == checkpoints.REASON else "",
         by=f" by {event.by}" if event.by else "",
+        says=f", says {event.by}" if event.by else "",
+        sender=f" from {event.by}" if event.by else "",
         blocker=blocker_words(Cause(event.name, event.reason or "")),
     )
 

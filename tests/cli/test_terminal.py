@@ -87,7 +87,7 @@ def test_no_command_prints_a_control_or_fails_on_a_letter(tmp_path, encoding):
 
     # An id is taken as it was printed.
     advice = next(line for line in sagafsm("show", ID).splitlines() if "sagafsm retry" in line)
-    _, _, printed = shlex.split(advice, comments=True)
+    printed = shlex.split(advice, comments=True)[2]
     assert json.loads(sagafsm("retry", printed, "--json"))[0]["id"] == ID
     sagafsm("run", "app.py", "--id", printed, status=1)
     assert sagafsm("list", "--after", printed).splitlines()[1].startswith("first")

@@ -1,8 +1,10 @@
 """Whatever `show` advises for a stuck instance is accepted when an operator follows it."""
 
 import contextlib
+import json
 import shlex
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -19,10 +21,14 @@ from sagafsm import (
     wait,
 )
 from sagafsm.cli.operate import abandon_command, cancel_command, resolve_command, retry_command
-from sagafsm.client import advice, inspection
+from sagafsm.cli.show import show_command
+from sagafsm.cli.store_access import store_option
+from sagafsm.client import advice
+from sagafsm.client.actions import actions_for
 from sagafsm.core import records
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head
+from sagafsm.views.narration import narrate
 from tests.support.helpers import eventually
 from tests.support.sagas import QUICK, Data, Recorder, abc, raising
 
@@ -212,15 +218,14 @@ class Approval(Saga[Data]):
 
 def test_a_signal_is_advised_only_while_the_instance_waits_for_it(tmp_path):
     def commands():
-        machine = inspection.load(runner.store, runner.store.rows(["x"])[0]).machine
-        waits = advice.awaited_signals(Approval.definition, machine)
-        return [command for command, _ in (advice.signal_advice("x", each) for each in waits)]
+        return [command for command, _ in runner.show("x").advice if " signal " in command]
 
     with BlockingRunner([Approval], {"p": Recorder()}, tmp_path / "s.db") as runner:
         runner.start(Approval, Data(), "x")
         eventually(lambda: runner.get("x").state == "asked")
         assert commands() == ["sagafsm signal x approve --payload JSON"]
-        assert runner.signal("x", "approve", 1, wait=30).status == "accepted"
+        assert runner.signal("x", "approve", 1, by="ann", wait=30).status == "accepted"
+        assert "signal approve arrived from ann" in map(narrate, runner.history("x"))
         assert runner.wait("x", 30).status == "completed"
         assert commands() == []
 
@@ -228,7 +233,60 @@ def test_a_signal_is_advised_only_while_the_instance_waits_for_it(tmp_path):
 def test_a_child_that_no_runner_has_seen_is_not_advised_to_cancel():
     def commands(parent):
         machine = Machine("x", "uid", 0.0, Head("start", parent=parent), "{}")
-        return [command for command, _ in advice.advice_for(None, machine)]
+        return [
+            command for command, _ in advice.advice_for(None, machine, actions_for(None, machine))
+        ]
 
     assert commands(parent=None) == ["sagafsm cancel x"]
     assert commands(records.Parent(id="p", call=1, attempt=1, past_pivot=False)) == []
+
+
+def test_an_action_is_a_call_of_the_client_and_a_reply_is_recorded_with_its_name(tmp_path):
+    with BlockingRunner([PastThePivot], {"p": Recorder(confirm=pending)}, tmp_path / "s") as runner:
+        runner.start(PastThePivot, Data(), "x")
+        eventually(lambda: any(each.helps and each.key for each in runner.show("x").actions))
+        succeeded, rejected = runner.show("x").actions
+        assert (succeeded.needs, rejected.needs) == (("result",), ("rejected",))
+        send = getattr(runner, succeeded.kind)
+        send("x", **succeeded.arguments, result="r-1", by="ann", wait=30)
+        assert runner.wait("x", 30).data.receipt == "r-1"
+        assert "confirm succeeded, says ann" in map(narrate, runner.history("x"))
+        assert runner.show("x").actions == []
+
+
+@pytest.mark.parametrize("note", ["TEXT", "", " \t"])
+def test_abandon_needs_a_real_note(tmp_path, note):
+    with SCENARIOS["a compensation fails"].stuck(tmp_path / "s.db") as runner:
+        done = CliRunner().invoke(
+            abandon_command, ["x", "--note", note, "--store", tmp_path / "s.db"]
+        )
+        assert "Write a real note" in str(done.exception)
+        assert runner.show("x").requests == []
+
+
+def test_a_command_names_its_store_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SAGAFSM_STORE", "sqlite:///my.db")
+    with SCENARIOS["a compensation fails"].stuck("my.db"):
+        shown = CliRunner().invoke(show_command, ["x"]).output
+        in_json = json.loads(CliRunner().invoke(show_command, ["x", "--json"]).output)["advice"]
+    assert len(in_json) == 3
+    for command, _ in in_json:
+        assert command in shown and shlex.split(command)[-2:] == [
+            "--store",
+            str(tmp_path / "my.db"),
+        ]
+
+
+def test_a_url_without_its_password_gets_that_of_the_same_store_alone(monkeypatch):
+    @click.command()
+    @store_option
+    def echo(store):
+        click.echo(store, nl=False)
+
+    whole = "postgresql://ann:hush@db/shop?schema=a"
+    monkeypatch.setenv("SAGAFSM_STORE", whole)
+    assert advice.location_of(whole) == "postgresql://db/shop?schema=a"
+    assert CliRunner().invoke(echo, ["--store", advice.location_of(whole)]).output == whole
+    for other in ("postgresql://db/shop", "postgresql://other/shop?schema=a"):
+        assert CliRunner().invoke(echo, ["--store", other]).output == other
