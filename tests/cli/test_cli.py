@@ -187,7 +187,8 @@ def test_the_commands_that_show_advises_run_as_printed(tmp_path):
     advice = json.loads(cli("show", "--json", "--", id, cwd=tmp_path).stdout)["advice"]
     assert len(advice) == 3
     for command, _ in advice:
-        assert f"{id}: " in cli(*shlex.split(command)[1:], cwd=tmp_path).stdout
+        words = shlex.split(command.replace("--note TEXT", "--note lost"))
+        assert f"{id}: " in cli(*words[1:], cwd=tmp_path.parent).stdout
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
