@@ -56,7 +56,7 @@ lint: .venv/dev
 	$(BIN)/python tools/lint_imports.py
 
 bench: .venv/bench
-	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks $(ROWS)
 
 docs: .venv/demo
 	$(BIN)/sagafsm render README.md docs/*.md

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import fnmatch
+import functools
 import inspect
 import multiprocessing
 import os
@@ -11,6 +13,8 @@ import sqlite3
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+import click
 
 
 def _call(function, arguments, options):
@@ -49,3 +53,45 @@ def hardware():
         f"{os.cpu_count()} cores ({platform.machine()}), Python {platform.python_version()}, "
         f"SQLite {sqlite3.sqlite_version}"
     )
+
+
+class Servers(contextlib.ExitStack):
+    """Starts each server when it is first needed, and stops them all at the end."""
+
+    @functools.cached_property
+    def postgres(self):
+        from tests.support.servers import Postgres  # It imports pytest, which no measurement needs.
+
+        return self.enter_context(Postgres())
+
+    @functools.cached_property
+    def rabbitmq(self):
+        from tests.support.servers import RabbitMQ
+
+        return self.enter_context(RabbitMQ())
+
+    def new_store(self, database):
+        """A context manager that gives an empty store on "SQLite" or "PostgreSQL"."""
+        if database == "SQLite":
+            return sqlite_file()
+        return contextlib.nullcontext(self.postgres.new_database())
+
+
+def chosen(names, rows):
+    """The rows with these names, in their own order. A name may have wildcards, as in a shell."""
+    for name in names:
+        if not fnmatch.filter(rows, name):
+            raise click.UsageError(f"No row is called {name!r}. There are: {', '.join(rows)}.")
+    return [row for row in rows if not names or any(fnmatch.fnmatch(row, n) for n in names)]
+
+
+def print_table(header, lines, *, text_columns):
+    """Markdown that also reads well in a terminal. The other columns hold numbers."""
+    widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
+    rule = ["-" * w if n in text_columns else "-" * (w - 1) + ":" for n, w in enumerate(widths)]
+    for line in (header, rule, *lines):
+        cells = [
+            cell.ljust(widths[n]) if n in text_columns else cell.rjust(widths[n])
+            for n, cell in enumerate(line)
+        ]
+        print(f"| {' | '.join(cells)} |")

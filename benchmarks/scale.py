@@ -12,9 +12,10 @@ from pathlib import Path
 
 import click
 
+from benchmarks import on_sagafsm
 from benchmarks.harness import alone, hardware, megabytes, sqlite_file
 from benchmarks.shapes import SHAPES, Job, Sleeper
-from benchmarks.workload import Four, Payload, Tally, handlers, on_sagafsm, through
+from benchmarks.workload import Four, Payload, Tally, handlers, through
 from sagafsm import Client, Runner
 
 
@@ -100,7 +101,7 @@ def million():
         for _ in range(5):
             with sqlite_file() as empty:
                 for store, found in zip((empty, full), rates, strict=True):
-                    found.append(alone(on_sagafsm, store, 20_000, 200))
+                    found.append(1 / alone(on_sagafsm.plain, store, 20_000).seconds)
     on_empty, on_full = map(statistics.median, rates)
     print(f"Memory after each 100,000 sagas, in MB: {' '.join(f'{each:.0f}' for each in memory)}")
     print(f"{size:,.0f} bytes for each saga")
