@@ -34,6 +34,10 @@ REFERENCES_OF_A_CALL = 100
 """A call remembers which attempt gave each of its latest references. Older ones still find it."""
 HOPS = 10_000
 """The peers that may pass one reply on in search of its instance."""
+STATS_INSTANCES = 2000
+"""`stats` reads the journals of this many instances. Of more, it reads a sample of this size."""
+STATS_COMMITS = 50_000
+"""The commits in those journals, above which it reads fewer of them."""
 
 _CONTROLS = r"\x00-\x1f\x7f-\x9f\ud800-\udfff"
 # Unicode's format characters and line separators, which hide text, reorder it or break its line.

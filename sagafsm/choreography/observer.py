@@ -18,7 +18,7 @@ from sagafsm.runtime.lifetime import Lifetime
 from sagafsm.runtime.retry import StoreRetry
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
-from sagafsm.stores.peer_protocol import PeerTransaction
+from sagafsm.stores.peer_protocol import OBSERVER, PeerTransaction
 from sagafsm.stores.protocol import Effects
 from sagafsm.support.threads import in_thread
 from sagafsm.telemetry import Meters
@@ -55,7 +55,7 @@ class Observer:
         opening = in_thread(lambda: Client(self._address, encryption_keys=self._keys))
         client = stack.enter_context(await opening)
         store = client.store
-        peer_store = await in_thread(roles.dedicate, store, "an observer")
+        peer_store = await in_thread(roles.dedicate, store, OBSERVER)
         for key, definition in self._definitions.items():
             await in_thread(store.save_definition, key, to_json(definition))
         inbox = Inbox(peer_store, _record, on_commit=lambda: None)

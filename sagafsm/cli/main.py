@@ -23,6 +23,7 @@ _COMMANDS = {
     "observe": ("peer", "Record the peers' events in a store."),
     "list": ("listing", "List instances or dead letters, newest first."),
     "show": ("show", "Show an instance: its state, history and calls."),
+    "stats": ("stats", "Count a saga's outcomes, failures and times."),
     "retry": ("operate", "Give stuck instances fresh attempts."),
     "resolve": ("operate", "Say what became of a call that is stuck."),
     "abandon": ("operate", "End a stuck instance as it stands."),

@@ -69,6 +69,7 @@ class AsyncMethods:
     find = _off_the_loop(Client.find)
     history = _off_the_loop(Client.history)
     show = _off_the_loop(Client.show)
+    stats = _off_the_loop(Client.stats)
     dead_letters = _off_the_loop(Client.dead_letters)
     purge = _off_the_loop(Client.purge)
     pause = _off_the_loop(Client.pause)

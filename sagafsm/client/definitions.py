@@ -19,6 +19,12 @@ def saved_definition(store: Store, row: Row) -> Definition | None:
     return None if text is None else _decoded(text)
 
 
+def saved_definitions(store: Store, saga: str) -> list[Definition]:
+    """The latest definition of each of a saga's versions, newest version first."""
+    saved = sorted(store.definitions().items(), reverse=True)
+    return [_decoded(text) for (name, _), text in saved if name == saga]
+
+
 def editions_in(store: Store) -> KeepsEditions:
     """The store's editions. A store of a user's own may know only the latest of each version."""
     return cast(KeepsEditions, store) if hasattr(store, "add_edition") else _LatestOnly(store)

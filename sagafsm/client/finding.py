@@ -118,7 +118,7 @@ class Finder:
         return [key for saga in sagas for key in catalog.versions(saga)]
 
     def _not_indexed(self, query: Query, indexed: set[str]) -> BadData:
-        if any(map(_is_observed, self._store.find(Query(limit=1)))):
+        if any(map(is_observed, self._store.find(Query(limit=1)))):
             return BadData(_OBSERVED)
         missing = [name for name in query.where if name not in indexed] or list(query.where)
         who = f"Saga '{query.saga}' does not index" if query.saga else "No saga indexes"
@@ -150,12 +150,12 @@ class Finder:
                 query = replace(query, after=page[-1].id)
 
 
-def _is_observed(row: Row) -> bool:
+def is_observed(row: Row) -> bool:
     return bool(row.head) and row.input == "null"
 
 
 def _matches(row: Row, fields: list[IndexedField], query: Query) -> bool:
-    if _is_observed(row):
+    if is_observed(row):
         raise BadData(_OBSERVED)
     try:
         values = indexing.values_in(rows.data_text(row), fields)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
 from typing import Any, Self
 
 from sagafsm import limits
@@ -18,6 +19,7 @@ from sagafsm.client.definitions import saved_definition
 from sagafsm.client.finding import Finder, wanted_texts
 from sagafsm.client.polling import Waiting, poll, waits
 from sagafsm.client.settled import SETTLED, settled_rows
+from sagafsm.client.stats.answering import StatsReader
 from sagafsm.client.typed import Read
 from sagafsm.core.records import Status
 from sagafsm.definition import Definition, Duration, seconds
@@ -33,6 +35,7 @@ from sagafsm.stores.lines import Pause
 from sagafsm.stores.protocol import DeadLetter, Query, Row, SagaKey
 from sagafsm.validation import runnable
 from sagafsm.views import Event, Instance
+from sagafsm.views.stats import Stats
 
 
 class Reader:
@@ -52,6 +55,7 @@ class Reader:
             following(self.store, clock)
         self._damage = damage.Watch(self.store)
         self._finder = Finder(self.store)
+        self._stats = StatsReader(self.store)
 
     def __enter__(self) -> Self:
         return self
@@ -170,6 +174,23 @@ class Reader:
         ahead = locks.ahead_of(self.store, stored.row)
         instance, definition = self.view(stored.row), self._definition_of(stored.row)
         return inspection.inspect(instance, definition, stored, self.pauses(), ahead)
+
+    def stats(
+        self,
+        saga: str | type[Saga[Any]],
+        since: Duration | datetime | None = None,
+        *,
+        version: int | None = None,
+        exact: bool = False,
+    ) -> Stats:
+        """How the saga has fared, in all versions: its outcomes, its states and its steps.
+
+        `since` is a length of time before now, or a datetime with a zone. In a large store the
+        steps' figures come from a sample, unless they must be `exact`.
+        """
+        own = [*self._known.values(), *([] if isinstance(saga, str) else [definition_of(saga)])]
+        name = limits.checked_name(arguments.saga_name(saga), "saga name")
+        return self._stats.read(name, arguments.version(version), since, own, exact=exact)
 
     def dead_letters(self, limit: int = 100, before: int | None = None) -> list[DeadLetter]:
         """Newest first. For the next page, pass the last `number` as `before`."""

@@ -82,6 +82,7 @@ class BlockingRunner:
     find = _delegated(Client.find)
     history = _delegated(Client.history)
     show = _delegated(Client.show)
+    stats = _delegated(Client.stats)
     dead_letters = _delegated(Client.dead_letters)
     purge = _delegated(Client.purge)
     pause = _delegated(Client.pause)

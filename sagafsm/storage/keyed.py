@@ -46,6 +46,7 @@ _WITHOUT_USERS_TEXT = (
     *("settings", "delete_setting", "fill_index", "drop_index"),
     "purge_batch",
     "call_with",
+    "survey",
     *("follow_clock", "next_due", "is_any_owned"),
     *("lines", "backlog", "pause", "resume", "pauses"),
 )

@@ -14,7 +14,7 @@ from sagafsm.core import keys, locks
 from sagafsm.core.decision import Effect, KeepReference, LockChange, SendRequest, Spawn
 from sagafsm.core.events import Answer, ReferenceTaken, Request, Signal
 from sagafsm.core.machine import Machine
-from sagafsm.core.records import Head, Page
+from sagafsm.core.records import Entry, Head, Page
 from sagafsm.definition import Definition
 from sagafsm.definition.indexes import indexed_fields
 from sagafsm.errors import IdInUse, StoreError
@@ -167,12 +167,17 @@ def instance_of(row: Row, kind: Any = Any) -> Instance[Any]:
         raise DamagedInstance(row.id) from None
 
 
-def history_of(row: Row, pages: Iterable[str]) -> list[Event]:
+def entries_of(row: Row, pages: Iterable[str]) -> list[Entry]:
+    """The history as it is stored. Raises `DamagedInstance`."""
     head_of(row)
     try:
-        entries = [entry for page in pages for entry in read_page(page).history]
+        return [entry for page in pages for entry in read_page(page).history]
     except _DAMAGE:
         raise DamagedInstance(row.id) from None
+
+
+def history_of(row: Row, pages: Iterable[str]) -> list[Event]:
+    entries = entries_of(row, pages)
     return [event_view(row.id, row.uid, row.saga, row.version, entry) for entry in entries]
 
 

@@ -9,6 +9,9 @@ from typing import Literal, NamedTuple, Protocol
 
 from sagafsm.stores.protocol import Claim, Effects, Outgoing, Row
 
+OBSERVER = "an observer"
+"""The role of an observer's store. That of a peer's has the peer's name."""
+
 NoteKind = Literal["overheard", "followers", "versions"]
 """A peer keeps notes beside its instances. `choreography.notes` says what each kind is for."""
 

@@ -75,16 +75,6 @@ def test_a_purge_of_one_saga_leaves_the_dead_letters_of_anothers_instances(store
     assert not store.dead_letters(9)
 
 
-def test_only_a_purge_by_age_clears_old_statistics(store):
-    with store.writing() as session:
-        counts = [("order", 1.0), ("other", 1.0), ("order", store.now())]
-        session.many("INSERT INTO {t}step_counts VALUES (?, ?, 1, 'a', 'calls', 1)", counts)
-    for how, left in [({"ids": ["x"]}, 3), ({"dry_run": True}, 3), ({"saga": "order"}, 2), ({}, 1)]:
-        purge(store, DAY, **how)
-        with store.reading() as session:
-            assert len(session.run("SELECT 1 FROM {t}step_counts")) == left
-
-
 def test_a_dry_run_counts_what_a_purge_deletes_in_any_number_of_batches(store):
     roots = [f"u{number:04}" for number in range(400)]
     add(store, [uid for root in roots for uid in (root, f"{root}-1", f"{root}-2")])

@@ -21,8 +21,10 @@ _WORDS = {
     "in": "= ANY(?)",
     "skip": "FOR UPDATE SKIP LOCKED",
     "lock": "FOR UPDATE",
+    "joined": "string_agg",
     "position": "strpos",
     "clock": schema.CLOCK,
+    "scatter": "(hashtext(uid) & 2147483647)",
 }
 _SCRIPT_CHARACTERS = 1_000_000
 """A transaction counts as idle while a script is on its way, so each must arrive quickly."""

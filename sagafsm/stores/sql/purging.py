@@ -8,7 +8,7 @@ import sys
 
 from sagafsm.errors import StoreError
 from sagafsm.stores.purges import Purge, Purged
-from sagafsm.stores.sql import damage, instances, locks
+from sagafsm.stores.sql import damage, instances, locks, surveys
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.session import Session
 
@@ -122,6 +122,7 @@ def _members_at_rest(
 
 
 def _delete(session: Session, purge: Purge, uids: list[str], ids: list[str]) -> None:
+    surveys.note_purge(session, uids)
     instances.delete(session, uids)
     session.run("DELETE FROM {t}requests WHERE instance {in} AND verdict <> 'pending'", ids)
     # These are a peer's notes. Parts of a handover stay, because the rest is still on its way.
@@ -155,11 +156,6 @@ def _purge_by_age(database: Database, purge: Purge) -> None:
     if database.is_migrated():
         with database.writing() as session:
             locks.forget_unfinished_starts(session, database.now())
-            session.run(
-                "DELETE FROM {t}step_counts WHERE period_ends <= ? AND saga = coalesce(?, saga)",
-                before,
-                purge.saga,
-            )
 
 
 def _before(purge: Purge) -> float:

@@ -23,6 +23,9 @@ class Types(TypedDict):
     """The type of a primary key that counts up, and never repeats a number."""
     clustered: str
     """What follows a table that is best stored in the order of its primary key."""
+    for_stats: str
+    """More columns for `not_live`, with which `stats` need not read the rows. Every step changes
+    them, so they suit only SQLite, which still writes the index only when an instance ends."""
     random_hex: str
     """An expression that gives 32 random hex digits."""
     clock: str
@@ -38,8 +41,8 @@ NOT_LIVE = "(status = 'completed' OR status = 'compensated')"
 SINCE_VERSION_1 = [
     # One row, with the schema's version and `Store.identity`.
     "CREATE TABLE {t}meta (version INTEGER NOT NULL, identity TEXT NOT NULL)",
-    # One row for each instance. Every step changes `state` and `updated`, so no index has them:
-    # PostgreSQL would then write to all of the table's indexes for every step.
+    # One row for each instance. Every step changes `state` and `updated`, so PostgreSQL has
+    # no index with them: it would then write to all of the table's indexes for every step.
     """CREATE TABLE {t}instances (
     uid {key} PRIMARY KEY,
     id {key} NOT NULL UNIQUE,
@@ -127,8 +130,8 @@ SINCE_VERSION_1 = [
 # An instance has rows in these tables only if it uses the feature, so others pay nothing for them.
 SINCE_VERSION_2 = [
     # With `live`, this counts and finds instances by status, saga and version without their rows.
-    "CREATE INDEX {index}not_live ON {t}instances (status, saga, version, uid)\n    WHERE "
-    + NOT_LIVE,
+    "CREATE INDEX {index}not_live ON {t}instances (status, saga, version, uid{for_stats})\n"
+    "    WHERE " + NOT_LIVE,
     # With this, the instances that unwind are claimed ahead of a backlog.
     "CREATE INDEX {index}due_to_unwind ON {t}instances (saga, version, due)\n"
     "    WHERE due IS NOT NULL AND status = 'compensating'",
@@ -220,18 +223,6 @@ SINCE_VERSION_2 = [
     body TEXT NOT NULL,
     PRIMARY KEY (uid, call_key, attempt)
 )""",
-    # Counts for `stats`, which cannot be had from encrypted journals by SQL. Each row counts one
-    # thing about a step in one period: its calls, its attempts, its failures for one reason, or
-    # its durations in one range. Counts add up, so runners can gather them and write them seldom.
-    """CREATE TABLE {t}step_counts (
-    saga {key} NOT NULL,
-    period_ends {real} NOT NULL,
-    version INTEGER NOT NULL,
-    step {key} NOT NULL,
-    measure {key} NOT NULL,
-    amount BIGINT NOT NULL,
-    PRIMARY KEY (saga, period_ends, version, step, measure)
-){clustered}""",
 ]
 
 TABLES_BY_UID = (

@@ -43,11 +43,13 @@ from sagafsm.stores.sql import (
     purging,
     references,
     schema,
+    surveys,
 )
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.owning import Owners
 from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
 from sagafsm.stores.sql.waiting import long_work
+from sagafsm.stores.surveys import Group, Scope, Survey
 
 # A new request is due at 0, so that the next claim routes it.
 _INSERT_POST = (
@@ -332,6 +334,12 @@ class SqlStore(Database):
         with self.reading() as session:
             found = session.run(" UNION ALL ".join(count_each))
         return {(saga, version, status): count for saga, version, status, count in found}
+
+    @long_work
+    def survey(self, scope: Scope, shares: Mapping[Group, float]) -> Survey:
+        purged_through = self.setting(surveys.PURGED_THROUGH + scope.saga)
+        with self.reading() as session:
+            return surveys.survey(session, scope, shares, purged_through)
 
     def requests(self, id: str, number: int | None = None) -> list[Posted]:
         if number is None:

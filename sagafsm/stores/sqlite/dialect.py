@@ -14,6 +14,7 @@ TYPES = schema.Types(
     real="REAL",
     serial="INTEGER PRIMARY KEY AUTOINCREMENT",
     clustered=" WITHOUT ROWID",
+    for_stats=", updated, revision",
     random_hex="lower(hex(randomblob(16)))",
     clock="((julianday('now') - 2440587.5) * 86400.0)",
 )
@@ -22,8 +23,11 @@ _WORDS = {
     "in": "IN (SELECT value FROM json_each(?))",
     "skip": "",
     "lock": "",
+    "joined": "group_concat",
     "position": "instr",
     "clock": TYPES["clock"],
+    # Steps of the golden ratio spread evenly, and fall in with no rhythm of the instances.
+    "scatter": "((rowid & 2147483647) * 1327217885 & 2147483647)",
 }
 
 

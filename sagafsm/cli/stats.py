@@ -1,0 +1,107 @@
+"""`sagafsm stats`: how a saga has fared, as tables, JSON or a heat map."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from sagafsm.cli.drawing import File, Job, format_for
+from sagafsm.cli.durations import duration
+from sagafsm.cli.output import json_option, print_json, say, table
+from sagafsm.cli.store_access import client_of, store_option
+from sagafsm.client.definitions import saved_definitions
+from sagafsm.errors import SagaError
+from sagafsm.heat import heat_marks
+from sagafsm.stores.protocol import Store
+from sagafsm.views.stats import Stats, count_text, percent_text, period_text, seconds_text
+
+_MOST_REASONS = 3
+
+
+@click.command("stats")
+@click.argument("saga")
+@click.option("--since", type=duration, metavar="AGE", help="Only the last 15m, 24h or 30d.")
+@click.option("--version", type=click.IntRange(1, 2**31 - 1), help="Only this version of it.")
+@click.option("--exact", is_flag=True, help="Read every journal, however many there are.")
+@click.option("-o", "--output", metavar="FILE", help="Draw a heat map, such as heat.svg.")
+@store_option
+@json_option
+def stats_command(
+    saga: str,
+    since: float | None,
+    version: int | None,
+    exact: bool,
+    output: str | None,
+    store: str,
+    as_json: bool,
+) -> None:
+    """Count a saga's outcomes, and its steps' failures and times. SAGA is its name."""
+    with client_of(store, read_only=True) as client:
+        stats = client.stats(saga, since, version=version, exact=exact)
+        if output:
+            _draw(client.store, stats, os.path.expanduser(output))
+    if as_json:
+        print_json(stats)
+    else:
+        _print_tables(stats)
+    if output:
+        say(f"Wrote {click.format_filename(output)}", err=as_json)
+
+
+def _draw(store: Store, stats: Stats, output: str) -> None:
+    saved = saved_definitions(store, stats.saga)
+    definition = next((each for each in saved if stats.version in (None, each.version)), None)
+    if definition is None:
+        raise SagaError(
+            f"The store has no definition of saga '{stats.saga}' to draw; start a runner with it."
+        )
+    format = format_for(None, output) if os.path.splitext(output)[1] else "svg"
+    job = Job(format, {"view": "flow", "marks": heat_marks(definition, stats)})
+    File(Path(output), job.draw(definition)).write()
+
+
+def _print_tables(stats: Stats) -> None:
+    version = "" if stats.version is None else f" v{stats.version}"
+    say(f"{stats.saga}{version}, {period_text(stats)}", bold=True)
+    if not stats.outcomes:
+        say("No instances.")
+    else:
+        say()
+        table([("STATUS", "INSTANCES"), *((key, f"{n:,}") for key, n in stats.outcomes.items())])
+    if stats.states:
+        say()
+        states = [(key, f"{n:,}", f"{stats.stuck[key]:,}") for key, n in stats.states.items()]
+        table([("STATE", "HERE NOW", "STUCK"), *states])
+    if stats.steps:
+        say()
+        header = "STEP", "CALLS", "ATTEMPTS", "FAILED", "P50", "P95", "WHY"
+        table([header, *(_step_cells(stats, name) for name in stats.steps)])
+    if stats.notes:
+        say()
+    for note in stats.notes:
+        say(note)
+    if stats.estimated:
+        say("Add --exact to read them all.")
+
+
+def _step_cells(stats: Stats, name: str) -> tuple[str, ...]:
+    step, estimated = stats.steps[name], stats.estimated
+    failed = count_text(step.failed, estimated)
+    return (
+        name,
+        count_text(step.calls, estimated),
+        count_text(step.attempts, estimated),
+        f"{failed} ({percent_text(step.failure_rate)})" if step.failed else failed,
+        seconds_text(step.p50),
+        seconds_text(step.p95),
+        _reasons(step.failures, estimated),
+    )
+
+
+def _reasons(failures: Counter[str], estimated: bool) -> str:
+    commonest = failures.most_common(_MOST_REASONS)
+    words = [f"{reason} {count_text(count, estimated)}" for reason, count in commonest]
+    if others := len(failures) - len(commonest):
+        words.append(f"{others:,} more (see --json)")
+    return ", ".join(words)
