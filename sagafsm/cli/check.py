@@ -7,10 +7,9 @@ from pathlib import Path
 import click
 
 from sagafsm.cli import finding_formats
+from sagafsm.cli.released import read_released, released_files
 from sagafsm.cli.targets import expanded, load_apps
 from sagafsm.definition import Definition
-from sagafsm.definition.serialization import all_from_json
-from sagafsm.errors import BadData
 from sagafsm.validation import Finding, check
 from sagafsm.validation.changes import breaking_changes, dropped
 from sagafsm.validation.findings import WARNINGS, finding
@@ -75,15 +74,8 @@ def check_command(
 
 def _against_release(path: Path, definitions: Definitions) -> Iterator[Finding]:
     """The changes that would strand instances of the definitions in a JSON file or folder."""
-    files = sorted(path.glob("*.json")) if path.is_dir() else [path]
-    if not files:
-        raise BadData(f"{path} holds no .json file; write them with `sagafsm render -f json`.")
-    for file in files:
-        try:
-            released = all_from_json(file.read_bytes())
-        except BadData as error:
-            raise BadData(f"{file} cannot be compared with: {error}.") from None
-        for old in (member for each in released for member in each.family()):
+    for file in released_files(path):
+        for old in (member for each in read_released(file) for member in each.family()):
             if new := definitions.get((old.name, old.version)):
                 yield from (finding(new, flaw) for flaw in breaking_changes(old, new))
             else:

@@ -143,11 +143,17 @@ def expanded(targets: Iterable[str]) -> list[str]:
     return found
 
 
-def load_apps(target: str) -> list[App]:
-    """An app for each module of the target that holds a saga. It raises if there is none."""
+def split_target(target: str) -> tuple[str, str]:
+    """The file, folder or module, and the name after its colon, if it has one."""
     place, colon, wanted = target.rpartition(":")
     if not colon or not wanted.isidentifier() or os.path.exists(target):
-        place, wanted = target, ""
+        return target, ""
+    return place, wanted
+
+
+def load_apps(target: str) -> list[App]:
+    """An app for each module of the target that holds a saga. It raises if there is none."""
+    place, wanted = split_target(target)
     # What a module prints as it loads must not end up in a diagram or in JSON.
     with contextlib.redirect_stdout(sys.stderr):
         apps = [App(module, _sagas_in(module)) for module in modules_of(place)]
@@ -196,7 +202,7 @@ def modules_of(place: str) -> Iterator[ModuleType]:
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     if os.path.isdir(place):
-        yield from map(_import_file, _saga_files(path))
+        yield from map(_import_file, saga_files(path))
     elif os.path.isfile(place):
         if path.suffix.lower() != ".py":
             raise SagaError(f"{place} is not a Python file; name a .py file, a folder or a module.")
@@ -207,7 +213,7 @@ def modules_of(place: str) -> Iterator[ModuleType]:
         raise _missing(place)
 
 
-def _saga_files(folder: Path) -> Iterator[Path]:
+def saga_files(folder: Path) -> Iterator[Path]:
     """The files that mention a saga or participants.
 
     Importing runs a file, so scripts, tests and virtual environments are left alone.

@@ -107,7 +107,7 @@ def _functions(source: _Source) -> dict[tuple[int, str], list[ast.Lambda | ast.F
         if isinstance(node, ast.Lambda):
             found.setdefault((node.lineno, "<lambda>"), []).append(node)
         elif isinstance(node, ast.FunctionDef):
-            first = min(each.lineno for each in (node, *node.decorator_list))
+            first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
             found[first, node.name] = [node]
     return found
 
