@@ -39,6 +39,7 @@ _NAMES_BY_MODULE = {
     "runtime.runner": ("Runner",),
     "validation": ("Finding", "check"),
     "views": ("Event", "Instance"),
+    "views.stats": ("Stats", "StepStats"),
 }
 
 if TYPE_CHECKING:
@@ -75,6 +76,7 @@ if TYPE_CHECKING:
     from sagafsm.runtime.runner import Runner
     from sagafsm.validation import Finding, check
     from sagafsm.views import Event, Instance
+    from sagafsm.views.stats import Stats, StepStats
 else:
 
     def __getattr__(name: str) -> object:
@@ -119,7 +121,9 @@ __all__ = [
     "SagaError",
     "Sensitive",
     "State",
+    "Stats",
     "Status",
+    "StepStats",
     "StoreError",
     "StoreUnavailable",
     "Throttle",

@@ -20,7 +20,7 @@ def heat_svg(definition: Definition, stats: Stats) -> str:
     return render(definition, "svg", "flow", marks=heat_marks(definition, stats))
 
 
-def heat_marks(definition: Definition, stats: Stats) -> Marks:
+def heat_marks(definition: Definition, stats: Stats, *, caption: bool = True) -> Marks:
     """A step is as hot as it has failed often, compared with the one that has failed most."""
     most = max((each.failed for each in stats.steps.values()), default=0)
     marks = {name: _step_mark(each, most, stats.estimated) for name, each in stats.steps.items()}
@@ -32,7 +32,7 @@ def heat_marks(definition: Definition, stats: Stats) -> Marks:
         states={state: _state_mark(stats, state) for state in stats.states},
         transitions=steps,
         compensations={name: mark for name, mark in marks.items() if name not in steps},
-        caption=list(_caption(stats, most)),
+        caption=list(_caption(stats, most)) if caption else [],
     )
 
 

@@ -36,6 +36,7 @@ from sagafsm.stores.protocol import (
 from sagafsm.stores.purges import Purge, PurgesInBatches, purge_all
 from sagafsm.stores.references import KeepsReferences, address_of
 from sagafsm.stores.settings import KeepsSettings
+from sagafsm.stores.surveys import LONG_REVISION, Group, Scope, Survey, TakesSurveys
 
 _SAGA = ("order", 1)
 _AWKWARD = '{"z": 1e22, "a": [-0.0, 1.10, "\\u0000", "é 🧾 \' ? %s {t} :x \\\\"]}'
@@ -472,6 +473,26 @@ class StoreConformance:
         ahead = [None, Ahead("id-c", "x", holds=True), Ahead("id-b", "y", holds=False)]
         _assert_equal([store.ahead_of(uid) for uid in "cba"], ahead)
         _assert_equal([granted_after(ticket(uid)) for uid in "cdba"], [["dx"], ["bxy"], ["ay"], []])
+
+    def test_takes_surveys_if_it_says_so(self, store: Store) -> None:
+        if not isinstance(store, TakesSurveys):
+            return
+        _add(
+            store,
+            *(_row(uid, status="completed", updated=200.0) for uid in "ab"),
+            _row("c", status="completed"),
+            _row("d", status="stuck", updated=200.0, revision=LONG_REVISION),
+            _row("e"),
+            _row("f", version=2),
+            _row("g", saga="other"),
+        )
+        completed, stuck = Group("completed", is_long=False), Group("stuck", is_long=True)
+        counts = {("completed", ""): 2, ("stuck", "placed"): 1, ("running", "placed"): 1}
+        picked = {completed: {"a": 0, "b": 0}, stuck: {"d": LONG_REVISION}}
+        scope, whole = Scope("order", 1, 200.0), Survey(counts, {completed: 2, stuck: 1}, picked)
+        _assert_equal(store.survey(scope, {}), whole)
+        _assert_equal(store.survey(scope, {completed: 0}).picked, {stuck: picked[stuck]})
+        _assert_equal(sum(store.survey(Scope("order"), {}).sizes.values()), 6)
 
     def test_keeps_pauses_if_it_keeps_lines(self, store: Store) -> None:
         if not isinstance(store, KeepsLines):
