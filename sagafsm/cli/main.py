@@ -14,6 +14,7 @@ _COMMANDS = {
     "new": ("new", "Write a small saga, NAME.py, and its test."),
     "check": ("check", "Validate sagas, and an app's handlers with them."),
     "render": ("render", "Draw sagas."),
+    "diff": ("diff", "Say what an edit does to sagas, the unsafe changes first."),
     "explore": ("explore", "Try a saga's real handlers against faults."),
     "explore-together": ("explore", "Find races between several instances."),
     "run": ("run", "Run one saga and show each step."),

@@ -1,0 +1,91 @@
+"""A comparison as text for a terminal, as Markdown for a pull request, and as a picture."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from sagafsm.comparison.model import Change, Comparison, written
+from sagafsm.validation.changes import KEEP_THE_OLD
+
+from .. import dot, images, palette
+from ..mermaid import MOST_CHARACTERS
+from ..templating import fill
+from .picture import changes_diagram
+
+MOST_MARKED = 60
+_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+
+
+def _summary(comparison: Comparison) -> str:
+    changes = comparison.changes
+    count, unsafe = len(changes), sum(each.is_unsafe for each in changes)
+    if count == 1:
+        return f"1 change, which is {'unsafe' if unsafe else 'safe'} for instances under way."
+    share = f"{unsafe:,} of them unsafe" if unsafe else "all safe"
+    return f"{count:,} changes, {share} for instances under way." if count else "No changes."
+
+
+def _sections(comparison: Comparison) -> Iterator[tuple[str, list[Change]]]:
+    """Each saga's title and changes. The unsafe changes of all sagas come before any other."""
+    rows = [(saga.title, change) for saga in comparison.sagas for change in saga.changes]
+    rows.sort(key=lambda row: not row[1].is_unsafe)
+    for title, group in itertools.groupby(rows, key=lambda row: row[0]):
+        yield title, [change for _, change in group]
+
+
+def _remarks(comparison: Comparison) -> list[str]:
+    is_unsafe = any(each.is_unsafe for each in comparison.changes)
+    advice = f"For an unsafe edit, {KEEP_THE_OLD}."
+    return [advice] * is_unsafe + list(comparison.gaps)
+
+
+def text(comparison: Comparison) -> str:
+    lines = [_summary(comparison)]
+    for title, changes in _sections(comparison):
+        lines += ["", f"Saga {title}"]
+        lines += (
+            f"  {'! UNSAFE' if each.is_unsafe else _SIGNS[each.verb]} {each.sentence}"
+            for each in changes
+        )
+    if remarks := _remarks(comparison):
+        lines += ["", *remarks]
+    return written("\n".join(lines)) + "\n"
+
+
+def markdown(comparison: Comparison) -> str:
+    blocks = [f"**{_summary(comparison)}**"]
+    for title, changes in _sections(comparison):
+        items = (f"- {'**Unsafe:** ' * each.is_unsafe}{each.sentence}" for each in changes)
+        blocks += [f"### Saga {title}", "\n".join(items)]
+    page = written("\n\n".join([*blocks, *_remarks(comparison)]), _code_span) + "\n"
+    return f"{page}\n```mermaid\n{mermaid(comparison)}```\n" if comparison.sagas else page
+
+
+def _code_span(text: str) -> str:
+    """Only in a code span does GitHub leave `@name`, `#12` and addresses as they are."""
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    gap = " " if not text or text != text.strip("` ") else ""
+    return f"{fence}{gap}{text}{gap}{fence}"
+
+
+def mermaid(comparison: Comparison, most_marked: int = MOST_MARKED) -> str:
+    """It draws fewer of the changes if that is what it takes for Mermaid to show them."""
+    diagram = changes_diagram(comparison, most_marked)
+    drawn = fill("changes.mmd.j2", None, diagram=diagram, palette=palette)
+    if len(drawn) > MOST_CHARACTERS and most_marked > 1:
+        return mermaid(comparison, most_marked // 2)
+    return drawn
+
+
+def _dot(comparison: Comparison) -> str:
+    return dot.dot_source(changes_diagram(comparison, MOST_MARKED))
+
+
+FORMATS: Mapping[str, Callable[[Comparison], str | bytes]] = {
+    "text": text,
+    "markdown": markdown,
+    "mermaid": mermaid,
+    "dot": _dot,
+    "svg": lambda comparison: images.svg_of(_dot(comparison)),
+    "png": lambda comparison: images.lay_out(_dot(comparison).replace("{", "{ dpi=144", 1), "png"),
+}
