@@ -1,7 +1,6 @@
 """`sagafsm list`: a page of a store's instances or dead letters."""
 
 import shlex
-from itertools import starmap
 from typing import get_args
 
 import click
@@ -14,6 +13,7 @@ from sagafsm.client import arguments
 from sagafsm.client.blocking import Client
 from sagafsm.client.finding import Finder, parsed_where
 from sagafsm.client.masking import Masks
+from sagafsm.client.waiting import Wait, Waits
 from sagafsm.core.records import Status
 from sagafsm.storage.rows import DamagedInstance
 from sagafsm.stores.protocol import Query, Row
@@ -77,10 +77,12 @@ def list_command(
         )
         found = Finder(client.store).find(query)
         page = [(row, _readable(client, masks, row)) for row in found[:limit]]
+        waits = {} if as_json else Waits(client.store).of(found[:limit])
     if as_json:
         print_json([instance for _, instance in page if instance])
     elif page:
-        table([("ID", "SAGA", "STATUS", "STATE", "STARTED", "WHY"), *starmap(_cells, page)])
+        lines = [_cells(row, instance, waits.get(row.uid)) for row, instance in page]
+        table([("ID", "SAGA", "STATUS", "STATE", "STARTED", "WHY"), *lines])
     else:
         say("No instances.")
     if len(found) > limit:
@@ -95,17 +97,17 @@ def _readable(client: Client, masks: Masks, row: Row) -> Instance[object] | None
         return None
 
 
-def _cells(row: Row, instance: Instance[object] | None) -> tuple[str, ...]:
+def _cells(row: Row, instance: Instance[object] | None, wait: Wait | None) -> tuple[str, ...]:
     saga, started = f"{row.saga} v{row.version}", time_text(moment(row.created))
-    return row.id, saga, row.status, row.state, started, _why(instance) if instance else "damaged"
+    why = _why(instance, wait) if instance else "damaged"
+    return row.id, saga, row.status, row.state, started, why
 
 
-def _why(instance: Instance[object]) -> str:
+def _why(instance: Instance[object], wait: Wait | None) -> str:
     if instance.stuck:
         return blocker_words(instance.stuck)
-    if instance.waiting_for:
-        return f"waits for {instance.waiting_for}"
-    return instance.cause.reason if instance.cause else ""
+    cause = instance.cause.reason if instance.cause else None
+    return "; ".join(filter(None, (cause, wait.words if wait else None)))
 
 
 def _list_dead_letters(

@@ -86,7 +86,7 @@ class Finder:
         if indexes.indexes_in(self._store):
             return self._store.find(query)
         # A store of a user's own may not know `Query.state`.
-        in_state = (row for row in self._every(query) if row.state == query.state)
+        in_state = (row for row in self.every(query) if row.state == query.state)
         return list(itertools.islice(in_state, query.limit))
 
     def _require_state(self, known: list[Definition], state: str, saga: str | None) -> None:
@@ -137,11 +137,11 @@ class Finder:
         if len(complete) == len(query.where):
             return self._store.find(narrowed)
         fields = [catalog.field(key, name) for name in query.where]
-        return (row for row in self._every(narrowed) if _matches(row, fields, query))
+        return (row for row in self.every(narrowed) if _matches(row, fields, query))
 
-    def _every(self, query: Query) -> Iterator[Row]:
+    def every(self, query: Query, at_once: int = _ROWS_AT_ONCE) -> Iterator[Row]:
         """All that the store finds, however many. An id can be purged meanwhile, unlike a uid."""
-        query, takes_uids = replace(query, limit=_ROWS_AT_ONCE), indexes.indexes_in(self._store)
+        query, takes_uids = replace(query, limit=at_once), indexes.indexes_in(self._store)
         while page := self._store.find(query):
             yield from page
             if takes_uids:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sagafsm.core.events import Answer
+from sagafsm.core.events import Answer, Signal
 from sagafsm.storage import rows
 from sagafsm.storage.encrypting import Texts
 from sagafsm.stores.protocol import DeadLetter, Posted
@@ -23,6 +23,14 @@ def readable(posted: Posted, decrypting: Texts) -> Posted:
 
 
 def shown(letter: DeadLetter) -> DeadLetter:
-    """A reply that expired while it was held has no instance, and its reference as its name."""
-    reference = reference_in(letter.instance)
-    return letter if reference is None else replace(letter, instance=None, name=reference)
+    """A store cannot read a request that expires while it is held, so it is named here.
+
+    A reply has no instance, and its reference as its name.
+    """
+    if (reference := reference_in(letter.instance)) is not None:
+        return replace(letter, instance=None, name=reference)
+    if letter.kind == "signal" and letter.name is None:
+        request = rows.request_of(Posted(0, "", letter.kind, letter.body, letter.at))
+        if isinstance(request, Signal):
+            return replace(letter, name=request.name)
+    return letter
