@@ -4,6 +4,7 @@ from collections import Counter
 
 from sagafsm.definition import Definition
 from sagafsm.rendering import Mark, Marks
+from sagafsm.views.stats import undo_name
 
 from . import words
 from .model import Arrow, Box, Diagram
@@ -34,6 +35,9 @@ def add_marks(diagram: Diagram, definition: Definition, marks: Marks) -> None:
                 _put(
                     mark, item, f"{subject}: {mark.text}" if is_shared and mark.text else mark.text
                 )
+    for status, mark in marks.ends.items():
+        if len(boxes := {box for box in diagram.box_of.values() if box.role == status}) == 1:
+            _put(mark, boxes.pop(), mark.text)
     diagram.caption += words.lines(*left_over, *marks.caption, width=_CAPTION_WIDTH)
 
 
@@ -45,8 +49,8 @@ def _items_of(diagram: Diagram, definition: Definition) -> dict[tuple[str, str],
         """Note an item of a state, of a transition ("step") or of its undo."""
         if kind != "undo":
             found.setdefault((kind if kind == "state" else "transition", name), set()).add(item)
-        elif undo := definition.named[name].compensation:
-            found.setdefault(("compensation", undo.name), set()).add(item)
+        else:
+            found.setdefault(("compensation", undo_name(definition.named[name])), set()).add(item)
 
     for key, box in (*diagram.box_of.items(), *diagram.part_of.items()):
         if key[0] in ("state", "step", "undo"):

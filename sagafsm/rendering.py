@@ -51,6 +51,9 @@ class Marks:
     transitions: Mapping[str, Mark] = attrs.field(factory=dict)
     """Steps, moves and waits, and the members of a `parallel`."""
     compensations: Mapping[str, Mark] = attrs.field(factory=dict)
+    """By name. The undo of a sub-saga has none, and is "undo " with the sub-saga's."""
+    ends: Mapping[str, Mark] = attrs.field(factory=dict)
+    """For "completed", "compensated" and "stuck", where exactly one box stands for that."""
     caption: Sequence[str] = ()
     """Lines to add to the caption, such as a legend."""
     all_taken: bool = False

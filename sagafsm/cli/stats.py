@@ -14,7 +14,7 @@ from sagafsm.client.definitions import saved_definitions
 from sagafsm.errors import SagaError
 from sagafsm.heat import heat_marks
 from sagafsm.stores.protocol import Store
-from sagafsm.views.stats import Stats, count_text, percent_text, period_text, seconds_text
+from sagafsm.views.stats import Stats, count_text, percent_text, seconds_text, title_text
 
 _MOST_REASONS = 3
 
@@ -62,8 +62,7 @@ def _draw(store: Store, stats: Stats, output: str) -> None:
 
 
 def _print_tables(stats: Stats) -> None:
-    version = "" if stats.version is None else f" v{stats.version}"
-    say(f"{stats.saga}{version}, {period_text(stats)}", bold=True)
+    say(title_text(stats), bold=True)
     if not stats.outcomes:
         say("No instances.")
     else:

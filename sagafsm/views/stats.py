@@ -5,6 +5,10 @@ from datetime import datetime
 
 import attrs
 
+from sagafsm.definition import Transition
+
+UNDO = "undo "
+"""The undo of a sub-saga has no declaration, so its name is this and the sub-saga's."""
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 0.001))
 
 
@@ -55,6 +59,16 @@ class Stats:
     """Sentences that say what is an estimate, and what the figures leave out."""
 
 
+def undo_name(transition: Transition) -> str:
+    """The name under which `Stats.steps` has the calls that undo this transition."""
+    return transition.compensation.name if transition.compensation else UNDO + transition.name
+
+
+def title_text(stats: Stats) -> str:
+    version = "" if stats.version is None else f" v{stats.version}"
+    return f"{stats.saga}{version}, {period_text(stats)}"
+
+
 def period_text(stats: Stats) -> str:
     if stats.since is None:
         return f"up to {stats.at:%Y-%m-%d %H:%M} UTC"
@@ -64,6 +78,10 @@ def period_text(stats: Stats) -> str:
 def count_text(count: int, estimated: bool = False) -> str:
     """An estimate has a tilde, and no more than three digits that count."""
     return f"~{round(count, 3 - len(str(count))):,}" if estimated else f"{count:,}"
+
+
+def counted(count: int, noun: str, estimated: bool = False) -> str:
+    return f"{count_text(count, estimated)} {noun}{'' if count == 1 else 's'}"
 
 
 def seconds_text(seconds: float | None) -> str:

@@ -6,11 +6,12 @@ from xml.etree import ElementTree
 import pytest
 from click.testing import CliRunner
 
-from sagafsm import BlockingRunner, Client, Rejected
+from sagafsm import BlockingRunner, Client, Rejected, render
 from sagafsm.cli.main import main
 from sagafsm.heat import heat_marks
 from sagafsm.views.stats import count_text, percent_text, seconds_text
 from tests.client.test_stats import Abc, shop
+from tests.core.test_batches_and_waits import Parent
 from tests.support.sagas import Data, Recorder, abc, raising
 from tests.support.servers import program
 
@@ -72,7 +73,10 @@ def test_the_heat_map_has_the_counts_and_keeps_a_reason_as_text(store, tmp_path)
         return "".join(ElementTree.parse(tmp_path / "heat.svg").getroot().itertext())
 
     text = drawn("abc")
-    assert all(each in text for each in ("5 calls", "3 failed (60%)", "1 stuck", "2 completed"))
+    assert all(
+        each in text
+        for each in ("5 calls", "3 failed attempts (60%)", "no_2", "1 stuck here", "2 completed")
+    )
     assert "<b>&" in drawn("odd")
     assert "start a runner" in stats(store, "unrun", "-o", tmp_path / "x.svg", status=2).stderr
 
@@ -87,3 +91,13 @@ def test_the_heat_map_has_the_counts_and_keeps_a_reason_as_text(store, tmp_path)
 )
 def test_a_figure_is_short_and_not_misleading(words, cases):
     assert {value: words(value) for value in cases} == cases
+
+
+def test_the_ends_and_the_undo_of_a_child_have_their_counts_in_their_boxes():
+    with BlockingRunner([Parent], {"p": Recorder(finish=raising(Rejected("no")))}, ":memory:") as r:
+        r.run(Parent, Data(items=(1, 2, 3)))
+        marks = heat_marks(Parent.definition, r.stats(Parent), caption=False)
+    lines = render(Parent, "mermaid", "flow", marks=marks).splitlines()
+    [undo] = (line for line in lines if '"undo fan' in line)
+    [end] = (line for line in lines if '"compensated' in line)
+    assert ("3 calls" in undo, "1 instance" in end) == (True, True)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import get_args
 
 from sagafsm.client.definitions import saved_definitions
-from sagafsm.client.stats.attempts import Journals, undo_name
+from sagafsm.client.stats.attempts import Journals
 from sagafsm.client.stats.figures import Tallies
 from sagafsm.client.stats.sampling import Sampler
 from sagafsm.core.records import Status
@@ -18,7 +18,7 @@ from sagafsm.stores.protocol import Store
 from sagafsm.stores.surveys import Scope, Survey, TakesSurveys
 from sagafsm.validation.findings import listed
 from sagafsm.views import moment
-from sagafsm.views.stats import Stats
+from sagafsm.views.stats import Stats, counted, undo_name
 
 
 class StatsReader:
@@ -125,9 +125,8 @@ def _in_order(names: Collection[str], definitions: Iterable[Definition]) -> list
     """Steps, then compensations, as the newest version declares them. Other names come last."""
     newest_first = sorted(definitions, key=lambda each: -each.version)
     parts = [part for each in newest_first for part in each.named.values()]
-    declared = [part.name for part in parts]
-    declared += [p.compensation.name if p.compensation else undo_name(p.name) for p in parts]
-    return [name for name in dict.fromkeys([*declared, *sorted(names)]) if name in names]
+    ordered = [*(part.name for part in parts), *map(undo_name, parts), *sorted(names)]
+    return [name for name in dict.fromkeys(ordered) if name in names]
 
 
 def _notes(scope: Scope, survey: Survey, damaged: int, with_gaps: int) -> Iterator[str]:
@@ -149,10 +148,6 @@ def _notes(scope: Scope, survey: Survey, damaged: int, with_gaps: int) -> Iterat
             "they last left it. An observer's store has them all."
         )
     if with_gaps:
-        yield f"Some steps are missing: the observer lacks events of {_instances(with_gaps)}."
+        yield f"Some steps are missing: the observer lacks events of {counted(with_gaps, 'instance')}."
     if damaged:
-        yield f"Some steps are missing: the journal is damaged in {_instances(damaged)}."
-
-
-def _instances(count: int) -> str:
-    return "1 instance" if count == 1 else f"{count:,} instances"
+        yield f"Some steps are missing: the journal is damaged in {counted(damaged, 'instance')}."

@@ -13,6 +13,7 @@ from sagafsm.core.results import BAD_RESULT
 from sagafsm.storage import rows
 from sagafsm.storage.rows import DamagedInstance
 from sagafsm.stores.protocol import Row, Store
+from sagafsm.views.stats import UNDO
 
 _FAILURES = frozenset(("rejected", "unavailable", "doubt"))
 _OUTCOMES = _FAILURES | {"succeeded", "late_success"}
@@ -69,15 +70,11 @@ def attempts_in(history: Iterable[Entry]) -> list[Attempt]:
     return list(found.values())
 
 
-def undo_name(step: str) -> str:
-    """Undoing a sub-saga has no declaration of its own, so the history gives it the step's name."""
-    return f"undo {step}"
-
-
 def _name(entry: Entry, names: dict[int, str]) -> str:
+    """The history gives the undo of a sub-saga the name of the sub-saga itself."""
     name = names[entry.call] = entry.name or ""
     is_unnamed = is_compensation_number(entry.call) and names.get(counterpart(entry.call)) == name
-    return undo_name(name) if is_unnamed else name
+    return UNDO + name if is_unnamed else name
 
 
 def _end(attempt: Attempt, outcome: Entry, sent: float | None) -> None:
