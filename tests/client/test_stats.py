@@ -282,7 +282,7 @@ def test_a_damaged_journal_is_named_and_hides_no_other(tmp_path):
     with Client(tmp_path / "s.db") as client:
         stats = client.stats("abc")
     assert (stats.outcomes, stats.steps["a"].calls) == ({"completed": 3}, 1)
-    assert stats.notes == ["Some steps are missing: the journal is damaged in 2 instances."]
+    assert stats.notes == ["Steps are missing: the journal is damaged in 2 instances."]
 
 
 @pytest.mark.parametrize(

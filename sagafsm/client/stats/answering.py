@@ -148,6 +148,6 @@ def _notes(scope: Scope, survey: Survey, damaged: int, with_gaps: int) -> Iterat
             "they last left it. An observer's store has them all."
         )
     if with_gaps:
-        yield f"Some steps are missing: the observer lacks events of {counted(with_gaps, 'instance')}."
+        yield f"Steps are missing: the observer lacks events of {counted(with_gaps, 'instance')}."
     if damaged:
-        yield f"Some steps are missing: the journal is damaged in {counted(damaged, 'instance')}."
+        yield f"Steps are missing: the journal is damaged in {counted(damaged, 'instance')}."
