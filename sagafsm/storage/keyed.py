@@ -19,6 +19,7 @@ from sagafsm.stores.channel import CommitChannel, HasCommitChannel
 from sagafsm.stores.indexes import KeepsIndexes
 from sagafsm.stores.lines import KeepsLines
 from sagafsm.stores.locks import Ahead, KeepsLocks
+from sagafsm.stores.news import News
 from sagafsm.stores.progress import KeepsProgress
 from sagafsm.stores.protocol import (
     Change,
@@ -79,6 +80,8 @@ class KeyedStore:
         self.inner, self._keyring = inner, keyring
         self.encrypts = bool(keyring.ids)
         self.keeps_locks = isinstance(inner, KeepsLocks)
+        self.posts_many = isinstance(inner, SqlStore)
+        self.news = inner.news if isinstance(inner, SqlStore) else News()
         self.encrypting, self.decrypting = Texts(keyring.encrypt), Texts(self._decrypt)
         self.key_check = KeyCheck(inner, keyring)
         for name in _WITHOUT_USERS_TEXT:
@@ -144,6 +147,12 @@ class KeyedStore:
         posted = self.inner.post(self.encrypting.post(post), connection)
         self.key_check.after_joined_write(connection)
         return self.decrypting.posted(posted)
+
+    def post_many(self, posts: Sequence[Post]) -> list[Posted]:
+        """It needs a store that `posts_many`."""
+        self.key_check.before_write()
+        stored = [self.encrypting.post(each) for each in posts] if self.encrypts else posts
+        return self._requests(cast(SqlStore, self.inner).post_many(stored))
 
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
         self.key_check.before_write()

@@ -29,7 +29,7 @@ _LONGEST_UPLOAD_SECONDS = 20.0
 """A large statement can sit in buffers on its way, for up to this long."""
 _QUICK_WAIT_SECONDS = 0.05
 # These two need no descriptor of their own, and only Windows lacks the first.
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Silent(psycopg.OperationalError):
@@ -71,7 +71,7 @@ class Watch:
 
 def _is_ready(socket: int, events: int) -> bool:
     """Some releases of psycopg 3.2 call a socket ready when their wait for it has timed out."""
-    with _Selector() as selector:
+    with Selector() as selector:
         selector.register(socket, events)
         return bool(selector.select(0))
 

@@ -7,6 +7,7 @@ import functools
 import math
 import re
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -29,6 +30,7 @@ except ImportError:
 from sagafsm.stores.postgres import failures
 from sagafsm.stores.postgres.clock import ServerClock
 from sagafsm.stores.postgres.commits import DURABLE, FIRST_LOCK_WAIT, statement_for
+from sagafsm.stores.postgres.news import ANSWER_SECONDS, PostgresNews
 from sagafsm.stores.postgres.server import Server, connection_options
 from sagafsm.stores.postgres.session import PostgresSession, batches
 from sagafsm.stores.postgres.tuning import PostgresChannel, Shortcut
@@ -87,6 +89,8 @@ class PostgresStore(SqlStore):
             )
         self._server = Server(options, self._types["t"])
         self._writer, self._reader = PostgresSession(self._server), PostgresSession(self._server)
+        self.news: PostgresNews = PostgresNews(self._server, self._schema, self._notify)
+        weakref.finalize(self, self.news.stop_following)
         self._clock = ServerClock()
         self._met_lock_at = -math.inf
         try:
@@ -134,7 +138,15 @@ class PostgresStore(SqlStore):
                 self._set_clock(session)
         return self._clock.now()
 
+    def _notify(self, sql: str, *values: object) -> None:
+        with self._using(self._reader, time.monotonic() + ANSWER_SECONDS) as session:
+            session.run(sql, *values)
+
+    def announce_at_commit(self, callers: Session) -> None:
+        self.news.announce_at_commit(callers)
+
     def close(self) -> None:
+        self.news.close()
         for session in (self._reader, self._writer):
             with session.turns.lock:
                 session.close()

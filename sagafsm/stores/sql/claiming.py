@@ -4,16 +4,36 @@ A request is `due` until it has been routed. Routing marks its instance, which t
 every later scan, so a backlog of requests costs a poll nothing.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sagafsm.stores.protocol import HAS_MAIL, Claim, DeadLetter, Room
+from sagafsm.stores.protocol import HAS_MAIL, Claim, DeadLetter, Room, SagaKey
 from sagafsm.stores.references import reference_in
+from sagafsm.stores.rooms import Rooms
 from sagafsm.stores.sql import references
 from sagafsm.stores.sql.session import Session, insert_dead_letters
 
 _ROUTED_AT_ONCE = 2000
 _DUE = "FROM {t}instances WHERE saga = ? AND version = ? AND due <= ?"
+_OF_THE_NEXT_SAGA = (
+    "FROM {t}instances WHERE due IS NOT NULL AND (saga, version, due) > "
+    "(seen.saga, seen.version, ?) ORDER BY saga, version, due LIMIT 1"
+)
+# This gives a row for each saga that has something due, with the earliest time, and a row of nulls
+# if a request is due. It jumps through the index from one saga to the next, so neither a backlog
+# nor a saga without due times costs anything.
+_WORK = f"""
+WITH RECURSIVE seen (saga, version, due) AS (
+    SELECT CAST('' AS TEXT), 0, CAST(NULL AS DOUBLE PRECISION)
+    UNION ALL
+    SELECT (SELECT saga {_OF_THE_NEXT_SAGA}), (SELECT version {_OF_THE_NEXT_SAGA}),
+        (SELECT due {_OF_THE_NEXT_SAGA}) FROM seen WHERE seen.saga IS NOT NULL
+)
+SELECT saga, version, due FROM seen WHERE due <= ?
+UNION ALL SELECT NULL, NULL, NULL
+FROM (SELECT 1 FROM {{t}}requests WHERE due <= ? ORDER BY due LIMIT 1) AS request
+"""
 
 
 class Unrouted(NamedTuple):
@@ -27,14 +47,31 @@ class Unrouted(NamedTuple):
     owner: str | None
 
 
-def has_work(session: Session, rooms: Sequence[Room], now: float, passed_over: list[str]) -> bool:
-    """Whether a claim would find anything. It only reads, so an idle runner takes no write lock."""
-    others, uids = _other_than(passed_over)
-    first_due = f"SELECT 1 {_DUE} {others} ORDER BY due LIMIT 1"
-    return bool(
-        session.run("SELECT 1 FROM {t}requests WHERE due <= ? ORDER BY due LIMIT 1", now)
-        or any(session.run(first_due, *room.saga, room.until, *uids) for room in rooms)
-    )
+class Work(NamedTuple):
+    """What a claim would find."""
+
+    has_requests: bool
+    rooms: list[Room]
+    """Those for which an instance is due."""
+
+
+class Routed(NamedTuple):
+    own_ids: set[str]
+    """The runner's own instances that have new requests."""
+    woken: dict[str, SagaKey]
+    """By uid, the sagas of the instances that no runner owns, and that have been made due."""
+
+
+def find_work(session: Session, rooms: Rooms, now: float, passed_over: list[str]) -> Work:
+    """It only reads, so an idle runner takes no write lock."""
+    found = session.run(_WORK, math.inf, math.inf, math.inf, rooms.until, now)
+    earliest = {(saga, version): due for saga, version, due in found if saga is not None}
+    ready = [room for room in rooms.of(earliest) if earliest[room.saga] <= room.until]
+    if passed_over:
+        others, uids = _other_than(passed_over)
+        first_due = f"SELECT 1 {_DUE} {others} ORDER BY due LIMIT 1"
+        ready = [room for room in ready if session.run(first_due, *room.saga, room.until, *uids)]
+    return Work(len(found) > len(earliest), ready)
 
 
 def _other_than(uids: list[str]) -> tuple[str, list[object]]:
@@ -89,18 +126,18 @@ def unrouted(session: Session, now: float) -> list[Unrouted]:
     return [Unrouted(*each) for each in found]
 
 
-def route(session: Session, runner: str, requests: list[Unrouted], now: float) -> set[str]:
-    """Route new requests, and return the ids of the runner's own instances that have some."""
+def route(session: Session, runner: str, requests: list[Unrouted], now: float) -> Routed:
+    """Get new requests on their way to their instances."""
     if held := {each for request in requests if (each := reference_in(request.instance))}:
         requests = _with_calls(session, requests, references.match(session, held))
-    if unowned := [request for request in requests if request.uid and not request.owner]:
-        _wake_instances(session, unowned)
+    unowned = [request for request in requests if request.uid and not request.owner]
+    woken = _wake_instances(session, unowned) if unowned else {}
     without_instance = [request for request in requests if not request.uid]
     _put_off(session, [each for each in without_instance if each.expires > now], now)
     if expired := [each for each in without_instance if each.expires <= now]:
         _make_dead_letters(session, expired, now)
     # A request for an owned instance stays due, because its owner may let go before it sees it.
-    return {request.instance for request in requests if request.owner == runner}
+    return Routed({request.instance for request in requests if request.owner == runner}, woken)
 
 
 def _with_calls(session: Session, requests: list[Unrouted], ids: dict[str, str]) -> list[Unrouted]:
@@ -116,15 +153,16 @@ def _with_calls(session: Session, requests: list[Unrouted], ids: dict[str, str])
     return moved
 
 
-def _wake_instances(session: Session, requests: list[Unrouted]) -> None:
+def _wake_instances(session: Session, requests: list[Unrouted]) -> dict[str, SagaKey]:
     """Put the requests' instances first in line. A request whose instance is locked stays due."""
     marked = session.run(
         f"UPDATE {{t}}instances SET due = {HAS_MAIL} WHERE uid IN (SELECT uid FROM "
-        "{t}instances WHERE uid {in} AND owned_by IS NULL {skip}) RETURNING uid",
+        "{t}instances WHERE uid {in} AND owned_by IS NULL {skip}) RETURNING uid, saga, version",
         [request.uid for request in requests],
     )
-    woken = {uid for (uid,) in marked}
+    woken = {uid: (saga, version) for uid, saga, version in marked}
     set_due(session, [request.number for request in requests if request.uid in woken], None)
+    return woken
 
 
 def _put_off(session: Session, requests: list[Unrouted], now: float) -> None:

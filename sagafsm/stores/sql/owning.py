@@ -5,9 +5,11 @@ If it refuses, the same is done in parts. So one row that cannot be written hold
 
 import time
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from sagafsm.errors import StoreError
-from sagafsm.stores.protocol import HAS_MAIL, Claim, Line, Room
+from sagafsm.stores.protocol import HAS_MAIL, Claim, Line
+from sagafsm.stores.rooms import Rooms
 from sagafsm.stores.sql import claiming, damage, lines
 from sagafsm.stores.sql.damage import unless_refused, write_in_parts
 from sagafsm.stores.sql.database import Database
@@ -20,31 +22,38 @@ _OF_NO_LIVE_RUNNER = "owned_by IS NOT NULL AND owned_by NOT IN (SELECT id FROM {
 _LINE = "saga, version, participant, kind"
 
 
+class Taken(NamedTuple):
+    claims: list[Claim]
+    ids_with_requests: set[str]
+    """The runner's other instances that have new requests."""
+    has_left_work: bool
+    """Requests have made instances due that this runner has not taken."""
+
+
 class Owners:
     """It keeps no reference to the database, which would keep an unused store open."""
 
     def __init__(self) -> None:
         self.refused = damage.RefusedRows()
 
-    def claim(
-        self, database: Database, runner: str, rooms: Sequence[Room]
-    ) -> tuple[list[Claim], list[str]]:
-        """The instances taken, and the ids of all whose requests the runner should now see."""
+    def claim(self, database: Database, runner: str, rooms: Rooms) -> Taken:
         now, passed_over = database.now(), self.refused.uids()
         with database.reading() as session:
-            if not claiming.has_work(session, rooms, now, passed_over):
-                return [], []
+            work = claiming.find_work(session, rooms, now, passed_over)
+        if not (work.has_requests or work.rooms):
+            return Taken([], set(), has_left_work=False)
         with unless_refused(), database.writing() as session:
-            ids = claiming.route(session, runner, claiming.unrouted(session, now), now)
-            claims = claiming.due(session, rooms, passed_over)
+            ids, woken = claiming.route(session, runner, claiming.unrouted(session, now), now)
+            wanted = dict.fromkeys([*work.rooms, *rooms.of(woken.values())])
+            claims = claiming.due(session, list(wanted), passed_over)
             claiming.own(session, runner, claims)
-            return claims, [*ids, *(each.id for each in claims)]
+            return Taken(claims, ids, bool(woken.keys() - {each.uid for each in claims}))
 
         ids = self._route_in_parts(database, runner, now)
         with database.reading() as session:
             claims = claiming.due(session, rooms, self.refused.uids())
         claims = self._own_in_parts(database, runner, [(each.uid, each.id) for each in claims])
-        return claims, [*ids, *(each.id for each in claims)]
+        return Taken(claims, ids, has_left_work=False)
 
     def _route_in_parts(self, database: Database, runner: str, now: float) -> set[str]:
         """A request fails here if its instance cannot be marked, or its dead letter be written."""
@@ -55,7 +64,7 @@ class Owners:
                 claiming.set_due(session, [request.number], now + damage.PASSED_OVER_SECONDS)
 
         def route(session: Session, requests: list[claiming.Unrouted]) -> set[str]:
-            return claiming.route(session, runner, requests, now)
+            return claiming.route(session, runner, requests, now).own_ids
 
         with database.reading() as session:
             requests = claiming.unrouted(session, now)

@@ -4,7 +4,7 @@ import abc
 import functools
 import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import astuple
 
@@ -14,6 +14,7 @@ from sagafsm.stores.clocks import Due
 from sagafsm.stores.editions import Edition
 from sagafsm.stores.lines import Backlog, Pause
 from sagafsm.stores.locks import Ahead
+from sagafsm.stores.news import WORK, News
 from sagafsm.stores.protocol import (
     Change,
     Claim,
@@ -31,6 +32,7 @@ from sagafsm.stores.protocol import (
     Verdict,
 )
 from sagafsm.stores.purges import Purge, Purged, purge_all
+from sagafsm.stores.rooms import Rooms
 from sagafsm.stores.sql import (
     damage,
     editions,
@@ -48,8 +50,11 @@ from sagafsm.stores.sql import (
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.owning import Owners
 from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
+from sagafsm.stores.sql.together import Together
 from sagafsm.stores.sql.waiting import long_work
 from sagafsm.stores.surveys import Group, Scope, Survey
+
+T = TypeVar("T")
 
 # A new request is due at 0, so that the next claim routes it.
 _INSERT_POST = (
@@ -70,6 +75,8 @@ class SqlStore(Database):
     def __init__(self) -> None:
         self._owners = Owners()
         self._locks = locks.Watch()
+        self._together = Together()
+        self.news = News()
 
     @abc.abstractmethod
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
@@ -81,8 +88,7 @@ class SqlStore(Database):
     def create_indexed(
         self, row: Row, values: Mapping[str, str], connection: object = None
     ) -> Row | None:
-        with self.writing_on(connection) as session:
-            return self._add(session, row, values, connection)
+        return self._write(lambda session: self._add(session, row, values, connection), connection)
 
     def create_with_ticket(
         self, row: Row, values: Mapping[str, str], ticket: Ticket, connection: object = None
@@ -90,9 +96,24 @@ class SqlStore(Database):
         if connection is not None:
             self.migrate_beside_caller("a saga with lock=")
         self._locks.are_used = True
-        with self.writing_on(connection) as session:
+
+        def create(session: Session) -> Row | None:
             add = functools.partial(self._add, session, row, values, connection)
             return locks.create(session, ticket, row.created, add)
+
+        return self._write(create, connection)
+
+    def _write(self, write: Callable[[Session], T], connection: object) -> T:
+        """Make a client's write, on the caller's connection or with those of other threads."""
+        if connection is None:
+            return self._together.write(self, write)
+        with self.writing_on(connection) as session:
+            result = write(session)
+            self.announce_at_commit(session)
+        return result
+
+    def announce_at_commit(self, callers: Session) -> None:
+        """Have the runners woken at the commit of the caller's transaction, if that takes SQL."""
 
     def _add(
         self, session: Session, row: Row, values: Mapping[str, str], connection: object
@@ -109,17 +130,20 @@ class SqlStore(Database):
         raise StoreUnavailable(f"The store {self.name} could not add '{row.id}'; try again.")
 
     def post(self, post: Post, connection: object = None) -> Posted:
-        with self.writing_on(connection) as session:
-            for _ in range(_TRIES):
-                found = session.run(f"{_INSERT_POST} RETURNING {POSTED}", *astuple(post))
-                if not found:  # An earlier request has its token.
-                    found = session.run(
-                        f"SELECT {POSTED} FROM {{t}}requests WHERE instance = ? AND token = ?",
-                        post.instance,
-                        post.token,
-                    )
-                if found:
-                    return Posted(*found[0])
+        return self._write(lambda session: self._post(session, post), connection)
+
+    def post_many(self, posts: Sequence[Post]) -> list[Posted]:
+        """As `post` for each, in one transaction. It hardly waits for a token that is locked."""
+        with self.writing_impatiently() as session:
+            return [self._post(session, each) for each in posts]
+
+    def _post(self, session: Session, post: Post) -> Posted:
+        for _ in range(_TRIES):
+            if added := session.run(f"{_INSERT_POST} RETURNING number", *astuple(post)):
+                return Posted(added[0][0], post.instance, post.kind, post.body, post.sent)
+            earlier = f"SELECT {POSTED} FROM {{t}}requests WHERE instance = ? AND token = ?"
+            if found := session.run(earlier, post.instance, post.token):
+                return Posted(*found[0])
         raise StoreUnavailable(f"The store {self.name} could not add the request; try again.")
 
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
@@ -169,8 +193,10 @@ class SqlStore(Database):
     def claim(self, runner: str, rooms: Sequence[Room]) -> tuple[list[Claim], list[Posted]]:
         if self._locks.is_time_to_look() and self.is_migrated():
             self._grant_locks()
-        claims, ids = self._owners.claim(self, runner, rooms)
-        return claims, self._pending(ids)
+        claims, ids, has_left_work = self._owners.claim(self, runner, Rooms.made_from(rooms))
+        if has_left_work:
+            self.news.tell_others([WORK], is_urgent=False)
+        return claims, self._pending([*ids, *(each.id for each in claims)])
 
     def _grant_locks(self) -> None:
         """Damage to these tables must not keep the sagas without locks from being claimed."""

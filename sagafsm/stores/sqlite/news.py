@@ -1,0 +1,58 @@
+"""News on SQLite, which has no notifications: a thread asks whether anything was committed."""
+
+import contextlib
+import threading
+import time
+
+from sagafsm.stores.news import WORK, FollowedNews
+from sagafsm.stores.sqlite.failures import DRIVER_ERRORS
+from sagafsm.stores.sqlite.session import SqliteSession
+
+_QUIET_PAUSE_SECONDS = 0.005
+_BUSY_PAUSE_SECONDS = 0.04
+"""While every look finds a commit, the pause doubles up to this, as each look wakes a runner."""
+_PAUSE_AFTER_FAILURE_SECONDS = 1.0
+_PAUSE_FOR_EACH_SECOND_OF_WORK = 10
+"""With thousands of watchers, a look takes long, and so there are fewer."""
+
+
+class SqliteNews(FollowedNews):
+    """`PRAGMA data_version` changes with any other connection's commit, and reads no table."""
+
+    lingers_for = 1.0
+
+    def __init__(self, uri: str) -> None:
+        super().__init__()
+        self._uri = uri
+
+    def _follow(self, stop: threading.Event) -> None:
+        while self._goes_on(stop):
+            session = SqliteSession(self._uri, busy_seconds=0)
+            # Whoever reads the store next meets the same failure, and reports it.
+            with contextlib.suppress(*DRIVER_ERRORS, MemoryError), contextlib.closing(session):
+                self._look_for_commits(session, stop)
+            stop.wait(_PAUSE_AFTER_FAILURE_SECONDS)
+
+    def _look_for_commits(self, session: SqliteSession, stop: threading.Event) -> None:
+        known_version, pause = None, _QUIET_PAUSE_SECONDS
+        revisions: dict[str, int] = {}
+        while self._goes_on(stop):
+            with session.lock:
+                version = session.connection.execute("PRAGMA data_version").fetchall()
+            if version == known_version:
+                time.sleep(pause := _QUIET_PAUSE_SECONDS)
+                continue
+            began, known_version = time.thread_time(), version
+            self._wake([WORK])
+            revisions = self._wake_for_changes(session, revisions)
+            stop.wait(max(pause, (time.thread_time() - began) * _PAUSE_FOR_EACH_SECOND_OF_WORK))
+            pause = min(2 * pause, _BUSY_PAUSE_SECONDS)
+
+    def _wake_for_changes(self, session: SqliteSession, known: dict[str, int]) -> dict[str, int]:
+        """Wake those whose instances have other revisions than these, and return the latest."""
+        if not (ids := [each for each in self._keys() if each != WORK]):
+            return {}
+        with session.lock:
+            latest = dict(session.run("SELECT id, revision FROM {t}instances WHERE id {in}", ids))
+        self._wake(id for id, revision in latest.items() if known.get(id) != revision)
+        return latest
