@@ -38,6 +38,7 @@ from sagafsm.stores.protocol import (
 )
 from sagafsm.stores.settings import KeepsSettings
 from sagafsm.stores.sql.store import SqlStore
+from sagafsm.stores.waits import Held, ListsWaits, LockQueue
 
 _WITHOUT_USERS_TEXT = (
     "name",
@@ -80,6 +81,8 @@ class KeyedStore:
         self.inner, self._keyring = inner, keyring
         self.encrypts = bool(keyring.ids)
         self.keeps_locks = isinstance(inner, KeepsLocks)
+        self._waits = inner if isinstance(inner, ListsWaits) else None
+        self.lists_waits = self._waits is not None
         self.posts_many = isinstance(inner, SqlStore)
         self.news = inner.news if isinstance(inner, SqlStore) else News()
         self.encrypting, self.decrypting = Texts(keyring.encrypt), Texts(self._decrypt)
@@ -223,7 +226,16 @@ class KeyedStore:
         return found
 
     def dead_letters(self, limit: int, before: int | None = None) -> list[DeadLetter]:
-        letters = self.inner.dead_letters(limit, before)
+        return self._dead_letters(self.inner.dead_letters(limit, before))
+
+    def dead_letters_for(self, start: str, limit: int) -> list[DeadLetter]:
+        return self._dead_letters(self._waits.dead_letters_for(start, limit)) if self._waits else []
+
+    def held(self, limit: int, before: int | None = None, start: str = "") -> list[Held]:
+        held = self._waits.held(limit, before, start) if self._waits else []
+        return [replace(each, request=self._requests([each.request])[0]) for each in held]
+
+    def _dead_letters(self, letters: list[DeadLetter]) -> list[DeadLetter]:
         return [held_replies.shown(self._dead_letter(each)) for each in letters]
 
     def _dead_letter(self, letter: DeadLetter) -> DeadLetter:
@@ -250,6 +262,9 @@ class KeyedStore:
 
     def ahead_of(self, uid: str) -> Ahead | None:
         return cast(KeepsLocks, self.inner).ahead_of(uid) if self.keeps_locks else None
+
+    def lock_queues(self, limit: int) -> list[LockQueue]:
+        return self._waits.lock_queues(limit) if self._waits else []
 
     def runners(self) -> int:
         return self.inner.runners()

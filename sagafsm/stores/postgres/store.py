@@ -73,6 +73,8 @@ class PostgresStore(SqlStore):
     def __init__(self, url: str, *, create: bool = True, read_only: bool = False) -> None:
         super().__init__()
         self.name, self._url, self.read_only = urls.public(url), url, read_only
+        self.location = urls.locating(url)
+        """Its address for a suggested command, which unlike its name has the schema."""
         url, self._schema = schema.split_schema(url)
         self._types = schema.types_for(self._schema)
         try:

@@ -19,6 +19,8 @@ ROW = ROW_COLUMNS.replace("input", INPUT)
 """What to select from `instances` to make a `Row`."""
 POSTED = "number, instance, kind, body, sent, verdict, reason"
 """The columns of a request, in the order of `Posted`'s fields."""
+DEAD_LETTER = "set_aside_at, kind, reason, body, instance, name, number"
+"""The columns of a dead letter, in the order of `DeadLetter`'s fields."""
 
 
 class Session(Protocol):

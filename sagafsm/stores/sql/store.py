@@ -46,13 +46,15 @@ from sagafsm.stores.sql import (
     references,
     schema,
     surveys,
+    waits,
 )
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.owning import Owners
-from sagafsm.stores.sql.session import POSTED, ROW, Session, insert_dead_letters
+from sagafsm.stores.sql.session import DEAD_LETTER, POSTED, ROW, Session, insert_dead_letters
 from sagafsm.stores.sql.together import Together
 from sagafsm.stores.sql.waiting import long_work
 from sagafsm.stores.surveys import Group, Scope, Survey
+from sagafsm.stores.waits import Held, LockQueue
 
 T = TypeVar("T")
 
@@ -375,12 +377,26 @@ class SqlStore(Database):
     def dead_letters(self, limit: int, before: int | None = None) -> list[DeadLetter]:
         with self.reading() as session:
             found = session.run(
-                "SELECT set_aside_at, kind, reason, body, instance, name, number "
-                "FROM {t}dead_letters WHERE number < ? ORDER BY number DESC LIMIT ?",
+                f"SELECT {DEAD_LETTER} FROM {{t}}dead_letters WHERE number < ? "
+                "ORDER BY number DESC LIMIT ?",
                 before or _ABOVE_EVERY_NUMBER,
                 limit,
             )
         return [DeadLetter(*each) for each in found]
+
+    def dead_letters_for(self, start: str, limit: int) -> list[DeadLetter]:
+        with self.reading() as session:
+            return waits.dead_letters_for(session, start, limit)
+
+    def held(self, limit: int, before: int | None = None, start: str = "") -> list[Held]:
+        with self.reading() as session:
+            return waits.held(session, limit, before or _ABOVE_EVERY_NUMBER, start)
+
+    def lock_queues(self, limit: int) -> list[LockQueue]:
+        if not self.is_migrated():
+            return []
+        with self.reading() as session:
+            return waits.lock_queues(session, limit)
 
     def purge(self, before: float, saga: str | None, *, dead_letters: bool = False) -> int:
         return purge_all(self, Purge(before, saga, dead_letters=dead_letters))
