@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,22 +12,18 @@ from urllib.parse import quote
 import click
 
 from sagafsm.cli.drawing import File, Job, format_for
+from sagafsm.cli.markers import markers_in
 from sagafsm.cli.targets import load_sagas
 from sagafsm.errors import SagaError
 
 SUFFIXES = (".md", ".markdown")
 Parse = Callable[[list[str]], dict[str, Any]]
 
-_OPENING = re.compile(r"(?P<indent> {0,3})<!--\s*sagafsm render\s(?P<arguments>.*?)-->\s*")
-_CLOSING = re.compile(r" {0,3}<!--\s*/sagafsm\s*-->\s*")
-_FENCE = re.compile(
-    r"\s*(?:[-*+] +|\d+[.)] +)?(?P<fence>`{3,}(?!.*`)|~{3,})(?P<rest>.*)", re.DOTALL
-)
 _USAGE = "<!-- sagafsm render TARGET --> and <!-- /sagafsm -->, each on a line of its own"
 
 
 def has_blocks(path: Path) -> bool:
-    return path.is_file() and any(_markers(_lines(path)))
+    return path.is_file() and any(markers_in(_lines(path)))
 
 
 def refreshed(pages: list[Path], parse: Parse) -> list[File]:
@@ -41,28 +37,25 @@ def refreshed(pages: list[Path], parse: Parse) -> list[File]:
 
 def _refreshed(path: Path, parse: Parse) -> list[File]:
     lines = _lines(path)
-    markers = list(_markers(lines))
+    markers = list(markers_in(lines))
     if not markers:
         return []
     kept: list[str] = []
     linked: list[File] = []
     done = 0
-    for first, second in itertools.zip_longest(markers[::2], markers[1::2]):
-        start, opening = first
-        end, reopening = second or (None, None)
+    for (start, margin, arguments), closing in itertools.zip_longest(markers[::2], markers[1::2]):
         try:
-            if opening is None or end is None or reopening:
+            if arguments is None or closing is None or closing.arguments is not None:
                 raise SagaError(f"This marker has no partner; a block lies between {_USAGE}.")
-            content, files = _content(path.parent, parse(_words(opening["arguments"])))
+            text, files = _content(path.parent, parse(_words(arguments)))
         except (SagaError, click.UsageError, ValueError) as error:
             why = error.format_message() if isinstance(error, click.UsageError) else error
             raise SagaError(f"{path}, line {start + 1}: {why}") from None
         ending = "\r\n" if lines[start].endswith("\r\n") else "\n"
         kept += lines[done : start + 1]
-        for line in content.split("\n"):
-            indent = opening["indent"] if line else ""
-            kept.append(indent + line + ending)
-        done = end
+        for line in text.split("\n"):
+            kept.append((margin + line if line else margin.rstrip()) + ending)
+        done = closing.line
         linked += files
     return [*linked, File(path, "".join(kept + lines[done:]).encode(errors="surrogateescape"))]
 
@@ -76,20 +69,6 @@ def _lines(path: Path) -> list[str]:
     if b"\0" in raw:
         raise SagaError(f"{path} holds zero bytes, as UTF-16 does; save it as UTF-8.")
     return [line.decode(errors="surrogateescape") for line in raw.splitlines(keepends=True)]
-
-
-def _markers(lines: list[str]) -> Iterator[tuple[int, re.Match[str] | None]]:
-    """The numbers of the markers' lines, with None for a closing one. Examples in code are text."""
-    fence = ""
-    for number, line in enumerate(lines):
-        found = _FENCE.match(line := line.removeprefix("\ufeff"))
-        if fence:
-            is_its_end = found and found["fence"].startswith(fence) and not found["rest"].strip()
-            fence = "" if is_its_end else fence
-        elif found:
-            fence = found["fence"]
-        elif (opening := _OPENING.fullmatch(line)) or _CLOSING.fullmatch(line):
-            yield number, opening
 
 
 def _words(arguments: str) -> list[str]:
