@@ -70,6 +70,23 @@ EMPHASES = {
 HEAT = ("#FFFFFF", "#FFF3C4", "#FEDB8B", "#FDB863", "#F98E5F", "#F2685C")
 """Fills from no heat to the most. `INK` can be read on each."""
 
+# One Mermaid text is drawn on light pages and on dark ones, and a site such as MkDocs Material sets
+# the labels' colour itself. So labels keep the page's colour, fills are tints through which the
+# page shows, and lines are neither dark nor light.
+_MID_GREY = "#808080"
+_MID_TONES = {
+    DARK: _MID_GREY,
+    GREY: _MID_GREY,
+    FAINT: f"{_MID_GREY}99",
+    GREEN: "#008A66",
+    PURPLE: "#9B5FC0",
+    HERE: "#E0407F",
+    EMPHASES["red"][0]: "#DC4437",
+    EMPHASES["amber"][0]: "#A87000",
+}
+_MOST_OPACITY = 0x38
+_HEAT_TINTS = ("#FFFFFF00", "#FFB00020", "#FF900036", "#FF680044", "#F8401855", "#E8181866")
+
 _DASHES = {"thick": "0", "dashed": "8 4", "dotted": "2 4"}
 _BORDERS = {
     "undo": ",stroke-dasharray:5 3",
@@ -111,30 +128,43 @@ def box_classes(boxes: list[Box], marked: bool) -> dict[Look, list[str]]:
     """Mermaid's classes, each with the ids of its boxes."""
     classes: dict[Look, list[str]] = {}
     for box in boxes:
-        line, fill = box_colours(box)
-        text = "#FFFFFF" if box.role == "stuck" else INK
-        look = Look(
-            f"{box.role}Box", f"fill:{fill},stroke:{line},color:{text}{_BORDERS.get(box.role, '')}"
-        )
+        name, border = f"{box.role}Box", _BORDERS.get(box.role, "")
+        line, fill = box_colours(box)[0], _mermaid_fill(box)
         if (mark := box.emphasis) != Mark():
             level = "" if mark.heat is None else f"heat{heat_level(mark.heat)}"
-            name = "_".join(filter(None, [look.name, mark.colour, mark.line, level]))
-            border = f",stroke-width:3px,stroke-dasharray:{_DASHES[mark.line]}" if mark.line else ""
-            css = f"fill:{fill},stroke:{line},color:{text}{border or _BORDERS.get(box.role, '')}"
-            look = Look(name, css)
+            name = "_".join(filter(None, [name, mark.colour, mark.line, level]))
+            if mark.line:
+                border = f",stroke-width:3px,stroke-dasharray:{_DASHES[mark.line]}"
         if box.here:
-            look = Look("here", f"fill:{fill},stroke:{HERE},color:{text},stroke-width:5px")
+            name, line, border = "here", HERE, ",stroke-width:5px"
         elif marked and not box.visited:
-            look = Look("unvisited", f"fill:#FFFFFF,stroke:{FAINT},color:{GREY}")
+            name, line, fill, border = "unvisited", FAINT, _tint("#FFFFFF"), ""
+        look = Look(name, f"fill:{fill},stroke:{_MID_TONES.get(line, line)}{border}")
         classes.setdefault(look, []).append(box.id)
     return classes
 
 
+def _mermaid_fill(box: Box) -> str:
+    if box.emphasis.heat is not None:
+        return _HEAT_TINTS[heat_level(box.emphasis.heat)]
+    fill = box_colours(box)[1]
+    is_a_dot = box.role in ("start", "junction") and not box.title + box.notes + box.remarks
+    return _MID_TONES.get(fill, fill) if is_a_dot else _tint(_MID_TONES.get(fill, fill))
+
+
+def _tint(fill: str) -> str:
+    """The most transparent colour that looks like `fill` on white, or a paler one if it is dark."""
+    depths = [255 - part for part in bytes.fromhex(fill[1:])]
+    if len(set(depths)) == 1:  # A tint of black would not show on a dark page.
+        return f"{_MID_GREY}{min(depths[0], _MOST_OPACITY):02X}"
+    parts = [round(255 - 255 * depth / max(depths)) for depth in depths]
+    return "#" + bytes([*parts, min(max(depths), _MOST_OPACITY)]).hex().upper()
+
+
 def arrow_style(arrow: Arrow, marked: bool) -> str:
-    # Mermaid's page may be dark, where DARK would vanish.
-    colour = "#808080" if arrow.role == "stuck" else arrow_colour(arrow)
+    colour = arrow_colour(arrow)
     width = arrow_width(arrow, 2.5 if arrow.role == "forward" else 1.8)
     if marked:
         colour, width = (colour, 4) if arrow.visited else (FAINT, 1)
     dashes = f",stroke-dasharray:{_DASHES[arrow.emphasis.line]}" if arrow.emphasis.line else ""
-    return f"stroke:{colour},stroke-width:{width:g}px{dashes}"
+    return f"stroke:{_MID_TONES.get(colour, colour)},stroke-width:{width:g}px{dashes}"
