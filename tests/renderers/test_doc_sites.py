@@ -13,12 +13,12 @@ import threading
 
 import attrs
 import pytest
+from sagafsm.renderers import palette
 
 from definitions.loan import LoanSaga
 from definitions.order import OrderSaga
 from definitions.trip import TripSaga
 from sagafsm import render
-from sagafsm.renderers import palette
 from sagafsm.rendering import Mark, Marks
 from tests.project.test_docs import BLOCK, run_console
 from tests.support import browser as browsing
