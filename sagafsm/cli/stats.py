@@ -17,6 +17,7 @@ from sagafsm.stores.protocol import Store
 from sagafsm.views.stats import Stats, count_text, percent_text, seconds_text, title_text
 
 _MOST_REASONS = 3
+_PICTURES = (".svg", ".png", ".mmd", ".dot")
 
 
 @click.command("stats")
@@ -37,6 +38,10 @@ def stats_command(
     as_json: bool,
 ) -> None:
     """Count a saga's outcomes, and its steps' failures and times. SAGA is its name."""
+    if output is not None and Path(output).suffix.lower() not in _PICTURES:
+        raise click.UsageError(
+            f"-o takes a file that ends in one of {', '.join(_PICTURES)}. For figures, use --json."
+        )
     with client_of(store, read_only=True) as client:
         stats = client.stats(saga, since, version=version, exact=exact)
         if output:
@@ -56,8 +61,7 @@ def _draw(store: Store, stats: Stats, output: str) -> None:
         raise SagaError(
             f"The store has no definition of saga '{stats.saga}' to draw; start a runner with it."
         )
-    format = format_for(None, output) if os.path.splitext(output)[1] else "svg"
-    job = Job(format, {"view": "flow", "marks": heat_marks(definition, stats)})
+    job = Job(format_for(None, output), {"view": "flow", "marks": heat_marks(definition, stats)})
     File(Path(output), job.draw(definition)).write()
 
 

@@ -78,6 +78,7 @@ def test_the_heat_map_has_the_counts_and_keeps_a_reason_as_text(store, tmp_path)
         for each in ("5 calls", "3 failed attempts (60%)", "no_2", "1 stuck here", "2 completed")
     )
     assert "<b>&" in drawn("odd")
+    assert "use --json" in stats(store, "abc", "-o", store, status=2).stderr
     assert "start a runner" in stats(store, "unrun", "-o", tmp_path / "x.svg", status=2).stderr
 
 
