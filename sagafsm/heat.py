@@ -37,7 +37,8 @@ def heat_marks(definition: Definition, stats: Stats, *, caption: bool = True) ->
     # An undo's usual fill would pass for heat. It gets no text, as it may be one that is not drawn.
     undos = {undo_name(each): Mark(heat=0) for each in parts if each.can_be_undone}
     return Marks(
-        states={state: _state_mark(stats, state) for state in stats.states},
+        # A stuck instance is counted in the box "stuck": its state's step may not be to blame.
+        states={state: Mark(f"{n:,} here") for state, n in (stats.states - stats.stuck).items()},
         transitions=steps,
         compensations=undos | marks,  # A step of an earlier version thus gets into the caption.
         ends={status: Mark(counted(n, "instance")) for status, n in stats.outcomes.items()},
@@ -64,13 +65,6 @@ def _step_mark(step: StepStats, worst: tuple[int, float], estimated: bool) -> Ma
     if _badness(step) < worst:  # The hottest fill is kept for the worst step.
         return Mark("\n".join(lines), heat=0.8 * step.failed / worst[0])
     return Mark("\n".join([*lines, "▲ FAILS MOST"]), line="thick", heat=1)
-
-
-def _state_mark(stats: Stats, state: str) -> Mark:
-    here, stuck = stats.states[state], stats.stuck[state]
-    if stuck == here:
-        return Mark(f"{stuck:,} stuck here")
-    return Mark(f"{here:,} here ({stuck:,} stuck)" if stuck else f"{here:,} here")
 
 
 def _caption(stats: Stats) -> Iterator[str]:

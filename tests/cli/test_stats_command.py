@@ -62,6 +62,7 @@ def test_only_the_step_that_fails_most_is_named_so_and_has_a_thick_border(store)
     a, b, c, undo_b = *(marks.transitions[name] for name in "abc"), marks.compensations["undo_b"]
     assert 0 == a.heat < b.heat < undo_b.heat < c.heat == 1
     assert [each for each in (a, b, c, undo_b) if each.line or "MOST" in each.text] == [c]
+    assert (marks.states, marks.ends["stuck"].text) == ({}, "1 instance")
     assert (c.line, "FAILS MOST" in c.text) == ("thick", True)
 
 
@@ -75,7 +76,7 @@ def test_the_heat_map_has_the_counts_and_keeps_a_reason_as_text(store, tmp_path)
     text = drawn("abc")
     assert all(
         each in text
-        for each in ("5 calls", "3 failed attempts (60%)", "no_2", "1 stuck here", "2 completed")
+        for each in ("5 calls", "3 failed attempts (60%)", "no_2", "1 instance", "2 completed")
     )
     assert "<b>&" in drawn("odd")
     assert "use --json" in stats(store, "abc", "-o", store, status=2).stderr
@@ -97,7 +98,10 @@ def test_a_figure_is_short_and_not_misleading(words, cases):
 def test_the_ends_and_the_undo_of_a_child_have_their_counts_in_their_boxes():
     with BlockingRunner([Parent], {"p": Recorder(finish=raising(Rejected("no")))}, ":memory:") as r:
         r.run(Parent, Data(items=(1, 2, 3)))
+        r.pause("p")
+        r.start(Parent, Data())
         marks = heat_marks(Parent.definition, r.stats(Parent), caption=False)
+    assert marks.states["start"].text == "1 here"
     lines = render(Parent, "mermaid", "flow", marks=marks).splitlines()
     [undo] = (line for line in lines if '"undo fan' in line)
     [end] = (line for line in lines if '"compensated' in line)

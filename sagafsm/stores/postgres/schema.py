@@ -57,7 +57,7 @@ def types_for(name: str) -> Types:
         real="DOUBLE PRECISION",
         serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
         clustered="",
-        for_stats="",
+        covered="",
         random_hex="replace(gen_random_uuid()::text, '-', '')",
         clock=CLOCK,
     )

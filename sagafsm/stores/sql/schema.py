@@ -23,9 +23,9 @@ class Types(TypedDict):
     """The type of a primary key that counts up, and never repeats a number."""
     clustered: str
     """What follows a table that is best stored in the order of its primary key."""
-    for_stats: str
-    """More columns for `not_live`, with which `stats` need not read the rows. Every step changes
-    them, so they suit only SQLite, which still writes the index only when an instance ends."""
+    covered: str
+    """More columns for `not_live`, so that `stats` and `find` need not read the rows. Every step
+    changes some, so they suit only SQLite, which still writes this index only as instances end."""
     random_hex: str
     """An expression that gives 32 random hex digits."""
     clock: str
@@ -130,7 +130,7 @@ SINCE_VERSION_1 = [
 # An instance has rows in these tables only if it uses the feature, so others pay nothing for them.
 SINCE_VERSION_2 = [
     # With `live`, this counts and finds instances by status, saga and version without their rows.
-    "CREATE INDEX {index}not_live ON {t}instances (status, saga, version, uid{for_stats})\n"
+    "CREATE INDEX {index}not_live ON {t}instances (status, saga, version, uid{covered})\n"
     "    WHERE " + NOT_LIVE,
     # With this, the instances that unwind are claimed ahead of a backlog.
     "CREATE INDEX {index}due_to_unwind ON {t}instances (saga, version, due)\n"

@@ -14,7 +14,7 @@ TYPES = schema.Types(
     real="REAL",
     serial="INTEGER PRIMARY KEY AUTOINCREMENT",
     clustered=" WITHOUT ROWID",
-    for_stats=", updated, revision",
+    covered=", updated, revision, state, created",
     random_hex="lower(hex(randomblob(16)))",
     clock="((julianday('now') - 2440587.5) * 86400.0)",
 )
