@@ -12,7 +12,7 @@ from ..mermaid import MOST_CHARACTERS
 from ..templating import fill
 from .picture import changes_diagram
 
-MOST_MARKED = 60
+MOST_MARKED = 40
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 
 

@@ -135,8 +135,8 @@ def name_differences(
 
 
 def _fact_difference(name: str, old: Fact, new: Fact) -> Iterator[str]:
-    if old.kind == new.kind == "number":
-        yield f"{name}{old.text} → {new.text}"
+    if old.kind == new.kind == "plain":
+        yield f"{name}{quoted(old.text)} → {quoted(new.text)}"
     elif old.kind == new.kind == "code":
         before, after = old.text.splitlines(), new.text.splitlines()
         for tag, *ends in difflib.SequenceMatcher(None, before, after).get_opcodes():
@@ -145,7 +145,7 @@ def _fact_difference(name: str, old: Fact, new: Fact) -> Iterator[str]:
                 yield f"{name and f'in {name[:-1]}, '}{gone} → {come}"
             elif tag != "equal":
                 yield f"{name}{'gains' if come else 'loses'} {come or gone}"
-    else:
+    elif old.text != new.text:
         yield f"{name}has another value"
 
 

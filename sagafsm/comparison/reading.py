@@ -1,7 +1,7 @@
 """What a function runs: its own code, and the helpers, classes and constants that it reads.
 
 A guard such as `is_large` or `amount > LIMIT` can change while its description stays the same.
-Nothing is called here, and the code of libraries is not followed.
+None of it is run, and the code of libraries is not followed.
 """
 
 import ast
@@ -10,13 +10,22 @@ import datetime
 import dis
 import enum
 import functools
+import linecache
 import numbers
 import operator
 import re
 import sys
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Set
-from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
 from typing import Any, Literal, NamedTuple
 
 import attrs
@@ -35,12 +44,14 @@ _SAID_BY_REPR = (
     *(operator.attrgetter, operator.itemgetter, operator.methodcaller),
 )
 _DEEPEST = 32
+_LONGEST_SHOWN = 200
+_LITERAL = re.compile(r"""["]([^"\n]*)"|'([^'\n]*)'""")
 
 
 class Fact(NamedTuple):
-    """What one name stands for. A "value" is compared and never shown, as it may be a secret."""
+    """What one name stands for: code, a plain value, or one that is compared and never shown."""
 
-    kind: Literal["code", "number", "value"]
+    kind: Literal["code", "plain", "hidden"]
     text: str
 
 
@@ -55,13 +66,16 @@ class Reader:
     def __init__(self, module: str) -> None:
         self._own_package = module.partition(".")[0]
         self._known: dict[int, tuple[Any, Fact, list[_Named]]] = {}
+        self._modules: set[str] = set()
+        self._literals: set[str] = set()
+        """The texts in quotes in those modules, which are the ones whose code has been read."""
 
     def facts(self, roots: Iterable[_Named], skipping: Iterable[type] = ()) -> Facts:
         """The facts about these values and all that they read, short of the classes to skip."""
         found: dict[str, tuple[Fact, ...]] = {}
         queue, seen = list(roots), set(map(id, skipping))
         for name, value in queue:
-            if id(value) in seen:
+            if id(value := _solid(value)) in seen:
                 continue
             if id(value) not in self._known:
                 further: list[_Named] = []
@@ -80,39 +94,42 @@ class Reader:
             return self._function(value, further)
         if isinstance(value, type):
             return self._class(value, further)
-        if isinstance(value, _NUMBERS):
-            return Fact("number", str(value))
-        return Fact("value", self._text(value, further, 0))
+        leaves: list[Any] = []
+        text = _text(value, leaves, 0)
+        for each in leaves:
+            if each is value:
+                further += self._inside(value)
+            elif not isinstance(each, _SAID_BY_REPR):
+                further.append((getattr(each, "__name__", ".") if callable(each) else ".", each))
+        is_shown = len(text) <= _LONGEST_SHOWN and all(map(self._can_show, leaves))
+        return Fact("plain" if is_shown else "hidden", text)
 
-    def _text(self, value: Any, further: list[_Named], depth: int) -> str:
-        """A value as text that is the same in every process."""
-        if isinstance(value, enum.Enum):
-            value = value.value
-        if isinstance(value, _SAID_BY_REPR):
-            return repr(value)
-        if isinstance(value, dict | list | tuple | Set | MappingProxyType) and depth < _DEEPEST:
-            items: Any = value.items() if isinstance(value, Mapping) else value
-            texts = [self._text(each, further, depth + 1) for each in items]
-            return f"[{', '.join(sorted(texts) if isinstance(value, Set | Mapping) else texts)}]"
-        if depth == 0:
-            further += self._inside(value)
-        elif depth < _DEEPEST:
-            further.append((getattr(value, "__name__", ".item") if callable(value) else ".", value))
-        name = getattr(value, "__name__", "") if callable(value) else ""
-        return f"{type(value).__name__} {name}"
+    def _can_show(self, value: Any) -> bool:
+        """A text that the code does not spell out may be a secret from the environment."""
+        return value in self._literals if isinstance(value, str) else isinstance(value, _NUMBERS)
+
+    def _note_literals(self, module: str) -> None:
+        if module not in self._modules:
+            self._modules.add(module)
+            file = getattr(sys.modules.get(module), "__file__", None) or ""
+            self._literals.update(
+                a or b for a, b in _LITERAL.findall("".join(linecache.getlines(file)))
+            )
 
     def _inside(self, value: Any) -> Iterator[_Named]:
         """The parts of an object that is neither a function, a class nor a plain value."""
         if isinstance(value, functools.partial):
             yield ".", value.func
-            yield from ((f"argument {n}", each) for n, each in enumerate(value.args, 1))
+            yield from ((f"args[{n}]", each) for n, each in enumerate(value.args))
             yield from value.keywords.items()
-        elif isinstance(value, MethodType):
-            yield from ((".", value.__func__), (".", value.__self__))
+        elif isinstance(value, MethodType | BuiltinMethodType | MethodWrapperType):
+            yield from ((".", getattr(value, "__func__", None)), (".", value.__self__))
         elif isinstance(value, property):
             yield ".", value.fget
         elif isinstance(value, functools.cached_property):
             yield ".", value.func
+        elif hasattr(type(value), "get_secret_value"):
+            yield ".", repr(value.get_secret_value()).encode()
         elif self._is_users(type(value).__module__):
             yield type(value).__name__, type(value)
             state: Any = object.__getstate__(value)  # Its `__dict__`, or that and its slots.
@@ -125,7 +142,7 @@ class Reader:
 
     def _class(self, cls: type, further: list[_Named]) -> Fact:
         if not self._is_users(cls.__module__):
-            return Fact("value", cls.__name__)
+            return Fact("hidden", cls.__name__)
         further += self.members(cls)
         further += ((f".{name}", value) for name, value in defaults_of(cls).items())
         fields = known_fields(cls).items()
@@ -134,10 +151,12 @@ class Reader:
 
     def members(self, cls: type) -> Iterator[_Named]:
         """The methods, validators and constants that a user gave a class and its bases."""
+        self._note_literals(cls.__module__)
         fields = known_fields(cls)
         for base in (each for each in cls.__mro__ if self._is_users(each.__module__)):
             for name, value in vars(base).items():
-                function = getattr(value, "__func__", value)
+                is_wrapped = type(value) in (classmethod, staticmethod)
+                function = value.__func__ if is_wrapped else _solid(value)
                 if isinstance(function, FunctionType):
                     if self._is_users(function.__module__) and not is_generated(function):
                         yield f".{name}", function
@@ -158,7 +177,8 @@ class Reader:
         if not self._is_users(function.__globals__.get("__name__")):
             # A library's decorator keeps the user's function in its closure.
             further += ((".", each) for each in closed.values() if isinstance(each, FunctionType))
-            return Fact("value", code.co_name)
+            return Fact("hidden", code.co_name)
+        self._note_literals(function.__globals__.get("__name__", ""))
         parameters = reversed(code.co_varnames[: code.co_argcount])
         defaults = dict(zip(parameters, reversed(function.__defaults__ or ()), strict=False))
         used = [each for inner in _with_nested(code) for each in dis.get_instructions(inner)]
@@ -168,16 +188,15 @@ class Reader:
         queue = [*{**read, **closed, **defaults, **(function.__kwdefaults__ or {})}.items()]
         modules: set[ModuleType] = set()
         for name, value in queue:
-            if not isinstance(value, ModuleType):
+            if not isinstance(_solid(value), ModuleType):
                 further.append((name, value))
             elif value not in modules and self._is_users(value.__name__):
                 modules.add(value)
                 queue += ((f"{name}.{n}", vars(value)[n]) for n in attributes if n in vars(value))
         if node := source_of(code):
             return Fact("code", _body(node))
-        return Fact(
-            "value", repr([(each.opname, each.argrepr.partition(" at 0x")[0]) for each in used])
-        )
+        steps = [(each.opname, each.argrepr.partition(" at 0x")[0]) for each in used]
+        return Fact("hidden", repr(steps))
 
     def _is_users(self, module: str | None) -> bool:
         """Whether a module is the user's, and not part of Python or of an installed library."""
@@ -219,6 +238,27 @@ def _is_a_library(package: str) -> bool:
     found = sys.modules.get(package)
     place = getattr(found, "__file__", None) or next(iter(getattr(found, "__path__", ())), "")
     return "site-packages" in place or "dist-packages" in place
+
+
+def _solid(value: Any) -> Any:
+    """The value, or the class of a lazy proxy such as Django's settings, which any look wakes."""
+    is_proxy = any("__class__" in vars(each) for each in type(value).__mro__[:-1])
+    return type(value) if is_proxy else value
+
+
+def _text(value: Any, leaves: list[Any], depth: int) -> str:
+    """A value as text that is the same in every process. It adds all but containers to `leaves`."""
+    value = _solid(value)
+    if isinstance(value, dict | MappingProxyType | list | tuple | Set) and depth < _DEEPEST:
+        if isinstance(value, Mapping):
+            pairs = ([_text(each, leaves, depth + 1) for each in pair] for pair in value.items())
+            return f"{{{', '.join(sorted(map(': '.join, pairs)))}}}"
+        texts = [_text(each, leaves, depth + 1) for each in value]
+        return f"[{', '.join(sorted(texts) if isinstance(value, Set) else texts)}]"
+    leaves.append(value.value if isinstance(value, enum.Enum) else value)
+    if isinstance(leaves[-1], _SAID_BY_REPR):
+        return str(value) if isinstance(value, _NUMBERS) else repr(leaves[-1])
+    return f"{type(value).__name__} {getattr(value, '__name__', '') if callable(value) else ''}"
 
 
 def _joined(outer: str, inner: str) -> str:

@@ -145,6 +145,8 @@ def _edited(title: str, released: Definition, new: Definition) -> SagaChanges:
     problems: dict[Subject, list[str]] = {}
     for about, problem in unsafe_edits(released, new):
         about = about or _WHOLE
+        if about.option == "members" and about not in known:  # Its block has been renamed.
+            about = Subject(about.kind, released.terms_of[about.name].transition)
         if name := new_names.get((about.kind, about.name)):
             about = Subject(about.kind, name, "name")
         elif (whole := Subject(about.kind, about.name)) in known:

@@ -68,16 +68,16 @@ def _shape(definition: Definition, reader: Reader) -> ReadShape:
     kind = definition.data_type
     classes = classes_in(kind)
     owners = {cls: "" if cls is kinds.class_of(kind) else f"{cls.__name__}." for cls in classes}
-    defaults = {
-        owner + name: reader.facts([(ITSELF, value)])
-        for cls, owner in owners.items()
-        for name, value in defaults_of(cls).items()
-    }
     members = [
         (owner + name.lstrip("."), value)
         for cls, owner in owners.items()
         for name, value in reader.members(cls)
     ]
+    defaults = {
+        owner + name: reader.facts([(ITSELF, value)])
+        for cls, owner in owners.items()
+        for name, value in defaults_of(cls).items()
+    }
     hidden = {name: (Fact("code", text),) for name, text in _hidden_types(classes)}
     return ReadShape(
         **attrs.asdict(shape_of(kind), recurse=False),

@@ -92,6 +92,7 @@ def sagas_in(source):
     """The definitions in a module with this source."""
     module = types.ModuleType(f"edited_{next(_numbers)}")
     file, sys.modules[module.__name__] = f"{module.__name__}.py", module
+    module.__file__ = file
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
     exec(compile(source, file, "exec"), vars(module))
     return [each.definition for each in vars(module).values() if is_saga(each)]
