@@ -2,5 +2,6 @@
 
 picture     The old and the new saga in one diagram
 folding     Leaves out what is far from any change, so that a large saga gives a small picture
+mermaid     The picture in Mermaid
 formats     The text, the page and the images
 """

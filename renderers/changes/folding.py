@@ -8,6 +8,8 @@ from sagafsm.rendering import Mark
 from ..model import Arrow, Box, Diagram
 
 UNCHANGED = Mark(colour="grey")
+MOST_MARKED = 40
+"""The marked boxes and arrows in one picture. The words list every change."""
 _MOST_BOXES_UNFOLDED = 16
 _MOST_LINES = 14
 _ARROWS_FOR_EACH_MARK = 4
@@ -44,11 +46,11 @@ def fold(diagram: Diagram, most_marked: int) -> None:
 def _move_loops_into_boxes(diagram: Diagram) -> None:
     """Neither Graphviz nor Mermaid leaves room for the label of an arrow from a box to itself."""
     for loop in (each for each in diagram.arrows if each.source is each.target):
-        box, lines = loop.source, [f"loop: {loop.lines[0]}", *loop.lines[1:]]
+        box = loop.source
         if loop.emphasis == UNCHANGED:
-            box.notes.append(lines[0])
+            box.notes.append(f"loop: {loop.lines[0]}")
             continue
-        box.tags += lines
+        box.tags += [f"loop: {loop.lines[0]}", *loop.lines[1:]]
         if box.emphasis.line in (None, "dashed") and box.emphasis.colour != "red":
             is_red = loop.emphasis.colour == "red"
             box.emphasis = Mark(colour="red" if is_red else "amber", line="dashed")
@@ -99,7 +101,9 @@ def _merged(arrows: list[Arrow]) -> list[Arrow]:
     for arrow in arrows:
         twin = first.setdefault((arrow.source, arrow.target, arrow.emphasis), arrow)
         if twin is not arrow and arrow.lines:
-            twin.lines += [f"{'and' if arrow.role == 'undo' else 'or'} {arrow.lines[0]}"]
-            twin.lines += arrow.lines[1:]
+            name, *rest = arrow.lines
+            if rest and twin.lines[-len(rest) :] == rest:  # What holds for both is said once.
+                del twin.lines[-len(rest) :]
+            twin.lines += [f"{'and' if arrow.role == 'undo' else 'or'} {name}", *rest]
             twin.spine |= arrow.spine
     return list(first.values())

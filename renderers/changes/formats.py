@@ -4,15 +4,16 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
 
+import attrs
+
 from sagafsm.comparison.model import Change, Comparison, written
 from sagafsm.validation.changes import KEEP_THE_OLD
 
-from .. import dot, images, palette
-from ..mermaid import MOST_CHARACTERS
-from ..templating import fill
+from .. import dot, images
+from . import mermaid
 from .picture import changes_diagram
 
-MOST_MARKED = 40
+_HEAT = {None: 0.0, "dotted": 0.4, "dashed": 0.4, "thick": 0.6}
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 
 
@@ -58,7 +59,7 @@ def markdown(comparison: Comparison) -> str:
         items = (f"- {'**Unsafe:** ' * each.is_unsafe}{each.sentence}" for each in changes)
         blocks += [f"### Saga {title}", "\n".join(items)]
     page = written("\n\n".join([*blocks, *_remarks(comparison)]), _code_span) + "\n"
-    return f"{page}\n```mermaid\n{mermaid(comparison)}```\n" if comparison.sagas else page
+    return f"{page}\n```mermaid\n{mermaid.draw(comparison)}```\n" if comparison.sagas else page
 
 
 def _code_span(text: str) -> str:
@@ -68,23 +69,17 @@ def _code_span(text: str) -> str:
     return f"{fence}{gap}{text}{gap}{fence}"
 
 
-def mermaid(comparison: Comparison, most_marked: int = MOST_MARKED) -> str:
-    """It draws fewer of the changes if that is what it takes for Mermaid to show them."""
-    diagram = changes_diagram(comparison, most_marked)
-    drawn = fill("changes.mmd.j2", None, diagram=diagram, palette=palette)
-    if len(drawn) > MOST_CHARACTERS and most_marked > 1:
-        return mermaid(comparison, most_marked // 2)
-    return drawn
-
-
 def _dot(comparison: Comparison) -> str:
-    return dot.dot_source(changes_diagram(comparison, MOST_MARKED))
+    diagram = changes_diagram(comparison)
+    for arrow in diagram.arrows:  # Heat makes an arrow wider, so that the marked ones stand out.
+        arrow.emphasis = attrs.evolve(arrow.emphasis, heat=_HEAT[arrow.emphasis.line])
+    return dot.dot_source(diagram)
 
 
 FORMATS: Mapping[str, Callable[[Comparison], str | bytes]] = {
     "text": text,
     "markdown": markdown,
-    "mermaid": mermaid,
+    "mermaid": mermaid.draw,
     "dot": _dot,
     "svg": lambda comparison: images.svg_of(_dot(comparison)),
     "png": lambda comparison: images.lay_out(_dot(comparison).replace("{", "{ dpi=144", 1), "png"),

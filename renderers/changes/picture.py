@@ -6,8 +6,6 @@ are worked out from one definition, and would be true of neither if two were mer
 
 from collections.abc import Sequence
 
-import attrs
-
 from sagafsm.comparison.model import Change, Comparison, SagaChanges, Verb, written
 from sagafsm.core.edits import Subject
 from sagafsm.definition import Definition, Node
@@ -17,7 +15,7 @@ from sagafsm.rendering import Mark
 from .. import words
 from ..model import ArrowRole, Box, BoxRole, Diagram, Key
 from ..routes import Routes
-from .folding import UNCHANGED, fold
+from .folding import MOST_MARKED, UNCHANGED, fold
 
 _SIGNS = {"added": "+", "removed": "−"}
 _UNSAFE = " (UNSAFE)"
@@ -29,7 +27,7 @@ _EMPHASES = {
 _LONGEST_TAG = 100
 
 
-def changes_diagram(comparison: Comparison, most_marked: int) -> Diagram:
+def changes_diagram(comparison: Comparison, most_marked: int = MOST_MARKED) -> Diagram:
     """All the changed sagas, side by side, with at most so many marked boxes and arrows."""
     whole = Diagram("changes", "states")
     for number, saga in enumerate(comparison.sagas):
@@ -40,11 +38,6 @@ def changes_diagram(comparison: Comparison, most_marked: int) -> Diagram:
     if not comparison.sagas:
         whole.box(("nothing",), "state", ["No changes"]).emphasis = UNCHANGED
     fold(whole, most_marked)
-    for arrow in whole.arrows:  # Heat makes an arrow wider, so that the marked ones stand out.
-        heat = (
-            0.0 if arrow.emphasis == UNCHANGED else 0.6 if arrow.emphasis.line == "thick" else 0.4
-        )
-        arrow.emphasis = attrs.evolve(arrow.emphasis, heat=heat)
     return whole
 
 

@@ -134,7 +134,7 @@ def _with_renames(
 def _new_version(title: str, base: Definition, new: Definition) -> SagaChanges:
     """No instance of another version runs on this one, so none of its differences is unsafe."""
     old, changes, _ = _with_renames(base, new)
-    text = f"added, and {'compared with' if changes else 'the same as'} version {base.version}"
+    text = f"added, {'compared with' if changes else 'the same as'} version {base.version}"
     changes = [attrs.evolve(each, effect="") for each in changes]
     return SagaChanges(title, old, new, (Change(_WHOLE, "added", "saga", text), *changes))
 

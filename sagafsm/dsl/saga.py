@@ -1,9 +1,11 @@
 """The `Saga` base class."""
 
+import bisect
 import inspect
 import sys
 import typing
 from collections.abc import Callable, Collection, Iterable
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from sagafsm.definition import Definition, Duration
@@ -26,13 +28,21 @@ class _Body(dict[str, Any]):
     def __init__(self, file: str, line: int) -> None:
         self.file, self.line = file, line
         self.assignments: list[Assignment] = []
+        self._lines: tuple[CodeType | None, list[tuple[int, int, int | None]]] = None, []
 
     def __setitem__(self, name: str, value: Any) -> None:
         if not name.startswith("__"):
             frame = sys._getframe(1)
-            line = frame.f_lineno if frame.f_code.co_filename == self.file else self.line
+            line = self._line_of(frame) if frame.f_code.co_filename == self.file else self.line
             self.assignments.append(Assignment(name, value, line))
         super().__setitem__(name, value)
+
+    def _line_of(self, frame: FrameType) -> int:
+        """As `f_lineno`, which reads the whole table each time, and makes a large class slow."""
+        if self._lines[0] is not frame.f_code:
+            self._lines = frame.f_code, list(frame.f_code.co_lines())
+        spans = self._lines[1]
+        return spans[bisect.bisect(spans, frame.f_lasti, key=lambda s: s[0]) - 1][2] or self.line
 
     def update(self, *others: Any, **named: Any) -> None:
         for name, value in dict(*others, **named).items():
