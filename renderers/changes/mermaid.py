@@ -4,12 +4,13 @@ It is a flowchart, because a state diagram cannot give an arrow a line or a colo
 arrow's label is a node on that arrow, because Mermaid lets real labels cover each other.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sagafsm.comparison.model import Comparison
 
 from .. import palette
-from ..mermaid import MOST_CHARACTERS
+from ..mermaid import MOST_CHARACTERS, MOST_FLOWCHART_EDGES
 from ..model import Arrow, Box
 from ..templating import fill
 from .folding import MOST_MARKED, UNCHANGED
@@ -27,42 +28,46 @@ _LINES = {
 
 class _Link(NamedTuple):
     tail: Box
+    sign: str
     head: Box
-    has_arrowhead: bool
+    style: str = ""
 
 
 def draw(comparison: Comparison, most_marked: int = MOST_MARKED) -> str:
     """It draws fewer of the changes if that is what it takes for Mermaid to show them."""
     diagram = changes_diagram(comparison, most_marked)
-    labels: list[Box] = []
-    links: list[_Link] = []
+    labels = {
+        arrow: Box(arrow.id, "step", arrow.lines, emphasis=arrow.emphasis)
+        for arrow in diagram.arrows
+        if arrow.lines
+    }
+    links = list(_links(diagram.arrows, labels))
     styles: dict[str, list[int]] = {}
-    # Mermaid runs the first way that it is given straight down.
-    for arrow in sorted(diagram.arrows, key=lambda arrow: not arrow.spine):
-        first = len(links)
-        if arrow.lines:
-            labels.append(label := _label(arrow))
-            links += [_Link(arrow.source, label, False), _Link(label, arrow.target, True)]
-        else:
-            links.append(_Link(arrow.source, arrow.target, True))
-        style = f"stroke:{_COLOURS[arrow.emphasis.colour or 'grey']},{_LINES[arrow.emphasis.line]}"
-        styles.setdefault(style, []).extend(range(first, len(links)))
-    plain = [label for label in labels if label.emphasis == UNCHANGED]
-    marked = [label for label in labels if label.emphasis != UNCHANGED]
+    for number, link in enumerate(links):
+        if link.style:
+            styles.setdefault(link.style, []).append(number)
+    marked = [label for label in labels.values() if label.emphasis != UNCHANGED]
     drawn = fill(
         "changes.mmd.j2",
         None,
         caption=diagram.caption,
-        boxes=[*diagram.boxes, *labels],
+        boxes=[*diagram.boxes, *labels.values()],
         links=links,
         classes=palette.box_classes([*diagram.boxes, *marked], False),
-        plain_labels=[label.id for label in plain],
+        plain_labels=[label.id for label in labels.values() if label.emphasis == UNCHANGED],
         styles=styles,
     )
-    if len(drawn) > MOST_CHARACTERS and most_marked > 1:
-        return draw(comparison, most_marked // 2)
-    return drawn
+    is_too_large = len(drawn) > MOST_CHARACTERS or len(links) > MOST_FLOWCHART_EDGES
+    return draw(comparison, most_marked // 2) if is_too_large and most_marked > 1 else drawn
 
 
-def _label(arrow: Arrow) -> Box:
-    return Box(arrow.id, "step", arrow.lines, emphasis=arrow.emphasis)
+def _links(arrows: list[Arrow], labels: dict[Arrow, Box]) -> Iterator[_Link]:
+    """Mermaid runs the first ways that it is given down the page."""
+    for arrow, label in labels.items():
+        if arrow.backward:  # Unseen links keep its label between its ends.
+            yield from (_Link(arrow.target, "~~~", label), _Link(label, "~~~", arrow.source))
+    for arrow in sorted(arrows, key=lambda arrow: not arrow.spine):
+        style = f"stroke:{_COLOURS[arrow.emphasis.colour or 'grey']},{_LINES[arrow.emphasis.line]}"
+        if arrow in labels:
+            yield _Link(arrow.source, "---", labels[arrow], style)
+        yield _Link(labels.get(arrow, arrow.source), "-->", arrow.target, style)
