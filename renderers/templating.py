@@ -11,14 +11,29 @@ from sagafsm.errors import SagaError
 from sagafsm.support.escaping import mermaid_text
 
 _OURS = Path(__file__).parent / "templates"
+_MARKDOWN_SYNTAX = re.compile(
+    r"""
+    [\\`*\[\]<>|&~$\#{}^]
+    | (?<![^\W_])_ | _(?![^\W_])    # An underscore within a word means nothing.
+    | ^[-+=:!?%/(]                  # These begin a list, a rule, an admonition or a comment.
+    | (?<=\d)[.)](?=\ |$)           # A numbered list.
+    | =(?==\S) | \+(?=\+)           # MkDocs can mark text and show keys.
+    | :(?=//|[\w+-]+:) | (?<=www)\. # An emoji, or an address, in which an entity would show.
+    """,
+    re.VERBOSE,
+)
+_NAMED_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
 def markdown_text(text: object) -> str:
-    """Escape text, so that Markdown shows it as it is in a paragraph, heading or table cell."""
+    """Escape text, so that Markdown shows it as it is in a paragraph, heading or table cell.
+
+    Every parser reads an entity, whereas MkDocs shows the backslash before some characters.
+    """
     line = limits.printable(" ".join(str(text).split()))
-    return re.sub(
-        r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )", r"\\\g<0>", line
-    )
+    escaped = _MARKDOWN_SYNTAX.sub(lambda m: _NAMED_ENTITIES.get(m[0], f"&#{ord(m[0])};"), line)
+    # GitHub takes what is between two dollar signs for mathematics, unless they are in spans.
+    return escaped.replace("&#36;", "<span>&#36;</span>") if line.count("$") > 1 else escaped
 
 
 def fill(name: str, folder: Path | None, **values: object) -> str:
