@@ -31,6 +31,8 @@ class File:
     path: Path
     content: bytes
     same: Callable[[bytes, bytes], bool] = operator.eq
+    saga: Definition | None = None
+    """In a folder with a file for each saga, this file's."""
 
     def is_stale(self) -> bool:
         if not os.path.isfile(self.path):
@@ -110,7 +112,7 @@ class Job:
         family = {id(member): member for each in definitions for member in each.family()}
         stems = _stems(roots(definitions) if self._shows_a_run else list(family.values()))
         return [
-            File(Path(output, stem + renderer.suffix), self.draw(each), renderer.same)
+            File(Path(output, stem + renderer.suffix), self.draw(each), renderer.same, each)
             for stem, each in stems.items()
         ]
 

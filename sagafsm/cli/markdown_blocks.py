@@ -12,6 +12,7 @@ from urllib.parse import quote
 import click
 
 from sagafsm.cli.drawing import File, Job, format_for
+from sagafsm.cli.leftovers import Leftover, files_for
 from sagafsm.cli.markers import markers_in
 from sagafsm.cli.targets import load_sagas
 from sagafsm.errors import SagaError
@@ -26,7 +27,7 @@ def has_blocks(path: Path) -> bool:
     return path.is_file() and any(markers_in(_lines(path)))
 
 
-def refreshed(pages: list[Path], parse: Parse) -> list[File]:
+def refreshed(pages: list[Path], parse: Parse) -> list[File | Leftover]:
     """The pages with their blocks drawn afresh, and the files that those link to."""
     files = [file for page in pages for file in _refreshed(page, parse)]
     if not files:
@@ -35,13 +36,13 @@ def refreshed(pages: list[Path], parse: Parse) -> list[File]:
     return files
 
 
-def _refreshed(path: Path, parse: Parse) -> list[File]:
+def _refreshed(path: Path, parse: Parse) -> list[File | Leftover]:
     lines = _lines(path)
     markers = list(markers_in(lines))
     if not markers:
         return []
     kept: list[str] = []
-    linked: list[File] = []
+    linked: list[File | Leftover] = []
     done = 0
     for (start, margin, arguments), closing in itertools.zip_longest(markers[::2], markers[1::2]):
         try:
@@ -84,7 +85,7 @@ def _portable(path: str) -> str:
     return path.replace("\\", "/")
 
 
-def _content(folder: Path, options: dict[str, Any]) -> tuple[str, list[File]]:
+def _content(folder: Path, options: dict[str, Any]) -> tuple[str, list[File | Leftover]]:
     """A block's text, and the files that it links to. Paths start from the page's `folder`."""
     targets = [_target_from(folder, _portable(target)) for target in options.pop("targets")]
     if output := options.pop("output"):
@@ -93,10 +94,11 @@ def _content(folder: Path, options: dict[str, Any]) -> tuple[str, list[File]]:
         options["templates"] = folder / _portable(options["templates"])
     del options["check"]
     job = Job(format_for(options.pop("format"), output), options)
-    definitions = [saga.definition for saga in load_sagas(targets)]
     if output:
-        files = job.files(definitions, output)
-        return "\n\n".join(_link(folder, file.path) for file in files), files
+        files = files_for(job, targets, output)
+        links = (_link(folder, file.path) for file in files if isinstance(file, File))
+        return "\n\n".join(links), files
+    definitions = [saga.definition for saga in load_sagas(targets)]
     if job.format in ("svg", "png", "html"):
         raise SagaError(f"A block cannot hold {job.format}; add -o FILE, and it links to that.")
     texts = [job.draw(each).decode().rstrip("\n") for each in job.subjects(definitions)]

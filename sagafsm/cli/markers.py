@@ -8,6 +8,7 @@ _LIST_ITEM = r"(?:[-*+:]|\d+[.)]|\[\^[^\]\s]+\]:)[ \t]+"
 """What begins an item, a definition or a footnote."""
 _LINE = re.compile(rf"\ufeff?(?P<margin>(?:[ \t>]|{_LIST_ITEM})*)(?P<text>.*)", re.DOTALL)
 _TAB_OR_ADMONITION = re.compile(r'===[!+]* +"|(?:!!!|\?\?\?\+?) ?\w')
+_HEADING = re.compile(r"#+ ")
 _FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
 _OPENING = re.compile(r"<!--\s*sagafsm render\s(?P<arguments>.*?)-->")
 _CLOSING = re.compile(r"<!--\s*/sagafsm\s*-->")
@@ -61,9 +62,12 @@ def _prose(lines: list[str]) -> Iterator[tuple[int, str, str]]:
         after_quotes = before_bullet.rfind(">") + 2 if ">" in before_bullet else 0
         if not follows_prose and len(before_bullet) >= max(columns[-1], after_quotes) + _INDENT:
             continue
-        follows_prose = True
-        if has_bullet or has_a_body:
-            columns.append(len(wide) + (_INDENT if has_a_body else 0))
+        # Indented code cannot interrupt a paragraph, but it can follow a heading directly.
+        follows_prose = not _HEADING.match(text)
+        if has_a_body:
+            columns.append(len(wide) + _INDENT)
+        elif has_bullet:
+            columns.append(min(len(wide), len(before_bullet) + _INDENT))
         if opening := _FENCE.match(text):
             fence, quotes_around_fence = opening[0], quotes
         else:

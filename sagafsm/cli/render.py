@@ -10,6 +10,7 @@ import click
 
 from sagafsm.cli import markdown_blocks, terminal
 from sagafsm.cli.drawing import File, Job, format_for, print_drawn
+from sagafsm.cli.leftovers import Leftover, files_for
 from sagafsm.cli.output import say
 from sagafsm.cli.targets import expanded, load_sagas
 from sagafsm.errors import SagaError
@@ -69,10 +70,10 @@ def render_command(
         again = f"sagafsm render {shlex.quote(str(path))}"
         raise SagaError(f"-o would replace all of {path}; to rewrite its blocks, run `{again}`.")
     job = Job(format_for(format, output), options)
-    definitions = [saga.definition for saga in load_sagas(targets)]
     if output:
-        _write_or_check(job.files(definitions, output), check)
+        _write_or_check(files_for(job, targets, output), check)
         return
+    definitions = [saga.definition for saga in load_sagas(targets)]
     drawn = job.draw_together(definitions, to_file=False)
     if job.format == "json":
         drawn = terminal.printable_json(drawn.decode()).encode()
@@ -84,21 +85,32 @@ def _parse_marker(arguments: list[str]) -> dict[str, Any]:
     return render_command.make_context("render", arguments, help_option_names=[]).params
 
 
-def _write_or_check(files: list[File], check: bool) -> None:
-    """Write the files that are stale, or with `check` only name them.
+def _write_or_check(found: list[File | Leftover], check: bool) -> None:
+    """Write the files that are stale and remove those left over, or with `check` only name them.
 
     Everything is drawn beforehand, so a mistake in one saga leaves every file as it was.
     """
+    files = [each for each in found if isinstance(each, File)]
     contents: dict[Path, bytes] = {}
     for file in files:
-        if contents.setdefault(file.path.absolute(), file.content) != file.content:
+        first = contents.setdefault(file.path.absolute(), file.content)
+        if not file.same(first, file.content):
             raise SagaError(f"Two markers write different things to {file.path}; change one -o.")
     stale = [file for file in files if file.is_stale()]
+    # Several markers may share a folder, and one may draw what another has left over.
+    leftovers = {each.path.resolve(): each for each in found if isinstance(each, Leftover)}
+    for file in files:
+        leftovers.pop(file.path.resolve(), None)
     for file in stale:
         if not check:
             file.write()
         say(f"{'Stale:' if check else 'Wrote'} {click.format_filename(file.path)}")
-    if not stale:
+    for leftover in leftovers.values():
+        if not check:
+            leftover.remove()
+        name = click.format_filename(leftover.path)
+        say(f"{'Stale:' if check else 'Removed'} {name}, whose saga is gone")
+    if not stale and not leftovers:
         click.echo("Everything is up to date.")
     elif check:
         click.echo("Run the same command without --check, and commit the result.")

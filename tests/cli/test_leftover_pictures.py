@@ -1,0 +1,151 @@
+"""When a saga goes, its file in an output folder is stale. No other file is blamed or touched."""
+
+import shutil
+import subprocess
+import sys
+import zlib
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.cli import test_render_command
+from tests.support.servers import program
+
+in_this_process = test_render_command.run
+
+
+@pytest.fixture
+def run(in_this_process, tmp_path):
+    """Forgets the sagas' modules after each command, so that the next one sees every edit."""
+
+    def invoke(*arguments, status=0):
+        done = in_this_process(*arguments, status=status)
+        for name, module in list(sys.modules.items()):
+            if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+                del sys.modules[name]
+        return done.stdout.splitlines()
+
+    return invoke
+
+
+def write(path, *sagas):
+    path.parent.mkdir(exist_ok=True)
+    classes = (
+        f"class {name.title()}{version}(Saga[Data], name={name!r}, version={version or 1}):\n"
+        "    only = State(initial=True, final=True)\n"
+        for name, _, version in (each.partition(" ") for each in sagas)
+    )
+    imports = "from sagafsm import Saga, State\nfrom tests.support.drawn_sagas import Data\n"
+    path.write_text(imports + "".join(classes))
+
+
+def names(folder):
+    return sorted(each.name for each in folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("format", "suffix"),
+    [("mermaid", "mmd"), ("markdown", "md"), *((f, f) for f in ("dot", "svg", "png", "html"))],
+)
+def test_a_deleted_sagas_file_is_stale_and_is_then_removed(run, tmp_path, format, suffix):
+    write(source := tmp_path / "my--sagas é" / "shop.py", "pay", "refund")
+    command = source.parent.name, "-f", format, "-o", "out"
+    run(*command)
+    run(*command, "--check")
+    write(source, "pay")
+    assert run(*command, "--check", status=1)[0] == (
+        f"Stale: out/refund.{suffix}, whose saga is gone"
+    )
+    assert names(tmp_path / "out") == [f"pay.{suffix}", f"refund.{suffix}"]
+    assert run(*command) == [f"Removed out/refund.{suffix}, whose saga is gone"]
+    assert names(tmp_path / "out") == [f"pay.{suffix}"]
+    run(*command, "--check")
+
+
+@pytest.mark.parametrize("target", ["shop.py", "shop", "."])
+def test_a_renamed_saga_and_a_dropped_version_leave_nothing_behind(run, tmp_path, target):
+    write(tmp_path / "shop.py", "pay 1", "pay 2", "refund")
+    run(target, "-o", "out")
+    for file in (tmp_path / "out").iterdir():
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    write(tmp_path / "shop.py", "pay 2", "Refund")
+    run(target, "-o", "out")
+    assert sorted(map(str.lower, names(tmp_path / "out"))) == ["pay.mmd", "refund.mmd"]
+
+
+def test_a_file_that_a_pattern_matched_is_deleted(run, tmp_path):
+    for name in ("pay", "refund"):
+        write(tmp_path / "sagas" / f"{name}.py", name)
+    run("sagas/*.py", "-o", "out")
+    (tmp_path / "sagas" / "refund.py").unlink()
+    assert run("sagas/*.py", "-o", "out") == ["Removed out/refund.mmd, whose saga is gone"]
+
+
+def test_files_of_the_user_and_of_other_commands_are_left_alone(run, tmp_path):
+    write(source := tmp_path / "shop.py", "pay", "edited", "renamed", "linked")
+    write(tmp_path / "bank.py", "lend")
+    out, page = tmp_path / "out", ("-f", "markdown")
+    run("shop.py", *page, "-o", "out")
+    run("shop.py", "-f", "dot", "-o", "out")
+    run("shop.py:Edited", "-o", "out/by-name.md")
+    run("bank.py", *page, "-o", "out")
+    write(tmp_path / "post.py", "send")
+    run("post.py", *page, "-o", "deep/er")
+    shutil.copy(tmp_path / "deep/er/send.md", out)
+    with (out / "edited.md").open("a") as file:
+        file.write("My own words.\n")
+    (out / "renamed.md").rename(out / "kept.md")
+    (out / "linked.md").symlink_to((out / "linked.md").rename(tmp_path / "linked.md"))
+    (out / "index.md").write_text("Mine")
+    (out / "folder.md").mkdir()
+    (out / "broken.md").symlink_to("nowhere")
+    before = names(out)
+    write(source, "pay")
+    for check in (["--check"], []):
+        assert run("shop.py", *page, "-o", "out", *check) == ["Everything is up to date."]
+    assert names(out) == before
+
+
+def test_a_released_definition_is_kept(run, tmp_path):
+    write(tmp_path / "shop.py", "pay", "refund")
+    run("shop.py", "-f", "json", "-o", "released")
+    write(tmp_path / "shop.py", "pay")
+    assert run("shop.py", "-f", "json", "-o", "released") == ["Everything is up to date."]
+
+
+def test_the_same_sagas_may_be_named_in_another_way(run, tmp_path):
+    write(tmp_path / "sagas" / "shop.py", "pay", "refund")
+    run("sagas", "-f", "svg", "-o", "out")
+    for target in ("sagas/shop.py", "sagas/shop.py:Pay", tmp_path / "sagas"):
+        run(target, "-f", "svg", "-o", tmp_path / "out", "--check")
+
+
+def test_a_marker_with_a_folder_loses_the_link_and_the_file(run, tmp_path):
+    write(tmp_path / "shop.py", "pay", "refund", "moved")
+    write(tmp_path / "bank.py", "lend")
+    marker = "<!-- sagafsm render {} -f svg -o pictures/ -->\n<!-- /sagafsm -->\n"
+    (tmp_path / "page.md").write_text(marker.format("shop.py") + marker.format("bank.py"))
+    run("page.md")
+    write(tmp_path / "shop.py", "pay")
+    write(tmp_path / "bank.py", "lend", "moved")
+    assert run("page.md") == ["Wrote page.md", "Removed pictures/refund.svg, whose saga is gone"]
+    assert names(tmp_path / "pictures") == ["lend.svg", "moved.svg", "pay.svg"]
+    assert "refund" not in (tmp_path / "page.md").read_text()
+    run("page.md", "--check")
+
+
+def test_a_label_breaks_no_format(run, tmp_path):
+    """The tests of the sites draw labelled Markdown and Mermaid."""
+    write(tmp_path / "a --> b.py", "pay")
+    for format in ("svg", "png", "dot"):
+        run("a --> b.py", "-f", format, "-o", ".")
+    ElementTree.parse(tmp_path / "pay.svg")
+    subprocess.run(
+        [program("dot", "graphviz"), "pay.dot"], check=True, capture_output=True
+    )
+    png, kinds = (tmp_path / "pay.png").read_bytes()[8:], []
+    while png:
+        end = 8 + int.from_bytes(png[:4])
+        assert zlib.crc32(png[4:end]).to_bytes(4) == png[end : end + 4]
+        kinds, png = [*kinds, png[4:8]], png[end + 4 :]
+    assert kinds[-2:] == [b"tEXt", b"IEND"]
