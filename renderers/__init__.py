@@ -19,6 +19,9 @@ Where things are:
     states, flow, sequence      The views; `views` picks one, and `model` is what the first two make
     words, tables               What is said about declarations
     scenario, directions        A made-up run, for `fail=` and `take=`
+    turns                       A run's events, each with its circumstances
+    notes, explanations         A turn in a few words for a sequence, and in sentences for the page
+    plots                       The scenarios that the page offers
     overlay, playback           A run marked on a diagram, whole or frame by frame
     marking                     A caller's texts and emphases, such as a diff's or a heat map's
     ladder/, flowchart          The layout of the `flow` view, for Graphviz and for Mermaid

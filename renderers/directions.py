@@ -31,9 +31,10 @@ class Directions:
     """For one definition, the next arc from each state towards each goal.
 
     A *goal* is a transition that the run has to take, to come to one of the `wanted` names.
+    `towards_rest` leads to the state `rest_in` without passing a pivot, so a cancel can come there.
     """
 
-    def __init__(self, definition: Definition, wanted: list[str]) -> None:
+    def __init__(self, definition: Definition, wanted: list[str], rest_in: str | None) -> None:
         self.routes = routes = Routes(definition)
         flaws = (*start_and_finish(routes.paths), *move_cycles(routes.paths))
         if flaw := next((flaw for flaw in flaws if flaw.code in _UNPLAYABLE), None):
@@ -48,6 +49,7 @@ class Directions:
         owners = [(whole.name, names_behind(whole)) for whole in definition.transitions if wanted]
         goals = dict.fromkeys(owner for name in wanted for owner, names in owners if name in names)
         self.towards = {goal: self._towards_transition(goal) for goal in goals}
+        self.towards_rest = self._towards({rest_in: 0}, before_pivot=True) if rest_in else {}
         happy_end = routes.spine[-1].target if routes.spine else None
         end_costs = {}
         for state in definition.states:
@@ -73,7 +75,7 @@ class Directions:
         last = {arc.source: arc for arc in arcs if arc.transition.name == name and not arc.failed}
         return self._towards(dict.fromkeys(last, 0)) | last
 
-    def _towards(self, costs: dict[str, int]) -> dict[str, Arc]:
+    def _towards(self, costs: dict[str, int], *, before_pivot: bool = False) -> dict[str, Arc]:
         """The first arc of each state's cheapest way to one of the states in `costs` (Dijkstra)."""
         first: dict[str, Arc] = {}
         queue = sorted((cost, state) for state, cost in costs.items())
@@ -82,6 +84,8 @@ class Directions:
             if cost != costs[state]:
                 continue  # A cheaper way from this state has been found since.
             for arc in self._arriving.get(state, ()):
+                if before_pivot and arc.leads_past_a_pivot:
+                    continue
                 total = cost + self._cost(arc)
                 if arc.source not in costs or total < costs[arc.source]:
                     costs[arc.source], first[arc.source] = total, arc

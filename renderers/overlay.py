@@ -1,12 +1,13 @@
 """Marks a history on a diagram: where the instance went, and how its calls ended."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import attrs
 
 from sagafsm.core.status import HistoryReader
-from sagafsm.definition import Definition
+from sagafsm.definition import Definition, Transition
 from sagafsm.views import Event
 
 from .flow import STUCK
@@ -14,6 +15,20 @@ from .model import Arrow, Box, Diagram
 from .unwinding import END
 
 DONE, FAILED, IN_DOUBT = "✓ done", "✗ failed", "? in doubt"
+NOT_RUN = "– not run"
+_OPEN = ""
+_WORST_FIRST = (FAILED, IN_DOUBT, _OPEN, DONE, NOT_RUN)
+"""Of a batch's calls, the one whose verdict comes first here speaks for all."""
+
+
+class Line(NamedTuple):
+    """A line of an arrow's label. In the `states` view, each member of a parallel block has one."""
+
+    arrow: Arrow
+    number: int
+
+
+Judged = Box | Arrow | Line
 
 
 @attrs.define
@@ -21,18 +36,23 @@ class Change:
     """What one event adds to the marks."""
 
     visited: list[Box | Arrow] = attrs.Factory(list)
-    verdicts: dict[Box | Arrow, str] = attrs.Factory(dict)
+    verdicts: dict[Judged, str] = attrs.Factory(dict)
 
 
 def mark(diagram: Diagram, definition: Definition, history: Iterable[Event]) -> None:
     """Mark the path and the position of the instance that the first event belongs to."""
     trail, events = Trail(diagram, definition), list(history)
+    verdicts: dict[Judged, str] = {}
     for event in (event for event in events if event.id == events[0].id):
         change = trail.follow(event)
         for item in change.visited:
             item.visited = True
-        for item, verdict in change.verdicts.items():
-            item.verdict = verdict
+        verdicts |= change.verdicts
+    for judged, verdict in verdicts.items():
+        if not isinstance(judged, Line):
+            judged.verdict = verdict
+        elif verdict:
+            judged.arrow.lines[judged.number] += f"  {verdict}"
     diagram.marked = True
     if trail.here:
         trail.here.here, trail.here.visited = trail.status, True
@@ -61,8 +81,11 @@ class Trail:
         self._path: list[tuple[str, str]] = []
         """The transitions taken and not undone, each with its source."""
         self._under_way: str | None = None
-        self._open_keys: dict[Box | Arrow, set[str | None]] = {}
-        self._failed: set[Box | Arrow] = set()
+        self._calls: dict[str, tuple[list[Judged], str]] = {}
+        """By key, the calls of the transition that is being done or undone: where each is shown,
+        and its verdict."""
+        self._tallies: dict[Judged, Counter[str]] = {}
+        """How many of those calls have each verdict."""
         self._leaving: dict[Box, list[Arrow]] = {}
         for arrow in diagram.arrows:
             self._leaving.setdefault(arrow.source, []).append(arrow)
@@ -90,7 +113,9 @@ class Trail:
             self._move(event)
         elif kind == "moved_back" and self._path:
             self._path.pop()
-            self._under_way = None
+            self._end_transition()
+        elif kind == "unwinding":
+            self._settle_open_calls()
         elif event.key:
             self._call(event)
         elif kind == "compensated" and self.is_flow:
@@ -118,6 +143,7 @@ class Trail:
         name, arrows = event.name or "", self.diagram.arrow_of
         self._cross(arrows.get(("chosen", name, self.state)))
         if event.kind == "otherwise":
+            self._settle_open_calls()
             self._cross(arrows.get(("otherwise", name, self.state, event.state)))
         elif arrow := arrows.get(("moved", name, self.state)):
             self._cross(arrow)
@@ -126,8 +152,12 @@ class Trail:
             elif arrow.source.role in ("step", "pivot"):
                 self._change.verdicts[arrow.source] = DONE
         self._path.append((name, self.state))
+        self._end_transition()
+
+    def _end_transition(self) -> None:
         self._under_way = None
-        self._failed.clear()
+        self._calls.clear()
+        self._tallies.clear()
 
     def _call(self, event: Event) -> None:
         """Follow an event of a call, on the box or the arrow that stands for that call."""
@@ -148,32 +178,62 @@ class Trail:
                 self._go_back(item)
         else:
             item = arrows.get(("undo" if event.is_compensation else "moved", whole.name, source))
-        if item:
-            self._visit(item)
-            self._judge(item, event)
+        if item is None:
+            return
+        self._visit(item)
+        if (verdict := self._verdict_of(event)) is None:
+            return
+        members = self._members(item, whole, edges.get(source, ""), event.is_compensation)
+        own = members.get(event.name or "")
+        self._judge(event.key or "", [item, own] if own else [item], verdict)
+        if isinstance(own, Box):
+            self._visit(own)
+        if is_current or event.kind in ("sent", "succeeded"):
+            # A group's calls all go out before any ends, so a member without one is then left out.
+            for member in (each for each in members.values() if each not in self._tallies):
+                self._change.verdicts[member] = verdict and NOT_RUN
 
-    def _judge(self, item: Box | Arrow, event: Event) -> None:
-        """Update the verdict on a step or a compensation, which may stand for a batch of calls.
+    def _members(
+        self, item: Box | Arrow, whole: Transition, target: str, is_undo: bool
+    ) -> dict[str, Judged]:
+        """Where each member of a parallel block is shown, by the name of its call."""
+        found: dict[str, Judged | None] = {}
+        for part in whole.members:
+            name = part.spec(undoing=is_undo).name
+            if isinstance(item, Box):
+                key = "undo" if is_undo else "step", part.name, target
+                found[name] = self.diagram.part_of.get(key)
+            else:
+                lines = (n for n, line in enumerate(item.lines) if name in line.split()[:2])
+                found[name] = next((Line(item, number) for number in lines), None)
+        return {name: shown for name, shown in found.items() if shown}
 
-        One failed call fails its whole batch, whatever the others answer afterwards.
-        """
-        kind = event.kind
-        if kind == "sent":
-            self._open_keys.setdefault(item, set()).add(event.key)
-        elif kind in ("succeeded", "rejected", "gave_up"):
-            self._open_keys.get(item, set()).discard(event.key)
-        if kind in ("rejected", "gave_up"):
-            self._failed.add(item)
-            is_in_doubt = event.key in self._history.keys_in_doubt
-            self._change.verdicts[item] = IN_DOUBT if is_in_doubt else FAILED
-        elif kind == "resolve":
-            self._failed.discard(item)
-            self._change.verdicts[item] = DONE if event.reason == "succeeded" else FAILED
-        elif kind == "sent" and (event.attempt > 1 or item not in self._failed):
-            self._failed.discard(item)
-            self._change.verdicts[item] = ""
-        elif kind == "succeeded" and item not in self._failed:
-            self._change.verdicts[item] = "" if self._open_keys.get(item) else DONE
+    def _verdict_of(self, event: Event) -> str | None:
+        """What an event makes of its call's verdict, if anything."""
+        if event.kind in ("rejected", "gave_up"):
+            return IN_DOUBT if event.key in self._history.keys_in_doubt else FAILED
+        if event.kind == "resolve":
+            return DONE if event.reason == "succeeded" else FAILED
+        return {"sent": _OPEN, "succeeded": DONE, "late_success": DONE}.get(event.kind)
+
+    def _judge(self, key: str, places: list[Judged], verdict: str) -> None:
+        """Give a call a verdict. Each place where it is shown may stand for a batch of calls."""
+        _, earlier = self._calls.get(key, ([], None))
+        self._calls[key] = places, verdict
+        for place in places:
+            tally = self._tallies.setdefault(place, Counter())
+            if earlier is not None:
+                tally[earlier] -= 1
+            tally[verdict] += 1
+            self._change.verdicts[place] = next(each for each in _WORST_FIRST if tally[each])
+
+    def _settle_open_calls(self) -> None:
+        """A step that waits for its next attempt when the saga stops ends with no event."""
+        for key, (places, verdict) in list(self._calls.items()):
+            if verdict == _OPEN:
+                self._judge(
+                    key, places, IN_DOUBT if key in self._history.keys_in_doubt else NOT_RUN
+                )
 
     def _go_back(self, goal: Box | None) -> None:
         """Mark the shortest way to a box of the way back.

@@ -5,20 +5,25 @@ is the one that the `Directions` name, so the run goes to the steps that were as
 those along the happy path.
 """
 
+import warnings
 from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
 
 import attrs
 
-from sagafsm.core.events import Cancel
+from sagafsm.core.decision import Decision
+from sagafsm.core.events import WAKE, Cancel, Trigger
 from sagafsm.definition import Definition, Transition
 from sagafsm.definition.graph import Arc
 from sagafsm.definition.names import require_known
 from sagafsm.errors import SagaError
 from sagafsm.messages import TIMED_OUT, Outcome
+from sagafsm.rendering import DiagramWarning
 from sagafsm.simulation.clock import SentAttempt
 from sagafsm.simulation.driver import Driver
 from sagafsm.simulation.engine import Engine, Member
 from sagafsm.simulation.faults import DRAWN
+from sagafsm.validation import check
 from sagafsm.views import Event
 
 from .directions import Directions, names_behind
@@ -29,12 +34,32 @@ _MUCH_LATER = 1e9
 """In seconds: the delay of a computed timer that the run should not take."""
 
 
+class Stop(NamedTuple):
+    """A cancel or the deadline, and the moment at which it comes."""
+
+    how: Literal["cancel", "deadline"]
+    saga: Definition
+    """The saga or the child in which that moment is."""
+    when: Literal["in", "during", "after"]
+    name: str
+    """The state that it rests or has ended in, the step under way, or the transition just taken."""
+
+
+class RunTooLong(SagaError):
+    """A run has more than `MOST_EVENTS`."""
+
+
 @attrs.frozen
 class _NoData:
     """The data class of a copied definition."""
 
 
-def play(definition: Definition, fail: Mapping[str, str], take: Iterable[str] = ()) -> list[Event]:
+def play(
+    definition: Definition,
+    fail: Mapping[str, str],
+    take: Iterable[str] = (),
+    stop: Stop | None = None,
+) -> list[Event]:
     """The events of a run, the children's too, in which `fail` fail and `take` are taken."""
     take, family = list(take), definition.family()
     commands = {spec.name for each in family for spec in each.commands()}
@@ -42,17 +67,17 @@ def play(definition: Definition, fail: Mapping[str, str], take: Iterable[str] = 
     require_known(take, {name for d in family for name in d.named}, definition, "transition")
     outcomes = {name: _outcome(definition, name, how) for name, how in fail.items()}
 
-    events = _ExampleRun(definition, outcomes, take).events()
+    events = _ExampleRun(definition, outcomes, take, stop).events()
     if missed := _missed(events, fail, take):
         # A compensation that should fail needs something to set it off.
         undone = [
-            part
+            (each, part)
             for each in family
             for part in each.named.values()
             if part.compensation and part.compensation.name in missed
         ]
         if undone:
-            events = _run_that_undoes(definition, undone[0], outcomes, take)
+            events = _run_that_undoes(definition, *undone[0], outcomes, take)
             missed = _missed(events, fail, take)
     if missed:
         others = " together with the other choices" if len(fail) + len(take) > 1 else ""
@@ -70,13 +95,28 @@ def reasons_of(definition: Definition, name: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def warn_of_errors(definition: Definition) -> list[str]:
+    """Warn of the errors that `check` finds, and return them. A made-up run ignores most."""
+    if errors := [each.message for each in check(definition) if each.severity == "error"]:
+        more = f" `sagafsm check` lists all {len(errors)}." if len(errors) > 1 else ""
+        message = f"A runner refuses this saga, so a run of it can mislead. {errors[0]}{more}"
+        warnings.warn(message, DiagramWarning, stacklevel=2)
+    return errors
+
+
 def _run_that_undoes(
-    definition: Definition, part: Transition, outcomes: dict[str, Outcome], take: list[str]
+    definition: Definition,
+    owner: Definition,
+    part: Transition,
+    outcomes: dict[str, Outcome],
+    take: list[str],
 ) -> list[Event]:
     """A run in which `part` is compensated: a step times out, and anything else is cancelled."""
     if part.kind == "step":
         return _ExampleRun(definition, {part.name: TIMED_OUT} | outcomes, take).events()
-    return _ExampleRun(definition, outcomes, take, cancel_after=part.name).events()
+    return _ExampleRun(
+        definition, outcomes, take, Stop("cancel", owner, "after", part.name)
+    ).events()
 
 
 def _outcome(definition: Definition, name: str, how: str) -> Outcome:
@@ -96,6 +136,19 @@ def _missed(events: list[Event], fail: Iterable[str], take: Iterable[str]) -> li
     return [name for name in (*fail, *take) if name not in seen]
 
 
+class _BoundedEngine(Engine):
+    """Refuses a long run as it grows, because one event can start any number of children."""
+
+    def decided(self, member: Member, event: Trigger) -> Decision:
+        if len(self.log) + len(self.members) > MOST_EVENTS:
+            raise RunTooLong(
+                f"This run of saga '{self.root.definition.name}' has more than {MOST_EVENTS:,} "
+                "events, which is the limit for drawing; take a way out of its loop with --take, "
+                "or draw one of its sub-sagas."
+            )
+        return super().decided(member, event)
+
+
 class _ExampleRun(Driver):
     """The driver of diagrams. It answers every attempt at once, even with a timeout."""
 
@@ -104,9 +157,11 @@ class _ExampleRun(Driver):
         definition: Definition,
         outcomes: Mapping[str, Outcome],
         take: list[str],
-        cancel_after: str | None = None,
+        stop: Stop | None = None,
     ) -> None:
-        self._outcomes, self._cancel_after = outcomes, cancel_after
+        self._outcomes = outcomes
+        self._stop = stop
+        """None once it has come."""
         self._wanted = [*take, *outcomes]
         self._copies: dict[int, Definition] = {}
         """By the `id` of the real definition."""
@@ -116,25 +171,45 @@ class _ExampleRun(Driver):
         """How much of each instance's path has been read, and the goals that it has yet to meet."""
         self._failing_keys: dict[str, str] = {}
         """A named failure hits one call, so that a loop or a batch can show what follows."""
-        super().__init__(Engine(self._stand_in(definition), "{}", "example"))
+        super().__init__(_BoundedEngine(self._stand_in(definition), "{}", "example"))
 
     def events(self) -> list[Event]:
-        if not self.run():
+        stop = self._stop
+        self.run()
+        events = self.engine.events()
+        if stop and (self._stop or all(event.kind != stop.how for event in events)):
             raise SagaError(
-                f"This run of saga '{self.engine.root.definition.name}' has more than "
-                f"{MOST_EVENTS:,} events, which is the limit for drawing; take a way out of its "
-                "loop with --take."
+                f"No run of saga '{stop.saga.name}' has a {stop.how} {stop.when} '{stop.name}'."
             )
-        return self.engine.events()
-
-    def is_too_long(self, turns: int) -> bool:
-        return len(self.engine.log) > MOST_EVENTS
+        return events
 
     def before_turn(self) -> None:
-        engine = self.engine
-        if self._cancel_after and any(entry.name == self._cancel_after for _, entry in engine.log):
-            self._cancel_after = None
+        engine, stop = self.engine, self._stop
+        member = stop and next((m for m in engine.members.values() if self._is_at(stop, m)), None)
+        if stop is None or member is None:
+            return
+        self._stop = None
+        if stop.how == "cancel":
             engine.apply(engine.root.machine.id, Cancel())
+        elif (deadline := member.machine.head.deadline) is not None:
+            # The run is taken to have been slow. To wait instead would let a timer fire first.
+            sharers = [m for m in engine.members.values() if m.machine.head.deadline == deadline]
+            for each in sharers:
+                each.machine.head.deadline = engine.now
+            for each in sharers:
+                engine.apply(each.machine.id, WAKE)
+
+    def _is_at(self, stop: Stop, member: Member) -> bool:
+        """Whether this instance has come to the moment of the stop."""
+        machine, head = member.machine, member.machine.head
+        if member.definition is not self._copies[id(stop.saga)] or head.pivoted:
+            return False
+        if stop.when == "in":
+            return head.state == stop.name and (member.is_at_rest or head.phase == "completed")
+        if stop.when == "during":
+            return head.in_transition and machine.current_visit.transition == stop.name
+        path = range(machine.path_length)
+        return any(machine.path[index].transition == stop.name for index in path)
 
     def deliver(self, attempt: SentAttempt) -> None:
         name, key = attempt.command.declaration, attempt.command.key
@@ -161,7 +236,13 @@ class _ExampleRun(Driver):
         met = {machine.path[index].transition for index in range(visits_read, machine.path_length)}
         goals = [goal for goal in goals if goal not in met]
         self._goals[member] = machine.path_length, goals
-        return directions.next_arc(member.machine.head.state, goals)
+        state, stop = machine.head.state, self._stop
+        if stop and stop.when == "in" and member.definition is self._copies[id(stop.saga)]:
+            if state == stop.name:
+                arcs = directions.routes.arcs[state]
+                return next((arc for arc in arcs if not arc.transition.is_immediate), None)
+            return directions.towards_rest.get(state) or directions.next_arc(state, goals)
+        return directions.next_arc(state, goals)
 
     def _is_next(self, name: str) -> bool:
         arc = self._next_arc(self.engine.deciding)
@@ -187,8 +268,23 @@ class _ExampleRun(Driver):
             lock = (lambda _: "key") if definition.lock else None
             copy = attrs.evolve(definition, data_type=_NoData, transitions=transitions, lock=lock)
             self._copies[id(definition)] = copy
-            self._directions[id(copy)] = Directions(definition, self._wanted)
+            self._directions[id(copy)] = self._directions_for(definition)
         return self._copies[id(definition)]
+
+    def _directions_for(self, definition: Definition) -> Directions:
+        """They lead to the wanted names, and to the stop or to the child in which it is."""
+        stop, wanted, rest_in = self._stop, list(self._wanted), None
+        if stop and stop.saga is not definition:
+            wanted += [
+                part.name
+                for part in definition.named.values()
+                if part.child and any(each is stop.saga for each in part.child.family())
+            ][:1]
+        elif stop and stop.when == "in":
+            rest_in = stop.name
+        elif stop:
+            wanted.append(stop.name)
+        return Directions(definition, wanted, rest_in)
 
     def _stand_in_for(self, real: Transition, *, is_member: bool = False) -> Transition:
         def delay(_: object) -> float:

@@ -1,6 +1,6 @@
 """The `sequence` view: who sends what to whom, read from the events of a run.
 
-`orchestrated` and `choreographed` turn events into messages, and `arranged` lays those out.
+`orchestrated` and `choreographed` make messages of the turns of a run. `arranged` lays those out.
 """
 
 import itertools
@@ -12,9 +12,10 @@ import attrs
 from sagafsm.core.handover import peers
 from sagafsm.definition import Compensation, Definition, Transition
 from sagafsm.views import Event
-from sagafsm.views.narration import narrate
 
 from . import words
+from .notes import note
+from .turns import Turn, turns
 
 MessageKind = Literal["command", "undo", "reply", "failure", "signal", "note"]
 _LONGEST_REPEAT = 16
@@ -25,7 +26,7 @@ _REPLIES: dict[str, tuple[MessageKind, str]] = {
     "pending": ("reply", "will answer later"),
     "rejected": ("failure", "rejected"),
     "unavailable": ("failure", "unavailable"),
-    "doubt": ("failure", "in doubt"),
+    "doubt": ("failure", "error"),
 }
 
 
@@ -55,8 +56,8 @@ class Message:
     receiver: Lifeline
     lines: tuple[str, ...]
     unwinding: bool = False
-    event: int = attrs.field(default=0, eq=False)
-    """Its place among the events."""
+    turn: Turn | None = attrs.field(default=None, eq=False)
+    """What it tells of."""
 
 
 @attrs.frozen
@@ -100,98 +101,65 @@ def arranged(messages: Iterable[Message], first: Iterable[Lifeline] = ()) -> Seq
 
 def orchestrated(definition: Definition, events: Iterable[Event]) -> Sequence:
     """The saga's runner sends every command, and gets every reply."""
-    sagas = {(each.name, each.version): _Narrator(each) for each in definition.family()}
     unwinding: set[str] = set()
     messages, last_key = [], None
-    for place, event in enumerate(events):
-        if event.kind == "unwinding":
+    for turn in turns(definition, events):
+        event = turn.event
+        if turn.kind == "unwinding":
             unwinding.add(event.id)
-        narrator = sagas.get((event.saga, event.version))
-        if narrator and (message := narrator.message(event, is_prompt=event.key == last_key)):
+        if message := _message_for(turn, is_prompt=event.key == last_key):
             last_key = event.key
-            messages.append(attrs.evolve(message, unwinding=bool(unwinding), event=place))
-        if event.kind in ("compensated", "abandoned"):
+            messages.append(attrs.evolve(message, unwinding=bool(unwinding), turn=turn))
+        if turn.kind in ("compensated", "abandoned"):
             unwinding.discard(event.id)
     return arranged(messages, [Lifeline("saga", definition.name)])
 
 
 def choreographed(definition: Definition, events: Iterable[Event]) -> Sequence:
     """Each service does its own work and publishes the outcome, on which the next takes over."""
-    narrator, messages, unwinding = _Narrator(definition), [], False
+    messages = []
     holder = Lifeline("participant", next(iter(peers(definition)), definition.name))
-    for event in events:
-        unwinding |= event.kind == "unwinding"
-        if (told := narrator.message(event, is_prompt=True)) is None:
+    for turn in turns(definition, events):
+        if (told := _message_for(turn, is_prompt=True)) is None:
             continue
-        if event.kind == "sent" and told.receiver != holder:
+        if turn.kind == "sent" and told.receiver != holder:
             holder = told.receiver
             told = attrs.evolve(told, kind="signal", sender=BUS)
-        elif event.kind in _PUBLISHED:
+        elif turn.kind in _PUBLISHED:
             kind = "reply" if told.kind == "note" else told.kind
-            told = _message(
-                kind, holder, BUS, words.joined(event.name, event.kind.replace("_", " "))
-            )
+            text = words.joined(turn.event.name, turn.kind.replace("_", " "))
+            told = _message(kind, holder, BUS, text)
         else:
             told = attrs.evolve(told, kind="note", sender=holder, receiver=holder)
-        messages.append(attrs.evolve(told, unwinding=unwinding))
+        messages.append(attrs.evolve(told, unwinding=turn.cause is not None))
     return arranged(messages, [BUS])
 
 
-class _Narrator:
-    """Turns the events of one saga into messages."""
+def _message_for(turn: Turn, *, is_prompt: bool) -> Message | None:
+    """The message for a turn, or None if the turn is not shown.
 
-    def __init__(self, definition: Definition) -> None:
-        self.named = definition.named
-        self.lock = words.lock(definition)
-        self.lifeline = Lifeline("saga", definition.name)
-        self.commands = {each.name: each for each in definition.commands()}
-
-    def message(self, event: Event, *, is_prompt: bool) -> Message | None:
-        """The message for an event, or None if the event is not shown.
-
-        A reply names its call, unless it `is_prompt`: it comes straight after that call.
-        """
-        name, kind = event.name or "", event.kind
-        spec = self.commands.get(name) or self.named.get(name)
-        if kind == "sent" and spec:
-            text = _command(spec, undoing=event.is_compensation)
-            return _message(
-                "undo" if event.is_compensation else "command",
-                self.lifeline,
-                _lifeline_of(spec),
-                *text,
-            )
-        if kind in _REPLIES and spec:
-            sort, answer = _REPLIES[kind]
-            reason = event.reason if event.reason != kind else None
-            told = words.joined(None if is_prompt else name, answer, reason and f"({reason})")
-            return _message(sort, _lifeline_of(spec), self.lifeline, told)
-        if kind == "signal":
-            return _message("signal", OUTSIDE, self.lifeline, f"signal {name}")
-        if kind in ("started", "at_pivot", "moved_back") or event.by == "parent":
-            return None
-        text = self._remark(event)
-        return _message("note", self.lifeline, self.lifeline, *text) if any(text) else None
-
-    def _remark(self, event: Event) -> list[str | None]:
-        """The lines of a note about an event that is no command, reply or signal."""
-        transition = self.named.get(event.name or "")
-        if event.kind == "moved" and transition:
-            told = words.joined(transition.name, words.trigger(transition), words.guard(transition))
-            final = "pivot passed: no way back" if transition.pivot else None
-            if transition.checkpoint:
-                final = "checkpoint: all up to here is final"
-            return [told if transition.kind == "move" else None, words.update(transition), final]
-        if event.kind == "unwinding":
-            is_a_failure = event.name and event.reason != "abort"
-            return [f"unwinding: {f'{event.name} failed' if is_a_failure else event.reason}"]
-        if event.kind in ("completed", "compensated"):
-            return [event.kind, f"in {event.state}"]
-        if event.kind == "locked" and self.lock:
-            return [self.lock]
-        if event.kind == "gave_up":
-            return [f"gives up on {event.name}"]
-        return [narrate(event)]
+    A reply names its call, unless it `is_prompt`: it comes straight after that call.
+    """
+    event, kind, spec = turn.event, turn.kind, turn.spec
+    saga = Lifeline("saga", turn.saga.name)
+    if kind == "sent" and spec:
+        text = _command(spec, undoing=event.is_compensation)
+        sort: MessageKind = "undo" if event.is_compensation else "command"
+        return _message(sort, saga, _lifeline_of(spec), *text)
+    if kind in _REPLIES and spec and not turn.is_silence:
+        sort, answer = _REPLIES[kind]
+        reason = event.reason if event.reason not in (kind, "error", "abort") else None
+        told = words.joined(None if is_prompt else event.name, answer, reason and f"({reason})")
+        doubt = "it may have happened" if kind == "doubt" else None
+        return _message(sort, _lifeline_of(spec), saga, words.joined(told, doubt, by=": "))
+    if kind == "signal":
+        return _message("signal", OUTSIDE, saga, f"signal {event.name}")
+    if kind in ("started", "at_pivot", "moved_back") or (turn.is_child and kind == "cancel"):
+        return None
+    if kind == "cancel":
+        return _message("signal", OUTSIDE, saga, words.joined("cancel", event.by, by=" by "))
+    text = note(turn)
+    return _message("note", saga, saga, *text) if any(text) else None
 
 
 def _lifeline_of(spec: Transition | Compensation) -> Lifeline:
@@ -221,7 +189,8 @@ def _folded(messages: list[Message]) -> Iterator[Passage]:
     start = 0
     while start < len(messages):
         length, times = 1, 1
-        is_an_answer = messages[start].kind in ("reply", "failure")
+        turn = messages[start].turn
+        is_an_answer = messages[start].kind in ("reply", "failure") or (turn and turn.is_silence)
         for period in () if is_an_answer else range(1, _LONGEST_REPEAT + 1):
             if start + period < len(messages) and messages[start + period] == messages[start]:
                 count = _repeats(messages, start, period)

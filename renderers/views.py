@@ -18,9 +18,11 @@ def events_of(drawing: Drawing) -> Sequence[Event]:
     """A real instance's history, or else that of a simulated run."""
     if drawing.history is not None:
         return drawing.history
-    from .scenario import play  # Slow to import, and most drawings show no run.
+    from . import scenario  # Slow to import, and most drawings show no run.
 
-    return play(drawing.definition, drawing.fail, drawing.take)
+    events = scenario.play(drawing.definition, drawing.fail, drawing.take)
+    scenario.warn_of_errors(drawing.definition)
+    return events
 
 
 def diagram_of(drawing: Drawing) -> Diagram:

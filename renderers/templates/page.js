@@ -1,11 +1,8 @@
 // Shows frames that the saga's own core worked out. There are no saga rules here.
+// All that the reader chooses is in `state`. Only `update` changes it, and `render` shows it.
+"use strict";
 const byId = (id) => document.getElementById(id);
-const all = (selector) => [...document.querySelectorAll(selector)];
-const stories = JSON.parse(byId("stories").textContent);
-const PAUSE = 750;
-let frames = [];
-let shown = 0;
-let timer = null;
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 function add(parent, tag, text = "") {
   const child = parent.appendChild(document.createElementNS(parent.namespaceURI, tag));
@@ -13,136 +10,109 @@ function add(parent, tag, text = "") {
   return child;
 }
 
-function listSubjects() {
-  let group = null;
-  stories.forEach((story, number) => {
-    const previous = stories[number - 1];
-    if (story.group !== previous?.group) {
-      group = add(byId("subject"), "optgroup");
-      group.label = story.group;
-    }
-    if (story.group !== previous?.group || story.subject !== previous.subject) {
-      add(group, "option", story.subject).value = number;
-    }
-  });
+{% include "zoom.js" %}
+
+{% include "page.address.js" %}
+
+{% include "page.badges.js" %}
+
+{% include "page.diagrams.js" %}
+
+{% include "page.player.js" %}
+
+const packed = JSON.parse(byId("stories").textContent);
+const stories = packed.stories.map((story) => ({
+  ...story,
+  frames: story.frames.map((number) => packed.frames[number]),
+}));
+const address = pageAddress(stories, {
+  views: all("#views input").map((input) => input.value),
+  firstView: all("#views input").find((input) => input.defaultChecked).value,
+  opensAtTheEnd: "real" in byId("stories").dataset,
+});
+const zoom = zoomable(byId("diagrams"), {
+  zoomIn: byId("zoom-in"),
+  zoomOut: byId("zoom-out"),
+  fit: byId("fit"),
+});
+
+// `step` counts the frames of `story` that have been played. `notice` is about the address.
+let state = { ...address.read(), isPlaying: false };
+let nextStepTimer = null;
+
+function render() {
+  const { story, step, isPlaying } = state;
+  const played = story?.frames.slice(0, step) ?? [];
+  if (story) renderPlayer(stories, state);
+  renderDiagrams(state.view, played, zoom);
+  clearTimeout(nextStepTimer);
+  if (isPlaying) nextStepTimer = setTimeout(() => goTo(step + 1, true), readingTime(played.at(-1)));
 }
 
-function listHows() {
-  const first = stories[byId("subject").value];
-  const select = byId("how");
-  const wanted = select.selectedOptions[0]?.textContent;
-  select.replaceChildren();
-  stories.forEach((story, number) => {
-    if (story.group === first.group && story.subject === first.subject) {
-      select.add(new Option(story.how || "–", number, false, story.how === wanted));
-    }
-  });
-  select.disabled = !first.how;
-  listMessages();
+// Another scenario or view is a new entry in the browser's history, and another step is not.
+function update(change) {
+  const before = state;
+  state = { ...state, isPlaying: false, notice: "", ...change };
+  address.write(state, { isNewEntry: state.story !== before.story || state.view !== before.view });
+  render();
 }
 
-function listMessages() {
-  frames = stories[byId("how").value].frames;
-  byId("messages").replaceChildren();
-  frames.forEach((frame, number) => {
-    const item = add(byId("messages"), "li");
-    item.classList.add(frame.kind, frame.unwinding ? "unwinding" : "forward");
-    const button = add(item, "button");
-    add(button, "b", frame.text + (frame.times > 1 ? ` (×${frame.times})` : ""));
-    add(button, "small", frame.kind === "note" ? "" : `${frame.from} → ${frame.to}`);
-    button.tabIndex = -1;
-    button.onclick = () => jump(number + 1);
-  });
-  jump(0);
-}
-
-function addBadge(target, verdict) {
-  const box = (target.matches(".edge") && target.querySelector("text") || target).getBBox();
-  const badge = add(target.parentNode, "g");
-  badge.classList.add("badge");
-  badge.dataset.verdict = verdict;
-  const x = box.x + (target.matches(".edge") ? box.width + 6 : target.matches(".pivot") ? 20 : 4);
-  badge.setAttribute("transform", `translate(${x} ${box.y + 5})`);
-  add(badge, "circle").setAttribute("r", 10);
-  add(badge, "text", verdict).setAttribute("y", 4);
-}
-
-function show(count) {
-  shown = Math.max(0, Math.min(count, frames.length));
-  const past = frames.slice(0, shown);
-  const frame = past.at(-1);
-  all(".badge").forEach((badge) => badge.remove());
-  all(".visited, .here").forEach((each) => each.classList.remove("visited", "here"));
-  byId("diagrams").classList.toggle("playing", shown > 0);
-  past.flatMap((each) => each.visited).forEach((id) => byId(id).classList.add("visited"));
-  const verdicts = Object.assign({}, ...past.map((each) => each.verdicts));
-  Object.entries(verdicts).forEach(([id, verdict]) => verdict && addBadge(byId(id), verdict));
-  frame?.here.forEach((id) => byId(id).classList.add("here"));
-  all("#messages li").forEach((item, number) => {
-    item.classList.toggle("later", shown > 0 && number >= shown);
-    item.ariaCurrent = number === shown - 1 ? "step" : null;
-  });
-  byId("status").textContent = byId("status").dataset.status = frame?.status ?? "";
-  byId("spoken").textContent = frame ? `${shown} of ${frames.length}: ${frame.text}` : "";
-  byId("back").ariaDisabled = byId("reset").ariaDisabled = shown === 0;
-  byId("next").ariaDisabled = shown === frames.length;
-  const here = frame?.here.map(byId).find((each) => !each.closest("[hidden]"));
-  const current = document.querySelector("#messages [aria-current]");
-  [here, current].forEach((each) => each?.scrollIntoView({ block: "nearest" }));
-}
-
-function pause() {
-  clearInterval(timer);
-  timer = null;
-  byId("play").textContent = "Play";
-}
-
-function jump(count) {
-  pause();
-  show(count);
+function goTo(wanted, keepsPlaying = false) {
+  const last = state.story?.frames.length ?? 0;
+  update({ step: Math.max(0, Math.min(wanted, last)), isPlaying: keepsPlaying && wanted < last });
 }
 
 function playOrPause() {
-  if (timer) return pause();
-  const advance = () => (shown + 1 < frames.length ? show(shown + 1) : jump(frames.length));
-  if (shown === frames.length) show(0);
-  byId("play").textContent = "Pause";
-  timer = setInterval(advance, PAUSE);
-  advance();
+  if (state.isPlaying) update({});
+  else goTo(state.step === state.story?.frames.length ? 1 : state.step + 1, true);
 }
 
-const keys = {
-  ArrowRight: () => jump(shown + 1),
-  ArrowLeft: () => jump(shown - 1),
-  Home: () => jump(0),
-  End: () => jump(frames.length),
+function chooseSubject(number) {
+  const choices = storiesOfSubject(stories, stories[number]);
+  update({ story: choices.find((each) => each.how === state.story.how) ?? choices[0], step: 0 });
+}
+
+const commands = {
+  ArrowRight: () => goTo(state.step + 1),
+  ArrowLeft: () => goTo(state.step - 1),
+  Home: () => goTo(0),
+  End: () => goTo(Infinity),
   p: playOrPause,
   P: playOrPause,
 };
+// The keys also work while a menu has the focus, where they would otherwise change its choice.
 document.onkeydown = (event) => {
-  const isTaken = event.target.matches("select, input") || event.altKey || event.ctrlKey || event.metaKey;
-  if (keys[event.key] && !isTaken) {
+  if (state.view !== "tables") zoom.onKey(event);
+  const hasModifier = event.altKey || event.ctrlKey || event.metaKey;
+  if (commands[event.key] && !event.defaultPrevented && !hasModifier && event.target.id !== "tables") {
     event.preventDefault();
-    keys[event.key]();
+    commands[event.key]();
   }
 };
 byId("play").onclick = playOrPause;
-byId("next").onclick = keys.ArrowRight;
-byId("back").onclick = keys.ArrowLeft;
-byId("reset").onclick = keys.Home;
-byId("subject").onchange = listHows;
-byId("how").onchange = listMessages;
-byId("views").onchange = (event) => {
-  all("figure").forEach((figure) => (figure.hidden = figure.dataset.view !== event.target.value));
-  show(shown);
+byId("next").onclick = commands.ArrowRight;
+byId("back").onclick = commands.ArrowLeft;
+byId("reset").onclick = commands.Home;
+byId("subject").onchange = (event) => chooseSubject(event.target.value);
+byId("how").onchange = (event) => update({ story: stories[event.target.value], step: 0 });
+byId("views").onchange = (event) => update({ view: event.target.value, isPlaying: state.isPlaying });
+byId("messages").onclick = (event) => {
+  const button = event.target.closest("button");
+  if (button) goTo(Number(button.value));
 };
 byId("theme").onclick = () => {
   const style = document.documentElement.style;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   style.colorScheme = (style.colorScheme || system) === "dark" ? "light" : "dark";
 };
-if (stories.length) {
-  listSubjects();
-  listHows();
-  if ("real" in byId("stories").dataset) show(frames.length);
-}
+window.onhashchange = () => {
+  state = { ...address.read(), isPlaying: false };
+  render();
+};
+// A phone that is turned must keep the step in sight. One that only hides its address bar has not.
+let width = innerWidth;
+window.onresize = () => {
+  if (width !== innerWidth) render();
+  width = innerWidth;
+};
+render();

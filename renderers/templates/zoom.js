@@ -17,6 +17,7 @@ function zoomable(frame, buttons = {}) {
   const ownSizes = new WeakMap();
   let chosenScale = null; // Until the reader zooms, the scale follows the size of the frame.
   let scale = 1;
+  let revealed = null;
 
   const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
   const pictures = () =>
@@ -35,8 +36,11 @@ function zoomable(frame, buttons = {}) {
     return Math.min(1, ...pictures().map((each) => room / ownSize(each)[side]));
   }
 
+  const scaleOfWhole = () => Math.min(scaleToFit("width"), scaleToFit("height"));
+
   function refresh() {
-    scale = chosenScale ?? Math.max(READABLE, scaleToFit("width"));
+    const whole = scaleOfWhole();
+    scale = chosenScale ?? (whole >= READABLE ? whole : Math.max(READABLE, scaleToFit("width")));
     for (const picture of pictures()) {
       const width = `${ownSize(picture).width * scale}px`;
       Object.assign(picture.style, { width, height: "auto", maxWidth: "none" });
@@ -48,10 +52,22 @@ function zoomable(frame, buttons = {}) {
     return { x: box.x + box.width / 2, y: box.y + box.height / 2 };
   }
 
-  // Zooms so that what was under the point `from` ends up under `to`.
-  function zoomTo(wanted, from = middleOf(frame), to = from) {
+  function pictureAt(point) {
     const shown = pictures();
-    const picture = shown.find((each) => each.getBoundingClientRect().bottom > from.y) ?? shown.at(-1);
+    return shown.find((each) => each.getBoundingClientRect().bottom > point.y) ?? shown.at(-1);
+  }
+
+  // Buttons and keys zoom round what was last revealed, unless the reader has panned away from it.
+  function pointOfInterest() {
+    const { left, right, top, bottom } = frame.getBoundingClientRect();
+    const point = revealed && middleOf(revealed);
+    const isInSight = point && point.x > left && point.x < right && point.y > top && point.y < bottom;
+    return isInSight ? point : middleOf(frame);
+  }
+
+  // Zooms so that what was under the point `from` ends up under `to`.
+  function zoomTo(wanted, from = pointOfInterest(), to = from) {
+    const picture = pictureAt(from);
     if (!picture) return;
     const before = picture.getBoundingClientRect();
     chosenScale = clamp(wanted, SMALLEST, LARGEST);
@@ -65,6 +81,7 @@ function zoomable(frame, buttons = {}) {
   }
 
   function reveal(element) {
+    revealed = element;
     const box = element.getBoundingClientRect();
     const { x, y } = frame.getBoundingClientRect();
     // How far to scroll along one axis: not at all if it is in sight, or else to the middle.
@@ -83,8 +100,8 @@ function zoomable(frame, buttons = {}) {
     zoomIn: () => zoomTo(scale * ZOOM_STEP),
     zoomOut: () => zoomTo(scale / ZOOM_STEP),
     fit() {
-      const picture = pictures().find((each) => each.getBoundingClientRect().bottom > middleOf(frame).y);
-      zoomTo(Math.min(scaleToFit("width"), scaleToFit("height")));
+      const picture = pictureAt(pointOfInterest());
+      zoomTo(scaleOfWhole());
       if (picture) reveal(picture);
     },
   };

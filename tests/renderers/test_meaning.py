@@ -9,6 +9,7 @@ import attrs
 import pytest
 from sagafsm.renderers.flow import flow_diagram
 from sagafsm.renderers.overlay import mark
+from sagafsm.renderers.plots import groups
 from sagafsm.renderers.scenario import play, reasons_of
 from sagafsm.renderers.states import states_diagram
 
@@ -100,7 +101,7 @@ def test_with_guards_and_a_join_the_edges_are_exactly_those_that_run():
 
 
 def every_run(definition):
-    """Each way through, with each failure on it, and then with each compensation failing too."""
+    """Each way through, with each failure on it, with each compensation failing; each stop."""
     ways = [[], *([name] for name in definition.named)]
     steps = [r.name for d in definition.family() for r in d.commands() if isinstance(r, Transition)]
     undos = [r.name for r in definition.commands() if isinstance(r, Compensation)]
@@ -112,10 +113,9 @@ def every_run(definition):
     for take, fail in itertools.product(ways, faults):
         with contextlib.suppress(SagaError):
             yield play(definition, fail, take)
-    if definition.name == "subscription":  # Only a cancel leads back from its waiting states.
-        plan = {"account": "a", "cents": 1}
-        yield simulate(definition, plan, cancel="extend").events
-        yield simulate(definition, plan, {"charge": Rejected("declined")}, cancel="remind").events
+    for subject in itertools.chain(*groups(definition, set())):
+        for stop in filter(None, (plot.stop for plot in subject)):
+            yield play(definition, {}, stop=stop)
 
 
 @pytest.mark.parametrize("name", sorted(SAGAS.keys() - {"onboarding", "parcel"}))
@@ -134,8 +134,11 @@ def test_every_arrow_is_taken_by_some_run_and_every_run_stays_on_arrows(name):
             for _ in path:
                 reached |= {arrow.target for arrow in path if arrow.source in reached}
             touched = {box for box in diagram.boxes if box.visited and box.role != "stuck"}
-            cleaned_up = any(event.kind in ("otherwise", "cancel") for event in events)
-            assert {box.role for box in touched - reached} <= ({"undo"} if cleaned_up else set())
+            kinds = [event.kind for event in events]
+            apart = {"undo"} if "otherwise" in kinds else set()
+            if {("sent", "cancel"), ("sent", "deadline")} & set(itertools.pairwise(kinds)):
+                apart = {"undo", "compensated"}
+            assert {box.role for box in touched - reached} <= apart
         assert [arrow.lines for arrow in diagram.arrows if arrow not in taken] == []
 
 
@@ -245,16 +248,16 @@ def test_a_sequence_says_who_sends_what():
         "p1-->>p0: ok",
         "loop 5 times",
         "p0->>p2: reserve_stock",
-        "p2--xp0: in doubt #40;timeout#41;",
+        "Note over p0: no answer in 1 min#58;<br>reserve_stock may have<br>happened",
         "end",
         "Note over p0: gives up on<br>reserve_stock",
         "rect rgba(213, 94, 0, 0.12)",
-        "Note over p0: unwinding#58; reserve_stock<br>failed",
+        "Note over p0: turns back, and undoes<br>reserve_stock too, in<br>case it happened",
         "p0->>p2: undo#58; release_stock",
         "p2-->>p0: ok",
         "p0->>p1: undo#58; cancel_order",
         "p1-->>p0: ok",
-        "Note over p0: compensated<br>in placed",
+        "Note over p0: compensated#58;<br>its work is undone",
         "end",
     ]
 
@@ -345,7 +348,6 @@ def test_a_saga_with_errors_is_drawn_with_its_mistake_in_sight():
     assert all(
         each in render(Broken, view="flow") for each in ("never taken", "no way out", "lost")
     )
-    assert "cannot be played" in render(Broken, "html")
     with pytest.raises(DefinitionError, match="'b' has no way out"):
         render(Broken, view="sequence")
 
