@@ -1,10 +1,16 @@
 """How a runner's commits get from its event loop to a store, whose methods block."""
 
+import math
+import time
 from collections.abc import Awaitable, Sequence
 from typing import Protocol, runtime_checkable
 
 from sagafsm.stores.protocol import Change, Effects, Store
 from sagafsm.support.threads import in_thread
+
+_SMALLEST_HALF = 64
+"""A group up to this size is never split."""
+_NO_EFFECTS = Effects()
 
 
 class CommitChannel(Protocol):
@@ -44,6 +50,45 @@ class ThreadChannel:
 
     def close(self) -> None:
         pass
+
+
+class OverlappingChannel(ThreadChannel):
+    """For a store whose commit is one statement, which needs no Python while it runs.
+
+    A busy runner uses that time in two ways. Neither changes what is committed.
+
+    - **Halves.** A commit takes at most half of the runner's instances. The database writes one
+      half while the runner makes the calls of the other, so neither waits for the other.
+    - **A head start.** A busy event loop would keep the interpreter from the committing thread,
+      and the database would stand idle. So the loop waits until that thread is running.
+    """
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._commit_seconds = 0.0
+        self._work_for_each = math.inf
+        """The processor time that the event loop has lately spent on one change."""
+        self._work_so_far = time.thread_time()
+
+    def group_size(self, changed: int, active: int) -> int:
+        """Halves take two commits, which is a loss on a disk so slow that one outlasts the work."""
+        if changed <= _SMALLEST_HALF or self._commit_seconds > self._work_for_each * active:
+            return changed
+        return min(changed, max(_SMALLEST_HALF, active // 2))
+
+    async def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
+        if len(changes) <= 1:
+            return await super().commit(runner, changes, effects)
+        work, began = time.thread_time(), time.monotonic()
+        self._work_for_each, self._work_so_far = (work - self._work_so_far) / len(changes), work
+        refused = await in_thread(self._store.commit, runner, changes, effects, head_start=True)
+        self._commit_seconds = time.monotonic() - began
+        return refused
+
+
+def has_effects(changes: Sequence[Change], effects: Effects) -> bool:
+    """Whether a commit writes anything besides rows and pages."""
+    return effects != _NO_EFFECTS or any(change.effects for change in changes)
 
 
 def channel_to(store: Store) -> CommitChannel:

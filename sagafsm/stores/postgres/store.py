@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from sagafsm.errors import MissingExtra, StoreError, StoreUnavailable
-from sagafsm.stores.channel import CommitChannel
+from sagafsm.stores.channel import CommitChannel, has_effects
 from sagafsm.stores.failures import StoreBusy
 from sagafsm.stores.postgres import schema
 from sagafsm.stores.protocol import Change, Effects, Post, Posted, Row, Ticket
@@ -273,8 +273,7 @@ class PostgresStore(SqlStore):
 
     def _commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
         """Changes without effects need only one statement, which is a transaction by itself."""
-        has_effects = effects != Effects() or any(change.effects for change in changes)
-        if has_effects or sum(map(_size, changes)) > _STATEMENT_CHARACTERS:
+        if has_effects(changes, effects) or sum(map(_size, changes)) > _STATEMENT_CHARACTERS:
             return super().commit(runner, changes, effects)
         with self._using(self._writer) as session:
             if not changes:  # A runner asks in this way whether the store takes any write at all.

@@ -1,16 +1,8 @@
-"""Three things that make a runner quicker on PostgreSQL. None changes what is committed.
+"""The shortcut that makes a quiet runner quicker on PostgreSQL. It commits the same as the store.
 
-A commit is work for the server, and needs no Python while it runs. A busy runner uses that time:
-
-- **Halves.** A commit takes at most half of the runner's instances. The server writes one half
-  while the runner makes the calls of the other, so neither waits for the other.
-- **A head start.** A busy event loop would keep the interpreter from the committing thread, and
-  the server would stand idle. So the loop waits until that thread is running.
-
-A quiet runner commits one change at a time, and what counts is how long each takes:
-
-- **A shortcut.** A lone change without effects goes straight from the event loop, on an async
-  connection. That saves the switch to a thread and back.
+A quiet runner commits one change at a time, and what counts is how long each takes. So a lone
+change without effects goes straight from the event loop, on an async connection. That saves the
+switch to a thread and back.
 """
 
 import asyncio
@@ -20,19 +12,16 @@ from typing import Any
 
 import psycopg
 
+from sagafsm.stores.channel import OverlappingChannel, has_effects
 from sagafsm.stores.postgres.commits import statement_for
 from sagafsm.stores.postgres.failures import DRIVER_ERRORS
 from sagafsm.stores.postgres.server import OWN_SESSION, WHO_AM_I, Backend, Server
 from sagafsm.stores.postgres.silence import Silent, Watch, WatchedAsyncConnection
 from sagafsm.stores.protocol import Change, Effects, Store
-from sagafsm.support.threads import in_thread
 
-_SMALLEST_HALF = 64
-"""A group up to this size is never split."""
 _PAUSE_SECONDS = 5.0
 """How long the shortcut stays unused after its connection has failed."""
 _CONNECT_SECONDS = 5.0
-_NO_EFFECTS = Effects()
 
 
 class Shortcut:
@@ -88,22 +77,18 @@ class Shortcut:
             self._cursor = self._backend = None
 
 
-class PostgresChannel:
+class PostgresChannel(OverlappingChannel):
     """The `CommitChannel` of a PostgreSQL store."""
 
     def __init__(self, store: Store, shortcut: Shortcut | None) -> None:
-        self._store = store
+        super().__init__(store)
         self.shortcut = shortcut
 
-    def group_size(self, changed: int, active: int) -> int:
-        return min(changed, max(_SMALLEST_HALF, active // 2))
-
     async def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
-        is_lone = len(changes) == 1 and not changes[0].effects and effects == _NO_EFFECTS
+        is_lone = len(changes) == 1 and not has_effects(changes, effects)
         if is_lone and self.shortcut and await self.shortcut.commit(runner, changes[0]):
             return set()
-        is_busy = len(changes) > 1
-        return await in_thread(self._store.commit, runner, changes, effects, head_start=is_busy)
+        return await super().commit(runner, changes, effects)
 
     def close(self) -> None:
         if self.shortcut:

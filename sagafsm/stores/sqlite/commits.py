@@ -1,58 +1,130 @@
-"""Writes the instances' rows in a commit. A runner spends most of its time in the store here."""
+"""How a runner's changes reach SQLite: many in one statement.
 
-import sqlite3
+Python lets go of the interpreter while SQLite runs a statement, and a busy event loop then keeps
+it for milliseconds. With a statement for each row, a commit could therefore only run while the
+loop stands still. With one statement for all of them, both work at the same time.
+
+One statement cannot write two tables, so it inserts into a view whose triggers do that. The view
+is temporary: it belongs to the connection, and is not part of the store.
+"""
+
+import functools
 from collections.abc import Sequence
 
-from msgspec.structs import astuple
-
-from sagafsm.stores.protocol import Change, Row
-from sagafsm.stores.sql import instances
+from sagafsm.stores.protocol import Change
+from sagafsm.stores.sql.instances import LONGEST_INPUT_IN_ROW
 from sagafsm.stores.sqlite import dialect
 from sagafsm.stores.sqlite.session import SqliteSession
 
-_INSERT = dialect.statement(instances.INSERT_ROW)
-# No parameter is numbered, because Python 3.12.0 to 3.12.3 take that for a name and warn.
-_SET_PROGRESS = dialect.statement(
-    "UPDATE {t}instances SET state = ?, updated = ?, head = ?, data = coalesce(?, data), "
-    "revision = revision + 1"
+MOST_IN_A_STATEMENT = 256
+_ROUNDED_TO = 8
+"""Each number of rows is a statement to prepare, so blank rows fill a group up to a multiple."""
+
+_COLUMNS = (
+    "is_new, uid, id, saga, version, status, state, revision, created, updated, head, input, "
+    "data, due, owned_by, page, runner"
 )
-_FENCE = "WHERE uid = ? AND owned_by = ? AND revision = ?"
-_UPDATE_ALL = f"{_SET_PROGRESS}, status = ?, due = ?, owned_by = ? {_FENCE}"
-_UPDATE_PROGRESS = f"{_SET_PROGRESS} {_FENCE} AND status = ? AND due IS NULL"
+_BLANK = (-1,) * len(_COLUMNS.split())
+"""No trigger takes a row whose `is_new` is neither true nor false."""
+
+_IS_THE_RUNNERS = "uid = new.uid AND owned_by = new.runner AND revision = new.revision - 1"
+_SET_PROGRESS = (
+    "UPDATE {t}instances SET state = new.state, updated = new.updated, head = new.head, "
+    "data = coalesce(new.data, data), revision = new.revision"
+)
+_IS_LONG = f"substr(new.input, {LONGEST_INPUT_IN_ROW + 1}, 1) <> ''"
+_VIEW = [
+    f"CREATE TEMP VIEW IF NOT EXISTS {{t}}changes ({_COLUMNS}) AS VALUES {_BLANK}",
+    # changes() counts the rows that the last writing statement of the same trigger wrote.
+    f"""CREATE TEMP TRIGGER IF NOT EXISTS {{t}}add INSTEAD OF INSERT ON {{t}}changes
+    WHEN new.is_new = 1 BEGIN
+        INSERT INTO {{t}}instances (uid, id, saga, version, status, state, revision, created,
+            updated, head, input, data, due, owned_by)
+        VALUES (new.uid, new.id, new.saga, new.version, new.status, new.state, new.revision,
+            new.created, new.updated, new.head, iif({_IS_LONG}, '', new.input), new.data,
+            new.due, new.owned_by)
+        ON CONFLICT DO NOTHING;
+        SELECT note_unwritten(new.uid) WHERE changes() = 0;
+        INSERT INTO {{t}}journal SELECT new.uid, new.revision, new.page WHERE changes() = 1;
+        INSERT INTO {{t}}inputs SELECT new.uid, new.input WHERE changes() = 1 AND {_IS_LONG};
+    END""",
+    # SQLite rewrites the index of every column that is set, even to the value that it has. So the
+    # first UPDATE is for the usual change, which leaves the indexed columns as they are. Once it
+    # has raised the revision, the second finds nothing to do.
+    f"""CREATE TEMP TRIGGER IF NOT EXISTS {{t}}change INSTEAD OF INSERT ON {{t}}changes
+    WHEN new.is_new = 0 BEGIN
+        INSERT INTO {{t}}journal
+        SELECT uid, new.revision, new.page FROM {{t}}instances WHERE {_IS_THE_RUNNERS};
+        SELECT note_unwritten(new.uid) WHERE changes() = 0;
+        {_SET_PROGRESS} WHERE {_IS_THE_RUNNERS}
+            AND status = new.status AND due IS new.due AND new.owned_by = new.runner;
+        {_SET_PROGRESS}, status = new.status, due = new.due, owned_by = new.owned_by
+        WHERE changes() = 0 AND {_IS_THE_RUNNERS};
+    END""",
+]
 
 
-def write_changes(session: SqliteSession, runner: str, changes: Sequence[Change]) -> set[str]:
-    """Write the rows and pages that pass the revision check, and return the other uids."""
-    cursor = session.connection.cursor()
-    unwritten, pages = set(), []
+class ChangeWriter:
+    """Writes changes on one session, whose lock the caller holds."""
+
+    def __init__(self, session: SqliteSession) -> None:
+        self._session = session
+        self._prepared: object = None
+        """The connection that has the view. A session opens a new one after a fork."""
+        self._unwritten: set[str] = set()
+
+    def prepare(self) -> None:
+        """Make the view, unless it exists. Call this outside a transaction, which could undo it."""
+        connection = self._session.connection
+        if connection is not self._prepared:
+            # SQLite gathers a statement's rows before it runs the triggers, by default in a file.
+            connection.execute("PRAGMA temp_store = MEMORY")
+            connection.create_function("note_unwritten", 1, self._unwritten.add)
+            # A trigger does not notice tables that another connection has made, but a read does.
+            self._session.run("SELECT 1 FROM sqlite_master LIMIT 1")
+            for statement in _VIEW:
+                self._session.run(statement)
+            self._prepared = connection
+
+    def write(self, runner: str, changes: Sequence[Change]) -> set[str]:
+        """Write the rows and pages that pass the revision check, and return the other uids."""
+        self._unwritten.clear()
+        for first in range(0, len(changes), MOST_IN_A_STATEMENT):
+            group = changes[first : first + MOST_IN_A_STATEMENT]
+            values = _values_of(runner, group)
+            blanks = -len(group) % _ROUNDED_TO if len(group) > _ROUNDED_TO else 0
+            values += _BLANK * blanks
+            self._session.connection.execute(_insert(len(group) + blanks), values)
+        return set(self._unwritten)
+
+
+def _values_of(runner: str, changes: Sequence[Change]) -> list[object]:
+    values: list[object] = []
     for change in changes:
         row = change.row
-        if not change.is_new:
-            was_written = _update(cursor, runner, row)
-        elif len(row.input) <= instances.LONGEST_INPUT_IN_ROW:
-            was_written = cursor.execute(_INSERT, astuple(row)).rowcount > 0
-        else:
-            was_written = instances.insert(session, row)
-        if was_written:
-            pages.append((row.uid, row.revision, change.page))
-        else:
-            unwritten.add(row.uid)
-    session.many("INSERT INTO {t}journal VALUES (?, ?, ?)", pages)
-    return unwritten
+        values += (
+            int(change.is_new),
+            row.uid,
+            row.id,
+            row.saga,
+            row.version,
+            row.status,
+            row.state,
+            row.revision,
+            row.created,
+            row.updated,
+            row.head,
+            row.input if change.is_new else "",
+            row.data,
+            row.due,
+            row.owner,
+            change.page,
+            runner,
+        )
+    return values
 
 
-def _update(cursor: sqlite3.Cursor, runner: str, row: Row) -> bool:
-    """Write the row if the stored one is the runner's, and is one revision behind.
-
-    SQLite rewrites the index of every column that is set, even to the value that it has. Most
-    changes leave the indexed columns as they are, so a statement without those is tried first.
-    """
-    progress = row.state, row.updated, row.head, row.data
-    fence = row.uid, runner, row.revision - 1
-    stays_with_runner = row.owner == runner and row.due is None
-    if stays_with_runner:
-        cursor.execute(_UPDATE_PROGRESS, (*progress, *fence, row.status))
-        if cursor.rowcount:
-            return True
-    cursor.execute(_UPDATE_ALL, (*progress, row.status, row.due, row.owner, *fence))
-    return cursor.rowcount > 0
+@functools.cache
+def _insert(rows: int) -> str:
+    row = f"({', '.join('?' for _ in _BLANK)})"
+    return dialect.statement(f"INSERT INTO {{t}}changes VALUES {', '.join([row] * rows)}")

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sagafsm.errors import StoreError, StoreUnavailable
-from sagafsm.stores.protocol import Change
+from sagafsm.stores.channel import CommitChannel, OverlappingChannel, has_effects
+from sagafsm.stores.protocol import Change, Effects
 from sagafsm.stores.sql import upgrades
 from sagafsm.stores.sql.database import CallersSession
 from sagafsm.stores.sql.session import Session
@@ -59,6 +60,7 @@ class SqliteStore(SqlStore):
             # With this mode, a connection that is opened after a deletion makes no new file.
             self._uri, self._files = f"{uri_of(file)}?mode=rw", StoreFiles(self.name, file)
             self._writer, self._reader = SqliteSession(self._uri), SqliteSession(self._uri)
+        self._changes = commits.ChangeWriter(self._writer)
         try:
             self._open(create=create, share=share)
         except BaseException:
@@ -165,11 +167,17 @@ class SqliteStore(SqlStore):
     @contextlib.contextmanager
     def _transaction(self, session: SqliteSession) -> Iterator[Session]:
         with self._using(session), session.connection as connection:
-            if self._files and self._files.log_bytes > LOG_BYTES:
-                session.checkpoint()
+            self._prepare_to_write(session)
             # A deferred transaction that reads and then writes can fail at once.
             connection.execute("BEGIN IMMEDIATE")
             yield session
+
+    def _prepare_to_write(self, session: SqliteSession) -> None:
+        """Do what cannot be done inside a transaction."""
+        if session is self._writer:
+            self._changes.prepare()
+        if self._files and self._files.log_bytes > LOG_BYTES:
+            session.checkpoint()
 
     @contextlib.contextmanager
     def changing_schema(self, *, patient: bool) -> Iterator[Session]:
@@ -190,8 +198,20 @@ class SqliteStore(SqlStore):
 
         return JoinedSession(connection, self, "sqlite", TYPES["t"])
 
+    def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
+        """Changes without effects need only one statement, which is a transaction by itself."""
+        if has_effects(changes, effects) or not 0 < len(changes) <= commits.MOST_IN_A_STATEMENT:
+            return super().commit(runner, changes, effects)
+        self.make_writable()
+        with self._using(self._writer) as session:
+            self._prepare_to_write(session)
+            return self.refused(session, changes, self._changes.write(runner, changes))
+
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
-        return commits.write_changes(self._writer, runner, changes)
+        return self._changes.write(runner, changes)
+
+    def commit_channel(self) -> CommitChannel:
+        return OverlappingChannel(self)
 
 
 def _require_recent_sqlite() -> None:
