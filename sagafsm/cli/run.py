@@ -37,7 +37,7 @@ from sagafsm.definition import Definition
 from sagafsm.definition.inputs import input_text
 from sagafsm.definition.names import require_known
 from sagafsm.messages import Command, Outcome
-from sagafsm.runtime.participants import transports_for
+from sagafsm.runtime.participants import routes_to, transports_of
 from sagafsm.runtime.resources import adapted
 from sagafsm.runtime.runner import Runner
 from sagafsm.storage import rows
@@ -230,10 +230,11 @@ def _failing(
     participants: Mapping[str, object], steps: tuple[str, ...], root: str
 ) -> dict[str, object]:
     """The participants wrapped for --fail. Those that share a transport share its wrapper."""
-    transports = transports_for(participants)
-    wrapped = {id(each): _Failing(each, steps, root) for each in transports.values()}
-    failing: dict[str, object] = {name: wrapped[id(each)] for name, each in transports.items()}
-    # Names that share a throttle may have a transport each, so here each gets the limits to itself.
-    for name, throttle in transports.throttles.items():
-        failing[name] = attrs.evolve(throttle, participant=failing[name])
+    routes = routes_to(participants)
+    wrapped = {id(each): _Failing(each, steps, root) for each in transports_of(routes)}
+    failing: dict[str, object] = {}
+    for name, (transport, throttle, _) in routes.items():
+        wrapper = wrapped[id(transport)]
+        # Names that share a throttle may have a transport each, so each gets the limits to itself.
+        failing[name] = attrs.evolve(throttle, participant=wrapper) if throttle else wrapper
     return failing

@@ -2,7 +2,7 @@
 
 from sagafsm import codec
 from sagafsm.core import edits, timers
-from sagafsm.core.decision import Decision, SagaFault
+from sagafsm.core.decision import SagaFault, begin_decision
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import ENDED
 from sagafsm.definition import Definition
@@ -19,7 +19,7 @@ def adopt(definition: Definition, machine: Machine, now: float) -> None:
     head = machine.head
     if head.timer is None:
         return  # If it rests, the next decision looks for timers anyway.
-    decision = Decision(definition, machine, now, reachable=(), is_unsent=lambda number: False)
+    decision = begin_decision(definition, machine, now, reachable=(), is_unsent=lambda _: False)
     exits, kept = definition.exits[head.state], head.timer
     if not any(each.is_timer and each.name == kept[0] for each in exits):
         head.timer = None  # It must not fire, even if a fault keeps the others from being set.

@@ -19,9 +19,9 @@ from sagafsm.core import (
     status,
     timeline,
 )
-from sagafsm.core.decision import Decision, Refusal, Undeliverable
+from sagafsm.core.decision import Decision, Refusal, Undeliverable, begin_decision
 from sagafsm.core.events import Trigger
-from sagafsm.core.lines import RoomInLine
+from sagafsm.core.lines import RoomInLine, room_for_all
 from sagafsm.core.machine import Machine
 from sagafsm.definition import Definition
 
@@ -55,7 +55,7 @@ def decide(
     now: float,
     reachable: Container[str] | None = None,
     is_unsent: Callable[[int], bool] = lambda number: False,
-    room: RoomInLine | None = None,
+    room: RoomInLine = room_for_all,
 ) -> Decision:
     """Apply one event to `machine`, and go on as far as is possible without waiting.
 
@@ -64,17 +64,22 @@ def decide(
     `reachable` names the participants that can be called from here, or is None for all of them.
     Calls to others stay queued: a runner that is draining reaches none, and a peer only itself.
     `is_unsent` tells which calls' attempts still wait in the runner, and so can be withdrawn.
-    `room` tells how many more calls the runner takes, or is None for any number.
+    `room` tells how many more calls the runner takes.
     """
-    decision = Decision(definition, machine, now, reachable, is_unsent, room)
-    if machine.head.phase == "new":
+    decision = begin_decision(definition, machine, now, reachable, is_unsent, room)
+    head = decision.head
+    if head.phase == "new":
         forward.begin(decision)
         locks.ask_at_start(decision)
         timeline.proceed(decision)
 
-    is_in_time_order = type(event) not in _FROM_THE_RUNNER
-    more_may_wait = type(event) is events.Stored
-    event = _catch_up_with(decision, event)
+    arrival = type(event)
+    if arrival in _FROM_THE_RUNNER:
+        decision.time = now
+        if head.deadline is not None:
+            timeline.apply_deadline_before_outcome(decision, event)
+    else:
+        event = _catch_up_with(decision, event)
     try:
         _RULES[type(event)](decision, event)
     except Refusal as refusal:
@@ -84,12 +89,13 @@ def decide(
     steps_must_wait = machine.is_stuck or timeline.deadline_awaits_judgement(decision)
     if steps_must_wait and machine.sent_count:
         failures.hold_back_steps(decision)
-    if lock := machine.head.lock:
+    if lock := head.lock:
         locks.update(decision, lock)
+    more_may_wait = arrival is events.Stored
     if machine.queued and not (more_may_wait or (lock and lock.state == "waiting")):
         sending.send_queued(decision, steps_too=not steps_must_wait)
     if machine.held_signals:
-        signals.sweep(decision, expired_too=is_in_time_order)
+        signals.sweep(decision, expired_too=arrival not in _FROM_THE_RUNNER)
     status.update(decision, was_retried=type(event) is events.TryAgain)
     decision.due = timeline.next_due(decision)
     return decision
@@ -98,11 +104,7 @@ def decide(
 def _catch_up_with(decision: Decision, event: Trigger) -> Trigger:
     """Let all that came before the event happen. Return the event, or the request inside it."""
     now = decision.now
-    if type(event) in _FROM_THE_RUNNER:
-        decision.time = now
-        if type(event) is events.Answer or type(event) is events.Crashed:
-            timeline.apply_deadline_before_outcome(decision, event)
-    elif type(event) is events.Wake:
+    if type(event) is events.Wake:
         timeline.advance(decision, min(now, event.through or now))
     elif type(event) is events.Stored:
         timeline.advance(decision, min(now, event.sent), event.request)

@@ -4,13 +4,14 @@ from collections.abc import Callable, Container
 from typing import Any
 
 import attrs
+import msgspec
 
 from sagafsm import limits
 from sagafsm.core.causes import StoredCause
 from sagafsm.core.events import Granted, Request
-from sagafsm.core.lines import InLine, RoomInLine
+from sagafsm.core.lines import InLine, RoomInLine, room_for_all
 from sagafsm.core.machine import Machine
-from sagafsm.core.records import NO_CALL, CallRecord, Entry, EntryKind
+from sagafsm.core.records import NO_CALL, CallRecord, Entry, EntryKind, Head
 from sagafsm.definition import Compensation, Definition, Transition
 from sagafsm.messages import Command
 
@@ -77,68 +78,42 @@ class Refusal(Exception):
     """The request cannot be granted. A rule raises this before it has changed anything."""
 
 
-class Decision:
+class Decision(msgspec.Struct, eq=False):
     """The caller commits the machine's changes and `effects` together, then sends `commands`."""
 
-    __slots__ = (
-        "commands",
-        "definition",
-        "due",
-        "effects",
-        "head",
-        "in_line",
-        "interrupted",
-        "is_unsent",
-        "machine",
-        "next_participant",
-        "now",
-        "paused_at",
-        "payload_faults",
-        "reachable",
-        "refusal",
-        "remark",
-        "room",
-        "time",
-        "withdrawn",
-    )
+    # What the rules work on. `decide` explains those that it is given.
+    definition: Definition
+    machine: Machine
+    head: Head
+    now: float
+    time: float
+    """The time of what is being decided. After an outage, it lies before `now`."""
+    paused_at: int
+    """The length of the path when the instance last had to wait for anything."""
+    reachable: Container[str] | None
+    is_unsent: Callable[[int], bool]
+    room: RoomInLine
+    payload_faults: dict[tuple[int, str], SagaFault] = {}
+    """Shared payloads that could not be made, so that each item need not try again."""
 
-    def __init__(
-        self,
-        definition: Definition,
-        machine: Machine,
-        now: float,
-        reachable: Container[str] | None,
-        is_unsent: Callable[[int], bool],
-        room: RoomInLine | None = None,
-    ) -> None:
-        # What the rules work on. `decide` explains the arguments.
-        self.definition, self.machine, self.head = definition, machine, machine.head
-        self.now, self.reachable, self.is_unsent, self.room = now, reachable, is_unsent, room
-        self.time = machine.head.entered
-        """The time of what is being decided. After an outage, it lies before `now`."""
-        self.paused_at = machine.path_length
-        """The length of the path when the instance last had to wait for anything."""
-        self.payload_faults: dict[tuple[int, str], SagaFault] = {}
-        """Shared payloads that could not be made, so that each item need not try again."""
-
-        # What the caller acts on.
-        self.commands: list[tuple[int, Command]] = []
-        """The attempts to send, each with the number of its call."""
-        self.withdrawn: list[int] = []
-        """The calls whose unsent attempts must not go out after all."""
-        self.interrupted: list[int] = []
-        """The calls whose attempts have gone out, and are no longer waited for."""
-        self.effects: list[Effect] = []
-        self.due: float | None = None
-        """When the instance next needs a `Wake`."""
-        self.next_participant: str | None = None
-        """A participant that is not reachable, and for which a call is ready."""
-        self.in_line: tuple[InLine, ...] = ()
-        """The lines in which calls wait. The instance needs a `Wake` when one has room."""
-        self.refusal: str | None = None
-        """Why the request was turned down."""
-        self.remark: str | None = None
-        """What the sender of an accepted request should know."""
+    # What the caller acts on.
+    commands: list[tuple[int, Command]] = []
+    """The attempts to send, each with the number of its call."""
+    withdrawn: list[int] = []
+    """The calls whose unsent attempts must not go out after all."""
+    interrupted: list[int] = []
+    """The calls whose attempts have gone out, and are no longer waited for."""
+    effects: list[Effect] = []
+    due: float | None = None
+    """When the instance next needs a `Wake`."""
+    next_participant: str | None = None
+    """A participant that is not reachable, and for which a call is ready."""
+    in_line: tuple[InLine, ...] = ()
+    """The lines in which calls wait. The instance needs a `Wake` when one has room."""
+    refusal: str | None = None
+    """Why the request was turned down."""
+    remark: str | None = None
+    """What the sender of an accepted request should know."""
 
     @property
     def is_at_the_limit(self) -> bool:
@@ -195,6 +170,21 @@ class Decision:
         entry = Entry(self.now, kind, state, name, call.number, attempt, reason, details, by)
         self.machine.unsaved_history.append(entry)
         return entry
+
+
+def begin_decision(
+    definition: Definition,
+    machine: Machine,
+    now: float,
+    reachable: Container[str] | None,
+    is_unsent: Callable[[int], bool],
+    room: RoomInLine = room_for_all,
+) -> Decision:
+    """A decision that takes up where the instance stands."""
+    head, length = machine.head, machine.path_length
+    return Decision(
+        definition, machine, head, now, head.entered, length, reachable, is_unsent, room
+    )
 
 
 def spec_of(definition: Definition, call: CallRecord) -> Transition | Compensation:

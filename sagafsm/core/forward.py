@@ -62,8 +62,6 @@ def finish_transition(decision: Decision) -> bool:
     False if there is still something to wait for.
     """
     machine, head = decision.machine, decision.head
-    if machine.open_steps:
-        return False
     if head.last_settled is not None:
         decision.time = max(decision.time, head.last_settled)
     visit = machine.current_visit
@@ -73,9 +71,10 @@ def finish_transition(decision: Decision) -> bool:
     elif visit.failure is None:
         if transition.pivot and pivots.must_wait(head, transition):
             return False
-        if updated := updated_data(decision, transition):
+        if transition.update and (updated := updated_data(decision, transition)):
             head.data = machine.keep(updated)
-        _keep_results(decision, visit, transition)
+        if transition.into or transition.members:
+            _keep_results(decision, visit, transition)
         head.in_transition = False
         _move(decision, transition)
     elif (fallback := transition.fallback(visit.failure.reason)) is None:
@@ -140,20 +139,20 @@ def _make_calls(decision: Decision, transition: Transition) -> None:
     """Begin a step, a parallel block or a sub-saga, by queueing all its calls."""
     machine, head = decision.machine, decision.head
     # Every payload is made first, so that a fault in one leaves the instance as it was.
-    planned = [
-        (part.name, payload)
-        for part in transition.parts
-        if part is transition or guard_passes(decision, part)
-        for payload in payloads.for_step(decision, part)
-    ]
+    planned = []
+    for part in transition.parts:
+        if part is transition or guard_passes(decision, part):
+            for payload in payloads.for_step(decision, part):
+                planned.append((part.name, payload))
     visit = _add_visit(decision, transition, len(planned))
     head.in_transition, head.timer = True, None
     head.cause = None  # The saga has got over any failure that `otherwise` dealt with.
-    for number, (name, payload) in enumerate(planned, visit.first_call):
+    for name, payload in planned:
         index = head.data if payload is payloads.THE_DATA else machine.keep(payload)
-        machine.add_call(CallRecord(number, name, visit.index, index))
+        machine.add_call(CallRecord(machine.last_call + 1, name, visit.index, index))
         machine.add_terms(decision.definition.terms_of[name])
-    if pivots.must_ask(head, transition) and not children.will_ask(head, transition):
+    must_ask = head.pivot_request and pivots.must_ask(head, transition)
+    if must_ask and not children.will_ask(head, transition):
         decision.record("at_pivot", transition.name)
 
 
@@ -185,14 +184,15 @@ def _move(decision: Decision, transition: Transition) -> None:
         if head.deadline is not None and decision.definition.checkpoints:
             head.suspended_deadline = head.deadline
         head.pivoted, head.deadline = True, None
+    target = transition.target(head.state)
     if transition.checkpoint:
         checkpoints.take(decision, transition)
-    _enter(decision, transition.target(head.state))
-    decision.record(
-        "moved", transition.name, reason=checkpoints.REASON if transition.checkpoint else None
-    )
-    if transition.checkpoint:
+        _enter(decision, target)
+        decision.record("moved", transition.name, reason=checkpoints.REASON)
         checkpoints.resume_deadline(decision)
+    else:
+        _enter(decision, target)
+        decision.record("moved", transition.name)
 
 
 def _enter(decision: Decision, state: str) -> None:

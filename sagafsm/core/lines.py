@@ -7,6 +7,7 @@ A crash uses up an attempt of every call that was out, although at most one of t
 that the others do not run out of attempts, calls that keep meeting crashes are kept apart.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -31,6 +32,10 @@ class InLine(NamedTuple):
     participant: str
     kind: LineKind
     since: float
+
+
+def room_for_all(participant: str, kind: LineKind) -> int:
+    return sys.maxsize
 
 
 def kind_of(call: CallRecord) -> LineKind:

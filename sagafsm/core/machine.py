@@ -5,8 +5,9 @@ of the path, or with the number of items in an `each`.
 """
 
 import heapq
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
+from typing import get_args
 
 from sagafsm.core import BEGUN, OPEN, CallState
 from sagafsm.core.causes import StoredCause
@@ -27,6 +28,15 @@ from sagafsm.definition import Terms
 
 CallGroup = tuple[str, bool]
 """A step's name, and whether these are its compensations. `limit=` bounds each such group."""
+
+_DIFFERENCES = {
+    before: {
+        after: tuple((after in states) - (before in states) for states in ({"sent"}, BEGUN, OPEN))
+        for after in get_args(CallState)
+    }
+    for before in (None, *get_args(CallState))
+}
+"""What a call's change of state adds to the numbers of the sent, the begun and the open calls."""
 
 
 class Machine:
@@ -101,7 +111,7 @@ class Machine:
         self.blocked: dict[int, CallRecord] = {}
         self.stuck_children: dict[int, CallRecord] = {}
         self.queued: dict[CallGroup, deque[CallRecord]] = {}
-        self.begun_counts: dict[CallGroup, int] = {}
+        self.begun_counts: dict[CallGroup, int] = defaultdict(int)
         self._alarms: list[tuple[float, int]] = []
         self._held_by_name: dict[str, deque[HeldSignal]] = {}
         self._expiries: list[tuple[float, int]] = []
@@ -164,16 +174,16 @@ class Machine:
 
     def take_page(self) -> Page:
         """What has changed since the last page. Encode it before the next event changes more."""
-        calls, visits = list(self._unsaved_calls.values()), list(self._unsaved_visits.values())
-        page = Page(self.unsaved_history, calls, visits)
-        self.unsaved_history = []
-        self._unsaved_calls.clear()
-        self._unsaved_visits.clear()
+        page = Page(
+            self.unsaved_history,
+            [*self._unsaved_calls.values()],
+            [*self._unsaved_visits.values()],
+        )
+        self.unsaved_history, self._unsaved_calls, self._unsaved_visits = [], {}, {}
         if self._unsaved_values:
             page.values, self._unsaved_values = self._unsaved_values, []
         if self._unsaved_signals:
-            page.signals = list(self._unsaved_signals.values())
-            self._unsaved_signals.clear()
+            page.signals, self._unsaved_signals = [*self._unsaved_signals.values()], {}
         if self._unsaved_terms:
             page.terms, self._unsaved_terms = self._unsaved_terms, []
         if self._unsaved_retired_terms:
@@ -273,20 +283,22 @@ class Machine:
         """Move a call from the indexes of its previous state, if it had one, to those it is in."""
         number, state, is_compensation = call.number, call.state, call.is_compensation
         self._unsaved_calls[number] = call
-        self.sent_count += (state == "sent") - (previous == "sent")
-        group = call.transition, is_compensation
-        if change := (state in BEGUN) - (previous in BEGUN):
-            self.begun_counts[group] = self.begun_counts.get(group, 0) + change
-        open_calls = self.open_compensations if is_compensation else self.open_steps
-        if state in OPEN:
-            open_calls[number] = call
-        elif previous in OPEN:
-            del open_calls[number]
+        sent, begun, opened = _DIFFERENCES[previous][state]
+        self.sent_count += sent
+        if begun:
+            self.begun_counts[call.transition, is_compensation] += begun
+        if opened:
+            open_calls = self.open_compensations if is_compensation else self.open_steps
+            if opened > 0:
+                open_calls[number] = call
+            else:
+                del open_calls[number]
         if previous == "blocked":
             del self.blocked[number]
         if state == "blocked":
             self.blocked[number] = call
         elif state == "queued":
+            group = call.transition, is_compensation
             if (waiting := self.queued.get(group)) is None:
                 self.queued[group] = deque((call,))
             elif previous == "failed" or (previous is None and call.attempt == 0):

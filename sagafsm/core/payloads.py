@@ -16,15 +16,15 @@ THE_DATA: Final = None
 
 def for_step(decision: Decision, step: Transition) -> list[str] | list[None]:
     """One payload for each call that the step makes. Raises `SagaFault`."""
+    if not (step.each or step.send or step.child):
+        return [THE_DATA]
     data, name = decision.machine.data, step.name
     if step.each:
         texts = _encode_items(name, evaluate(decision, name, "each", step.each, data))
     elif step.send:
         texts = [encode_payload(name, evaluate(decision, name, "send", step.send, data))]
-    elif step.child:
-        texts = [data]
     else:
-        return [THE_DATA]
+        texts = [data]
     if step.child is None:
         return texts
     kind = step.child.data_type

@@ -13,16 +13,16 @@ from sagafsm.messages import Command
 def send_queued(decision: Decision, *, steps_too: bool) -> None:
     """Send as many queued calls as their limits allow. Compensations go even while it is stuck."""
     machine = decision.machine
-    sent: dict[tuple[str, lines.LineKind], int] = {}
-    for group, waiting in list(machine.queued.items()):
+    places: dict[tuple[str, lines.LineKind], int] = {}
+    for group, waiting in [*machine.queued.items()]:
         name, undoing = group
         if not undoing and (machine.is_stuck or not steps_too):
             continue
         transition = decision.definition.named[name]
         if transition.pivot and not undoing and _awaits_its_parent(decision, transition):
             continue
-        spec = transition.spec(undoing=undoing)
-        while waiting and machine.begun_counts.get(group, 0) < transition.limit:
+        spec = transition.spec(undoing=True) if undoing else transition
+        while waiting and machine.begun_counts[group] < transition.limit:
             if waiting[0].state != "queued":  # It has been settled while it waited.
                 waiting.popleft()
             elif transition.child:
@@ -32,10 +32,11 @@ def send_queued(decision: Decision, *, steps_too: bool) -> None:
                 break
             else:
                 line = spec.at, lines.kind_of(waiting[0])
-                sent[line] = count = sent.get(line, 0) + 1
-                if decision.room and count > decision.room(*line):
+                left = places[line] if line in places else decision.room(*line)
+                if left <= 0:
                     _wait_in_line(decision, waiting[0], *line)
                     break
+                places[line] = left - 1
                 _send(decision, waiting.popleft(), spec)
         if not waiting:
             del machine.queued[group]
@@ -76,15 +77,16 @@ def _send(decision: Decision, call: CallRecord, spec: Transition | Compensation)
     machine.set_state(call, "sent")
     decision.record_call("sent", call, call.attempt)
 
-    key, head = call_key(machine.uid, call.number), decision.head
+    key, head, definition = call_key(machine.uid, call.number), decision.head, decision.definition
+    # Python passes more than 15 keywords through a dict, which is slow.
     command = Command(
-        participant=spec.at,
-        name=spec.command,
+        spec.at,
+        spec.command,
         key=key,
         step_key=key,
         saga_id=machine.id,
-        saga=decision.definition.name,
-        version=decision.definition.version,
+        saga=definition.name,
+        version=definition.version,
         declaration=spec.name,
         attempt=call.attempt,
         payload=machine.values[call.payload],
@@ -93,7 +95,7 @@ def _send(decision: Decision, call: CallRecord, spec: Transition | Compensation)
         tracestate=head.tracestate,
         last_rejected=call.last_rejected,
         first_sent=call.first_sent,
-        data_type=decision.definition.data_type,
+        data_type=definition.data_type,
     )
     if call.is_compensation:
         command = _with_facts_of_its_step(decision, command, machine.step_of(call))

@@ -9,7 +9,7 @@ import math
 
 from sagafsm.core import addressing, cancelling, children, failures, forward, pivots, unwind
 from sagafsm.core.decision import Decision, SagaFault
-from sagafsm.core.events import Answer, ChildReport, Crashed, Request
+from sagafsm.core.events import Answer, ChildReport, Crashed, Request, Trigger
 from sagafsm.core.records import CallRecord
 from sagafsm.messages import TIMED_OUT
 
@@ -26,7 +26,8 @@ def proceed(decision: Decision) -> None:
         while has_moved:
             if head.deadline_judged and head.deadline is not None:
                 cancelling.apply_deadline(decision)  # It waits for a pivot, which may have failed.
-            if machine.is_stuck:
+            waits_for_steps = head.in_transition and machine.open_steps and head.phase == "forward"
+            if waits_for_steps or machine.is_stuck:
                 break
             if head.phase == "unwinding":
                 has_moved = unwind.step_back(decision)
@@ -177,7 +178,7 @@ def deadline_awaits_judgement(decision: Decision) -> bool:
     return head.deadline is not None and head.deadline <= decision.now and not head.deadline_judged
 
 
-def apply_deadline_before_outcome(decision: Decision, event: Answer | Crashed) -> None:
+def apply_deadline_before_outcome(decision: Decision, event: Trigger) -> None:
     """Apply a deadline that has passed, ahead of an outcome that comes straight from the runner.
 
     The outcome is later than the deadline, so it must not move the instance on. Where it could
@@ -190,12 +191,12 @@ def apply_deadline_before_outcome(decision: Decision, event: Answer | Crashed) -
         cancelling.apply_deadline(decision)
 
 
-def _may_move_on(decision: Decision, event: Answer | Crashed) -> bool:
+def _may_move_on(decision: Decision, event: Trigger) -> bool:
     """False if the event surely settles no call that the way forward waits for."""
     machine = decision.machine
     if isinstance(event, Crashed):
         return True
-    if event.outcome.kind == "pending":
+    if not isinstance(event, Answer) or event.outcome.kind == "pending":
         return False
     if isinstance(event.call, int):
         calls = [machine.calls[event.call]] if event.call in machine.calls else []

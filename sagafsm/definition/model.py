@@ -168,7 +168,8 @@ class Flaw:
     line: int
 
 
-@attrs.frozen
+# With slots, attrs would serve the lookups through `__getattr__`, which slows every attribute.
+@attrs.frozen(slots=False)
 class Definition:
     """One version of a saga. Its lookups are computed once, as the core uses them often."""
 

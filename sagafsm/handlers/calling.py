@@ -7,7 +7,6 @@ import inspect
 import logging
 import math
 import time
-import typing
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -77,6 +76,14 @@ class Handlers:
         handler = self._found[command] = Handler(function, convention)
         return handler
 
+    def is_async(self, command: str) -> bool:
+        """Whether `begin` may be called on the event loop."""
+        try:
+            handler = self._found.get(command) or self.find(command)
+        except DefinitionError:
+            return False  # `begin` meets the same error, and turns it into an outcome.
+        return handler is not None and handler.convention.is_async
+
     async def handle(self, command: Command) -> Outcome:
         """Run a command's handler, in a thread if it is sync. What it raises is an outcome."""
         handler = self._found.get(command.name)
@@ -118,7 +125,7 @@ class Handlers:
     def begin(self, command: Command) -> Outcome | Awaitable[Any]:
         """Call the handler on this thread. If that gives an awaitable, pass it to `finish`."""
         try:
-            handler = self.find(command.name)
+            handler = self._found.get(command.name) or self.find(command.name)
             if handler is None:
                 raise DefinitionError(f"Participant '{self.name}' has no such handler.")
             convention = handler.convention
@@ -139,7 +146,8 @@ class Handlers:
                 return _outcome_of_result(command, value)
         except BaseException as error:
             return self._outcome_of_error(command, error)
-        return typing.cast(Awaitable[Any], value)
+        started: Awaitable[Any] = value
+        return started
 
     async def finish(self, command: Command, started: Awaitable[Any]) -> Outcome:
         """Await what `begin` gave, and return the outcome."""
@@ -223,6 +231,8 @@ def _is_part_of(kind: Any, data_type: Any) -> bool:
 
 
 def _outcome_of_result(command: Command, value: object) -> Outcome:
+    if value is None:
+        return Outcome.success()
     if type(value) is Pending:
         return Outcome("pending", reference=value.reference)
     refuse_unfinished(value)

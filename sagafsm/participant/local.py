@@ -7,7 +7,6 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from sagafsm.errors import DefinitionError
 from sagafsm.handlers import Handlers, progress
 from sagafsm.messages import Command, Outcome, Progress
 from sagafsm.transports.late import LateAnswers
@@ -46,8 +45,13 @@ class LocalTransport:
 
     async def send(self, command: Command) -> Outcome:
         progress.listener.set(self._listener)
-        if self._is_async(command.name):
-            outcome = await self.handlers.handle(command)
+        if self.handlers.is_async(command.name):
+            started = self.handlers.begin(command)
+            outcome = (
+                started
+                if isinstance(started, Outcome)
+                else await self.handlers.finish(command, started)
+            )
         else:
             outcome = await self._call_in_thread(command)
         if self._reports.by_attempt:
@@ -69,13 +73,6 @@ class LocalTransport:
     async def close(self) -> None:
         self._reports.close()
         await self._late.close()
-
-    def _is_async(self, name: str) -> bool:
-        try:
-            handler = self.handlers.find(name)
-        except DefinitionError:
-            return False  # `begin` meets the same error, and turns it into an outcome.
-        return handler is not None and handler.convention.is_async
 
     async def _late_outcome(self, command: Command, call: "_ThreadedCall") -> Outcome:
         started = await call.returned()

@@ -3,12 +3,12 @@
 import asyncio
 import functools
 import logging
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sagafsm.core import forgetting, keys, lines
+from sagafsm.core import forgetting, keys
 from sagafsm.core.decide import decide
 from sagafsm.core.decision import Decision
 from sagafsm.core.events import (
@@ -26,7 +26,7 @@ from sagafsm.core.records import counterpart
 from sagafsm.messages import Outcome, frames_of
 from sagafsm.runtime.dispatcher import Dispatcher
 from sagafsm.runtime.inflight import ActiveInstance, Alarm, Attempt, Saving, Unsaved, UnsavedAnswer
-from sagafsm.runtime.participants import Transports
+from sagafsm.runtime.participants import Route
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.resting import RestingInstances
@@ -49,7 +49,7 @@ class ActiveInstances:
     def __init__(
         self,
         runner: str,
-        transports: Transports,
+        routes: Mapping[str, Route],
         now: Callable[[], float],
         schedule: Schedule,
         policy: Policy,
@@ -60,7 +60,7 @@ class ActiveInstances:
         self._policy, self._releases, self._telemetry = policy, releases, telemetry
         self._loop = asyncio.get_running_loop()
         self.dispatcher = Dispatcher(
-            transports, schedule, self._take_outcome, self._put_back, telemetry
+            routes, schedule, self._take_outcome, self._put_back, telemetry
         )
         self._queues = self.dispatcher.queues
         self.resting = RestingInstances()
@@ -112,7 +112,7 @@ class ActiveInstances:
         sends = may_send and not (self.is_paused or instance.is_leaving)
         reachable = self._policy.reachable if sends else _NO_PARTICIPANT
         now = self._now()
-        room = functools.partial(self._queues.room_for, instance)
+        room = functools.partial(self._queues.offer, instance)
         try:
             decision = decide(definition, machine, event, now, reachable, instance.is_unsent, room)
         except Exception as error:
@@ -131,10 +131,9 @@ class ActiveInstances:
         if instance.attempts:
             self._finish_settled(instance, event.request if isinstance(event, Stored) else event)
         for number, command in decision.commands:
-            kind = lines.kind_of(machine.calls[number])
-            queue = self._queues.get(instance.quota, command.participant, kind)
-            attempt = Attempt(instance, number, self._policy.amend_command(machine, command), queue)
-            self._queues.add(instance, attempt)
+            attempt = self._queues.add(
+                instance, number, self._policy.amend_command(machine, command)
+            )
             instance.attempts[number] = attempt
             unsaved.attempts.append(attempt)
         if decision.effects:

@@ -4,14 +4,14 @@ import asyncio
 import contextvars
 import logging
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from sagafsm import limits
 from sagafsm.errors import BadData, NoCapacity
 from sagafsm.messages import TIMED_OUT, Outcome, error_text
 from sagafsm.runtime.inflight import Attempt
-from sagafsm.runtime.participants import Transports
+from sagafsm.runtime.participants import Route
 from sagafsm.runtime.queues import Queues
 from sagafsm.runtime.schedule import Schedule
 
@@ -80,20 +80,21 @@ class Dispatcher:
 
     def __init__(
         self,
-        transports: Transports,
+        routes: Mapping[str, Route],
         schedule: Schedule,
         answered: Callable[[Attempt, Outcome], None],
         put_back: Callable[[Attempt, str], None],
         telemetry: "Telemetry | None",
     ) -> None:
-        self._transports, self._telemetry = transports, telemetry
+        self._transports = {name: route.transport for name, route in routes.items()}
+        self._telemetry = telemetry
         self._answered, self._put_back = answered, put_back
-        self.queues = Queues(transports, schedule, self._dispatch)
+        self.queues = Queues(routes, schedule, self._dispatch)
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
         """Each call gets a copy. The current context may be that of the call before."""
         self._timeouts: dict[float, _Timeouts] = {}
-        self._overdue = {name: dict[Attempt, asyncio.TimerHandle]() for name in transports}
+        self._overdue = {name: dict[Attempt, asyncio.TimerHandle]() for name in routes}
         """By participant, the sends that run on, oldest first, with the timers that end them."""
         self.on_timeout: Callable[[Attempt], None] = self.time_out
         """What looks for progress takes its place, and then calls `time_out` or `extend`."""

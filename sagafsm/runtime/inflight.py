@@ -62,19 +62,16 @@ class UnsavedAnswer(msgspec.Struct):
     """A transport awaits this before it acknowledges the reply."""
 
 
-class Unsaved:
+class Unsaved(msgspec.Struct, eq=False):
     """What waits for an instance's next commit."""
 
-    __slots__ = ("answers", "attempts", "effects", "started")
-
-    def __init__(self) -> None:
-        self.attempts: list[Attempt] = []
-        """These are sent once the commit has gone through."""
-        self.answers: list[UnsavedAnswer] = []
-        """If the commit is refused, these go to the instance's new owner."""
-        self.effects: Effects | None = None
-        self.started: asyncio.Future[Row | None] | None = None
-        """For a new instance only. It gets the stored row, or None if the id was taken."""
+    attempts: list["Attempt"] = []
+    """These are sent once the commit has gone through."""
+    answers: list[UnsavedAnswer] = []
+    """If the commit is refused, these go to the instance's new owner."""
+    effects: Effects | None = None
+    started: "asyncio.Future[Row | None] | None" = None
+    """For a new instance only. It gets the stored row, or None if the id was taken."""
 
     def ensure_effects(self) -> Effects:
         """Most commits have no effects, so the record is made only when it is needed."""
@@ -153,45 +150,25 @@ class ActiveInstance:
         return attempt is not None and attempt.dispatched_at is None
 
 
-class Attempt:
+class Attempt(msgspec.Struct, eq=False):
     """One attempt, from the decision to send it until nobody waits for its outcome."""
 
-    __slots__ = (
-        "alive_at",
-        "bytes",
-        "call",
-        "command",
-        "dispatched_at",
-        "is_committed",
-        "is_over",
-        "is_waiting",
-        "queue",
-        "quota",
-        "span",
-        "task",
-        "uid",
-    )
-
-    def __init__(
-        self, instance: ActiveInstance, call: int, command: Command, queue: "Queue"
-    ) -> None:
-        self.quota, self.queue = instance.quota, queue
-        self.uid = instance.machine.uid
-        self.bytes = len(command.payload) if instance.attempts else instance.machine.value_bytes
-        """The memory that it keeps in use, which for a first attempt is the whole instance's."""
-        self.is_waiting = False
-        """It was committed before its turn had come."""
-        self.call = call
-        self.command = command
-        self.dispatched_at: float | None = None
-        """On the event loop's clock."""
-        self.is_committed = False
-        self.alive_at: float | None = None
-        """The time of the report of progress that has last restarted its timeout."""
-        self.is_over = False
-        """Nobody waits for it any more, though its task may still run."""
-        self.task: asyncio.Task[None] | None = None
-        self.span: Any = None
+    uid: str
+    call: int
+    command: Command
+    quota: SagaQuota
+    queue: "Queue"
+    bytes: int
+    """The memory that it keeps in use, which for a first attempt is the whole instance's."""
+    is_committed: bool = False
+    dispatched_at: float | None = None
+    """On the event loop's clock."""
+    alive_at: float | None = None
+    """The time of the report of progress that has last restarted its timeout."""
+    is_over: bool = False
+    """Nobody waits for it any more, though its task may still run."""
+    task: "asyncio.Task[None] | None" = None
+    span: Any = None
 
 
 class Saving(msgspec.Struct):

@@ -1,5 +1,6 @@
 """Brings what a poll has found into the runner's memory."""
 
+import functools
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -61,7 +62,7 @@ class Intake:
         self._now, self._quotas, self._active, self._returns = now, quotas, active, returns
         self._schedule, self._policy, self._releases = schedule, policy, releases
         self._waiters = waiters
-        self._warnings: set[str] = set()
+        self.warn_once = functools.cache(functools.partial(log.warning, "%s"))
 
     def has_unknown_signal(self, found: Found) -> bool:
         signals = [
@@ -216,8 +217,3 @@ class Intake:
             except BadData as error:
                 raise SagaError(f"the data class cannot read their data ({error})") from None
         return True
-
-    def warn_once(self, message: str) -> None:
-        if message not in self._warnings:
-            self._warnings.add(message)
-            log.warning("%s", message)

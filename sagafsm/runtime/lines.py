@@ -1,6 +1,7 @@
 """A poll's part in the lines: it learns of pauses, and refills the queues from the store."""
 
 import asyncio
+import functools
 import logging
 import math
 from collections import Counter
@@ -53,7 +54,7 @@ class Lines:
         self._queues.has_lines = self._able is not None
         self._loop = asyncio.get_running_loop()
         self._survey_at = 0.0
-        self._warned_of: set[Line] = set()
+        self._warn_once = functools.cache(log.warning)
 
     @property
     def is_survey_due(self) -> bool:
@@ -74,17 +75,12 @@ class Lines:
             if queues.reaches(line.participant):
                 queues.note_backlog(queues.get(quota, line.participant, cast(LineKind, line.kind)))
             elif not self._releases.another_is_live((line.saga, line.version)):
-                self._warn_once_of(line)
-
-    def _warn_once_of(self, line: Line) -> None:
-        if line not in self._warned_of:
-            self._warned_of.add(line)
-            log.warning(
-                "Instances of saga '%s' wait for their turn at %s, which this release does not "
-                "call. They wait for a runner of the release that does.",
-                line.saga,
-                line.participant,
-            )
+                self._warn_once(
+                    "Instances of saga '%s' wait for their turn at %s, which this release does "
+                    "not call. They wait for a runner of the release that does.",
+                    line.saga,
+                    line.participant,
+                )
 
     def _read(self) -> tuple[frozenset[str], list[Line], int]:
         runners = self._store.runners() if self._queues.has_rates else 1

@@ -13,7 +13,7 @@ from sagafsm.runtime.committer import Committer
 from sagafsm.runtime.indexing import Indexing
 from sagafsm.runtime.inflight import SagaQuota
 from sagafsm.runtime.lease import Lease
-from sagafsm.runtime.participants import Transports
+from sagafsm.runtime.participants import Route
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.poller import Poller
 from sagafsm.runtime.releases import Releases
@@ -46,7 +46,7 @@ class StoreLoop:
         self,
         store: Store,
         quotas: Mapping[SagaKey, SagaQuota],
-        transports: Transports,
+        routes: Mapping[str, Route],
         *,
         lease_seconds: float,
         reporter: Reporter,
@@ -63,7 +63,7 @@ class StoreLoop:
         self._reviews = Reviews(runner, store, releases)
         self._indexing = Indexing(store, definitions)
         self.active = ActiveInstances(
-            runner, transports, store.now, schedule, policy, releases, telemetry
+            runner, routes, store.now, schedule, policy, releases, telemetry
         )
         self._lease = Lease(runner, lease_seconds, store, retry, self.active, schedule)
         self._poller = Poller(

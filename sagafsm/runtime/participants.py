@@ -1,7 +1,7 @@
 """Chooses the transport for each of a runner's participants."""
 
 from collections.abc import Mapping
-from typing import cast
+from typing import NamedTuple, cast
 
 from sagafsm.definition.throttle import Throttle, unthrottled
 from sagafsm.handlers import Handlers
@@ -10,30 +10,34 @@ from sagafsm.transports import transport_for_url
 from sagafsm.transports.protocol import Transport, is_remote
 
 
-class Transports(dict[str, Transport]):
-    """Each participant's transport, by name."""
+class Route(NamedTuple):
+    """How a runner reaches one participant."""
 
-    def __init__(self) -> None:
-        self.throttles: dict[str, Throttle] = {}
-        self.in_process: set[str] = set()
-        """The participants whose handlers run in this process."""
+    transport: Transport
+    throttle: Throttle | None
+    is_in_process: bool
+    """Its handlers run in this process."""
 
 
-def transports_for(participants: Mapping[str, object]) -> Transports:
+def routes_to(participants: Mapping[str, object]) -> dict[str, Route]:
     """Participants behind one URL share one transport."""
     by_url: dict[str, Transport] = {}
-    transports = Transports()
+    routes = {}
     for name, given in participants.items():
-        if isinstance(given, Throttle):
-            transports.throttles[name] = given
-        source = unthrottled(given)
+        throttle, source = given if isinstance(given, Throttle) else None, unthrottled(given)
         if isinstance(source, str):
             if source not in by_url:
                 by_url[source] = transport_for_url(name, source)
-            transports[name] = by_url[source]
+            routes[name] = Route(by_url[source], throttle, is_in_process=False)
         elif is_remote(source):
-            transports[name] = cast(Transport, source)
+            routes[name] = Route(cast(Transport, source), throttle, is_in_process=False)
         else:
-            transports[name] = LocalTransport(Handlers(name, source))
-            transports.in_process.add(name)
-    return transports
+            routes[name] = Route(
+                LocalTransport(Handlers(name, source)), throttle, is_in_process=True
+            )
+    return routes
+
+
+def transports_of(routes: Mapping[str, Route]) -> list[Transport]:
+    """Each transport once."""
+    return list({id(route.transport): route.transport for route in routes.values()}.values())

@@ -12,13 +12,14 @@ import asyncio
 import math
 import sys
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from sagafsm.client.pausing import PAUSES_KNOWN_SECONDS
-from sagafsm.core.lines import LineKind
+from sagafsm.core.lines import LineKind, kind_of
+from sagafsm.messages import Command
 from sagafsm.runtime.gates import Gate, Suspects
 from sagafsm.runtime.inflight import ActiveInstance, Attempt, SagaQuota
-from sagafsm.runtime.participants import Transports
+from sagafsm.runtime.participants import Route
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.stores.protocol import Line
 
@@ -69,10 +70,10 @@ class Queue:
         "attempts",
         "bytes",
         "calls_of_each",
-        "has_backlog",
         "lane",
         "line",
         "passed_over",
+        "spare",
         "suspects",
         "unsent",
     )
@@ -85,26 +86,21 @@ class Queue:
         """How many have not gone out, committed or not."""
         self.bytes = 0
         """What its attempts keep in memory, those in flight included."""
-        self.has_backlog = False
-        """Its line in the store may have instances, which come before any newcomer."""
+        self.spare = max(lane.quota.capacity // _PLACES_FOR_EACH_SPARE, _FEWEST_SPARE)
         self.passed_over = 0
         self.calls_of_each = 1.0
         """How many calls an instance has lately added at once, on average."""
 
-    def room(self) -> int:
-        return 0 if self.bytes > QUEUE_BYTES else self.room_for_small_ones()
-
-    def room_for_small_ones(self) -> int:
+    def room(self, is_for_small_ones: bool = False) -> int:
         """The places that the lane could fill, and a few more."""
-        lane, gate, capacity = self.lane, self.lane.gate, self.lane.quota.capacity
-        free = 0 if self.attempts else capacity - lane.in_flight
-        if gate.is_throttled:
-            room = gate.room(free) + 1 - self.unsent
-        else:
-            room = free + max(capacity // _PLACES_FOR_EACH_SPARE, _FEWEST_SPARE) - self.unsent
+        if self.bytes > QUEUE_BYTES and not is_for_small_ones:
+            return 0
+        lane = self.lane
+        free = 0 if self.attempts else lane.quota.capacity - lane.in_flight
+        places = lane.gate.room(free) + 1 if lane.gate.is_throttled else free + self.spare
         if self.suspects:
-            return min(room, self.suspects.room(alone=self.line.kind == "alone"))
-        return room
+            return min(places - self.unsent, self.suspects.room(alone=self.line.kind == "alone"))
+        return places - self.unsent
 
     def urgency(self) -> int:
         return self.passed_over + (0 if self.line.kind == "step" else _HEAD_START)
@@ -114,14 +110,14 @@ class Queues:
     """All of a runner's queues. It calls `send` for each attempt whose turn has come."""
 
     def __init__(
-        self, participants: Transports, schedule: Schedule, send: Callable[[Attempt], None]
+        self, routes: Mapping[str, Route], schedule: Schedule, send: Callable[[Attempt], None]
     ) -> None:
-        self._participants, throttles = participants, participants.throttles
-        self._schedule, self._send = schedule, send
-        shared = {each: Gate(each, self._on_opened) for each in throttles.values()}
+        self._routes, self._schedule, self._send = routes, schedule, send
+        throttles = {route.throttle for route in routes.values() if route.throttle}
+        shared = {each: Gate(each, self._on_opened) for each in throttles}
         self._gates = {
-            name: shared[throttles[name]] if name in throttles else Gate(None, self._on_opened)
-            for name in participants
+            name: shared[route.throttle] if route.throttle else Gate(None, self._on_opened)
+            for name, route in routes.items()
         }
         self.has_rates = any(gate.rate for gate in shared.values())
         self._suspects = Suspects(freed=schedule.poll_soon)
@@ -130,7 +126,7 @@ class Queues:
         self._waiting: dict[SagaQuota | Gate, dict[Queue, None]] = {}
         """The queues that have committed attempts, under their saga and under their gate."""
         self.backlogs: dict[Queue, None] = {}
-        """The queues with `has_backlog`."""
+        """The queues whose lines in the store may have instances, which come before newcomers."""
         self.paused: frozenset[str] = frozenset()
         self._loop = asyncio.get_running_loop()
         self._pauses_known_until = 0.0
@@ -146,21 +142,19 @@ class Queues:
     def _new_queue(self, quota: SagaQuota, participant: str, kind: LineKind) -> Queue:
         definition = quota.definition
         if (lane := self._lanes.get((quota, participant))) is None:
-            called = {each.at for each in definition.commands() if each.at in self._participants}
+            called = {each.at for each in definition.commands() if each.at in self._routes}
             lane = Lane(quota, participant, self._gates[participant], len(called) == 1)
             self._lanes[quota, participant] = lane
         # Only a handler in this process can kill it.
-        is_kept_apart = (
-            kind in ("suspect", "alone") and participant in self._participants.in_process
-        )
+        is_kept_apart = kind in ("suspect", "alone") and self._routes[participant].is_in_process
         line = Line(definition.name, definition.version, participant, kind)
         return Queue(lane, line, self._suspects if is_kept_apart else None)
 
     def reaches(self, participant: str) -> bool:
         return participant in self._gates
 
-    def room_for(self, instance: ActiveInstance, participant: str, kind: LineKind) -> int:
-        """How many calls an instance may add to a queue.
+    def offer(self, instance: ActiveInstance, participant: str, kind: LineKind) -> int:
+        """Tell an instance how many calls it may add to a queue.
 
         While others stand in line, it needs a turn. If nobody does, this gives it a fresh one.
         """
@@ -170,21 +164,24 @@ class Queues:
             return 0
         queue = self.get(instance.quota, participant, kind)
         if queue.bytes > QUEUE_BYTES and instance.machine.value_bytes < _SMALL_BYTES:
-            return queue.room_for_small_ones()
+            return queue.room(is_for_small_ones=True)
         room = queue.room()
-        if not queue.has_backlog and room > 0:
-            instance.turns[queue] = max(room, CALLS_IN_A_TURN)
-        return min(instance.turns.get(queue, 0), room)
+        if queue in self.backlogs or room <= 0:
+            return min(instance.turns.get(queue, 0), room)
+        instance.turns[queue] = room if room > CALLS_IN_A_TURN else CALLS_IN_A_TURN
+        return room
 
     def note_backlog(self, queue: Queue) -> None:
         """An instance stands in the queue's line, or will after the next commit."""
-        queue.has_backlog, self.backlogs[queue] = True, None
-        if self.needs_refill(queue):
-            self._schedule.poll_soon()
+        self.backlogs[queue] = None
+        self._refill_if_needed(queue)
 
     def note_no_backlog(self, queue: Queue) -> None:
-        queue.has_backlog = False
         del self.backlogs[queue]
+
+    def _refill_if_needed(self, queue: Queue) -> None:
+        if self.needs_refill(queue):
+            self._schedule.poll_soon()
 
     def needs_refill(self, queue: Queue) -> bool:
         """Whether a poll is worth it, because it would bring more calls than are waiting."""
@@ -194,28 +191,32 @@ class Queues:
         for gate in self._gates.values():
             gate.share_among(runners)
 
-    def add(self, instance: ActiveInstance, attempt: Attempt) -> None:
-        """Count an attempt that the core has just made."""
-        queue = attempt.queue
-        instance.turns[queue] = instance.turns.get(queue, 0) - 1
-        queue.unsent += 1
+    def add(self, instance: ActiveInstance, call: int, command: Command) -> Attempt:
+        """Make the attempt for a command that the core has just given, and count it."""
+        machine, quota = instance.machine, instance.quota
+        queue = self.get(quota, command.participant, kind_of(machine.calls[call]))
         if instance.attempts:
+            size = len(command.payload)
             queue.calls_of_each += _WEIGHT
         else:
+            size = machine.value_bytes
             queue.calls_of_each += _WEIGHT * (1 - queue.calls_of_each)
-        queue.bytes += attempt.bytes
+        attempt = Attempt(machine.uid, call, command, quota, queue, size)
+        instance.turns[queue] = instance.turns.get(queue, 0) - 1
+        queue.unsent += 1
+        queue.bytes += size
         if queue.suspects:
             queue.suspects.add(attempt, alone=queue.line.kind == "alone")
+        return attempt
 
     def submit(self, attempt: Attempt) -> None:
         """Send a committed attempt, now or when its turn comes."""
         queue = attempt.queue
         lane = queue.lane
-        is_first = not (queue.attempts or self._others_wait_at(lane.gate))
+        is_first = not (queue.attempts or (lane.gate.is_limited and self._waiting.get(lane.gate)))
         if is_first and lane.may_send() and self._knows_the_pauses():
             self._let_out(attempt)
             return
-        attempt.is_waiting = True
         lane.quota.waiting += 1
         queue.attempts[attempt] = None
         for key in (lane.quota, lane.gate):
@@ -233,9 +234,6 @@ class Queues:
             self._send_from({queue for queues in self._waiting.values() for queue in queues})
         self._pauses_known_until = began + PAUSES_KNOWN_SECONDS
 
-    def _others_wait_at(self, gate: Gate) -> bool:
-        return gate.is_limited and bool(self._waiting.get(gate))
-
     def remove(self, attempt: Attempt) -> None:
         """An attempt is over. If it was out, its place goes to another."""
         queue = attempt.queue
@@ -245,8 +243,9 @@ class Queues:
             queue.suspects.remove(attempt)
         if attempt.dispatched_at is None:
             queue.unsent -= 1
-            queue.attempts.pop(attempt, None)
-            lane.quota.waiting -= attempt.is_waiting
+            if attempt in queue.attempts:
+                del queue.attempts[attempt]
+                lane.quota.waiting -= 1
         else:
             lane.in_flight -= 1
             lane.quota.in_flight -= 1
@@ -254,8 +253,8 @@ class Queues:
             if lane.quota.waiting or lane.gate.is_limited:
                 at_gate = self._waiting.get(lane.gate, ()) if lane.gate.is_limited else ()
                 self._send_from({*self._waiting.get(lane.quota, ()), *at_gate})
-        if queue.has_backlog and self.needs_refill(queue):
-            self._schedule.poll_soon()
+        if queue in self.backlogs:
+            self._refill_if_needed(queue)
 
     def _on_opened(self, gate: Gate) -> None:
         self._send_from(self._waiting.get(gate, ()))
@@ -287,8 +286,8 @@ class Queues:
         lane.quota.in_flight += 1
         lane.gate.enter()
         self._send(attempt)
-        if queue.has_backlog and self.needs_refill(queue):
-            self._schedule.poll_soon()
+        if queue in self.backlogs:
+            self._refill_if_needed(queue)
 
     def close(self) -> None:
         for gate in self._gates.values():

@@ -45,15 +45,15 @@ class Reporter:
         self._telemetry = telemetry
 
     def committed(self, row: Row, entries: list[Entry]) -> None:
-        threshold = log.getEffectiveLevel()
+        is_all_told = self._listeners or log.isEnabledFor(logging.DEBUG)
         for entry in entries:
-            level = _LEVELS.get(entry.kind, logging.DEBUG)
-            if self._listeners or level >= threshold:
-                self._tell(event_view(row.id, row.uid, row.saga, row.version, entry), level)
+            if is_all_told or (entry.kind in _LEVELS and log.isEnabledFor(_LEVELS[entry.kind])):
+                self._tell(event_view(row.id, row.uid, row.saga, row.version, entry))
             if self._telemetry:
                 self._telemetry.committed(row, entry)
 
-    def _tell(self, event: Event, level: int) -> None:
+    def _tell(self, event: Event) -> None:
+        level = _LEVELS.get(event.kind, logging.DEBUG)
         if log.isEnabledFor(level):
             advice = " See `sagafsm show`." if event.kind == "stuck" else ""
             what = limits.printable(narrate(event))

@@ -27,7 +27,7 @@ from sagafsm.runtime.health import Health
 from sagafsm.runtime.inflight import ActiveInstance, SagaQuota
 from sagafsm.runtime.lifetime import Lifetime
 from sagafsm.runtime.loop import LAST_COMMIT_SECONDS, STOPPED, StoreLoop
-from sagafsm.runtime.participants import transports_for
+from sagafsm.runtime.participants import routes_to, transports_of
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.reporting import Listener, Reporter
 from sagafsm.runtime.resources import Participants, enter_participants
@@ -114,7 +114,7 @@ class Runner(AsyncMethods):
         """Check the sagas against the participants, and choose the transports."""
         self._definitions = self._policy.checked_definitions(self._sagas, participants)
         used = {rules.at for each in self._definitions.values() for rules in each.commands()}
-        self._transports = transports_for(
+        self._routes = routes_to(
             {name: source for name, source in participants.items() if name in used}
         )
 
@@ -177,7 +177,7 @@ class Runner(AsyncMethods):
         self._store_loop = store_loop
         stack.push_async_callback(store_loop.stop)
         inbox = _InboxWithProgress if isinstance(client.store, KeepsProgress) else _Inbox
-        for transport in {id(each): each for each in self._transports.values()}.values():
+        for transport in transports_of(self._routes):
             await transport.open(inbox(self, client.store))
             stack.push_async_callback(transport.close)
         self._has_drained = False
@@ -196,7 +196,7 @@ class Runner(AsyncMethods):
         return StoreLoop(
             store,
             {key: SagaQuota(each, self._concurrency) for key, each in self._definitions.items()},
-            self._transports,
+            self._routes,
             lease_seconds=self._lease,
             reporter=reporter,
             policy=self._policy,
@@ -314,7 +314,7 @@ class Runner(AsyncMethods):
             return self._lifetime.health()
         if store_loop.task.done() and not self._lifetime.was_asked_to_end:
             return Health(False, False, ("The runner has stopped; see the log.",))
-        parts = store_loop, self._policy, *self._transports.values()
+        parts = store_loop, self._policy, *transports_of(self._routes)
         return self._lifetime.health(map(trouble_of, parts))
 
     async def advance(self, duration: Duration = 0) -> None:
