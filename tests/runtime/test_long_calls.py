@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import queue
 import subprocess
 import sys
 import time
@@ -28,6 +29,7 @@ from sagafsm import (
 from sagafsm.client.masking import HIDDEN, Masks
 from sagafsm.participant.asgi import HTTPParticipant
 from sagafsm.participant.rabbitmq import RabbitMQParticipant
+from sagafsm.runtime.dispatcher import Dispatcher
 from sagafsm.storage.keyring import new_key
 from sagafsm.stores.sql.store import SqlStore
 from sagafsm.testing import VirtualClock, simulate
@@ -35,8 +37,8 @@ from tests.support.helpers import ROOT
 from tests.support.remote import hosted, new_name
 from tests.transports.web import answering
 
-TIMEOUT = 0.4
-LONG = 2.2 * TIMEOUT
+TIMEOUT = 50
+"""The tests skip this time, so that a busy machine cannot make a call miss it."""
 
 
 @attrs.frozen
@@ -59,16 +61,58 @@ def exporting(at="p", timeout=TIMEOUT, attempts=2):
     return Exporting
 
 
-def resuming(job, call):
-    """The first attempt outlasts its timeout and then fails, and the second gives what it got."""
-    if call.attempt > 1:
-        return call.last_progress
-    until = time.monotonic() + LONG
-    while time.monotonic() < until:
-        call.progress([0])
-        time.sleep(0.001)
-    call.progress([1, 2])
-    raise Unavailable
+class Resuming:
+    """The first attempt reports what it is told to and then fails. The second gives what it got."""
+
+    def __init__(self):
+        self.positions = queue.SimpleQueue()
+
+    def export(self, job, call):
+        if call.attempt > 1:
+            return call.last_progress
+        while position := self.positions.get(timeout=60):
+            call.progress(position)
+        for _ in range(1000):
+            call.progress([0])
+        call.progress([1, 2])
+        raise Unavailable
+
+    async def report(self, position):
+        self.positions.put(position)
+
+    def fail(self):
+        self.positions.put(None)
+
+
+class SkippedTime:
+    """Moves the store's clock and the event loop's together, while a call is in flight."""
+
+    def __init__(self, monkeypatch):
+        self.clock, self.skipped, self.extensions = VirtualClock(), 0, asyncio.Semaphore(0)
+        self.options = {"clock": self.clock, "lease": 3600}
+        loop, extend = asyncio.get_running_loop(), Dispatcher.extend
+        monkeypatch.setattr(loop, "time", lambda: time.monotonic() + self.skipped)
+
+        def counted(*arguments):
+            extend(*arguments)
+            self.extensions.release()
+
+        monkeypatch.setattr(Dispatcher, "extend", counted)
+
+    async def outlast_the_timeout(self, runner, report):
+        """The call of instance "a" reports [0], [1] and [2], and its timeout comes twice."""
+        for n in range(3):
+            await report([n])
+            await shown(runner, "a", lambda call, n=n: call.progress == [n])
+            self.skipped += 0.6 * TIMEOUT
+            self.clock.move_to(self.clock.timestamp() + 0.6 * TIMEOUT)
+            if n > 0:
+                await asyncio.wait_for(self.extensions.acquire(), 60)
+
+
+@pytest.fixture
+async def skipping(monkeypatch):
+    return SkippedTime(monkeypatch)
 
 
 async def kinds(runner, id):
@@ -82,12 +126,15 @@ async def shown(runner, id, condition):
     return calls[0]
 
 
-async def test_many_reports_cost_few_writes_and_no_page(any_store, monkeypatch):
-    saga, writes, save = exporting(), [], SqlStore.save_progress
+async def test_many_reports_cost_few_writes_and_no_page(any_store, skipping, monkeypatch):
+    saga, handlers, writes, save = exporting(), Resuming(), [], SqlStore.save_progress
     monkeypatch.setattr(SqlStore, "save_progress", lambda *given: writes.append(save(*given)))
-    handlers = {"p": {"export": resuming}}
-    async with Runner([saga], handlers, any_store, encryption_keys=new_key()) as runner:
-        assert (await runner.run(saga, Job(), "a")).data.output == [1, 2]
+    options = {"encryption_keys": new_key(), **skipping.options}
+    async with Runner([saga], {"p": handlers}, any_store, **options) as runner:
+        await runner.start(saga, Job(), "a")
+        await skipping.outlast_the_timeout(runner, handlers.report)
+        handlers.fail()
+        assert (await runner.wait("a")).data.output == [1, 2]
         assert "doubt" not in await kinds(runner, "a")
         assert runner.client.row("a").revision <= 4
         [stored] = runner.client.store.inner.progress([runner.client.row("a").uid])
@@ -95,18 +142,23 @@ async def test_many_reports_cost_few_writes_and_no_page(any_store, monkeypatch):
     assert len(writes) < 20
 
 
-async def test_progress_over_rabbitmq(rabbitmq_url):
-    name = new_name()
-    saga = exporting(name, timeout=1.5 * TIMEOUT)
-    served = RabbitMQParticipant(name, {"export": resuming}, rabbitmq_url, sagas=[saga])
-    async with served, Runner([saga], {name: rabbitmq_url}, ":memory:") as runner:
+async def test_progress_over_rabbitmq(rabbitmq_url, skipping):
+    name, handlers = new_name(), Resuming()
+    saga = exporting(name)
+    served = RabbitMQParticipant(name, handlers, rabbitmq_url, sagas=[saga])
+    runner = Runner([saga], {name: rabbitmq_url}, ":memory:", **skipping.options)
+    async with served, runner:
         await served.ready()
-        assert (await runner.run(saga, Job(), "a")).data.output == [1, 2]
+        await runner.start(saga, Job(), "a")
+        await skipping.outlast_the_timeout(runner, handlers.report)
+        handlers.fail()
+        assert (await runner.wait("a")).data.output == [1, 2]
         assert "doubt" not in await kinds(runner, "a")
 
 
-async def test_over_http_only_a_client_reports(tmp_path):
-    saga, client, errors = exporting(), AsyncClient(tmp_path / "s.db"), []
+async def test_over_http_only_a_client_reports(tmp_path, skipping):
+    saga, store, errors = exporting(), tmp_path / "s.db", []
+    client = AsyncClient(store, clock=skipping.clock)
 
     async def export(job, call):
         if call.attempt > 1:
@@ -115,14 +167,16 @@ async def test_over_http_only_a_client_reports(tmp_path):
             call.progress(1)
         except SagaError as error:
             errors.append(str(error))
-        for row in range(10):
-            await client.progress(call.key, [row])
-            await asyncio.sleep(LONG / 10)
+        await skipping.outlast_the_timeout(runner, lambda at: client.progress(call.key, at))
         raise Unavailable
 
     app = HTTPParticipant("p", {"export": export}, authorize=ANYONE, sagas=[saga])
-    async with client, hosted(app) as url, Runner([saga], {"p": url}, tmp_path / "s.db") as runner:
-        assert (await runner.run(saga, Job(), "a")).data.output == [9]
+    async with (
+        client,
+        hosted(app) as url,
+        Runner([saga], {"p": url}, store, **skipping.options) as runner,
+    ):
+        assert (await runner.run(saga, Job(), "a")).data.output == [2]
         assert "doubt" not in await kinds(runner, "a")
     assert "client.progress" in errors[0]
 
@@ -133,15 +187,16 @@ async def test_a_pending_call_lives_as_long_as_it_reports(any_store):
     async def export(job, call):
         return call.last_progress or PENDING
 
-    async with Runner([saga], {"p": {"export": export}}, any_store) as runner:
+    async with Runner([saga], {"p": {"export": export}}, any_store, clock=VirtualClock()) as runner:
         await runner.start(saga, Job(), "a")
         first = await shown(runner, "a", lambda call: call.state == "pending")
         for row in range(10):
             await runner.progress(first.key, [row])
-            await asyncio.sleep(LONG / 10)
+            await runner.advance(TIMEOUT / 4)
         [call] = (await runner.show("a")).calls
         assert (call.attempt, call.progress, call.due > first.due) == (1, [9], True)
-        assert (await runner.wait("a")).data.output == [9]
+        await runner.advance(TIMEOUT)
+        assert (await runner.get("a")).data.output == [9]
 
 
 async def test_a_stale_attempt_keeps_no_newer_one_alive():
@@ -162,7 +217,7 @@ async def test_a_stale_attempt_keeps_no_newer_one_alive():
 
 
 async def test_the_next_runner_passes_the_last_progress_on(tmp_path, monkeypatch):
-    saga = exporting(timeout=60)
+    saga = exporting()
 
     async def export(job, call):
         if call.attempt == 1:
@@ -198,32 +253,39 @@ async def test_the_last_progress_outlives_a_crash(tmp_path):
                 time.sleep(0.005)
             os._exit(9)
 
-        saga, store = exporting(timeout=60), {str(tmp_path / "s.db")!r}
+        saga, store = exporting(attempts=20), {str(tmp_path / "s.db")!r}
         with BlockingRunner([saga], dict(p=dict(export=export)), store, lease=0.3) as runner:
             runner.run(saga, Job(), "a")
     """
     crash = await asyncio.to_thread(subprocess.run, [sys.executable, "-c", program], cwd=ROOT)
     assert crash.returncode == 9
-    saga = exporting(timeout=60)
-    async with Runner([saga], {"p": {"export": resuming}}, tmp_path / "s.db", lease=0.3) as runner:
+    saga = exporting(attempts=20)  # On a busy machine, so short a lease can cost some.
+    async with Runner([saga], {"p": Resuming()}, tmp_path / "s.db", lease=0.3) as runner:
         assert (await runner.wait("a")).data.output == [7]
 
 
-async def test_work_that_is_still_running_is_asked_for_while_it_reports():
-    saga, reporting = exporting(attempts=1), []
-
-    async def work(key):
-        for _ in range(10):
-            await runner.progress(key)
-            await asyncio.sleep(LONG / 10)
+async def test_work_that_is_still_running_is_asked_for_while_it_reports(skipping):
+    """Each timeout passes while a request is open, which is the hardest moment."""
+    saga, keys, statuses = exporting(attempts=1), asyncio.Queue(), asyncio.Queue()
 
     async def respond(request):
-        if not reporting:
-            reporting.append(asyncio.create_task(work(request.headers["Idempotency-Key"][1:-1])))
-        return Response(status_code=204 if reporting[0].done() else 409)
+        keys.put_nowait(request.headers["Idempotency-Key"][1:-1])
+        return Response(status_code=await statuses.get())
 
-    async with answering(respond) as url, Runner([saga], {"p": url}, ":memory:") as runner:
-        assert (await runner.run(saga, Job())).status == "completed"
+    async def report(position):
+        statuses.put_nowait(409)
+        await runner.progress(await asyncio.wait_for(keys.get(), 60), position)
+
+    async with (
+        answering(respond) as url,
+        Runner([saga], {"p": url}, ":memory:", **skipping.options) as runner,
+    ):
+        await runner.start(saga, Job(), "a")
+        await keys.get()
+        await skipping.outlast_the_timeout(runner, report)
+        for status in (409, 204):
+            statuses.put_nowait(status)
+        assert (await runner.wait("a")).status == "completed"
 
 
 async def test_a_silent_call_times_out_while_a_virtual_clock_stands_still():
@@ -260,7 +322,7 @@ async def test_a_handlers_report_without_a_value_keeps_the_position():
         call.progress()
         raise Unavailable
 
-    saga = exporting(timeout=60, attempts=3)
+    saga = exporting(attempts=3)
     async with Runner([saga], {"p": {"export": export}}, ":memory:") as runner:
         assert (await runner.run(saga, Job(), "a")).data.output == [7]
 
@@ -270,7 +332,7 @@ async def test_the_position_outlasts_an_empty_report_or_one_of_no_attempt(value,
     async def export(job, call):
         return call.last_progress if call.attempt > 1 else PENDING
 
-    saga, handlers, clock = exporting(timeout=60), {"p": {"export": export}}, VirtualClock()
+    saga, handlers, clock = exporting(), {"p": {"export": export}}, VirtualClock()
     async with Runner([saga], handlers, ":memory:", clock=clock) as runner:
         await runner.start(saga, Job(), "a")
         await runner.advance()
