@@ -111,14 +111,16 @@ class HTTPTransport:
         # Give up just before the runner's timeout, so that the history names the 409.
         deadline, pause = timeout_at - command.timeout * 0.02, _FIRST_PAUSE_SECONDS
         first_deadline = deadline
-        while is_still_running(outcome) and (left := deadline - clock()) > 0:
-            await asyncio.sleep(min(max(pause, outcome.retry_after or 0), left))
+        while is_still_running(outcome):
+            await asyncio.sleep(min(max(pause, outcome.retry_after or 0), deadline - clock()))
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             if clock() >= deadline and self._progress:  # The work may have reported progress.
                 timeout_at = clock() + await self._progress.seconds_left(command)
                 deadline = timeout_at - command.timeout * 0.02
             # A request after the timeout could start the work anew, behind its compensation.
-            if clock() < deadline and (clock() < first_deadline or self._is_awaited(command)):
+            if clock() >= deadline:
+                break
+            if clock() < first_deadline or self._is_awaited(command):
                 with contextlib.suppress(NoCapacity):  # It would say that nothing was ever sent.
                     outcome = await self._request(command, timeout_at)
         if outcome.kind in ("rejected", "unavailable") and not outcome.final:
