@@ -114,7 +114,11 @@ class AsyncMethods:
                 pause, result = await in_thread(lambda: advance(waiting))
             if pause is None:
                 return result
-            await asyncio.sleep(pause)
+            try:
+                await pause.on_the_loop()
+            except asyncio.CancelledError:
+                waiting.close()
+                raise
             place = for_polls
 
 

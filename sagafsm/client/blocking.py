@@ -5,12 +5,12 @@ judges, and it can then wait for that verdict.
 """
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import attrs
 
-from sagafsm import limits, telemetry
+from sagafsm import telemetry
 from sagafsm.client import (
     arguments,
     locks,
@@ -21,6 +21,7 @@ from sagafsm.client import (
 )
 from sagafsm.client.polling import Waiting, poll, waits
 from sagafsm.client.reading import Reader
+from sagafsm.client.signals import post_of_signal
 from sagafsm.core import events, keys
 from sagafsm.core.addressing import why_name_is_ambiguous
 from sagafsm.definition import Definition, Duration, seconds
@@ -33,7 +34,8 @@ from sagafsm.storage.keyring import Keys
 from sagafsm.storage.settings import prepare_beside
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.clocks import Clock
-from sagafsm.stores.protocol import Posted, SagaKey, Verdict
+from sagafsm.stores.news import WORK
+from sagafsm.stores.protocol import Post, Posted, SagaKey, Verdict
 from sagafsm.stores.references import reference_in
 from sagafsm.validation import runnable
 from sagafsm.views import Instance
@@ -82,8 +84,6 @@ class Client(Reader):
         """The definitions that may be stored here, with the store told of their fields."""
         self.patience = 0.0
         """The default for `wait`."""
-        self.posted: Callable[[], None] = lambda: None
-        """Called when something was stored that a runner should see."""
 
     def start(
         self,
@@ -123,7 +123,7 @@ class Client(Reader):
             self._record_fields(definition, new_indexes, connection)
         if existing:
             rows.require_same_start(existing, definition, input, data)
-        self.posted()
+        self._announce_work(connection)
         if definition.lock and connection is None:
             return self.view_of_start(existing or row)
         return self.view(existing or row)
@@ -199,15 +199,10 @@ class Client(Reader):
         """
         arguments.instance_id(id)
         row = self._row_if_any(id) if connection is None or isinstance(name, Part) else None
-        name = limits.checked_name(
-            transition_name(name, [row.saga] if row else None), "signal name"
-        )
-        token = None if signal_id is None else limits.checked_name(signal_id, "signal id")
-        text = arguments.json_text(f"The payload of signal '{name}'", payload)
-        signal = events.Signal(name, text, arguments.ttl(ttl), by=arguments.note(by))
+        post = post_of_signal(self.store, id, name, payload, signal_id, ttl, by, row)
         if connection is None and not row:
             wait = 0  # No runner judges it until the instance has been started.
-        return (yield from self._request(id, signal, wait, connection, token))
+        return (yield from self._request(post, wait, connection))
 
     @waits
     def reply(
@@ -231,11 +226,7 @@ class Client(Reader):
         outcome, by = arguments.outcome(result, rejected), arguments.note(by)
         if ref is not None and id is None and step is None:
             post = replies.post_for(self.store, ref, outcome, arguments.ttl(ttl), by)
-            receipt = _receipt(self.store.post(post, connection))
-            self.posted()
-            if connection is not None or not receipt.id:  # No runner can judge it yet.
-                return receipt
-            return (yield from self._verdict(receipt, self.patience if wait is None else wait))
+            return (yield from self._request(post, wait, connection))
         if ref is not None or id is None:
             raise BadData("Name the call in one way: by ref=, by its key, or by id and step.")
         if step is None:
@@ -246,7 +237,7 @@ class Client(Reader):
         if definition and (refusal := why_name_is_ambiguous(definition, step)):
             raise Refused(f"Cannot reply to {row.saga} '{id}': {refusal}.")
         answer = events.Answer(step, None, outcome, by=by)
-        return (yield from self._request(row.id, answer, wait, connection))
+        return (yield from self._request(self._post_of(row.id, answer), wait, connection))
 
     def progress(self, key: str, value: object = None, *, attempt: int | None = None) -> None:
         """Restart the timeout of the call with this key, and keep `value` for its next attempt.
@@ -336,7 +327,8 @@ class Client(Reader):
             ids = [each.id for each in stuck if each.parent not in stuck_ids]
         # Every id is looked up first, so that an unknown or a damaged one stores nothing.
         known = [self.get(id).id for id in ids]
-        receipts = [self._post(id, events.TryAgain(arguments.note(by))) for id in known]
+        request = events.TryAgain(arguments.note(by))
+        receipts = [self._post(self._post_of(id, request)) for id in known]
         return (yield from self._verdicts(receipts, self.patience if wait is None else wait))
 
     @waits
@@ -358,10 +350,10 @@ class Client(Reader):
     def _verdict(self, receipt: Receipt, wait: Duration) -> Waiting[Receipt]:
         def judged() -> Receipt | None:
             found = self.store.requests(receipt.id, receipt.number)
-            latest = _receipt(found[0]) if found else receipt
+            latest = receipt_of(found[0]) if found else receipt
             return None if latest.status == "pending" else latest
 
-        return (yield from poll(judged, wait)) or receipt
+        return (yield from poll(judged, wait, self.store.news, receipt.id)) or receipt
 
     def _operate(self, id: str, request: events.Request, wait: Duration | None) -> Waiting[Receipt]:
         """Store an operator's request, and raise if it is refused within `wait`."""
@@ -372,36 +364,38 @@ class Client(Reader):
             raise Refused(
                 f"Cannot {verb} {row.saga} '{id}' here: use the store of peer '{holder}'."
             )
-        receipt = yield from self._request(id, request, wait)
+        receipt = yield from self._request(self._post_of(id, request), wait)
         if receipt.status == "refused":
             raise Refused(f"Cannot {verb} {row.saga} '{id}': {receipt.reason}.")
         return receipt
 
     def _request(
-        self,
-        id: str,
-        request: events.Request,
-        wait: Duration | None,
-        connection: object = None,
-        token: str | None = None,
+        self, post: Post, wait: Duration | None, connection: object = None
     ) -> Waiting[Receipt]:
         """Store a request, and wait for its verdict for as long as `wait` allows."""
-        receipt = self._post(id, request, connection, token)
-        if connection is not None:
-            return receipt  # No runner can see what the caller's own transaction has not committed.
+        receipt = self._post(post, connection)
+        # No runner can see what the caller's own transaction has not committed, or can judge a
+        # reply that is held for its reference.
+        if connection is not None or not receipt.id:
+            return receipt
         if wait is None:
             wait = self.patience
         return (yield from self._verdict(receipt, wait)) if wait else receipt
 
-    def _post(
-        self, id: str, request: events.Request, connection: object = None, token: str | None = None
-    ) -> Receipt:
-        post = rows.post_of(id, request, self.store.now(), token)
-        receipt = _receipt(self.store.post(post, connection))
-        self.posted()
+    def _post_of(self, id: str, request: events.Request) -> Post:
+        return rows.post_of(id, request, self.store.now())
+
+    def _post(self, post: Post, connection: object = None) -> Receipt:
+        receipt = receipt_of(self.store.post(post, connection))
+        self._announce_work(connection)
         return receipt
 
+    def _announce_work(self, connection: object) -> None:
+        """On the caller's connection, the store itself sees to it that the commit is noticed."""
+        if connection is None:
+            self.store.news.announce([WORK])
 
-def _receipt(posted: Posted) -> Receipt:
+
+def receipt_of(posted: Posted) -> Receipt:
     id = "" if reference_in(posted.instance) else posted.instance
     return Receipt(id, posted.number, posted.verdict, posted.reason)

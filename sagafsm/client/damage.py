@@ -58,6 +58,16 @@ def find_healthy(
         query = replace(query, after=found[-1].id, limit=wanted - len(healthy))
 
 
+def _is_at_rest(store: Store, row: Row) -> bool:
+    return store.now() - row.updated > _SECONDS_AT_REST
+
+
+def is_above_suspicion(store: Store, row: Row) -> bool:
+    """Whether `Watch` would pass the instance without a read, because it has just moved."""
+    rows.head_of(row)
+    return not _is_at_rest(store, row)
+
+
 class Watch:
     """No runner can go on with a damaged instance, so a wait for it would never end."""
 
@@ -68,8 +78,7 @@ class Watch:
     def check_if_at_rest(self, row: Row) -> None:
         """A journal can be long, so each is read once, and only if its instance stands still."""
         rows.head_of(row)
-        is_at_rest = self._store.now() - row.updated > _SECONDS_AT_REST
-        if is_at_rest and row.uid not in self._checked:
+        if _is_at_rest(self._store, row) and row.uid not in self._checked:
             check(self._store, row)
             if len(self._checked) >= _MOST_REMEMBERED:
                 self._checked.clear()

@@ -1,7 +1,7 @@
 """What `Client.pause` and `Client.resume` do."""
 
 from sagafsm import limits
-from sagafsm.client.polling import Waiting
+from sagafsm.client.polling import Sleep, Waiting
 from sagafsm.errors import StoreError
 from sagafsm.stores.lines import KeepsLines, Pause
 from sagafsm.stores.protocol import Store
@@ -16,7 +16,7 @@ def pause(store: Store, participant: str, by: str | None) -> Waiting[bool]:
     by = None if by is None else limits.checked_name(by, "operator's name")
     is_new = _able(store).pause(Pause(name, store.now(), by))
     if store.runners():
-        yield PAUSES_KNOWN_SECONDS
+        yield Sleep(PAUSES_KNOWN_SECONDS)
     return is_new
 
 

@@ -110,7 +110,9 @@ class Reader:
         self, id: str, timeout: Duration | None = None, *, saga: type[Saga[Read]] | None = None
     ) -> Waiting[Instance[Read]]:
         """The instance, once it has ended or is stuck. Raises `TimeoutError`."""
-        if instance := (yield from poll(lambda: self.settled(id, saga), timeout)):
+        if instance := (
+            yield from poll(lambda: self.settled(id, saga), timeout, self.store.news, id)
+        ):
             return instance
         raise TimeoutError(f"Instance '{id}' has not ended within the timeout.")
 

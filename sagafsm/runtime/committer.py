@@ -7,8 +7,9 @@ from typing import Any
 
 from sagafsm.client.settled import SETTLED
 from sagafsm.runtime.active import ActiveInstances
+from sagafsm.runtime.announcing import Announcer
 from sagafsm.runtime.indexing import add_indexed_values
-from sagafsm.runtime.inflight import Saving, UnsavedAnswer
+from sagafsm.runtime.inflight import ActiveInstance, Saving, UnsavedAnswer
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.poller import Poller
 from sagafsm.runtime.reporting import Reporter
@@ -19,7 +20,7 @@ from sagafsm.runtime.waiters import Waiters
 from sagafsm.storage import rows
 from sagafsm.stores.channel import channel_to
 from sagafsm.stores.failures import StoreGone
-from sagafsm.stores.protocol import DeadLetter, Effects, Store
+from sagafsm.stores.protocol import DeadLetter, Effects, Row, Store
 
 log = logging.getLogger("sagafsm.runner")
 
@@ -37,12 +38,14 @@ class Committer:
         poller: Poller,
         waiters: Waiters,
         reporter: Reporter,
+        announcer: Announcer,
         schedule: Schedule,
         policy: Policy,
     ) -> None:
         self._runner, self._store, self._retry = runner, store, retry
         self._active, self._poller, self._waiters = active, poller, waiters
         self._reporter, self._schedule, self._policy = reporter, schedule, policy
+        self._announcer = announcer
         self._channel = channel_to(store)
         self._dead_letters: list[UnsavedLetter] = []
         self._unwritten = Unwritten(store, active, poller.returns, schedule)
@@ -136,7 +139,8 @@ class Committer:
         if any(isinstance(each, UnsavedLetter) for each in messages):
             log.warning("A message became a dead letter; see `sagafsm list --dead-letters`.")
         if effects.posts:
-            self._schedule.poll_next()
+            self._poll_for_new_work()
+        self._announcer.announce()
         return None
 
     async def _effects_of(self, messages: list[Message]) -> Effects:
@@ -171,15 +175,33 @@ class Committer:
         row.data = saving.data
         if unsaved.started and not unsaved.started.done():
             unsaved.started.set_result(row)
+        if effects:
+            self._on_effects(row.id, effects)
         if row.status in SETTLED:
-            self._waiters.settle(row)
-        if effects and (effects.tickets or effects.spawns or effects.posts or effects.references):
-            self._schedule.poll_next()
+            self._announcer.note(row.id, was_awaited_here=self._waiters.settle(row))
         if row.owner is None:
-            instance = saving.instance
-            if row.status not in SETTLED:
-                self._active.resting.keep(instance.machine, instance.revision)
-            self._poller.note_released(instance.quota, row.due)
+            self._on_released(saving.instance, row)
+
+    def _on_effects(self, id: str, effects: Effects) -> None:
+        for number, verdict, reason in effects.verdicts:
+            is_given = self._waiters.give_verdict(number, (verdict, reason))
+            self._announcer.note(id, was_awaited_here=is_given)
+        if effects.tickets or effects.spawns or effects.posts or effects.references:
+            self._poll_for_new_work()
+
+    def _poll_for_new_work(self) -> None:
+        """The commit has stored something to take up, for this runner or for another."""
+        self._schedule.poll_next()
+        self._announcer.has_left_work = True
+
+    def _on_released(self, instance: ActiveInstance, row: Row) -> None:
+        if row.status not in SETTLED:
+            self._active.resting.keep(instance.machine, instance.revision)
+            self._waiters.watch(row.id)
+        if row.due is not None and row.due <= row.updated:
+            has_no_room = instance.quota.has_backlog or self._active.is_paused
+            self._announcer.has_left_work |= has_no_room or instance.is_leaving
+        self._poller.note_released(instance.quota, row.due)
 
     def _on_refused(self, saving: Saving) -> None:
         """The id of a new instance was taken, or another runner owns the instance."""

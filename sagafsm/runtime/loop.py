@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from sagafsm.errors import SagaError, StoreError
 from sagafsm.messages import frames_of
 from sagafsm.runtime.active import ActiveInstances
+from sagafsm.runtime.announcing import Announcer
+from sagafsm.runtime.callers import Callers
 from sagafsm.runtime.committer import Committer
 from sagafsm.runtime.indexing import Indexing
 from sagafsm.runtime.inflight import SagaQuota
@@ -22,7 +24,9 @@ from sagafsm.runtime.retry import StoreRetry
 from sagafsm.runtime.reviews import Reviews
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.runtime.waiters import Waiters, fail_all
-from sagafsm.stores.protocol import SagaKey, Store
+from sagafsm.storage.keyed import KeyedStore
+from sagafsm.stores.news import WORK
+from sagafsm.stores.protocol import SagaKey
 from sagafsm.support.threads import in_thread
 
 if TYPE_CHECKING:
@@ -44,7 +48,7 @@ class StoreLoop:
 
     def __init__(
         self,
-        store: Store,
+        store: KeyedStore,
         quotas: Mapping[SagaKey, SagaQuota],
         routes: Mapping[str, Route],
         *,
@@ -56,10 +60,12 @@ class StoreLoop:
         runner, retry = os.urandom(6).hex(), StoreRetry()
         self.quotas = quotas
         self.schedule = schedule = Schedule()
-        self.waiters = Waiters()
-        self._retry = retry
+        self.waiters = Waiters(store.news, schedule.poll_for_news)
+        self._retry, self._news = retry, store.news
         definitions = {key: quota.definition for key, quota in quotas.items()}
         self._releases = releases = Releases(store, definitions, lease_seconds)
+        announcer = Announcer(store.news, releases)
+        self.callers = Callers(store, self.waiters, announcer)
         self._reviews = Reviews(runner, store, releases)
         self._indexing = Indexing(store, definitions)
         self.active = ActiveInstances(
@@ -86,6 +92,7 @@ class StoreLoop:
             poller=self._poller,
             waiters=self.waiters,
             reporter=reporter,
+            announcer=announcer,
             schedule=schedule,
             policy=policy,
         )
@@ -117,12 +124,14 @@ class StoreLoop:
             await self._indexing.close()
             await asyncio.wait_for(self.task, LAST_COMMIT_SECONDS)
             await self._lease.give_up()
+            self._news.tell_others([WORK], is_urgent=True)
         except (TimeoutError, StoreError):
             log.error("The store is unavailable, so the next runner will repeat the last calls.")
 
     async def _run(self) -> None:
         schedule, committer, poller = self.schedule, self.committer, self._poller
         clock = asyncio.get_running_loop().time
+        self._news.watch(WORK, schedule.poll_for_news)
         try:
             while not self._is_stopping or committer.has_work:
                 schedule.has_work.clear()
@@ -141,6 +150,7 @@ class StoreLoop:
             log.critical("The runner has stopped: %s\n%s", type(error).__name__, frames_of(error))
             raise
         finally:
+            self._news.unwatch(WORK, schedule.poll_for_news)
             schedule.cancel_timer()
             committer.close(SagaError(STOPPED))
             self.waiters.fail(SagaError(STOPPED))

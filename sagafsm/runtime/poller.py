@@ -2,19 +2,17 @@
 
 import asyncio
 import logging
-import math
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
-from sagafsm.client.settled import settled_rows
 from sagafsm.errors import UnknownInstance
 from sagafsm.runtime import pasts
 from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.inflight import Attempt, SagaQuota
 from sagafsm.runtime.intake import Found, Intake
-from sagafsm.runtime.lines import Lines, Wanted
-from sagafsm.runtime.loading import average_bytes, count_that_fits, load
+from sagafsm.runtime.lines import Lines
+from sagafsm.runtime.loading import average_bytes, count_that_fits
 from sagafsm.runtime.policy import Policy
+from sagafsm.runtime.poll_reader import PollReader, Wishes
 from sagafsm.runtime.progress import LongCalls
 from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.retry import StoreRetry
@@ -22,16 +20,22 @@ from sagafsm.runtime.returns import Returns
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.runtime.waiters import Waiters, fail_all
 from sagafsm.stores.protocol import HAS_MAIL, Room, SagaKey, Store
+from sagafsm.stores.rooms import Rooms
 
 log = logging.getLogger("sagafsm.runner")
 
 _SHORTEST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.2
 _LOOK_FOR_UNKNOWN_SECONDS = 60.0
+_FEW_INSTANCES = 16
+"""A runner that has more in memory counts as busy."""
 
 
 class Poller:
-    """Polls often while it finds something, and ever less often while it does not."""
+    """Polls at any news and, since news can be lost, also by the clock.
+
+    It does that often while it finds something, and ever less often while it does not.
+    """
 
     def __init__(
         self,
@@ -52,12 +56,15 @@ class Poller:
         self._loop = asyncio.get_running_loop()
         self.lines = Lines(runner, store, retry, quotas, active, releases)
         self.long_calls = LongCalls(store, retry, active, schedule)
+        self._reader = PollReader(runner, store, active, self.lines, self.long_calls)
         self._pause = _SHORTEST_PAUSE_SECONDS
         self._look_for_unknown_at = 0.0
         self._pivots: list[Attempt] = []
         """Committed attempts that go out after the next poll."""
         self._next_poll_for_pivots = 0.0
         """A busy runner has a pivot in every commit, and a poll for each would halve its speed."""
+        self._asked_for: list[SagaQuota] = []
+        """The sagas of which the last poll tried to claim instances."""
         self.has_found_work = False
         """Whether the last poll took up an instance or judged a request."""
         self.returns = Returns(store.now, active)
@@ -97,14 +104,15 @@ class Poller:
 
     async def poll(self) -> None:
         active = self._active
-        self._schedule.poll_at = math.inf
+        self._schedule.begin_poll(is_busy=len(active.by_uid) > _FEW_INSTANCES)
         is_routine = self.lines.is_survey_due
         if is_routine:
             await self.lines.survey()
         rooms, wanted = self._rooms(even_if_full=is_routine), self.lines.wanted()
         awaited = self._waiters.to_ask_about({each.machine.id for each in active.by_uid.values()})
+        verdicts = self._waiters.awaited_verdicts()
         due, active.due = active.due, set()
-        found = await self._read(rooms, wanted, {each.machine.id for each in due}, awaited)
+        found = await self._read(Wishes(rooms, wanted, {each.machine.id for each in due}, awaited))
 
         for row in found.settled:
             for future in awaited[row.id]:
@@ -124,6 +132,10 @@ class Poller:
             active.dispatcher.submit(attempt)
 
         self._note_backlogs(rooms, found)
+        if verdicts and not any(quota.has_backlog for quota in self._asked_for):
+            # The requests that this poll has not brought are for other runners to judge.
+            for number in verdicts.difference(posted.number for posted in found.requests):
+                self._waiters.give_verdict(number)
         # A request that cannot be judged yet, as for a locked row, is no reason to hurry.
         self.has_found_work = bool(found.claims or found.from_lines or active.has_verdicts)
         if self.has_found_work or found.settled:
@@ -133,40 +145,44 @@ class Poller:
         self._schedule.poll_by(self._loop.time() + self._pause)
         await self._policy.after_poll(self._runner, self._retry)
 
-    def _note_backlogs(self, rooms: list[Room], found: Found) -> None:
+    def _note_backlogs(self, rooms: Rooms, found: Found) -> None:
+        """A saga whose room the store has not asked for has nothing that is due."""
+        for quota in self._asked_for:
+            if (quota.definition.name, quota.definition.version) not in rooms.asked:
+                quota.has_backlog, quota.instance_bytes = False, None
+        self._asked_for = [self._quotas[saga] for saga in rooms.asked if saga in self._quotas]
         sizes = average_bytes(found.claims, found.loaded, found.requests)
-        for room in rooms:
+        for room in filter(None, rooms.asked.values()):
             quota, is_filled = self._quotas[room.saga], found.due_counts[room.saga] == room.count
             quota.has_backlog = is_filled or room.until == HAS_MAIL
             if is_filled and room.count == count_that_fits(quota):  # It has places for more.
                 self._schedule.poll_next()
             quota.instance_bytes = sizes.get(room.saga)
 
-    def _rooms(self, *, even_if_full: bool) -> list[Room]:
+    def _rooms(self, *, even_if_full: bool) -> Rooms:
         """What to claim. A saga that is full still takes instances with requests, like a cancel.
 
         Now and then it takes a few others too, or a long line would keep all timers waiting.
         """
-        if self._active.is_paused:
-            return []
-        now, rooms = self._store.now(), []
-        for key, quota in self._quotas.items():
+        now, is_paused = self._store.now(), self._active.is_paused
+        takes_a_few = even_if_full and self._active.dispatcher.queues.has_lines
+
+        def room_for(saga: SagaKey) -> Room | None:
+            if is_paused or (quota := self._quotas.get(saga)) is None:
+                return None
             free = quota.capacity - quota.busy
-            if even_if_full and self._active.dispatcher.queues.has_lines:
+            if takes_a_few:
                 free = max(free, quota.capacity // 16 + 1)
             count, until = (free, now) if free > 0 else (free + quota.capacity, HAS_MAIL)
-            if count > 0:
-                rooms.append(Room(key, min(count, count_that_fits(quota)), until))
-        return rooms
+            return Room(saga, min(count, count_that_fits(quota)), until) if count > 0 else None
 
-    async def _read(
-        self, rooms: list[Room], wanted: Wanted, due_ids: set[str], awaited: Collection[str]
-    ) -> Found:
+        return Rooms(self._quotas, room_for, now)
+
+    async def _read(self, wishes: Wishes) -> Found:
         """Do all of a poll's work on the store, in one thread."""
         active, store, runner = self._active, self._store, self._runner
-        owned = {uid: each.revision for uid, each in active.by_uid.items()}
-        uids_by_id = {each.machine.id: uid for uid, each in active.by_uid.items()}
-        returns = self.returns.take(owned)
+        owned = self._reader.owned()
+        returns = self.returns.take(owned.revisions)
         tries = 0
 
         def read() -> Found:
@@ -175,27 +191,8 @@ class Poller:
             for keep, due in returns:
                 store.release(runner, keep, due)
             if tries > 1:  # A claim that seemed to fail may have gone through.
-                store.release(runner, owned, store.now())
-            active.polled_at = store.now()
-            claims, requests = store.claim(runner, rooms)
-            due_counts = Counter((claim.saga, claim.version) for claim in claims)
-            from_lines, their_requests = self.lines.claim(wanted)
-            if from_lines:
-                taken = [each for _, each in from_lines if owned.get(each.uid) != each.revision]
-                claims = list(dict.fromkeys([*claims, *taken]))
-                by_number = {each.number: each for each in (*requests, *their_requests)}
-                requests = [by_number[number] for number in sorted(by_number)]
-            # Behind a backlog of requests, `claim` may not have got to those of the due instances.
-            for id in due_ids - {posted.instance for posted in requests}:
-                requests += [each for each in store.requests(id) if each.verdict == "pending"]
-            settled = settled_rows(store, awaited) if awaited else []
-            loaded = load(store, claims, active.resting.revisions([each.uid for each in claims]))
-            # Time is about to pass for these instances, so their pending calls could time out.
-            asked = due_ids | {posted.instance for posted in requests}
-            uids = {each.uid for each in claims if each.revision}
-            uids.update(uids_by_id[id] for id in asked & uids_by_id.keys())
-            reports = self.long_calls.of_instances(uids.union(each.uid for _, each in from_lines))
-            return Found(claims, due_counts, from_lines, requests, loaded, settled, reports)
+                store.release(runner, owned.revisions, store.now())
+            return self._reader.read(wishes, owned)
 
         found = await self._retry.in_thread(read)
         if tries > 1:  # It may also have taken instances that are in memory out of their lines.

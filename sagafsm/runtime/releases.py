@@ -51,7 +51,8 @@ class Releases:
         self._known: dict[SagaKey, dict[str, KnownEdition]] = {key: {} for key in definitions}
         """All editions of this runner's sagas by their fingerprints, oldest first."""
         self._fingerprints_read: set[str] = set()
-        self._is_alone = True
+        self.is_alone = True
+        """No other runner had a lease at the last look."""
 
     # The store
 
@@ -114,7 +115,7 @@ class Releases:
                 entry = KnownEdition(definition, Paths(definition), edition.live_until)
                 # Another thread may be reading the old mapping, so it is replaced, not changed.
                 self._known[edition.saga, edition.version] = known | {edition.fingerprint: entry}
-        self._is_alone = self._store.runners() <= 1
+        self.is_alone = self._store.runners() <= 1
 
     # Questions
 
@@ -127,7 +128,7 @@ class Releases:
 
     def is_live(self, edition: KnownEdition) -> bool:
         """A runner that stops cannot end its edition's time, because others may have it too."""
-        return not self._is_alone and edition.live_until > self._store.now()
+        return not self.is_alone and edition.live_until > self._store.now()
 
     def another_is_live(self, key: SagaKey) -> bool:
         return any(map(self.is_live, self.others(key)))

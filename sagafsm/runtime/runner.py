@@ -3,21 +3,24 @@
 import asyncio
 import contextlib
 import functools
+import time
 from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeVar, cast
 
 from sagafsm import telemetry
-from sagafsm.client import locks
+from sagafsm.client import arguments, damage, locks
 from sagafsm.client.asynchronous import AsyncMethods
-from sagafsm.client.blocking import Client
+from sagafsm.client.blocking import SIGNAL_TTL, Client, Receipt
 from sagafsm.client.masking import refuse_plaintext
-from sagafsm.client.typed import Read
+from sagafsm.client.signals import post_of_signal
+from sagafsm.client.typed import Read, require_saga
 from sagafsm.core import keys
 from sagafsm.core.events import WAKE, Answer
 from sagafsm.core.records import ENDED
 from sagafsm.definition import Duration, seconds
 from sagafsm.definition.inputs import input_text
 from sagafsm.dsl.options import is_count, is_duration
+from sagafsm.dsl.parts import TransitionName
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, DefinitionError, SagaError
 from sagafsm.messages import Command, Progress, Reply
@@ -34,6 +37,7 @@ from sagafsm.runtime.resources import Participants, enter_participants
 from sagafsm.runtime.retention import Retention, retained_seconds
 from sagafsm.runtime.stopping import StopRequests
 from sagafsm.storage import rows
+from sagafsm.storage.keyed import KeyedStore
 from sagafsm.storage.keyring import Keys
 from sagafsm.stores import Store, StoreAddress
 from sagafsm.stores.clocks import Clock, following
@@ -162,14 +166,7 @@ class Runner(AsyncMethods):
             )
         await store_loop.take_lease()
         await self._policy.open(stack, store_loop.schedule.poll_soon)
-
-        event_loop = asyncio.get_running_loop()
-
-        def poll_soon_from_any_thread() -> None:
-            with contextlib.suppress(RuntimeError):  # The event loop has closed.
-                event_loop.call_soon_threadsafe(store_loop.schedule.poll_soon)
-
-        client.patience, client.posted = _VERDICT_SECONDS, poll_soon_from_any_thread
+        client.patience = _VERDICT_SECONDS
 
         # Transports may deliver as soon as they are open, but are sent nothing until all are.
         store_loop.active.is_paused = True
@@ -187,7 +184,7 @@ class Runner(AsyncMethods):
         if retention:
             await stack.enter_async_context(retention.running())
 
-    def _new_store_loop(self, stack: contextlib.AsyncExitStack, store: Store) -> StoreLoop:
+    def _new_store_loop(self, stack: contextlib.AsyncExitStack, store: KeyedStore) -> StoreLoop:
         self._telemetry = telemetry.for_runner(store)
         if self._telemetry:
             stack.callback(self._telemetry.close)
@@ -260,10 +257,17 @@ class Runner(AsyncMethods):
         self, id: str, timeout: Duration | None = None, *, saga: type[Saga[Read]] | None = None
     ) -> Instance[Read]:
         """The instance, once it has ended or is stuck. Raises `TimeoutError`."""
-        waiters, client = self.store_loop.waiters, self.client
-        settled = waiters.add(id)
+        store_loop, client = self.store_loop, self.client
+        waiters = store_loop.waiters
+        settled = waiters.add(arguments.instance_id(id))
         try:
-            if instance := await self._settled(id, saga):
+            waiters.watch(id)
+            row = await store_loop.callers.row(id)
+            if row and row.status in ENDED:
+                return client.view(row, saga)
+            if row and row.status != "stuck" and damage.is_above_suspicion(client.store, row):
+                require_saga(row, saga)
+            elif instance := await self._settled(id, saga):
                 return instance
             async with asyncio.timeout(None if timeout is None else seconds(timeout)):
                 return client.view(await settled, saga)
@@ -271,6 +275,38 @@ class Runner(AsyncMethods):
             raise TimeoutError(f"Instance '{id}' has not ended within the timeout.") from None
         finally:
             waiters.remove(id, settled)
+
+    async def signal(
+        self,
+        id: str,
+        name: TransitionName,
+        payload: object = None,
+        signal_id: str | None = None,
+        *,
+        ttl: Duration = SIGNAL_TTL,
+        by: str | None = None,
+        connection: object = None,
+        wait: Duration | None = None,
+    ) -> Receipt:
+        """Send a signal, as `Client.signal` does. Those of many tasks share one transaction."""
+        client, store_loop, sent = self.client, self._store_loop, None
+        if connection is None and store_loop and client.store.posts_many:
+            post_for = functools.partial(
+                post_of_signal, client.store, id, name, payload, signal_id, ttl, by
+            )
+            sent = await store_loop.callers.signal(arguments.instance_id(id), post_for)
+        if not (sent and store_loop):
+            return await super().signal(
+                id, name, payload, signal_id, ttl=ttl, by=by, connection=connection, wait=wait
+            )
+        receipt, patience = sent.receipt, seconds(client.patience if wait is None else wait)
+        if not (patience and sent.has_instance and receipt.status == "pending"):
+            return receipt
+        until = time.monotonic() + patience
+        receipt = await store_loop.callers.verdict(receipt, patience)
+        if receipt.status == "pending" and self._client:
+            receipt = await self.verdict(receipt, max(0.0, until - time.monotonic()))
+        return receipt
 
     async def serve(self, *, signals: bool = False) -> None:
         """Run until cancelled. It raises if the runner dies.

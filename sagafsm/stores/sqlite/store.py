@@ -17,6 +17,7 @@ from sagafsm.stores.sql.store import SqlStore
 from sagafsm.stores.sqlite import commits, failures
 from sagafsm.stores.sqlite.dialect import TYPES
 from sagafsm.stores.sqlite.files import StoreFiles
+from sagafsm.stores.sqlite.news import SqliteNews
 from sagafsm.stores.sqlite.session import (
     BUSY_SECONDS,
     IN_MEMORY,
@@ -60,6 +61,7 @@ class SqliteStore(SqlStore):
             # With this mode, a connection that is opened after a deletion makes no new file.
             self._uri, self._files = f"{uri_of(file)}?mode=rw", StoreFiles(self.name, file)
             self._writer, self._reader = SqliteSession(self._uri), SqliteSession(self._uri)
+            self.news = SqliteNews(self._uri)
         self._changes = commits.ChangeWriter(self._writer)
         try:
             self._open(create=create, share=share)
@@ -133,6 +135,7 @@ class SqliteStore(SqlStore):
         return time.time()
 
     def close(self) -> None:
+        self.news.close()
         self._reader.close()
         self._writer.close()
 
