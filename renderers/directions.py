@@ -31,7 +31,8 @@ class Directions:
     """For one definition, the next arc from each state towards each goal.
 
     A *goal* is a transition that the run has to take, to come to one of the `wanted` names.
-    `towards_rest` leads to the state `rest_in` without passing a pivot, so a cancel can come there.
+    `towards_rest` leads to the state `rest_in` and, if it can, past no pivot, so that a cancel
+    can come there.
     """
 
     def __init__(self, definition: Definition, wanted: list[str], rest_in: str | None) -> None:
@@ -49,7 +50,10 @@ class Directions:
         owners = [(whole.name, names_behind(whole)) for whole in definition.transitions if wanted]
         goals = dict.fromkeys(owner for name in wanted for owner, names in owners if name in names)
         self.towards = {goal: self._towards_transition(goal) for goal in goals}
-        self.towards_rest = self._towards({rest_in: 0}, before_pivot=True) if rest_in else {}
+        self.towards_rest: dict[str, Arc] = {}
+        if rest_in:
+            self.towards_rest = self._towards({rest_in: 0})
+            self.towards_rest |= self._towards({rest_in: 0}, before_pivot=True)
         happy_end = routes.spine[-1].target if routes.spine else None
         end_costs = {}
         for state in definition.states:

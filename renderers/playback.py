@@ -16,7 +16,7 @@ from sagafsm.views import Event
 
 from . import plots, words
 from .explanations import explain
-from .model import Diagram
+from .model import Arrow, Box, Diagram
 from .overlay import Judged, Line, Trail
 from .plots import HAPPY_PATH, Plot
 from .scenario import MOST_EVENTS, RunTooLong, play
@@ -117,23 +117,31 @@ class _Instance:
         """The marks that its events have added since this was last asked.
 
         `verdicts` has signs for boxes and arrows, and `cells` words for the members of groups.
+        `cell` is that of the member which has acted last.
         """
         visited: dict[str, None] = {}
         verdicts: dict[Judged, str] = {}
+        cell = None
         for change in [trail.follow(event) for event in self._unread for trail in self.trails]:
             visited |= {item.id: None for item in change.visited if item not in self._members}
             verdicts |= change.verdicts
+            cell = next((_cell(item) for item in change.visited if item in self._members), cell)
         self._unread.clear()
-        marks: Json = {"visited": list(visited), "verdicts": {}, "cells": {}}
+        marks: Json = {"visited": list(visited), "verdicts": {}, "cells": {}, "cell": cell}
         for judged, verdict in verdicts.items():
             if isinstance(judged, Line):
                 place = f"{judged.arrow.id} {judged.arrow.lines[judged.number]}"
                 marks["verdicts"][place] = verdict[:1]
             elif judged in self._members:
-                marks["cells"][f"a_{judged.id}"] = verdict
+                marks["cells"][_cell(judged)] = verdict
             else:
                 marks["verdicts"][judged.id] = verdict[:1]
         return marks
+
+
+def _cell(member: Box | Arrow) -> str:
+    """The id that Graphviz gives to a member's cell."""
+    return f"a_{member.id}"
 
 
 def figure_of(saga: Definition) -> str:

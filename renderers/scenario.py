@@ -205,7 +205,7 @@ class _ExampleRun(Driver):
         if member.definition is not self._copies[id(stop.saga)] or head.pivoted:
             return False
         if stop.when == "in":
-            return head.state == stop.name and (member.is_at_rest or head.phase == "completed")
+            return self._is_to_rest(member) and (member.is_at_rest or head.phase == "completed")
         if stop.when == "during":
             return head.in_transition and machine.current_visit.transition == stop.name
         path = range(machine.path_length)
@@ -236,13 +236,19 @@ class _ExampleRun(Driver):
         met = {machine.path[index].transition for index in range(visits_read, machine.path_length)}
         goals = [goal for goal in goals if goal not in met]
         self._goals[member] = machine.path_length, goals
-        state, stop = machine.head.state, self._stop
-        if stop and stop.when == "in" and member.definition is self._copies[id(stop.saga)]:
-            if state == stop.name:
-                arcs = directions.routes.arcs[state]
-                return next((arc for arc in arcs if not arc.transition.is_immediate), None)
-            return directions.towards_rest.get(state) or directions.next_arc(state, goals)
-        return directions.next_arc(state, goals)
+        state = machine.head.state
+        if self._is_to_rest(member):
+            arcs = directions.routes.arcs[state]
+            return next((arc for arc in arcs if not arc.transition.is_immediate), None)
+        towards_stop = self._stop and directions.towards_rest.get(state)
+        return towards_stop or directions.next_arc(state, goals)
+
+    def _is_to_rest(self, member: Member) -> bool:
+        """Whether this instance is in the state in which the stop is to find it."""
+        stop, head = self._stop, member.machine.head
+        if stop is None or (stop.when, stop.name) != ("in", head.state) or head.pivoted:
+            return False
+        return member.definition is self._copies[id(stop.saga)]
 
     def _is_next(self, name: str) -> bool:
         arc = self._next_arc(self.engine.deciding)
@@ -288,7 +294,8 @@ class _ExampleRun(Driver):
 
     def _stand_in_for(self, real: Transition, *, is_member: bool = False) -> Transition:
         def delay(_: object) -> float:
-            return 0.0 if self._is_next(real.name) else _MUCH_LATER
+            is_taken = self._is_next(real.name) and not self._is_to_rest(self.engine.deciding)
+            return 0.0 if is_taken else _MUCH_LATER
 
         item_count = 1 if real.child else _ITEMS_OF_AN_EACH
         return attrs.evolve(

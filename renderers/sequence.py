@@ -148,6 +148,8 @@ def _message_for(turn: Turn, *, is_prompt: bool) -> Message | None:
         return _message(sort, saga, _lifeline_of(spec), *text)
     if kind in _REPLIES and spec and not turn.is_silence:
         sort, answer = _REPLIES[kind]
+        if kind == "rejected" and isinstance(spec, Transition) and spec.child:
+            answer = "turned back"
         reason = event.reason if event.reason not in (kind, "error", "abort") else None
         told = words.joined(None if is_prompt else event.name, answer, reason and f"({reason})")
         doubt = "it may have happened" if kind == "doubt" else None

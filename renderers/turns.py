@@ -155,6 +155,7 @@ class _Reader:
         self._history.read(kind, event.key, final=event.final)
         if kind in ("rejected", "unavailable", "doubt") and event.key:
             self._failure_by_key[event.key] = self._failure_by_name[event.name] = event
+            self._has_undone |= bool(transition and transition.child)  # It has undone itself.
         elif kind in ("succeeded", "late_success") and event.key:
             self._failure_by_key.pop(event.key, None)
             self._has_undone |= event.is_compensation

@@ -2,7 +2,7 @@
 function pageAddress(stories, { views, firstView, opensAtTheEnd }) {
   // Browsers ignore or refuse a page that changes its address many times a second.
   const SHORTEST_PAUSE = 400;
-  const CHANGES_AT_ONCE = 20;
+  const CHANGES_AT_ONCE = 60;
   let recentChanges = 0;
   let postponed = null;
 

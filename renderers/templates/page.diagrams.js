@@ -18,11 +18,16 @@ function renderDiagrams(view, played, zoom) {
     centreLabels(figure);
     markFigure(figure, frames);
   }
-  const here = played.at(-1)?.here.map(byId) ?? [];
-  here.forEach((box) => box.classList.add("here"));
-  const current = here.find((box) => !box.closest("[hidden]"));
-  const start = figures.find((each) => !each.hidden)?.querySelector(".node");
-  if (current ?? start) zoom.reveal(current ?? start);
+  played.at(-1)?.here.forEach((id) => byId(id).classList.add("here"));
+  keepInSight(played.at(-1), zoom);
+}
+
+// A group can be larger than the screen, so the member that acts is revealed after it.
+function keepInSight(frame, zoom) {
+  const isShown = (element) => element && !element.closest("[hidden]");
+  const [start, first] = all("figure:not([hidden]) .node");
+  const wanted = frame ? [frame.here.map(byId).find(isShown), byId(frame.cell)] : [first, start];
+  wanted.filter(isShown).forEach(zoom.reveal);
 }
 
 // A sub-saga can run many times, and has one figure. That shows the run which has last acted.

@@ -153,7 +153,7 @@ def test_a_stale_or_mangled_address_keeps_what_it_can(show):
 
 
 def test_the_address_catches_up_with_a_key_that_is_held(show):
-    page = show(Onboarding)
+    page = show(ORDER)
     page.evaluate("""() => {
       window.changes = 0;
       navigation.onnavigate = () => { changes += 1 };

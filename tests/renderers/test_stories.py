@@ -19,6 +19,7 @@ from sagafsm import (
     SagaError,
     State,
     compensation,
+    move,
     parallel,
     render,
     step,
@@ -94,6 +95,20 @@ def test_a_cancel_and_the_deadline_are_played_wherever_they_can_come():
         "cancel.during.offer",
         "cancel.in.offered",
     }
+
+
+def test_a_cancel_finds_a_wait_on_a_side_branch_behind_a_pivot_and_a_checkpoint():
+    class Lease(Saga[Data], name="lease"):
+        new, signed, filed, cooling = State(initial=True), State(), State(), State()
+        done, returned = State(final=True), State(final=True)
+        sign = step(new.to(signed), at="notary", pivot=True)
+        file = step(signed.to(filed), at="registry", undo=False, checkpoint=True)
+        cool_off = move(filed.to(cooling), when=lambda lease: lease.gift)
+        finish = move(filed.to(done))
+        lapse = move(cooling.to(returned), after=lambda lease: lease.due)
+
+    frames = stories(Lease)["cancel.in.cooling"]
+    assert [frame["text"] for frame in frames[-4:-2]] == ["waits for its timer", "cancel"]
 
 
 def test_a_child_that_waits_is_stopped_too():
