@@ -51,10 +51,16 @@ def _move_loops_into_boxes(diagram: Diagram) -> None:
             box.notes.append(f"loop: {loop.lines[0]}")
             continue
         box.tags += [f"loop: {loop.lines[0]}", *loop.lines[1:]]
-        if box.emphasis.line in (None, "dashed") and box.emphasis.colour != "red":
-            is_red = loop.emphasis.colour == "red"
-            box.emphasis = Mark(colour="red" if is_red else "amber", line="dashed")
+        if box.emphasis.line in (None, "dashed"):
+            box.emphasis = _mixed(box.emphasis, loop.emphasis)
     diagram.arrows = [each for each in diagram.arrows if each.source is not each.target]
+
+
+def _mixed(one: Mark, other: Mark) -> Mark:
+    """The emphasis of a box or an arrow that stands for two parts."""
+    if one == other:
+        return one
+    return Mark(colour="red" if "red" in (one.colour, other.colour) else "amber", line="dashed")
 
 
 def _cut(lines: list[str]) -> list[str]:
@@ -96,14 +102,16 @@ def _fold_boxes(diagram: Diagram, kept: set[Box]) -> None:
 
 
 def _merged(arrows: list[Arrow]) -> list[Arrow]:
-    """One arrow for the ways between two boxes that are marked alike."""
+    """One arrow for the ways between two boxes that are marked alike, and one for their undos."""
     first: dict[Hashable, Arrow] = {}
     for arrow in arrows:
-        twin = first.setdefault((arrow.source, arrow.target, arrow.emphasis), arrow)
+        likeness = "undo" if arrow.role == "undo" else arrow.emphasis
+        twin = first.setdefault((arrow.source, arrow.target, likeness), arrow)
         if twin is not arrow and arrow.lines:
             name, *rest = arrow.lines
             if rest and twin.lines[-len(rest) :] == rest:  # What holds for both is said once.
                 del twin.lines[-len(rest) :]
             twin.lines += [f"{'and' if arrow.role == 'undo' else 'or'} {name}", *rest]
             twin.spine |= arrow.spine
+            twin.emphasis = _mixed(twin.emphasis, arrow.emphasis)
     return list(first.values())

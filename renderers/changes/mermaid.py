@@ -52,6 +52,7 @@ def draw(comparison: Comparison, most_marked: int = MOST_MARKED) -> str:
         None,
         caption=diagram.caption,
         boxes=[*diagram.boxes, *labels.values()],
+        states=[box.id for box in diagram.boxes if box.role not in ("start", "step")],
         links=links,
         classes=palette.box_classes([*diagram.boxes, *marked], False),
         plain_labels=[label.id for label in labels.values() if label.emphasis == UNCHANGED],

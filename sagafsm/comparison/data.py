@@ -26,7 +26,7 @@ def data_changes(old: DataShape, new: DataShape) -> Iterator[Change]:
             yield change(f"holds the new class {quoted(name)}, with {told or 'no fields'}")
     if is_complete(old) and is_complete(new):
         before, after = ([".".join(path) or "all" for path in paths_of(s)] for s in (old, new))
-        marks = "marks as sensitive", "no longer marks as sensitive"
+        marks = "now sensitive:", "no longer sensitive:"
         yield from map(change, options.name_differences(before, after, *marks))
     if isinstance(old, ReadShape) and isinstance(new, ReadShape):
         yield from map(change, options.fact_differences(old.facts, new.facts))
