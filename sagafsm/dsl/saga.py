@@ -133,7 +133,8 @@ class Saga(Generic[Data], metaclass=SagaType):
 
 def is_saga(value: object) -> bool:
     """Whether it is a subclass of `Saga`."""
-    return isinstance(value, SagaType) and value is not Saga
+    # `isinstance` would wake a lazy proxy beside it in a module, such as Django's settings.
+    return issubclass(type(value), SagaType) and value is not Saga
 
 
 def definition_of(saga: object) -> Definition:

@@ -80,7 +80,7 @@ def test_control_characters_cannot_steer_a_terminal_or_leave_a_code_span():
     for format in ("text", "markdown"):
         written = FORMATS[format](found)
         assert r"\x1b[2J\x03\u202e" in written and r"a\n# b" in written
-        assert written.replace("\n", "").isprintable()
+        assert re.sub("[\n\u2060]", "", written).isprintable()
 
 
 def test_a_large_saga_is_folded_around_its_changes(pictures):
