@@ -60,6 +60,9 @@ bench: .venv/bench
 
 docs: .venv/demo
 	$(BIN)/sagafsm render README.md docs/*.md
+	mkdir -p build
+	sed -e 's/days=3/days=7/' -e 's/<= 1000/<= 500/' -e '/= compensation/d' definitions/loan.py > build/edited.py
+	$(BIN)/sagafsm diff definitions/loan.py build/edited.py -o docs/images/diff.svg
 
 clean:
 	rm -rf .venv build dist *.egg-info tests/*/node_modules

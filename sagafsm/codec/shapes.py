@@ -207,7 +207,8 @@ def _takes_less(old: str, new: str) -> bool:
 
 def says_too_little(type: str) -> bool:
     """Whether release 0.1.0 wrote a type variable, or the `repr` of metadata or an enum member."""
-    return "~" in type or (("<" in type or "Annotated[" in type) and choices_of(type) == {type})
+    has_a_repr = any(sign in type for sign in ("<", ">", "Annotated["))
+    return "~" in type or (has_a_repr and choices_of(type) == {type})
 
 
 def choices_of(type: str) -> set[str]:

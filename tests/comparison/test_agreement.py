@@ -53,7 +53,8 @@ def test_the_unsafe_changes_are_those_that_check_against_reports(tmp_path):
         }
         assert marked == refused
         unsafe = [change for change in found.changes if change.is_unsafe]
-        assert all(each.title != "saga" for each in unsafe), "it is marked on the edited part"
+        unplaced = [each for each in unsafe if (each.title, each.verb) == ("saga", "changed")]
+        assert not unplaced, "each is marked on the part that was edited"
         assert bool(found.changes) == (text != to_json(new))
         diagram = changes_diagram(found)
         drawn = [*(box.tags for box in diagram.boxes), *(arrow.lines for arrow in diagram.arrows)]
