@@ -15,6 +15,8 @@ from benchmarks.workload import STEPS, Four, Payload, Tally, handlers
 from sagafsm import Client, Runner
 
 _PATIENCE = 60
+_WARM_UPS = 12
+"""After so many, PostgreSQL has kept a plan for each statement, as for any worker in service."""
 
 
 class Latency(NamedTuple):
@@ -30,11 +32,13 @@ def latency_of(seconds):
 
 
 def _each_after_idling(measure, samples, idle):
-    """The first one warms up. The pauses vary, so that they keep no step with a worker's polls."""
-    pauses, seconds = random.Random(1), []
-    for number in range(samples + 1):
-        seconds.append(measure(number * 10, lambda: time.sleep(idle * pauses.uniform(1, 1.25))))
-    return latency_of(seconds[1:])
+    """The pauses vary, so that they keep no step with a worker's polls."""
+    pauses = random.Random(1)
+    for _ in range(_WARM_UPS):
+        measure(lambda: time.sleep(0.02))
+    return latency_of(
+        [measure(lambda: time.sleep(idle * pauses.uniform(1, 1.25))) for _ in range(samples)]
+    )
 
 
 @contextlib.contextmanager
@@ -84,7 +88,7 @@ def _serve_sagafsm(store, pipe):
     asyncio.run(serve())
 
 
-def _serve_dbos(store, pipe, queue_pause=1.0):
+def _serve_dbos(store, pipe, queue_pause=0.1):
     from dbos import DBOS
 
     declare_approval(_Told(pipe))
@@ -118,10 +122,10 @@ def start_to_end(store, samples=20, idle=1.0):
     """From `Client.start` to the end of `wait`, for the four-step saga."""
     with _worker(_serve_sagafsm, store), Client(store) as client:
 
-        def measure(number, rest):
+        def measure(rest):
             rest()
             began = time.monotonic()
-            ended = client.wait(client.start(Four, Payload(number)).id, _PATIENCE)
+            ended = client.wait(client.start(Four, Payload(0)).id, _PATIENCE)
             assert ended.status == "completed"
             return time.monotonic() - began
 
@@ -133,11 +137,11 @@ def start_to_end_on_dbos(store, samples=20, idle=1.0):
     serve = functools.partial(_serve_dbos, queue_pause=0.01)
     with _worker(serve, store), _dbos_client(store) as client:
 
-        def measure(number, rest):
+        def measure(rest):
             rest()
             began = time.monotonic()
             options = {"queue_name": "bench", "workflow_name": "four"}
-            handle = client.enqueue(options, Payload(number))
+            handle = client.enqueue(options, Payload(0))
             assert handle.get_result(polling_interval_sec=0.01) == list(STEPS)
             return time.monotonic() - began
 
@@ -148,8 +152,8 @@ def signal_to_step(store, samples=20, idle=1.0):
     """From `Client.signal` to the start of the next step's handler."""
     with _worker(_serve_sagafsm, store) as pipe, Client(store) as client:
 
-        def measure(number, rest):
-            id = client.start(Approval, Payload(number)).id
+        def measure(rest):
+            id = client.start(Approval, Payload(0)).id
             _time_of("before", pipe)
             rest()
             began = time.monotonic()
@@ -165,9 +169,9 @@ def signal_to_step_on_dbos(store, samples=20, idle=1.0):
     """From `DBOSClient.send` to the start of the step after `recv`."""
     with _worker(_serve_dbos, store) as pipe, _dbos_client(store) as client:
 
-        def measure(number, rest):
+        def measure(rest):
             options = {"queue_name": "bench", "workflow_name": "approval"}
-            handle = client.enqueue(options, Payload(number))
+            handle = client.enqueue(options, Payload(0))
             _time_of("before", pipe)
             rest()
             began = time.monotonic()

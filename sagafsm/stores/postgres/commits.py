@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from sagafsm.stores.protocol import Change
+from sagafsm.stores.protocol import Change, Effects
 from sagafsm.stores.sql.session import ROW_COLUMNS
 
 # A command is sent once it is committed, so a commit must be on disk, whatever the server's
@@ -45,15 +45,35 @@ INSERT INTO {{t}}journal SELECT uid, revision, page FROM change
 WHERE uid IN (SELECT uid FROM inserted UNION ALL SELECT uid FROM updated) RETURNING uid, {DURABLE}
 """
 # The same for one instance that is not new. It is the usual commit of a quiet runner.
-_WRITE_ONE = f"""
+_UPDATE_ONE = f"""
 WITH updated AS (
     UPDATE {{t}}instances SET status = ?, state = ?, revision = revision + 1, updated = ?, head = ?,
         data = coalesce(?, data), due = ?, owned_by = ?
     WHERE uid = ? AND (owned_by = ? AND revision = ?::int) IS TRUE AND {_LIMIT_LOCK_WAIT}
     RETURNING uid, revision
+)"""
+_ADD_PAGE = (
+    f"INSERT INTO {{t}}journal SELECT uid, revision, ? FROM updated RETURNING uid, {DURABLE}"
 )
-INSERT INTO {{t}}journal SELECT uid, revision, ? FROM updated RETURNING uid, {DURABLE}
-"""
+_WRITE_ONE = f"{_UPDATE_ONE} {_ADD_PAGE}"
+# The same with one verdict, which is the usual commit between a signal and the next step.
+_WRITE_ONE_WITH_VERDICT = f"""{_UPDATE_ONE}, deleted AS (
+    DELETE FROM {{t}}requests WHERE number = ? AND NOT is_kept AND EXISTS (SELECT FROM updated)
+), judged AS (
+    UPDATE {{t}}requests SET verdict = ?, reason = ?, due = NULL
+    WHERE number = ? AND is_kept AND EXISTS (SELECT FROM updated)
+) {_ADD_PAGE}"""
+
+
+def statement_for_all_of(runner: str, change: Change) -> tuple[str, tuple[object, ...]] | None:
+    """As `statement_for`, but with the change's effects. None if one statement cannot do that."""
+    if not (effects := change.effects):
+        return statement_for(runner, [change])
+    if change.is_new or len(effects.verdicts) != 1 or effects != Effects(verdicts=effects.verdicts):
+        return None
+    [(number, verdict, reason)] = effects.verdicts
+    _, (*of_the_row, page) = statement_for(runner, [change])
+    return _WRITE_ONE_WITH_VERDICT, (*of_the_row, number, verdict, reason, number, page)
 
 
 def statement_for(

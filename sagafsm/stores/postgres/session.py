@@ -24,6 +24,7 @@ _WORDS = {
     "joined": "string_agg",
     "position": "strpos",
     "clock": schema.CLOCK,
+    "unsynced": "(SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL",
     "scatter": "(hashtext(uid) & 2147483647)",
 }
 _SCRIPT_CHARACTERS = 1_000_000

@@ -190,6 +190,10 @@ class PostgresStore(SqlStore):
         self.make_writable()
         return self._transaction(self._writer, _IMPATIENT_LOCK_WAIT)
 
+    def writing_one_statement(self) -> contextlib.AbstractContextManager[Session]:
+        self.make_writable()
+        return self._using(self._writer)
+
     @contextlib.contextmanager
     def _transaction(self, session: PostgresSession, lock_wait: str = "") -> Iterator[Session]:
         with self._using(session):

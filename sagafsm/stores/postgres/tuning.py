@@ -1,8 +1,8 @@
 """The shortcut that makes a quiet runner quicker on PostgreSQL. It commits the same as the store.
 
 A quiet runner commits one change at a time, and what counts is how long each takes. So a lone
-change without effects goes straight from the event loop, on an async connection. That saves the
-switch to a thread and back.
+change that one statement can write goes straight from the event loop, on an async connection. That
+saves the switch to a thread and back.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from typing import Any
 import psycopg
 
 from sagafsm.stores.channel import OverlappingChannel, has_effects
-from sagafsm.stores.postgres.commits import statement_for
+from sagafsm.stores.postgres.commits import statement_for_all_of
 from sagafsm.stores.postgres.failures import DRIVER_ERRORS
 from sagafsm.stores.postgres.server import OWN_SESSION, WHO_AM_I, Backend, Server
 from sagafsm.stores.postgres.silence import Silent, Watch, WatchedAsyncConnection
@@ -44,9 +44,11 @@ class Shortcut:
             self._pause()
         if self._cursor is None and time.monotonic() < self._paused_until:
             return False
+        if (statement := statement_for_all_of(runner, change)) is None:
+            return False
+        sql, values = statement
         try:
             cursor = self._cursor or await self._connect()
-            sql, values = statement_for(runner, [change])
             self._watch.sent = values
             return (await cursor.execute(self._spell(sql), values)).rowcount == 1
         except (*DRIVER_ERRORS, TimeoutError) as error:
@@ -85,7 +87,7 @@ class PostgresChannel(OverlappingChannel):
         self.shortcut = shortcut
 
     async def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
-        is_lone = len(changes) == 1 and not has_effects(changes, effects)
+        is_lone = len(changes) == 1 and not has_effects([], effects)
         if is_lone and self.shortcut and await self.shortcut.commit(runner, changes[0]):
             return set()
         return await super().commit(runner, changes, effects)

@@ -7,6 +7,7 @@ A statement has `?` for each parameter, and these placeholders, which each datab
     {lock}      locks the selected rows
     {skip}      locks them too, and skips those that another transaction has locked
     {clock}     is the database's time, in seconds since the epoch
+    {unsynced}  is a true condition, which lets the commit return before it is on disk
     {position}  is the function that finds one text in another
     {joined}    is the aggregate that joins texts, with a separator
     {scatter}   is a number below 2**31 that is fixed for an instance, and as good as random

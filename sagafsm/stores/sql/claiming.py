@@ -14,15 +14,16 @@ from sagafsm.stores.rooms import Rooms
 from sagafsm.stores.sql import references
 from sagafsm.stores.sql.session import Session, insert_dead_letters
 
+FEW_REQUESTS = 32
 _ROUTED_AT_ONCE = 2000
 _DUE = "FROM {t}instances WHERE saga = ? AND version = ? AND due <= ?"
 _OF_THE_NEXT_SAGA = (
     "FROM {t}instances WHERE due IS NOT NULL AND (saga, version, due) > "
     "(seen.saga, seen.version, ?) ORDER BY saga, version, due LIMIT 1"
 )
-# This gives a row for each saga that has something due, with the earliest time, and a row of nulls
-# if a request is due. It jumps through the index from one saga to the next, so neither a backlog
-# nor a saga without due times costs anything.
+# This gives a row for each saga that has something due, with the earliest time. It jumps through
+# the index from one saga to the next, so neither a backlog nor a saga without due times costs
+# anything. The first few requests that are due follow, each with its instance.
 _WORK = f"""
 WITH RECURSIVE seen (saga, version, due) AS (
     SELECT CAST('' AS TEXT), 0, CAST(NULL AS DOUBLE PRECISION)
@@ -30,9 +31,10 @@ WITH RECURSIVE seen (saga, version, due) AS (
     SELECT (SELECT saga {_OF_THE_NEXT_SAGA}), (SELECT version {_OF_THE_NEXT_SAGA}),
         (SELECT due {_OF_THE_NEXT_SAGA}) FROM seen WHERE seen.saga IS NOT NULL
 )
-SELECT saga, version, due FROM seen WHERE due <= ?
-UNION ALL SELECT NULL, NULL, NULL
-FROM (SELECT 1 FROM {{t}}requests WHERE due <= ? ORDER BY due LIMIT 1) AS request
+SELECT due, saga, version, NULL, NULL, NULL, NULL FROM seen WHERE due <= ?
+UNION ALL SELECT NULL, saga, version, number, instance, uid, owned_by FROM
+(SELECT number, instance FROM {{t}}requests WHERE due <= ? ORDER BY due LIMIT {FEW_REQUESTS}) AS new
+LEFT JOIN {{t}}instances ON id = instance
 """
 
 
@@ -47,10 +49,22 @@ class Unrouted(NamedTuple):
     owner: str | None
 
 
+class NewRequest(NamedTuple):
+    """A request that is due. If its instance does not exist, it has only its number and the id."""
+
+    saga: str
+    version: int
+    number: int
+    instance: str
+    uid: str | None
+    owner: str | None
+
+
 class Work(NamedTuple):
     """What a claim would find."""
 
-    has_requests: bool
+    requests: list[NewRequest]
+    """These are all, if there are fewer than `FEW_REQUESTS`."""
     rooms: list[Room]
     """Those for which an instance is due."""
 
@@ -65,13 +79,13 @@ class Routed(NamedTuple):
 def find_work(session: Session, rooms: Rooms, now: float, passed_over: list[str]) -> Work:
     """It only reads, so an idle runner takes no write lock."""
     found = session.run(_WORK, math.inf, math.inf, math.inf, rooms.until, now)
-    earliest = {(saga, version): due for saga, version, due in found if saga is not None}
+    earliest = {(saga, version): due for due, saga, version, *_ in found if due is not None}
     ready = [room for room in rooms.of(earliest) if earliest[room.saga] <= room.until]
     if passed_over:
         others, uids = _other_than(passed_over)
         first_due = f"SELECT 1 {_DUE} {others} ORDER BY due LIMIT 1"
         ready = [room for room in ready if session.run(first_due, *room.saga, room.until, *uids)]
-    return Work(len(found) > len(earliest), ready)
+    return Work([NewRequest(*rest) for due, *rest in found if due is None], ready)
 
 
 def _other_than(uids: list[str]) -> tuple[str, list[object]]:
@@ -114,6 +128,22 @@ def own(session: Session, runner: str, claims: list[Claim]) -> None:
             runner,
             [each.uid for each in claims],
         )
+
+
+def take(session: Session, runner: str, uids: list[str]) -> list[Claim]:
+    """Lock and own those of these instances that are free, in one statement.
+
+    A claim need not be on disk. If a crash loses it, the runner's next commit is refused, and
+    nothing is sent before that.
+    """
+    found = session.run(
+        "UPDATE {t}instances SET owned_by = ?, due = NULL WHERE uid IN (SELECT uid FROM "
+        "{t}instances WHERE uid {in} AND owned_by IS NULL {skip}) AND {unsynced} "
+        "RETURNING uid, id, saga, version, revision",
+        runner,
+        uids,
+    )
+    return [Claim(*each) for each in found]
 
 
 def unrouted(session: Session, now: float) -> list[Unrouted]:

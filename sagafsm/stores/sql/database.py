@@ -86,6 +86,10 @@ class Database(abc.ABC):
         """As `writing`, but it soon gives up on a locked row, if the database locks rows."""
         return self.writing()
 
+    def writing_one_statement(self) -> AbstractContextManager[Session]:
+        """As `writing`, for a lone statement that waits for no row, and need not be durable."""
+        return self.writing()
+
     def writing_on(self, connection: object) -> AbstractContextManager[Session]:
         """A session on the caller's connection or, if that is None, the same as `writing`."""
         if connection is None:

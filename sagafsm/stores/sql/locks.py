@@ -139,7 +139,8 @@ class Watch:
 def grant(session: Session, now: float) -> list[Post]:
     """Give the keys to those whose turn has come, and return the requests that tell them so."""
     # The lock on this one row is the right to grant. Later statements see all earlier grants.
-    if not session.run("SELECT 1 FROM {t}meta {skip}"):
+    # A crash that loses a grant loses every later commit too, and brings the checks back.
+    if not session.run("SELECT 1 FROM {t}meta WHERE {unsynced} {skip}"):
         return []
     checks = session.run(
         f"SELECT number, lock_key FROM {{t}}lock_checks ORDER BY number LIMIT {_CHECKS_AT_ONCE}"

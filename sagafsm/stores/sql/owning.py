@@ -4,6 +4,7 @@ If it refuses, the same is done in parts. So one row that cannot be written hold
 """
 
 import time
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -35,15 +36,20 @@ class Owners:
 
     def __init__(self) -> None:
         self.refused = damage.RefusedRows()
+        self._seen_requests: set[int] = set()
 
     def claim(self, database: Database, runner: str, rooms: Rooms) -> Taken:
         now, passed_over = database.now(), self.refused.uids()
         with database.reading() as session:
             work = claiming.find_work(session, rooms, now, passed_over)
-        if not (work.has_requests or work.rooms):
+        if not (work.rooms or passed_over) and self._need_no_routing(work.requests, rooms):
+            with unless_refused():
+                return _take_for(work.requests, database, runner)
+        if not (work.rooms or work.requests):
             return Taken([], set(), has_left_work=False)
         with unless_refused(), database.writing() as session:
-            ids, woken = claiming.route(session, runner, claiming.unrouted(session, now), now)
+            requests = claiming.unrouted(session, now) if work.requests else []
+            ids, woken = claiming.route(session, runner, requests, now)
             wanted = dict.fromkeys([*work.rooms, *rooms.of(woken.values())])
             claims = claiming.due(session, list(wanted), passed_over)
             claiming.own(session, runner, claims)
@@ -54,6 +60,21 @@ class Owners:
             claims = claiming.due(session, rooms, self.refused.uids())
         claims = self._own_in_parts(database, runner, [(each.uid, each.id) for each in claims])
         return Taken(claims, ids, has_left_work=False)
+
+    def _need_no_routing(self, requests: list[claiming.NewRequest], rooms: Rooms) -> bool:
+        """Whether the free instances of all new requests can be taken at once, as is usual.
+
+        A request that is seen again must be routed. Its instance may have been given back as unfit
+        to run, and would otherwise be taken by every poll.
+        """
+        seen_before, self._seen_requests = self._seen_requests, {each.number for each in requests}
+        free = [each for each in requests if not each.owner]
+        if len(requests) >= claiming.FEW_REQUESTS:
+            return False
+        if any(each.uid is None or each.number in seen_before for each in free):
+            return False
+        counts = Counter((each.saga, each.version) for each in free)
+        return sum(counts[room.saga] <= room.count for room in rooms.of(counts)) == len(counts)
 
     def _route_in_parts(self, database: Database, runner: str, now: float) -> set[str]:
         """A request fails here if its instance cannot be marked, or its dead letter be written."""
@@ -152,3 +173,13 @@ class Owners:
         with database.reading() as session:
             owned = session.run(f"SELECT uid, id FROM {{t}}instances WHERE {which}", *values)
         return len(write_in_parts(database, owned, free, self._pass_over))
+
+
+def _take_for(requests: list[claiming.NewRequest], database: Database, runner: str) -> Taken:
+    """The requests stay due until they are judged, as any for an instance with an owner do."""
+    claims = []
+    if uids := [each.uid for each in requests if each.uid and not each.owner]:
+        with database.writing_one_statement() as session:
+            claims = claiming.take(session, runner, uids)
+    ids = {each.instance for each in requests if each.owner == runner}
+    return Taken(claims, ids, has_left_work=False)

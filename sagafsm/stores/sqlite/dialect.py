@@ -26,6 +26,7 @@ _WORDS = {
     "joined": "group_concat",
     "position": "instr",
     "clock": TYPES["clock"],
+    "unsynced": "1",
     # Steps of the golden ratio spread evenly, and fall in with no rhythm of the instances.
     "scatter": "((rowid & 2147483647) * 1327217885 & 2147483647)",
 }
