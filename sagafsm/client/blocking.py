@@ -198,9 +198,10 @@ class Client(Reader):
         A refusal does not raise: the signal becomes a dead letter.
         """
         arguments.instance_id(id)
-        row = self._row_if_any(id) if connection is None or isinstance(name, Part) else None
+        will_wait = connection is None and (self.patience if wait is None else wait)
+        row = self._row_if_any(id) if will_wait or isinstance(name, Part) else None
         post = post_of_signal(self.store, id, name, payload, signal_id, ttl, by, row)
-        if connection is None and not row:
+        if not row:
             wait = 0  # No runner judges it until the instance has been started.
         return (yield from self._request(post, wait, connection))
 

@@ -1,5 +1,7 @@
 """Tells other runners of the work that this one leaves, and clients of what they wait for."""
 
+import asyncio
+
 from sagafsm.runtime.releases import Releases
 from sagafsm.stores.news import WORK, News
 
@@ -22,7 +24,12 @@ class Announcer:
         self._ids.append(id)
         self._is_urgent = self._is_urgent or not was_awaited_here
 
-    def announce(self) -> None:
+    def announce_soon(self) -> None:
+        """The calls that the commit has released go out first."""
+        if self._ids or self.has_left_work:
+            asyncio.get_running_loop().call_soon(self._announce)
+
+    def _announce(self) -> None:
         if self._ids:
             self._news.announce(self._ids, is_urgent=self._is_urgent)
             self._ids, self._is_urgent = [], False

@@ -140,7 +140,7 @@ class Committer:
             log.warning("A message became a dead letter; see `sagafsm list --dead-letters`.")
         if effects.posts:
             self._poll_for_new_work()
-        self._announcer.announce()
+        self._announcer.announce_soon()
         return None
 
     async def _effects_of(self, messages: list[Message]) -> Effects:
