@@ -16,7 +16,8 @@ def note(turn: Turn) -> list[str | None]:
         final = "pivot passed: no way back" if move.pivot else None
         if move.checkpoint:
             final = "checkpoint: all up to here is final"
-        return [told if move.kind == "move" else None, words.update(move), final]
+        texts = told if move.kind == "move" else None, words.update(move), final
+        return [words.joined(*texts, by=";\n")]
     if kind == "waits":
         awaited = [*turn.signals, *(["its timer"] if turn.timers else [])]
         return [f"waits for {listed(awaited, 'or')}"]

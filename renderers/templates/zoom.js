@@ -88,7 +88,7 @@ function zoomable(frame, buttons = {}) {
     const distance = (start, length, room) => {
       const margin = clamp((room - length) / 2, 0, MARGIN);
       if (start >= margin && start + length <= room - margin) return 0;
-      return start - Math.max(0, (room - length) / 2);
+      return start - (room - length) / 2;
     };
     frame.scrollBy(
       distance(box.x - x, box.width, frame.clientWidth),

@@ -210,7 +210,7 @@ _AT_EACH_STEP = """() => state.story.frames.flatMap((_, number) => {
   goTo(number + 1);
   const frame = byId("diagrams").getBoundingClientRect();
   const box = document.querySelector("figure:not([hidden]) .here").getBoundingClientRect();
-  const [x, y] = [box.x + Math.min(box.width, frame.width) / 2, box.y + box.height / 2];
+  const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
   const texts = all("figure:not([hidden]) .node text");
   const size = text => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a;
   const faults = {
