@@ -17,6 +17,8 @@ def receive(decision: Decision, answer: Answer) -> None:
     if answer.by:
         _receive_from_a_person(decision, answer)
         return
+    if decision.machine.is_abridged:
+        forgetting.require_the_past(decision.machine, answer)
     if decision.head.checkpoint and forgetting.is_old_news(decision, answer):
         if answer.outcome.kind == "pending" and answer.outcome.reference:
             references.keep_for_forgotten(decision, answer.call, answer.outcome.reference)

@@ -28,8 +28,7 @@ def take(decision: Decision, transition: Transition) -> None:
 
 
 def _note_given_up_steps(machine: Machine, checkpoint: Checkpoint) -> None:
-    for index in range(machine.head.final_visits, machine.path_length):
-        visit = machine.path[index]
+    for visit in machine.visits_between(machine.head.final_visits, machine.path_length):
         for step in machine.steps_of(visit) if visit.failure else ():
             if step.attempt:
                 checkpoint.given_up[step.transition] = step.number

@@ -234,9 +234,11 @@ def _turn_of(machine: Machine) -> Turn:
 
 
 def _live_visits(machine: Machine) -> list[Visit]:
-    """The visits since the last checkpoint that have not been undone."""
-    head = machine.head
-    return [machine.path[index] for index in range(head.final_visits, head.live_visits)]
+    """The visits since the last checkpoint that have not been undone.
+
+    An abridged machine has at least one of each kind; see `forgetting`.
+    """
+    return machine.visits_between(machine.head.final_visits, machine.head.live_visits)
 
 
 def _may_land_late(machine: Machine, call: CallRecord) -> bool:

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import get_args
 
-from sagafsm.core import BEGUN, OPEN, CallState
+from sagafsm.core import BEGUN, OPEN, CallState, patches
 from sagafsm.core.causes import StoredCause
 from sagafsm.core.records import (
     INPUT,
@@ -19,6 +19,7 @@ from sagafsm.core.records import (
     Head,
     HeldSignal,
     Page,
+    Patch,
     Restatement,
     ValueIndex,
     Visit,
@@ -64,9 +65,11 @@ class Machine:
         "head",
         "held_signals",
         "id",
+        "is_abridged",
         "is_due_to_forget",
         "last_call",
         "last_signal",
+        "next_look_at_journal",
         "open_compensations",
         "open_steps",
         "path",
@@ -87,7 +90,7 @@ class Machine:
         self._empty(input)
 
     def _empty(self, input: str) -> None:
-        self.values = {INPUT: input}
+        self.values = patches.Values(input)
         """The JSON text of all data, payloads and results. Records refer to them by index."""
         self.value_bytes = len(input)
         self.path: dict[int, Visit] = {}
@@ -95,6 +98,10 @@ class Machine:
         self.path_length, self.value_count = 0, 1
         """These count the forgotten ones too."""
         self.is_due_to_forget = False
+        self.is_abridged = False
+        """It lacks earlier turns of a loop, which could yet be undone. See `forgetting`."""
+        self.next_look_at_journal = 0
+        """The revision before which it is not worth asking whether the journal is too long."""
         self.calls: dict[int, CallRecord] = {}
         self.held_signals: dict[int, HeldSignal] = {}
         self.terms: set[Terms] = set()
@@ -117,7 +124,7 @@ class Machine:
         self._expiries: list[tuple[float, int]] = []
 
         self.unsaved_history: list[Entry] = []
-        self._unsaved_values: list[str] = []
+        self._unsaved_values: list[str | Patch] = []
         self._unsaved_calls: dict[int, CallRecord] = {}
         self._unsaved_visits: dict[int, Visit] = {}
         self._unsaved_terms: list[Terms] = []
@@ -132,11 +139,12 @@ class Machine:
         signals: dict[int, HeldSignal] = {}
         for page in pages:
             if page.restatement:
-                self._begin_with(page.restatement)
+                self.begin_with(page.restatement)
                 calls, signals = {}, {}
                 continue
             for value in page.values:
-                self.keep(value)
+                self.value_bytes += self.values.add(self.value_count, value)
+                self.value_count += 1
             for visit in page.visits:
                 self.path[visit.index] = visit
                 self.path_length = max(self.path_length, visit.index + 1)
@@ -156,8 +164,10 @@ class Machine:
             self.hold(signal)
         self.take_page()  # All of this is saved already.
 
-    def _begin_with(self, restatement: Restatement) -> None:
+    def begin_with(self, restatement: Restatement, *, is_abridged: bool = False) -> None:
+        """Hold only what is restated. Call `restore` next, even if no page follows."""
         self._empty(self.input)
+        self.is_abridged = is_abridged
         self.path_length, self.value_count = restatement.path_length, restatement.value_count
         self.last_call, self.last_signal = restatement.last_call, restatement.last_signal
         self.terms, self.first_data = set(restatement.terms), dict(restatement.first_data)
@@ -166,8 +176,7 @@ class Machine:
             self.hold(signal)
 
     def add_excerpt(self, excerpt: Excerpt) -> None:
-        self.value_bytes += sum(map(len, excerpt.values.values()))
-        self.values |= excerpt.values
+        self.value_bytes += sum(self.values.add(*each) for each in excerpt.values.items())
         self.path |= {visit.index: visit for visit in excerpt.visits}
         for call in excerpt.calls:
             self.add_call(call)
@@ -202,17 +211,29 @@ class Machine:
 
     def keep(self, value: str) -> ValueIndex:
         index = self.value_count
-        self.values[index], self.value_count = value, index + 1
-        self._unsaved_values.append(value)
-        self.value_bytes += len(value)
+        self.value_count += 1
+        stored: str | Patch = value
+        # A peer of release 0.1.0 could not read a patch.
+        if len(value) >= patches.SMALLEST and self.has_looped and not self.head.is_among_peers:
+            stored = self.values.shortest_form(value, like=self.head.data)
+        self.value_bytes += self.values.add(index, stored)
+        self._unsaved_values.append(stored)
         return index
 
     # The path
 
     @property
+    def has_looped(self) -> bool:
+        return self.path_length > len(self.first_data)
+
+    @property
     def current_visit(self) -> Visit:
         """The last visit that has not been undone."""
         return self.path[self.head.live_visits - 1]
+
+    def visits_between(self, first: int, end: int) -> list[Visit]:
+        """In order, those that it has from the index `first` up to, but without, `end`."""
+        return [self.path[index] for index in sorted(self.path) if first <= index < end]
 
     def add_visit(self, transition: str, call_count: int) -> Visit:
         head, index = self.head, self.path_length

@@ -117,6 +117,15 @@ class Lock(Record):
     """How often it has asked for them again, to undo a late success."""
 
 
+class Abridged(Record):
+    """Where a runner may begin to load a long loop. See `forgetting`."""
+
+    revision: int
+    """That of the page which has the abridgement."""
+    last_call: int
+    """No later call is left out."""
+
+
 class Head(Record):
     """Where an instance stands. It is small, and is written whole with every change."""
 
@@ -170,6 +179,7 @@ class Head(Record):
     """The revision of the last page that has a `Restatement`. No earlier one need be loaded."""
     lock: Lock | None = None
     """None if the saga had no `lock=` when the instance was started."""
+    abridged: Abridged | None = None
 
     @property
     def waits_for_locks(self) -> bool:
@@ -301,16 +311,24 @@ class Entry(Record):
     """A rejection that cleared the call's doubt."""
 
 
+class Patch(Record):
+    """A value that is stored as its differences from another. See `patches`."""
+
+    base: ValueIndex
+    pieces: list[str | tuple[int, int]]
+    """Each is new text, or the start and the end of a stretch of the base."""
+
+
 class Excerpt(Record):
     """Some visits, with their calls and the values that both refer to."""
 
     visits: list[Visit]
     calls: list[CallRecord]
-    values: dict[ValueIndex, str]
+    values: dict[ValueIndex, str | Patch]
 
 
 class Restatement(Record):
-    """All of an instance that still matters after a checkpoint. See `forgetting`."""
+    """All of an instance that still matters, or an abridgement of that. See `forgetting`."""
 
     excerpt: Excerpt
     signals: list[HeldSignal]
@@ -328,7 +346,7 @@ class Page(Record):
     history: list[Entry]
     calls: list[CallRecord]
     visits: list[Visit]
-    values: list[str] = []
+    values: list[str | Patch] = []
     signals: list[HeldSignal] = []
     terms: list[Terms] = []
     """Those under which the instance has made a call for the first time."""
@@ -336,3 +354,5 @@ class Page(Record):
     """Those that an edit has changed, and on which the instance had ceased to depend."""
     restatement: Restatement | None = None
     """It stands for this page and all before it, apart from their history."""
+    abridgement: Restatement | None = None
+    """The same without a loop's earlier turns. Only a runner that goes forward may use it."""

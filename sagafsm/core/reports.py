@@ -1,6 +1,6 @@
 """What a child's change of status means for its parent's call."""
 
-from sagafsm.core import answers, children, failures, pivots
+from sagafsm.core import answers, children, failures, forgetting, pivots
 from sagafsm.core.causes import StoredCause
 from sagafsm.core.children import CHILD_ABANDONED, CHILD_STUCK
 from sagafsm.core.decision import Decision
@@ -12,6 +12,7 @@ def receive(decision: Decision, report: ChildReport) -> None:
     machine, checkpoint = decision.machine, decision.head.checkpoint
     if checkpoint and report.call <= checkpoint.last_call:
         return  # The child's work is final. If a late step makes it stuck, it is stuck alone.
+    forgetting.require_the_past(machine, report)
     step = machine.calls[report.call]
     was_replaced = report.attempt != step.attempt
     if was_replaced:

@@ -23,6 +23,8 @@ def step_back(decision: Decision) -> bool:
         head.entered = decision.time
         decision.record("compensated")
         return False
+    if machine.is_abridged:
+        return False  # It is due at once, and is then loaded with all its turns.
     visit = machine.current_visit
     if not compensate(decision, visit):
         return False

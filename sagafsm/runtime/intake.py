@@ -16,7 +16,7 @@ from sagafsm.runtime.active import ActiveInstances
 from sagafsm.runtime.families import FamilyNews, in_time_order
 from sagafsm.runtime.inflight import ActiveInstance, SagaQuota
 from sagafsm.runtime.lines import Turns
-from sagafsm.runtime.loading import Loaded, readable_head
+from sagafsm.runtime.loading import Loaded, abridged_machine_of, readable_head
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.releases import Releases
 from sagafsm.runtime.returns import Returns
@@ -80,8 +80,8 @@ class Intake:
         )
 
     def late_steps(self, found: Found) -> dict[str, set[int]]:
-        """By uid, the steps behind a checkpoint that the replies in a poll may be about."""
-        replies = [posted for posted in found.requests if posted.kind == pasts.REPLY]
+        """By uid, the forgotten steps that the replies and reports in a poll may be about."""
+        replies = [posted for posted in found.requests if posted.kind in pasts.KINDS]
         if not replies:
             return {}
         active = self._active
@@ -186,9 +186,11 @@ class Intake:
 
         If it rested here, only what was added since has been loaded.
         """
-        machine, stored = self._active.resting.take(claim.uid), loaded.by_uid.get(claim.uid)
+        machine, stored = self._active.resting.take(claim), loaded.by_uid.get(claim.uid)
         if error := loaded.unreadable.get(claim.uid):
             raise error
+        if stored and claim.uid in loaded.abridged:
+            return abridged_machine_of(*stored), False
         if machine:
             if stored:
                 rows.update_machine(machine, *stored)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.runtime.inflight import SagaQuota
@@ -28,6 +29,8 @@ class Loaded:
         """Each instance's row, and the pages that the runner lacks."""
         self.left_out: set[str] = set()
         """The uids that did not fit."""
+        self.abridged: set[str] = set()
+        """The uids whose pages begin with an abridgement."""
         self.unreadable: dict[str, Exception] = {}
         self.sizes: Counter[SagaKey] = Counter()
 
@@ -63,7 +66,7 @@ def load(store: Store, claims: list[Claim], known: Mapping[str, int]) -> Loaded:
     batch_size = _FIRST_BATCH
     while missing:
         batch, rest = missing[:batch_size], missing[batch_size:]
-        skipped = _pages_to_skip(store, batch, known, loaded.unreadable)
+        skipped = _pages_to_skip(store, batch, known, loaded)
         for row, pages in _readable(
             store, [each.uid for each in batch], skipped, loaded.unreadable
         ):
@@ -78,22 +81,37 @@ def load(store: Store, claims: list[Claim], known: Mapping[str, int]) -> Loaded:
 
 
 def _pages_to_skip(
-    store: Store, claims: list[Claim], known: Mapping[str, int], unreadable: dict[str, Exception]
+    store: Store, claims: list[Claim], known: Mapping[str, int], loaded: Loaded
 ) -> Mapping[str, int]:
     """By uid, how many pages need not be loaded. A long journal's head is read first, to see."""
     long = {c.uid: c.revision for c in claims if c.revision - known.get(c.uid, 0) > _FEW_PAGES}
     if not long:
         return known
-    rows_alone = _readable(store, list(long), long, unreadable)
-    return dict(known) | {
-        row.uid: max(known.get(row.uid, 0), pages_behind_checkpoint(row)) for row, _ in rows_alone
-    }
+    skipped = dict(known)
+    for row, _ in _readable(store, list(long), long, loaded.unreadable):
+        head = readable_head(row)
+        skipped[row.uid] = max(known.get(row.uid, 0), pages_before_restatement(row))
+        abridged = head.abridged if head and head.phase == "forward" else None
+        if abridged and abridged.revision > skipped[row.uid]:
+            skipped[row.uid] = abridged.revision - 1
+            loaded.abridged.add(row.uid)
+    return skipped
 
 
-def pages_behind_checkpoint(row: Row) -> int:
+def pages_before_restatement(row: Row) -> int:
     """How many pages come before the last one that restates the instance."""
     head = readable_head(row)
     return head.restated_at - 1 if head and head.restated_at else 0
+
+
+def abridged_machine_of(row: Row, pages: list[str]) -> Machine:
+    """The first of the pages is the one that has the abridgement."""
+    machine, abridgement = rows.machine_of(row, []), rows.read_page(pages[0]).abridgement
+    if abridgement is None:
+        raise rows.DamagedInstance(row.id)
+    machine.begin_with(abridgement, is_abridged=True)
+    rows.update_machine(machine, row, pages[1:])
+    return machine
 
 
 def readable_head(row: Row) -> Head | None:

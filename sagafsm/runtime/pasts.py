@@ -1,16 +1,17 @@
-"""Reads what an instance has forgotten, when a step behind its checkpoint may have landed late."""
+"""Reads what an instance has forgotten, when news of one of its earlier steps has come."""
 
 from collections.abc import Callable, Iterable, Mapping
 
 from sagafsm.core import forgetting
-from sagafsm.core.events import Answer
+from sagafsm.core.events import Answer, ChildReport
 from sagafsm.core.records import Excerpt, Head
 from sagafsm.errors import StoreError
 from sagafsm.runtime.loading import NOT_THE_INSTANCES_FAULT
 from sagafsm.storage import rows
 from sagafsm.stores.protocol import Posted, Store
 
-REPLY = "reply"
+KINDS = {str(each.__struct_config__.tag) for each in (Answer, ChildReport)}
+"""The requests that are about one call."""
 
 Pasts = Mapping[str, list[Excerpt]]
 """By uid, the visits that the instance needs back."""
@@ -19,14 +20,21 @@ Pasts = Mapping[str, list[Excerpt]]
 def late_steps(
     replies: Iterable[Posted], find: Callable[[str], tuple[str, Head] | None]
 ) -> dict[str, set[int]]:
-    """By uid, the steps that these replies need. `find` gives the uid and head that an id has."""
+    """The uids that need their past, each with the steps that it needs from behind a checkpoint.
+
+    `find` gives the uid and the head that an id has.
+    """
     steps: dict[str, set[int]] = {}
     for posted in replies:
         uid, head = find(posted.instance) or ("", None)
-        if head and head.checkpoint and isinstance(answer := rows.request_of(posted), Answer):
-            number = forgetting.late_step(head, uid, answer)
-            if number is not None:
-                steps.setdefault(uid, set()).add(number)
+        if not (head and (head.checkpoint or head.abridged)):
+            continue
+        if not isinstance(request := rows.request_of(posted), Answer | ChildReport):
+            continue
+        if forgetting.is_for_an_earlier_turn(head, uid, request):
+            steps.setdefault(uid, set())
+        if isinstance(request, Answer) and (number := forgetting.late_step(head, uid, request)):
+            steps.setdefault(uid, set()).add(number)
     return steps
 
 

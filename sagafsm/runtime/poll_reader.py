@@ -58,7 +58,7 @@ class PollReader:
             requests = _in_order([*requests, *their_requests])
         requests += self._pending(wishes.due_ids - {posted.instance for posted in requests})
         settled = settled_rows(store, wishes.awaited_ids) if wishes.awaited_ids else []
-        loaded = load(store, claims, self._active.resting.revisions([each.uid for each in claims]))
+        loaded = load(store, claims, self._active.resting.revisions(claims))
         # Time is about to pass for these instances, so their pending calls could time out.
         ids = wishes.due_ids | {posted.instance for posted in requests}
         reports = self._long_calls.of_instances(

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import Head
+from sagafsm.stores.protocol import Claim
 
-_SMALLEST_BYTES = 10_000
-"""A smaller instance is cheap enough to load again."""
+_SMALLEST_BYTES = 13_000
+_FEWEST_PAGES = 16
+"""An instance that is below both of these is cheap enough to load again."""
 _TOTAL_BYTES = 32_000_000
 _BYTES_PER_RECORD = 200
+_BYTES_PER_MACHINE = 3000
 _ALWAYS_KEPT = 2
 """So many instances stay, however large they are."""
 
@@ -30,27 +33,39 @@ class RestingInstances:
         return len(self._by_uid)
 
     def keep(self, machine: Machine, revision: int) -> None:
-        if (size := _rough_bytes(machine)) < _SMALLEST_BYTES:
+        size = _rough_bytes(machine)
+        is_cheap = size < _SMALLEST_BYTES and revision < _FEWEST_PAGES
+        if is_cheap or (machine.is_abridged and machine.head.phase != "forward"):
             return
+        self._drop(machine.uid)
         self._by_uid[machine.uid] = Resting(revision, machine)
         self._bytes += size
         while self._bytes > _TOTAL_BYTES and len(self._by_uid) > _ALWAYS_KEPT:
-            self.take(next(iter(self._by_uid)))
+            self._drop(next(iter(self._by_uid)))
 
-    def revisions(self, uids: list[str]) -> dict[str, int]:
-        """The revision that is kept of each of these instances, if any is."""
-        return {uid: self._by_uid[uid].revision for uid in uids if uid in self._by_uid}
+    def revisions(self, claims: list[Claim]) -> dict[str, int]:
+        """By uid, the revision of each of these instances that `take` would give."""
+        return {each.uid: kept.revision for each in claims if (kept := self._usable(each))}
 
     def head_of(self, uid: str) -> Head | None:
         return self._by_uid[uid].machine.head if uid in self._by_uid else None
 
-    def take(self, uid: str) -> Machine | None:
-        if (resting := self._by_uid.pop(uid, None)) is None:
-            return None
-        self._bytes -= _rough_bytes(resting.machine)
-        return resting.machine
+    def take(self, claim: Claim) -> Machine | None:
+        kept = self._usable(claim)
+        self._drop(claim.uid)
+        return kept.machine if kept else None
+
+    def _usable(self, claim: Claim) -> Resting | None:
+        """Another runner's pages may be about visits that an abridged machine lacks."""
+        kept = self._by_uid.get(claim.uid)
+        is_unfit = kept and kept.machine.is_abridged and kept.revision != claim.revision
+        return None if is_unfit else kept
+
+    def _drop(self, uid: str) -> None:
+        if resting := self._by_uid.pop(uid, None):
+            self._bytes -= _rough_bytes(resting.machine)
 
 
 def _rough_bytes(machine: Machine) -> int:
     records = len(machine.path) + len(machine.calls) + len(machine.held_signals)
-    return machine.value_bytes + _BYTES_PER_RECORD * records
+    return _BYTES_PER_MACHINE + machine.value_bytes + _BYTES_PER_RECORD * records

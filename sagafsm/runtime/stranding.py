@@ -14,7 +14,7 @@ from sagafsm.definition import Definition, Flaw
 from sagafsm.definition.graph import Paths
 from sagafsm.definition.serialization import from_json
 from sagafsm.errors import BadData
-from sagafsm.runtime.loading import pages_behind_checkpoint, readable_head
+from sagafsm.runtime.loading import pages_before_restatement, readable_head
 from sagafsm.storage import rows
 from sagafsm.stores.protocol import Query, Row, SagaKey, Store
 from sagafsm.validation.changes import KEEP_THE_OLD
@@ -92,7 +92,7 @@ def _since_checkpoint(ancestor: Row, descendants: list[Row]) -> list[Row]:
 
 
 def _machines(store: Store, page: list[Row]) -> Iterator[Machine]:
-    skipped = {row.uid: count for row in page if (count := pages_behind_checkpoint(row))}
+    skipped = {row.uid: count for row in page if (count := pages_before_restatement(row))}
     return (rows.machine_of(*each) for each in store.load([row.uid for row in page], skipped))
 
 
