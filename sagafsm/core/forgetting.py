@@ -43,6 +43,8 @@ FEW_PAGES = 32
 """A journal is restated for its length no more often than once in so many pages."""
 LATEST_VISITS = 8
 """An abridgement has these, so that a repeated or slightly late reply need not read the journal."""
+_LEAST_GAIN = 2
+"""A restatement must make loading so many times cheaper."""
 _BYTES_LIKE_A_RECORD = 1000
 """So much text costs about as much to load as one record, or as one page."""
 
@@ -76,19 +78,20 @@ def _after_a_checkpoint(machine: Machine) -> Restatement:
 
 
 def _shorten_if_worthwhile(machine: Machine, page: Page, revision: int) -> None:
-    """Restate or abridge the instance, if that at least halves the cost of loading it."""
+    """Restate or abridge the instance, if that makes it much cheaper to load."""
     head = machine.head
     pages = revision - (head.abridged.revision if head.abridged else head.restated_at)
     if pages < FEW_PAGES or (machine.is_abridged and head.phase != "forward"):
         return
     left_out = _dispensable_visits(machine) if head.phase == "forward" else []
-    kept = machine.path.keys() - {visit.index for visit in left_out}
+    live = {index for index in machine.path if index >= head.final_visits}
+    kept = (live - {visit.index for visit in left_out}) | _busy_visits(machine)
     restatement = _restatement(machine, kept, dict(machine.first_data))
     excerpt, signals = restatement.excerpt, len(machine.held_signals)
     size = sum(map(patches.size_of, excerpt.values.values()))
     cost = _cost(len(excerpt.visits) + len(excerpt.calls) + signals, size)
     all_records = len(machine.path) + len(machine.calls) + signals
-    if 2 * cost > pages + _cost(all_records, machine.value_bytes - len(machine.input)):
+    if _LEAST_GAIN * cost > pages + _cost(all_records, machine.value_bytes - len(machine.input)):
         # A look takes as long as the instance is large, so a large one looks seldom.
         machine.next_look_at_journal = revision + cost // 4
     elif left_out or machine.is_abridged:

@@ -9,14 +9,14 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from sagafsm import Retry, Saga, State, compensation, move, parallel, step
-from sagafsm.core import edits, forgetting, patches
+from sagafsm.core import edits, patches
 from sagafsm.core.decide import decide
 from sagafsm.core.events import Answer, Cancel, Wake
 from sagafsm.core.records import INPUT, Patch
 from sagafsm.definition.graph import Paths
 from sagafsm.messages import TIMED_OUT, Outcome
-from sagafsm.runtime.loading import abridged_machine_of, pages_before_restatement
 from sagafsm.storage import rows
+from tests.model.bench import load, remember_for, write_page
 
 
 @attrs.frozen
@@ -65,24 +65,14 @@ class Twins:
         return rows.row_of(self.definition, machine, 0, self.now, None)
 
     def load(self):
-        row, head = self.row_of(self.kept), self.kept.head
-        if head.abridged and head.phase == "forward":
-            self.kept = abridged_machine_of(row, self.pages[head.abridged.revision - 1 :])
-        else:
-            self.kept = rows.machine_of(row, self.pages[pages_before_restatement(row) :])
+        self.kept = load(self.row_of(self.kept), self.pages)
 
     def decide_as_a_runner(self, event):
         if self.dice.random() < 0.1:
             self.load()
-        if isinstance(event, Answer) and forgetting.needs_the_past(self.kept, event):
-            number = forgetting.late_step(self.kept.head, self.kept.uid, event)
-            empty = rows.machine_of(self.row_of(self.kept), [])
-            past = forgetting.read_past(empty, map(rows.read_page, self.pages), [number])
-            forgetting.remember(self.kept, past)
-            self.recollections += 1
+        self.recollections += remember_for(event, self.kept, self.row_of(self.kept), self.pages)
         decision = decide(self.definition, self.kept, event, self.now)
-        page = forgetting.take_page(self.kept, len(self.pages) + 1)
-        self.pages.append(rows.text(page))
+        page = write_page(self.kept, self.pages)
         self.abridgements += page.abridgement is not None
         commands, history = list(decision.commands), page.history
         head = self.kept.head

@@ -13,6 +13,7 @@ from sagafsm.core.decide import decide
 from sagafsm.core.decision import SendRequest, Spawn
 from sagafsm.core.keys import call_key
 from sagafsm.core.machine import Machine
+from sagafsm.runtime.loading import abridged_machine_of, pages_before_restatement
 from sagafsm.storage import rows
 from sagafsm.views import event_view
 from tests.model.judge import ENDED, Life
@@ -77,18 +78,28 @@ def write_page(machine, pages, *, may_forget=True):
 
 def load(row, pages):
     """The instance as a runner loads it, which is from the page that last restated it."""
-    return rows.machine_of(row, pages[max(rows.read_head(row.head).restated_at - 1, 0) :])
+    head = rows.read_head(row.head)
+    if head.abridged and head.phase == "forward":
+        return abridged_machine_of(row, pages[head.abridged.revision - 1 :])
+    return rows.machine_of(row, pages[pages_before_restatement(row) :])
 
 
 def remember_for(event, machine, row, pages):
-    """Do what a runner does about an answer from behind a checkpoint. True if it had to."""
-    answer = event.request if isinstance(event, events.Stored) else event
-    if not (isinstance(answer, events.Answer) and forgetting.needs_the_past(machine, answer)):
+    """Do what a runner does about news of a forgotten call. True if it had to."""
+    news = event.request if isinstance(event, events.Stored) else event
+    is_answer = isinstance(news, events.Answer)
+    if not (is_answer or isinstance(news, events.ChildReport)):
         return False
-    number = forgetting.late_step(machine.head, machine.uid, answer)
-    whole = map(rows.read_page, pages)
-    forgetting.remember(machine, forgetting.read_past(rows.machine_of(row, []), whole, [number]))
+    if not forgetting.needs_the_past(machine, news):
+        return False
+    number = forgetting.late_step(machine.head, machine.uid, news) if is_answer else None
+    remember(machine, row, pages, [number])
     return True
+
+
+def remember(machine, row, pages, steps=()):
+    whole = map(rows.read_page, pages)
+    forgetting.remember(machine, forgetting.read_past(rows.machine_of(row, []), whole, steps))
 
 
 class Bench:
@@ -112,14 +123,17 @@ class Bench:
         life, machine, horizon = member.life, member.machine, self.horizon_of(event)
         self.trace.append(f"{self.now:.2f} {machine.id} <- {event}")
         earlier, raised_earlier = self.before_request(member, horizon)
+        row = self.row(member) if machine.head.checkpoint or machine.is_abridged else None
+        if machine.is_abridged and self.would_unwind(member, event):
+            remember(machine, row, member.pages)  # A runner would pause here, and load it whole.
         raised = self.plan.bug.raised
-        row = self.row(member) if machine.head.checkpoint else None
         has_remembered = bool(row and remember_for(event, machine, row, member.pages))
         self.seen["a forgotten step was read from the journal"] += has_remembered
         is_unsent = member.unsent.__contains__
         turn = decide(member.definition, machine, event, self.now, reach, is_unsent, self.room_for)
         self.check_room(machine, turn)
-        page = write_page(machine, member.pages, may_forget=has_remembered or self.chance(0.8))
+        must_forget = has_remembered or machine.head.abridged
+        page = write_page(machine, member.pages, may_forget=must_forget or self.chance(0.8))
         member.due, member.in_line = turn.due, turn.in_line
         saga = member.definition.name
         history = [event_view(machine.id, machine.uid, saga, 1, entry) for entry in page.history]
@@ -163,6 +177,12 @@ class Bench:
         self.seen.update(life.notes)
         life.notes.clear()
         return turn
+
+    def would_unwind(self, member, event):
+        copy = self.restored(member)
+        remember_for(event, copy, self.row(member), member.pages)
+        decide(member.definition, copy, event, self.now, NOBODY, member.unsent.__contains__)
+        return copy.head.phase != "forward"
 
     def room_for(self, participant, kind):
         return self.room.get(participant, 1000)
