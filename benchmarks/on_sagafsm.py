@@ -20,7 +20,7 @@ from benchmarks.workload import (
     through,
     timed,
 )
-from sagafsm import MemoryBus, Peer, Rejected, Runner, Saga, State, subsaga
+from sagafsm import MemoryBus, Peer, Rejected, Runner, Saga, State, compensation, step, subsaga
 
 
 async def plain(store, sagas, in_flight=IN_FLIGHT, *, sync=False, saga=Four):
@@ -62,6 +62,28 @@ async def with_data(store, sagas, kind, *, into=False):
 
 
 async def with_a_child(store, sagas):
+    """The child has the first three steps, and its parent the fourth."""
+
+    class Child(Saga[Payload]):
+        start, first, second, done = State(initial=True), State(), State(), State(final=True)
+
+        one = step(start.to(first), at="p")
+        two = step(first.to(second), at="p")
+        three = step(second.to(done), at="p")
+        undo_one, undo_two, undo_three = compensation(one), compensation(two), compensation(three)
+
+    class Parent(Saga[Payload]):
+        start, third, done = State(initial=True), State(), State(final=True)
+
+        child = subsaga(start.to(third), Child)
+        four = step(third.to(done), at="p", pivot=True)
+
+    return await plain(store, sagas, saga=Parent)
+
+
+async def with_a_child_as_pivot(store, sagas):
+    """The child has all four steps, and asks its parent before the last, which is its pivot."""
+
     class Parent(Saga[Payload]):
         start, done = State(initial=True), State(final=True)
         child = subsaga(start.to(done), Four, pivot=True)

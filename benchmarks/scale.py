@@ -1,4 +1,4 @@
-"""Time and memory as the work grows: `python -m benchmarks.scale [NAME...]`."""
+"""Memory, recovery and start-up at full size: `python -m benchmarks.scale [NAME...]`."""
 
 import asyncio
 import os
@@ -14,25 +14,9 @@ import click
 
 from benchmarks import on_sagafsm
 from benchmarks.harness import alone, hardware, megabytes, sqlite_file
-from benchmarks.shapes import SHAPES, Job, Sleeper
+from benchmarks.shapes import Job, Sleeper, linear_saga
 from benchmarks.workload import Four, Payload, Tally, handlers, through
 from sagafsm import Client, Runner
-
-
-async def one_large_saga(store, shape, size):
-    saga, participants, data_for = SHAPES[shape]
-    async with Runner([saga], participants, store) as runner:
-        before, began = megabytes(), time.perf_counter()
-        assert (await runner.run(saga, data_for(size))).status == "completed"
-        return time.perf_counter() - began, megabytes("VmHWM") - before
-
-
-def growth():
-    for shape in SHAPES:
-        for size in (1000, 10_000):
-            with sqlite_file() as store:
-                seconds, memory = alone(one_large_saga, store, shape, size)
-            print(f"{shape}, {size:,}: {seconds:.2f} s, {memory:.0f} MB more memory")
 
 
 async def start_many(store, saga, data_for, count):
@@ -133,31 +117,13 @@ def recovery():
     print(f"After kill -9, the saga completes in {time.perf_counter() - began:.1f} s")
 
 
-def linear_saga(steps):
-    lines = [
-        "from dataclasses import dataclass",
-        "from sagafsm import *",
-        "@dataclass",
-        "class Data: ...",
-        "class Long(Saga[Data]):",
-        *(f"    s{n} = State(initial={n == 0}, final={n == steps})" for n in range(steps + 1)),
-        *(f"    t{n} = step(s{n}.to(s{n + 1}), at='p')" for n in range(steps)),
-        *(f"    u{n} = compensation(t{n})" for n in range(steps)),
-        "async def nothing(data: Data, call): ...",
-        "class World:",
-        "    participants = {'p': {rules.name: nothing for rules in Long.definition.commands()}}",
-        "    def check(self, instance): ...",
-        "sample = Data()",
-    ]
-    return "\n".join(lines)
-
-
 def commands():
     with tempfile.TemporaryDirectory() as folder:
         long, eight = Path(folder, "long.py"), Path(folder, "eight.py")
         long.write_text(linear_saga(499))
         eight.write_text(linear_saga(8))
         for label, arguments in {
+            "--help": ["--help"],
             "check, one file": ["check", "definitions/order.py"],
             "render, one file": ["render", "definitions/order.py"],
             "check, 500 states": ["check", long],
@@ -174,7 +140,7 @@ def commands():
             print(f"{label}: {statistics.median(times):.2f} s")
 
 
-PARTS = {each.__name__: each for each in (growth, resting, backlog, recovery, commands, million)}
+PARTS = {each.__name__: each for each in (resting, backlog, recovery, commands, million)}
 
 
 @click.command()

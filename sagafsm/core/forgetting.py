@@ -196,8 +196,6 @@ def late_step(head: Head, uid: str, answer: Answer) -> int | None:
 
 def is_for_an_earlier_turn(head: Head, uid: str, request: Answer | ChildReport) -> bool:
     """Whether the request could be about a call that an abridgement has left out."""
-    if isinstance(request, Answer) and isinstance(request.call, int):
-        return False  # Only an attempt that is out answers by number, and its call is kept.
     number = _number_in(request, uid)
     return number is not None and abs(number) <= _last_left_out(head)
 
@@ -205,7 +203,8 @@ def is_for_an_earlier_turn(head: Head, uid: str, request: Answer | ChildReport) 
 def needs_the_past(machine: Machine, request: Answer | ChildReport) -> bool:
     """Whether the request must wait until `remember` has given the machine its visits back."""
     if machine.is_abridged and is_for_an_earlier_turn(machine.head, machine.uid, request):
-        return True
+        # An attempt that is out answers by number, and its call is kept however old it is.
+        return not (isinstance(request, Answer) and request.call in machine.calls)
     number = late_step(machine.head, machine.uid, request) if isinstance(request, Answer) else None
     return number is not None and number not in machine.calls
 
