@@ -1,4 +1,4 @@
-"""What `growth` measures. Each function does so much work, asserts it, and gives one unit's cost."""
+"""What `growth` measures. Each function does so much work, asserts it, and gives a unit's cost."""
 
 import asyncio
 import itertools
@@ -10,7 +10,6 @@ from benchmarks.shapes import SHAPES, Each, Job, Participant, TimerLoop, linear_
 from benchmarks.workload import (
     IN_FLIGHT,
     Four,
-    Payload,
     Stopwatch,
     Tally,
     handlers,

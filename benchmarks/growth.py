@@ -1,4 +1,4 @@
-"""The cost of one unit of work, at a usual size and at ten times that: `python -m benchmarks.growth`.
+"""What one unit of work costs, at a usual size and at ten times that.
 
 It compares processor time, which other work on the machine disturbs little. On PostgreSQL that
 leaves out the server's, so read the elapsed times there too.
@@ -54,7 +54,6 @@ def main(rows, postgres):
     database, lines, all_flat = "PostgreSQL" if postgres else "SQLite", [], True
     with Servers() as servers:
         for name in chosen(rows, ROWS):
-            click.echo(name, err=True)
             row, costs = ROWS[name], []
             for size in (row.size, 10 * row.size):
                 with servers.new_store(database) as store:
@@ -62,16 +61,17 @@ def main(rows, postgres):
             usual, large = costs
             growth = large.cpu / usual.cpu
             all_flat &= (is_flat := growth <= MOST_GROWTH)
-            cpu, elapsed = ([f"{s * 1000:.3f} ms" for s in each] for each in _by_kind(costs))
+            cpu, elapsed = _ms(usual.cpu, large.cpu), _ms(usual.seconds, large.seconds)
             figures = [f"{row.size:,}", *cpu, f"{growth:.2f}", *elapsed]
+            click.echo(f"{name}: {cpu[0]}, then {cpu[1]}", err=True)
             lines.append([name, row.unit, *figures, "flat" if is_flat else "GROWS"])
     print(f"On {database}. {hardware()}.\n")
     print_table(HEADER, lines, text_columns={0, 1, 8})
     sys.exit(0 if all_flat else 1)
 
 
-def _by_kind(costs):
-    return [each.cpu for each in costs], [each.seconds for each in costs]
+def _ms(*seconds):
+    return [f"{each * 1000:.3f} ms" for each in seconds]
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ def next_due(decision: Decision) -> float | None:
     machine = decision.machine
     if decision.next_participant:
         return decision.now  # A call is ready, and only needs a runner that can send it.
-    if machine.is_abridged and decision.head.phase == "unwinding":
+    if machine.is_abridged and decision.head.phase == "unwinding" and not machine.sent_count:
         return decision.now  # It must be loaded again, with the turns that it is to undo.
     if not machine.may_fall_due:
         return None

@@ -56,10 +56,11 @@ class RestingInstances:
         return kept.machine if kept else None
 
     def _usable(self, claim: Claim) -> Resting | None:
-        """Another runner's pages may be about visits that an abridged machine lacks."""
         kept = self._by_uid.get(claim.uid)
-        is_unfit = kept and kept.machine.is_abridged and kept.revision != claim.revision
-        return None if is_unfit else kept
+        if kept is None or kept.machine.id != claim.id:  # A peer's store may give it another id.
+            return None
+        # Another runner's pages may be about visits that an abridged machine lacks.
+        return None if kept.machine.is_abridged and kept.revision != claim.revision else kept
 
     def _drop(self, uid: str) -> None:
         if resting := self._by_uid.pop(uid, None):

@@ -76,7 +76,7 @@ class Twins:
         self.abridgements += page.abridgement is not None
         commands, history = list(decision.commands), page.history
         head = self.kept.head
-        if self.kept.is_abridged and head.phase == "unwinding":
+        if self.kept.is_abridged and head.phase == "unwinding" and not self.kept.sent_count:
             assert decision.due == self.now
             self.load()
             more_commands, more_history = self.decide_as_a_runner(Wake())
