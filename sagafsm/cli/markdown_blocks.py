@@ -77,6 +77,7 @@ def _words(arguments: str) -> list[str]:
 
     A backslash escapes only a space in the middle of a name, so that Windows paths survive.
     """
+    arguments = arguments.replace("\N{NO-BREAK SPACE}", " ")  # As when it is copied from a site.
     return shlex.split(re.sub(r"\\(?! +[^-\s])", r"\\\\", arguments))
 
 

@@ -10,7 +10,7 @@ _LINE = re.compile(rf"\ufeff?(?P<margin>(?:[ \t>]|{_LIST_ITEM})*)(?P<text>.*)", 
 _TAB_OR_ADMONITION = re.compile(r'===[!+]* +"|(?:!!!|\?\?\?\+?) ?\w')
 _HEADING = re.compile(r"#+ ")
 _FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
-_OPENING = re.compile(r"<!--\s*sagafsm render\s(?P<arguments>.*?)-->")
+_OPENING = re.compile(r"<!--\s*sagafsm\s+render\s(?P<arguments>.*?)-->")
 _CLOSING = re.compile(r"<!--\s*/sagafsm\s*-->")
 _INDENT = 4
 

@@ -62,6 +62,13 @@ def test_markers_in_code_are_examples(place, run, tmp_path):
     assert "has no marked block" in run(page, status=2).stderr
 
 
+def test_a_marker_may_have_no_break_spaces(run, tmp_path):
+    opening = f"{OPEN[:-3]}--view states -->".replace(" ", "\N{NO-BREAK SPACE}")
+    (page := tmp_path / "page.md").write_text(f"{opening}\n{CLOSE}\n")
+    run(page)
+    assert BLOCK in page.read_text()
+
+
 def test_blank_lines_stay_in_their_quote(run, tmp_path):
     (page := tmp_path / "page.md").write_text(f"> {OPEN[:-3]}-f markdown -->\n> {CLOSE}\n")
     run(page)
