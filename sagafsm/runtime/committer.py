@@ -48,14 +48,14 @@ class Committer:
         self._announcer = announcer
         self._channel = channel_to(store)
         self._dead_letters: list[UnsavedLetter] = []
-        self._unwritten = Unwritten(store, active, poller.returns, schedule)
+        self.unwritten = Unwritten(store, active, poller.returns, schedule)
         self._cut_off: list[asyncio.Future[Any]] = []
         """What waited for a commit that was cancelled, or whose store is gone."""
 
     @property
     def has_work(self) -> bool:
         active = self._active
-        is_waiting = active.changed or active.unrouted or self._dead_letters or self._unwritten.due
+        is_waiting = active.changed or active.unrouted or self._dead_letters or self.unwritten.due
         return bool(is_waiting) or self._poller.long_calls.has_work
 
     async def save_dead_letter(self, letter: DeadLetter) -> None:
@@ -69,12 +69,12 @@ class Committer:
         long_calls = self._poller.long_calls
         if long_calls.has_work:
             await long_calls.catch_up()
-        self._unwritten.give_answers_back()
+        self.unwritten.give_answers_back()
         savings = self._active.take_changes(self._group_size())
         add_indexed_values(savings)
         messages: list[Message] = [*self._active.unrouted, *self._dead_letters]
         self._active.unrouted, self._dead_letters = [], []
-        again = self._unwritten.take_due()
+        again = self.unwritten.take_due()
         try:
             await long_calls.add_last_progress(savings)
             await self._policy.before_commit(self._retry)
@@ -107,7 +107,7 @@ class Committer:
             if error and len(group) > 1:
                 groups += group[len(group) // 2 :], group[: len(group) // 2]
             elif error:
-                self._unwritten.add(group[0], error)
+                self.unwritten.add(group[0], error)
         # An instance that a poll claimed again ahead of its answers would repeat their calls.
         if savings and self._active.unrouted:
             messages += self._active.unrouted
@@ -215,7 +215,7 @@ class Committer:
     def close(self, error: Exception) -> None:
         """Give this error to all who wait for a commit."""
         self._channel.close()
-        self._unwritten.close()
+        self.unwritten.close()
         if self._retry.gone:  # No call may go out that no store will remember.
             self._active.is_paused = True
             self._cut_off = list(self._awaited())
@@ -231,7 +231,7 @@ class Committer:
                 yield from instance.unsaved.futures()
         yield from (each.saved for each in self._active.unrouted if each.saved)
         yield from (each.saved for each in self._dead_letters)
-        yield from self._unwritten.futures()
+        yield from self.unwritten.futures()
         yield from self._cut_off
 
 

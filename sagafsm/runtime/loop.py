@@ -190,4 +190,4 @@ class StoreLoop:
         self._indexing.begin_if_due()
         self._poller.returns.check_for_lost_claims()
         await self._poller.notice_unknown_sagas()
-        await self._poller.notice_purges()
+        await self._poller.notice_purges(self.committer.unwritten.starting())

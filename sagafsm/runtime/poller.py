@@ -201,12 +201,15 @@ class Poller:
                     active.mark_changed(instance)
         return found
 
-    async def notice_purges(self) -> None:
-        """Fail the waiters whose instance ended at another runner and was purged between polls."""
+    async def notice_purges(self, starting: set[str]) -> None:
+        """Fail the waiters whose instance ended at another runner and was purged between polls.
+
+        The ids in `starting` are missing from the store only because they have yet to reach it.
+        """
         if not self._waiters:
             return
         here = {each.machine.id for each in (*self._active.by_uid.values(), *self._active.changed)}
-        if awaited := self._waiters.to_ask_about(here):
+        if awaited := self._waiters.to_ask_about(here | starting):
             found = await self._retry.in_thread(lambda: self._store.rows(awaited))
             for id in awaited.keys() - {row.id for row in found}:
                 fail_all(awaited[id], UnknownInstance(f"Instance '{id}' has ended and was purged."))

@@ -64,7 +64,7 @@ class Unwritten:
         self._timer: asyncio.TimerHandle | None = None
         self.due = False
         """It is time to offer the waiting messages again."""
-        self._starts: dict[asyncio.Task[None], asyncio.Future[Row | None]] = {}
+        self._starts: dict[asyncio.Task[None], Saving] = {}
         self._start_turns = asyncio.Semaphore(_STARTS_AT_ONCE)
         self._logged: set[str] = set()
         self._logged_since = -math.inf
@@ -100,7 +100,7 @@ class Unwritten:
         elif isinstance(error, StoreBusy):
             self._log(f"{name} waits to start, because another transaction holds its id.", error)
             task = asyncio.create_task(self._start_apart(instance, started), name="sagafsm start")
-            self._starts[task] = started
+            self._starts[task] = saving
             task.add_done_callback(self._starts.pop)
         else:
             self._log(f"{name} cannot be started.", error)
@@ -177,7 +177,11 @@ class Unwritten:
     def futures(self) -> Iterator["asyncio.Future[Any]"]:
         """Everything that somebody awaits."""
         yield from futures_of(self._waiting)
-        yield from self._starts.values()
+        yield from filter(None, (each.unsaved.started for each in self._starts.values()))
+
+    def starting(self) -> set[str]:
+        """The ids of the instances that wait to be stored for the first time."""
+        return {each.change.row.id for each in self._starts.values()}
 
     def close(self) -> None:
         if self._timer:

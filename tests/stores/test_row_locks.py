@@ -41,6 +41,17 @@ async def test_only_the_starts_whose_ids_are_held_wait(postgres_url, caplog, end
     assert sorted(participant.names) == sorted("abc" * 12)
 
 
+async def test_a_start_that_waits_for_its_id_is_not_taken_for_a_purged_one(postgres_url, caplog):
+    async with Runner([Abc], {"p": Recorder()}, postgres_url, lease=0.5) as runner:
+        with psycopg.connect(postgres_url) as db:
+            await runner.start(Abc, Data(), "held", connection=db)
+            held = asyncio.create_task(runner.run(Abc, Data(), "held"))
+            await asyncio.to_thread(eventually, lambda: "waits to start" in caplog.text)
+            await asyncio.sleep(0.5)  # The runner looks for purges whenever it renews its lease.
+            db.rollback()
+        assert (await held).status == "completed"
+
+
 @pytest.mark.parametrize("queued", [False, True], ids=["alone", "with another waiting"])
 async def test_a_locked_row_waits_with_its_answer(postgres_url, caplog, queued):
     may_answer, tables = asyncio.Event(), Tables(postgres_url)
