@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from sagafsm.cli.operate import operator_name
 from sagafsm.cli.output import say
 from sagafsm.cli.store_access import reveal_option, store_option
 from sagafsm.errors import MissingExtra, SagaError
@@ -36,8 +37,9 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="Answer to this Host too, for a proxy on this machine.",
 )
-def ui_command(store: str, reveal: bool, port: int, hosts: tuple[str, ...]) -> None:
-    """Serve a read-only web console over a store, on loopback.
+@click.option("--act", is_flag=True, help="Offer buttons that retry, resolve, signal and the like.")
+def ui_command(store: str, reveal: bool, port: int, hosts: tuple[str, ...], act: bool) -> None:
+    """Serve a web console over a store, on loopback. It is read-only without --act.
 
     Its address has a token that is new at each start. Nobody gets in without it.
     """
@@ -49,12 +51,19 @@ def ui_command(store: str, reveal: bool, port: int, hosts: tuple[str, ...]) -> N
 
     token = secrets.token_urlsafe(24)
     with (
-        contextlib.closing(keyed(store, read_only=True)) as opened,
+        contextlib.closing(keyed(store, create=False, read_only=not act)) as opened,
         _listening(port) as listener,
     ):
+        console = Console(
+            opened,
+            authorize=_holder_of(token),
+            can_act=(lambda _: True) if act else None,
+            hosts=hosts,
+            reveal=reveal,
+        )
         # No access log: it would hold the token, every id, and a line for each refresh.
         config = uvicorn.Config(
-            Console(opened, authorize=_holder_of(token), hosts=hosts, reveal=reveal),
+            console,
             access_log=False,
             ws="none",  # A refused WebSocket is logged with its address.
             log_level="warning",
@@ -67,14 +76,16 @@ def ui_command(store: str, reveal: bool, port: int, hosts: tuple[str, ...]) -> N
 
 
 def _holder_of(token: str) -> Authorize:
-    """Admit requests that have the token.
+    """Admit requests that have the token, under the name of the user who runs the command.
 
     It stays in the query, because a browser sends a cookie to every port of a host.
     """
 
+    name = operator_name() or "token holder"
+
     async def authorize(request: "Request") -> str | None:
         given = request.query_params.get("token", "")
-        return "token holder" if hmac.compare_digest(given.encode(), token.encode()) else None
+        return name if hmac.compare_digest(given.encode(), token.encode()) else None
 
     return authorize
 

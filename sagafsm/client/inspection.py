@@ -76,6 +76,9 @@ class RequestSummary:
     sent: datetime
     status: Verdict
     reason: str | None = attrs.field(repr=False)
+    number: int = 0
+    """As in its `Receipt`."""
+    by: str | None = None
 
 
 @attrs.frozen
@@ -148,16 +151,19 @@ def inspect(
         calls=calls,
         timers=_timers(machine.head),
         held_signals=[signal.name for signal in machine.held_signals.values()],
-        requests=[
-            RequestSummary(each.kind, moment(each.sent), each.verdict, each.reason)
-            for each in stored.requests
-        ],
+        requests=list(map(_summary, stored.requests)),
         advice=[*map(resume_advice, to_resume), *advice_for(definition, machine, actions)],
         history=stored.history,
         locks=lock.keys if (lock := machine.head.lock) and lock.state == "held" else [],
         ahead=ahead,
         actions=actions,
     )
+
+
+def _summary(posted: Posted) -> RequestSummary:
+    by = getattr(rows.request_of(posted), "by", None)
+    sent = moment(posted.sent)
+    return RequestSummary(posted.kind, sent, posted.verdict, posted.reason, posted.number, by)
 
 
 def _timers(head: Head) -> list[tuple[str, datetime]]:

@@ -135,7 +135,7 @@ def _for_a_call(definition: Definition, call: CallRecord, paused: set[str]) -> W
     if spec.at in paused and call.state in ("queued", "backoff"):
         return Wait(f"{spec.name} waits for {spec.at}, which is paused", is_trouble=True)
     if call.failure and call.state != "pending":
-        words = f"{spec.name} is being retried after {call.failure.reason}, attempt {call.attempt}"
+        words = f"{spec.name} is being retried ({call.failure.reason}, attempt {call.attempt})"
         return Wait(words, is_trouble=True)
     if call.state == "pending":
         return Wait(f"{spec.name} waits for a reply")

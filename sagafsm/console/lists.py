@@ -1,4 +1,4 @@
-"""The console's lists and its search. Each reads one page of rows, and decodes no payload."""
+"""The console's lists of instances. Each reads one page of rows, and decodes no payload."""
 
 from datetime import datetime
 
@@ -6,11 +6,10 @@ import attrs
 from msgspec.structs import replace
 
 from sagafsm.client.finding import Finder
-from sagafsm.core import keys
+from sagafsm.client.waiting import Wait, Waits
 from sagafsm.core.records import Status
 from sagafsm.messages import Cause
 from sagafsm.storage import rows
-from sagafsm.stores import Store
 from sagafsm.stores.protocol import Query, Row
 from sagafsm.views import moment
 
@@ -40,9 +39,15 @@ class ListedInstance:
     created: datetime
     updated: datetime
     is_damaged: bool
+    wait: Wait | None
 
 
-def listed(row: Row) -> ListedInstance:
+def listed(found: list[Row], waits: Waits) -> list[ListedInstance]:
+    by_uid = waits.of(found)
+    return [_line(row, by_uid.get(row.uid)) for row in found]
+
+
+def _line(row: Row, wait: Wait | None) -> ListedInstance:
     try:
         head = rows.head_of(row)
     except rows.DamagedInstance:
@@ -59,12 +64,11 @@ def listed(row: Row) -> ListedInstance:
         created=moment(row.created),
         updated=moment(row.updated),
         is_damaged=head is None,
+        wait=wait,
     )
 
 
-def stuck_first(
-    finder: Finder, query: Query, size: int, *, past_stuck: bool = False
-) -> list[ListedInstance]:
+def stuck_first(finder: Finder, query: Query, size: int, *, past_stuck: bool = False) -> list[Row]:
     """The stuck instances that match, and then the others; newest first within each.
 
     `past_stuck` says that `query.after` was listed among the others. Its row cannot tell, because
@@ -78,12 +82,4 @@ def stuck_first(
     if others and len(found) < size:
         found += finder.find(replace(query, statuses=others, limit=size - len(found)))
     # One that was repaired between the two reads is in both.
-    return [listed(row) for row in {row.uid: row for row in found}.values()]
-
-
-def exact_match(store: Store, text: str) -> str | None:
-    """The id of the instance that has this id, or that has a call with this key."""
-    if store.rows([text]):
-        return text
-    key = keys.split_key(text)
-    return store.ids([key.uid]).get(key.uid) if key else None
+    return list({row.uid: row for row in found}.values())

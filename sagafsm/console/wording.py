@@ -6,9 +6,13 @@ from datetime import datetime
 import msgspec
 
 from sagafsm import codec, limits
+from sagafsm.client.actions import Action
+from sagafsm.client.advice import resume_advice
+from sagafsm.console.instances import name_of
 from sagafsm.messages import Cause
 from sagafsm.views import Event, moment
 from sagafsm.views.narration import blocker_words, narrate
+from sagafsm.views.stats import count_text, percent_text, seconds_text
 
 MOST_CHARACTERS = 20_000
 
@@ -80,6 +84,17 @@ def call_number(key: str) -> str:
     return number
 
 
+def action_label(action: Action) -> str:
+    """The words on an action's button."""
+    if action.kind == "signal":
+        return f"Send {action.about}"
+    if action.kind == "reply":
+        return "Reply: rejected" if "rejected" in action.needs else "Reply: succeeded"
+    if action.kind == "resolve":
+        return "Resolve: succeeded" if action.arguments["succeeded"] else "Resolve: no effect"
+    return "Cancel the saga" if action.kind == "cancel" else action.kind.capitalize()
+
+
 def tone(event: Event) -> str:
     """The CSS class that colours an event in the timeline."""
     if event.kind == "succeeded" and event.is_compensation:
@@ -88,15 +103,21 @@ def tone(event: Event) -> str:
 
 
 FILTERS = {
+    "action_label": action_label,
+    "action_name": name_of,
     "blocker_words": blocker_words,
     "call_number": call_number,
     "cause_words": cause_words,
+    "count_text": count_text,
     "indented": indented,
     "moment": moment,
     "narrate": narrate,
     "number": "{:,}".format,
     "outside_text": outside_text,
+    "percent_text": percent_text,
     "relative": relative,
+    "resume_advice": resume_advice,
+    "seconds_text": seconds_text,
     "shell_text": shell_text,
     "tone": tone,
 }

@@ -65,7 +65,7 @@ def test_show_and_the_console_tell_of_a_pause_and_their_advice_ends_it(tmp_path)
             assert "a waits for its turn at p, which is paused" in text
             assert f"aits since {since}" in " ".join(text.split())
         advice = commands_of(web, "x")[0]
-        assert advice == "sagafsm resume p" and advice in shown
+        assert advice == f"sagafsm resume p --store {path}" and advice in shown
 
         assert "p is resumed" in cli(*shlex.split(advice)[1:], cwd=tmp_path).stdout
         calls = words(section(web.get("/instance?id=x"), "calls"))

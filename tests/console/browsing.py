@@ -16,6 +16,11 @@ from tests.support.console_store import (
 EVERY_PAGE = [
     "/",
     "/instances",
+    "/stuck",
+    "/stuck?saga=transfer&step=refund&reason=error",
+    "/saga?name=order",
+    "/heat.svg?name=order",
+    "/waiting",
     "/dead-letters",
     "/search?q=order-1043",
     "/instance?id=payroll-12",
@@ -24,9 +29,9 @@ EVERY_PAGE = [
 
 
 @contextlib.contextmanager
-def visiting(store, **options):
+def visiting(store, authorize=ANYONE, **options):
     with (
-        contextlib.closing(Console(store, authorize=ANYONE, **options)) as console,
+        contextlib.closing(Console(store, authorize=authorize, **options)) as console,
         served(console) as url,
         httpx.Client(base_url=url, follow_redirects=True, trust_env=False, timeout=60) as client,
     ):
@@ -50,6 +55,18 @@ def ids_in(markup):
 def commands_of(web, id):
     shown = section(web.get(link("/instance", id=id)), "commands")
     return list(map(html.unescape, re.findall(r'"command"><code>(.*?)</code>', shown)))
+
+
+def buttons_in(markup):
+    """The address behind each button for an action, by its label. The first of a label counts."""
+    found = re.findall(r'class="button act" href="(.*?)">(.*?)…<', markup)
+    return {html.unescape(label): html.unescape(href) for href, label in reversed(found)}
+
+
+def form_at(web, address):
+    """What a browser would send for the confirmation at this address, before anything is typed."""
+    page = web.get(address).raise_for_status()
+    return dict(re.findall(r'name="(occasion|proof)" value="(.*?)"', page.text))
 
 
 def following(response, id="following"):

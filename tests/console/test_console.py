@@ -7,15 +7,15 @@ import signal
 import socket
 import subprocess
 import sys
-import types
 from datetime import UTC, datetime
 
 import httpx
 import pytest
+from click.testing import CliRunner
 
 from definitions import loan, order
 from sagafsm import BlockingRunner, Client, Saga, State, move, render
-from sagafsm.console import counts as counting
+from sagafsm.cli.show import show_command
 from sagafsm.console.links import link
 from sagafsm.console.wording import relative
 from sagafsm.definition.serialization import from_json
@@ -89,13 +89,14 @@ def test_it_warns_while_no_runner_is_working(web, store):
     assert "No runner is working on this store" not in web.get("/").text
 
 
-@pytest.mark.parametrize("stuck_count", [0, 3, 50, 51])
-def test_paging_lists_each_instance_once_and_the_stuck_first(tmp_path, stuck_count):
-    accounts = {f"t-{n}": "closed" if n % 2 and n < 2 * stuck_count else "ok" for n in range(120)}
+@pytest.mark.parametrize("stuck_count", [0, 3, 5, 6])
+def test_paging_lists_each_instance_once_and_the_stuck_first(tmp_path, monkeypatch, stuck_count):
+    monkeypatch.setattr("sagafsm.console.pages.PAGE_SIZE", 5)
+    accounts = {f"t-{n}": "closed" if n % 2 and n < 2 * stuck_count else "ok" for n in range(12)}
     run_transfers(tmp_path / "s.db", accounts)
     with visiting(tmp_path / "s.db") as web:
         pages = [ids_in(page.text) for page in pages_of(web, "/instances")]
-        assert list(map(len, pages)) == [50, 50, 20]
+        assert list(map(len, pages)) == [5, 5, 2]
         newest_first = reversed(accounts)
         expected = sorted(newest_first, key=lambda id: accounts[id] != "closed")
         assert [id for page in pages for id in page] == expected
@@ -126,26 +127,35 @@ def test_dead_letters_are_paged_newest_first_and_long_bodies_are_cut(web, store)
         (" two  spaces ", "instance?id=%20two%20%20spaces%20"),
         ("order-104", "instances?q=order-104"),
         ("", "instances"),
+        ('"order-1043"\t', "instance?id=order-1043"),
+        ("\ufeff'order-104',\r\n", "instances?q=order-104"),
     ],
 )
-def test_a_search_leads_to_the_instance_or_to_those_that_start_so(web, text, place):
-    response = web.get("/search", params={"q": text}, follow_redirects=False)
+def test_a_search_leads_to_the_instance_or_to_those_that_start_so(shared, text, place):
+    response = shared.get("/search", params={"q": text}, follow_redirects=False)
     assert (response.status_code, response.headers["location"]) == (303, place)
 
 
-def test_a_search_finds_an_instance_by_the_key_of_a_call(web, store):
-    with Client(store) as client:
+def test_a_search_finds_and_marks_a_call_by_its_key_however_it_was_copied(shared, filled):
+    with Client(filled) as client:
         key = client.show(CHILD).calls[0].key
-    assert web.get("/search", params={"q": key}).url.params["id"] == CHILD
+        count = sum(event.key == key for event in client.history(CHILD))
+    for copied in ("{}", '"{}"', "{}\t", 'Idempotency-Key: "{}"\n', '\\"{}\\",', "“{}”"):
+        page = shared.get("/search", params={"q": copied.format(key)})
+        assert dict(page.url.params) == {"id": CHILD, "call": key}
+    assert section(page, "timeline").count(' found"') == count > 2
+    assert section(page, "calls").count(' found"') == page.text.count('id="found"') == 1
+    for never in (key.replace(".1.undo", ".9"), key.replace(".1.", ".2.")):
+        assert "No instance matches." in shared.get("/search", params={"q": never}).text
 
 
 @pytest.mark.parametrize("start", ["%", "_", "' OR 1=1 --", "ORDER"])
-def test_a_search_has_no_wildcards(web, start):
-    assert "No instance matches." in web.get("/instances", params={"q": start}).text
+def test_a_search_has_no_wildcards(shared, start):
+    assert "No instance matches." in shared.get("/instances", params={"q": start}).text
 
 
-def test_a_stuck_instance_shows_why_its_calls_and_its_timeline(web):
-    page = web.get("/instance?id=transfer-7")
+def test_a_stuck_instance_shows_why_its_calls_and_its_timeline(shared):
+    page = shared.get("/instance?id=transfer-7")
     assert "refund failed (error)" in words(section(page, "blocker"))
     assert "ConnectionResetError" in words(section(page, "blocker"))
     assert "credit failed (account_closed)" in words(section(page, "cause"))
@@ -160,7 +170,7 @@ def test_a_waiting_instance_shows_its_signals_timers_and_requests(web, store):
     waiting = words(section(web.get("/instance?id=loan-88"), "waiting"))
     assert re.search(r"Waits for approve, deny Timer nudge at .* \(in 23 h\)", waiting)
     signal_command = commands_of(web, "delivery-301")[0]
-    assert signal_command == "sagafsm signal delivery-301 driver_found --payload JSON"
+    assert signal_command.startswith("sagafsm signal delivery-301 driver_found --payload JSON")
     assert "debit waits for a reply" in words(section(web.get("/instance?id=transfer-8"), "calls"))
     assert "cancel was refused: it is completed" in words(web.get("/instance?id=order-1041").text)
     with Client(store) as client:
@@ -174,6 +184,47 @@ def test_parents_and_children_link_to_each_other(web, store):
     children = ids_in(section(web.get("/instance?id=payroll-12"), "children"))
     assert children == [CHILD, "payroll-12#pay_staff.3", "payroll-12#pay_staff.1"]
     assert "Parent payroll-12 stuck" in words(web.get(link("/instance", id=CHILD)).text)
+
+
+def test_many_children_come_before_all_else_and_the_unfinished_first(tmp_path):
+    async def run():
+        async with runner_on(tmp_path / "s.db") as runner:
+            await runner.run(PayrollSaga, Payroll(("slow", "closed", *["ok"] * 12)), id="p")
+            for number in range(3, 15):
+                await runner.wait(f"p#pay_staff.{number}")
+
+    asyncio.run(run())
+    with visiting(tmp_path / "s.db") as web:
+        page = web.get("/instance?id=p")
+    assert ids_in(section(page, "children"))[0] == "p#pay_staff.2"
+    assert "p#pay_staff.1" in ids_in(section(page, "children"))
+    assert re.findall(r'<section id="(\w+)"', page.text)[:4] == [
+        "blocker",
+        "commands",
+        "children",
+        "timeline",
+    ]
+
+
+def test_the_undo_of_a_child_is_worded_as_an_undo(tmp_path):
+    async def run():
+        async with runner_on(tmp_path / "s.db", mended=True) as runner:
+            await runner.run(PayrollSaga, Payroll(("ok", "closed")), id="p")
+
+    asyncio.run(run())
+    with visiting(tmp_path / "s.db") as web:
+        timeline = words(section(web.get("/instance?id=p"), "timeline"))
+    for text in (
+        timeline,
+        CliRunner().invoke(show_command, ["p", "--store", tmp_path / "s.db"]).output,
+    ):
+        assert text.count("pay_staff succeeded") == 2
+        assert text.count("the undo of pay_staff succeeded") == 1
+
+
+def test_an_abandoned_instance_says_at_the_top_who_did_it_and_why(shared):
+    ending = words(section(shared.get("/instance?id=transfer-6"), "ending"))
+    assert re.fullmatch(r"Abandoned by on-call , .* ago Paid back by bank transfer\.", ending)
 
 
 def test_a_long_timeline_is_paged_and_many_children_are_a_link_away(tmp_path):
@@ -191,15 +242,15 @@ def test_a_long_timeline_is_paged_and_many_children_are_a_link_away(tmp_path):
         assert list(map(len, seen)) == [count - 400, 200, 200]
         assert [index for part in seen for index in part] == list(range(count))
         assert f'id="event-{count - 400}"' in web.get(following(page, "later")).text
-        assert len(ids_in(section(page, "children"))) == 20
+        assert len(ids_in(section(page, "children"))) == 10
         assert 'href="instances?q=big%23">All children' in page.text
 
 
 @pytest.mark.parametrize(
-    "id", ["loan-89", "-x", MARKUP + "2", "$(exit 3) `exit 4`; y", "a\u202e'b"]
+    ("id", "verb"),
+    [("-x", "signal"), (MARKUP + "2", "cancel"), ("$(exit 3) `exit 4`; a\u202e'b", "signal")],
 )
-@pytest.mark.parametrize("verb", ["signal", "cancel"])
-def test_a_shell_runs_the_commands_as_they_are_shown(web, store, id, verb):
+def test_a_shell_in_any_folder_runs_the_commands_as_they_are_shown(store, monkeypatch, id, verb):
     async def start():
         async with runner_on(store) as runner:
             await runner.start(loan.LoanSaga, loan.sample, id=id)
@@ -207,10 +258,13 @@ def test_a_shell_runs_the_commands_as_they_are_shown(web, store, id, verb):
                 await asyncio.sleep(0.005)
 
     asyncio.run(start())
-    *commands, export = commands_of(web, id)
+    monkeypatch.chdir(store.parent)
+    with visiting(store.name) as web:
+        commands = commands_of(web, id)
     assert [shlex.split(each)[1] for each in commands] == ["signal", "signal", "cancel"]
     command = next(each for each in commands if each.startswith(f"sagafsm {verb}"))
-    subprocess.run(["bash", "-c", f"{export}; {command}"], env=environment(), check=True)
+    elsewhere = environment() | {"SAGAFSM_STORE": "another.db"}
+    subprocess.run(["bash", "-c", command], env=elsewhere, cwd=store.parent.parent, check=True)
     with Client(store) as client:
         assert [request.kind for request in client.show(id).requests] == [verb]
 
@@ -243,7 +297,7 @@ def test_an_instance_is_drawn_though_its_definition_was_edited_since(web, store,
 
 
 def test_a_renderer_that_fails_costs_only_the_diagram(web, monkeypatch, caplog):
-    monkeypatch.setattr("sagafsm.console.instances.render", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("sagafsm.console.pictures.render", lambda *_, **__: 1 / 0)
     page = web.get("/instance?id=order-1043")
     assert "could not be drawn" in section(page, "diagram")
     assert "refund_card was rejected" in section(page, "timeline")
@@ -256,32 +310,6 @@ def test_without_graphviz_the_page_says_what_to_install(web, monkeypatch):
     page = web.get("/instance?id=order-1043")
     assert "needs the 'images' extra" in words(section(page, "diagram"))
     assert "refund_card was rejected" in section(page, "timeline")
-
-
-def test_live_counts_are_fresh_while_the_ended_are_counted_sparingly(store, monkeypatch):
-    clock, scans = [0.0], []
-    monkeypatch.setattr(counting, "time", types.SimpleNamespace(monotonic=lambda: clock[0]))
-    with Client(store) as client:
-        count = client.store.counts
-
-        def slow_counts(*, live=False):
-            if not live:
-                clock[0] += 0.1
-                scans.append(clock[0])
-            return count(live=live)
-
-        monkeypatch.setattr(client.store, "counts", slow_counts)
-        counts = counting.Counts(client.store)
-
-        def transfers():
-            found = counts.by_saga()["transfer", 1]
-            return found["stuck"], found["completed"], len(scans)
-
-        assert transfers() == (3, 7, 1)
-        run_transfers(store, {"t-1": "closed", "t-2": "ok"})
-        assert transfers() == (4, 7, 1)
-        clock[0] += 5
-        assert transfers() == (4, 8, 2)
 
 
 @pytest.mark.parametrize(
@@ -299,6 +327,7 @@ def test_the_command_serves_on_loopback_without_the_apps_code(store, stop):
         url, token = console_address(process).split("?")
         with httpx.Client(base_url=url, trust_env=False, timeout=60) as web:
             assert "<img" in section(web.get(f"instance?id=order-1043&{token}"), "diagram")
+            assert web.get(f"act?id=order-1043&action=retry&{token}").status_code == 403
             assert web.get(f"?{token}", headers={"Host": "ops.example"}).status_code == 200
             assert web.get(f"?{token}", headers={"Host": "other.example"}).status_code == 400
             process.send_signal(stop)

@@ -1,6 +1,7 @@
 """The console in a real browser. Every test also fails on a script error or an outside request."""
 
 import contextlib
+import getpass
 import re
 import shlex
 import sqlite3
@@ -9,9 +10,9 @@ from urllib.parse import urlsplit
 import pytest
 from fastapi import FastAPI
 from starlette.requests import Request
-from starlette.responses import RedirectResponse
+from starlette.responses import HTMLResponse, RedirectResponse
 
-from sagafsm import ANYONE, Client
+from sagafsm import Client
 from sagafsm.console import Console
 from sagafsm.console.links import link
 from tests.support.browser import browser  # noqa: F401
@@ -20,7 +21,6 @@ from tests.support.console_store import (
     CHILD,
     MARKUP,
     console_address,
-    fill,
     run_aside,
     run_transfers,
     runner_on,
@@ -31,7 +31,18 @@ from tests.support.helpers import background
 expect = pytest.importorskip("playwright.sync_api", reason="pip install playwright").expect
 expect.set_options(timeout=30_000)
 
-PAGES = ["", "instances", "dead-letters", "instance?id=order-1043", link("instance", id=MARKUP)]
+PAGES = [
+    *("", "instances", "dead-letters", "stuck", "waiting", "saga?name=transfer"),
+    "instance?id=order-1043",
+    link("instance", id=MARKUP),
+    link("act", id=MARKUP, action="abandon:note"),
+    "retry-group?saga=transfer&step=refund&reason=error",
+]
+PHONE, DESKTOP = {"width": 360, "height": 700}, {"width": 1280, "height": 600}
+WIDEST_TEXT = """Math.max(
+  document.documentElement.scrollWidth,
+  ...[...document.querySelectorAll("td, th")].map(each => each.getBoundingClientRect().right),
+)"""
 WORST_CONTRAST = """() => {
   const pen = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
   const rgba = colour => {
@@ -53,14 +64,10 @@ WORST_CONTRAST = """() => {
 
 
 @pytest.fixture
-def store(tmp_path):
-    run_aside(fill(tmp_path / "sagas.db"))
-    return tmp_path / "sagas.db"
-
-
-@pytest.fixture
 def console(store):
-    with contextlib.closing(Console(store, authorize=ANYONE)) as app:
+    with contextlib.closing(
+        Console(store, authorize=lambda _: "ann", can_act=lambda _: True)
+    ) as app:
         yield app
 
 
@@ -73,7 +80,7 @@ def url(console):
 @pytest.fixture
 def page(browser):  # noqa: F811
     context = browser.new_context(
-        viewport={"width": 1280, "height": 600}, permissions=["clipboard-read", "clipboard-write"]
+        viewport=DESKTOP, permissions=["clipboard-read", "clipboard-write"]
     )
     page, faults = context.new_page(), []
 
@@ -117,14 +124,15 @@ def has_loaded(picture):
     return picture.evaluate("img => Math.abs(img.naturalWidth - img.getAttribute('width')) <= 1")
 
 
-def test_from_the_overview_to_a_copied_command_by_keyboard_alone(page, url):
+def test_from_the_overview_to_a_copied_command_by_keyboard_alone(page, url, store):
     page.goto(url)
     page.keyboard.press("Tab")
     expect(focused(page)).to_have_text("Skip to the content")
     page.keyboard.press("Enter")
     page.keyboard.press("Tab")
     expect(focused(page)).to_have_text("5 stuck")
-    for key in "jjjk":
+    page.get_by_role("link", name="onerror").focus()
+    for key in "jjk":
         page.keyboard.press(key)
     expect(focused(page)).to_have_text(CHILD)
     assert focused(page).evaluate("link => getComputedStyle(link).outlineStyle") == "solid"
@@ -132,17 +140,25 @@ def test_from_the_overview_to_a_copied_command_by_keyboard_alone(page, url):
         page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text(CHILD)
 
-    page.keyboard.type("/order-1043")
+    page.keyboard.type("/x")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("searchbox")).not_to_be_focused()
+    page.keyboard.press("/")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("order-1043")
     with page.expect_navigation():
         page.keyboard.press("Enter")
     expect(page).to_have_title("(5 stuck) order-1043 is stuck · sagafsm")
-    for key in ("Tab", "Enter", "Tab", "Tab", "Enter"):
+    page.get_by_text("As commands").focus()
+    for key in ("Enter", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(focused(page)).to_have_text("Copied")
-    assert page.evaluate("navigator.clipboard.readText()") == "sagafsm retry order-1043"
+    copied = shlex.split(page.evaluate("navigator.clipboard.readText()"))
+    assert copied == ["sagafsm", "retry", "order-1043", "--store", str(store)]
 
 
-def test_counts_and_filters_lead_to_their_instances(page, url):
+def test_filters_lead_to_their_instances_and_are_true_after_back_and_reload(page, url):
+    page.set_viewport_size(PHONE)
     page.goto(url)
     page.get_by_role("link", name="3 stuck, transfer v1").click()
     expect(page.locator("tbody th")).to_have_text([MARKUP, CHILD, "transfer-7"])
@@ -150,13 +166,85 @@ def test_counts_and_filters_lead_to_their_instances(page, url):
     page.get_by_label("Status").select_option("compensated")
     page.get_by_role("button", name="Filter").click()
     expect(page.locator("tbody th")).to_have_text(["order-1042"])
+    for move in (page.go_back, page.reload):
+        move()
+        expect(page.locator("tbody th")).to_have_text([MARKUP, CHILD, "transfer-7"])
+        expect(page.get_by_label("Saga")).to_have_value("transfer")
+        expect(page.get_by_label("Status")).to_have_value("stuck")
+        page.get_by_label("Status").select_option("running")
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_an_action_is_confirmed_and_neither_a_double_click_nor_back_repeats_it(
+    page, console, store, size
+):
+    app = FastAPI()
+    app.mount("/ops/sagas", console)
+    page.set_viewport_size(size)
+    with served(app) as url, Client(store) as client:
+        page.goto(f"{url}/ops/sagas/instance?id=order-1043")
+        page.get_by_role("link", name="Abandon…").click()
+        page.get_by_label("Why, and who").fill("TEXT")
+        page.get_by_role("button", name="Abandon").click()
+        expect(page.get_by_role("alert")).to_contain_text("Write a real note")
+        page.get_by_role("link", name="Go back").click()
+        page.get_by_role("link", name="Retry…").click()
+        expect(page.get_by_role("heading", level=1)).to_have_text("Retry?")
+        assert client.show("order-1043").requests == []
+        page.get_by_role("button", name="Retry").dblclick()
+        expect(page.locator("#sent")).to_contain_text("The retry by ann is stored")
+        page.reload()
+        page.go_back()
+        page.get_by_role("button", name="Retry").click()
+        expect(page.locator("#sent")).to_contain_text("The retry by ann is stored")
+        assert [each.by for each in client.show("order-1043").requests] == ["ann"]
+
+        page.get_by_role("link", name="5 stuck").click()
+        page.get_by_role("link", name="Retry all…").first.click()
+        page.get_by_role("button", name="Retry 3 instances").click()
+        expect(page.locator("#sent")).to_contain_text("A retry was stored for 3 instances.")
+
+
+def test_a_page_on_another_port_can_neither_send_the_form_nor_frame_it(page, url, store):
+    address = f"{url}act?id=order-1043&action=retry"
+    page.goto(address)
+    form = page.locator("#confirm").evaluate("form => form.outerHTML")
+    copy = form.replace("<form", f'<form action="{address}"') + f'<iframe src="{address}"></iframe>'
+    other = FastAPI()
+    other.get("/")(lambda: HTMLResponse(copy))
+    with served(other) as elsewhere, page.context.new_page() as tab:
+        tab.goto(elsewhere)
+        assert tab.frames[1].url != address and tab.frames[1].locator("#confirm").count() == 0
+        tab.get_by_role("button", name="Retry").click()
+        expect(tab.locator("#message")).to_contain_text("came from another site")
+    with Client(store) as client:
+        assert client.show("order-1043").requests == []
+
+
+def test_a_picture_keeps_its_zoom_and_comes_back_after_a_failed_request(page, url):
+    page.route("**/heat.svg*", lambda route: route.abort(), times=2)
+    page.goto(url)
+    page.get_by_role("link", name="order", exact=True).first.click()
+    picture = page.get_by_role("img", name="The flow of order")
+    while not picture.evaluate("img => img.decode().then(() => true, () => false)"):
+        update(page)
+    width = picture.bounding_box()["width"]
+    page.get_by_role("button", name="Zoom in").click()
+    update(page)
+    assert picture.bounding_box()["width"] == pytest.approx(1.25 * width, abs=1)
+    page.get_by_role("link", name="24h").click()
+    expect(page.get_by_role("link", name="24h")).to_have_attribute("aria-current", "true")
+    page.go_back()
+    expect(page.get_by_role("link", name="All time")).to_have_attribute("aria-current", "true")
 
 
 def test_users_text_stays_text(page, url):
-    for id in AWKWARD_IDS:
-        page.goto(f"{url}instances")
-        page.get_by_role("link", name=id.strip(), exact=True).click()
-        page.wait_for_url("**/instance?*")
+    page.goto(f"{url}instances")
+    links = [page.get_by_role("link", name=id.strip(), exact=True) for id in AWKWARD_IDS]
+    for id, address in zip(
+        AWKWARD_IDS, [each.evaluate("a => a.href") for each in links], strict=True
+    ):
+        page.goto(address)
         assert page.get_by_role("heading", level=1).inner_text() == id
         assert has_loaded(page.locator("#diagram img"))
 
@@ -164,10 +252,9 @@ def test_users_text_stays_text(page, url):
     update(page)
     assert page.locator("#cause h2").inner_text() == f"Cause: credit failed ({MARKUP})"
     assert page.locator("#cause pre").inner_text() == f"{MARKUP}\nline two\\x00\\x1b[31m"
-    command = page.locator(".command code").first.inner_text()
-    assert shlex.split(command) == ["sagafsm", "retry", MARKUP]
+    command = page.locator(".command code").first.text_content()
+    assert shlex.split(command)[:3] == ["sagafsm", "retry", MARKUP]
     for address in [
-        *PAGES,
         link("instance", id=MARKUP * 2),
         link("instances", q=MARKUP, saga=MARKUP),
     ]:
@@ -261,9 +348,31 @@ def test_updates_can_be_paused(page, url, store):
     page.evaluate("() => { const real = fetch; fetch = (...all) => (window.asked = real(...all)) }")
     page.clock.run_for(60_000)
     assert page.evaluate("'asked' in window") is False
+    expect(page.get_by_role("status")).to_contain_text("The updates are paused")
     page.get_by_role("button", name="Paused").click()
     expect(page.get_by_role("link", name="new-1")).to_be_visible()
     assert page.evaluate("'asked' in window") is True
+
+
+def test_a_console_that_hangs_is_never_called_live(page, url):
+    page.goto(url)
+    page.route(url, lambda route: None)  # The next request is never answered.
+    for _ in range(2):
+        page.clock.run_for(6000)
+        expect(page.get_by_role("status")).to_contain_text("Not updated since")
+        page.get_by_role("button", name="Stale").click()
+        page.get_by_role("button", name="Paused").click()
+        assert page.locator("#pause").inner_text() == "Stale"
+
+
+def test_it_updates_and_changes_its_theme_though_storage_is_blocked(page, url, store):
+    page.add_init_script("Object.defineProperty(window, 'localStorage', {get() { throw Error() }})")
+    page.goto(url)
+    page.get_by_role("button", name="Dark theme").click()
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    run_transfers(store, {"new-1": "closed"})
+    update(page)
+    expect(page.get_by_role("link", name="new-1")).to_be_visible()
 
 
 def test_a_stale_page_says_so_keeps_what_it_had_and_recovers(page, console, store):
@@ -322,7 +431,7 @@ def test_it_mounts_under_any_path_behind_a_login(page, console):
 
 
 def test_the_commands_token_lasts_through_links_forms_updates_and_reloads(page, store):
-    arguments, requests = ("ui", "--store", store, "--port"), []
+    arguments, requests = ("ui", "--act", "--store", store, "--port"), []
     page.on("response", lambda response: requests.append((response.request, response.status)))
     with background(*arguments, 0, cwd=store.parent) as process:
         url = console_address(process)
@@ -339,24 +448,29 @@ def test_the_commands_token_lasts_through_links_forms_updates_and_reloads(page, 
         assert has_loaded(page.locator("#diagram img"))
         expect(page.locator("body")).to_have_css("background-color", "rgb(244, 245, 247)")
         update(page)
+        page.get_by_role("link", name="Retry…").click()
+        page.get_by_role("button", name="Retry").click()
+        expect(page.locator("#sent")).to_contain_text(f"The retry by {getpass.getuser()} is stored")
         for request, status in requests:
-            assert status < 400 and not request.all_headers().get("referer"), request.url
+            assert status < 400, request.url
+            assert "token" not in request.all_headers().get("referer", ""), request.url
         assert page.context.cookies() == []
     with background(*arguments, urlsplit(url).port, cwd=store.parent) as process:
         console_address(process)
         page.clock.fast_forward(2000)
-        expect(page.get_by_role("status")).to_contain_text("the console's new address")
+        expect(page.locator("#stale")).to_contain_text("the console's new address")
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_every_page_is_legible_in_both_themes_and_fits_a_phone(page, url, scheme):
-    page.emulate_media(color_scheme=scheme)
-    page.set_viewport_size({"width": 375, "height": 700})
+def test_every_page_is_legible_in_both_themes_fits_a_phone_and_has_no_users_markup(page, url):
+    page.set_viewport_size(PHONE)
     for address in PAGES:
         page.goto(url + address)
-        expect(page.locator("html")).to_have_css("color-scheme", scheme)
-        assert page.evaluate(WORST_CONTRAST) >= 4.5, address
-        assert page.evaluate("document.documentElement.scrollWidth") == 375, address
+        assert page.evaluate(WIDEST_TEXT) <= PHONE["width"], address
+        assert page.locator("[onerror], b:text('bold')").count() == 0, address
+        for scheme in ("dark", "light"):
+            page.emulate_media(color_scheme=scheme)
+            expect(page.locator("html")).to_have_css("color-scheme", scheme)
+            assert page.evaluate(WORST_CONTRAST) >= 4.5, address
 
 
 def test_a_chosen_theme_is_remembered(page, url):
