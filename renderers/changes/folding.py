@@ -8,6 +8,7 @@ from sagafsm.rendering import Mark
 from ..model import Arrow, Box, Diagram
 
 UNCHANGED = Mark(colour="grey")
+UNSAFE = " (UNSAFE)"
 MOST_MARKED = 40
 """The marked boxes and arrows in one picture. The words list every change."""
 _MOST_BOXES_UNFOLDED = 16
@@ -65,8 +66,11 @@ def _mixed(one: Mark, other: Mark) -> Mark:
 
 def _cut(lines: list[str]) -> list[str]:
     """The last lines stay, because they hold the marks."""
+    if len(lines) <= _MOST_LINES:
+        return lines
     half = _MOST_LINES // 2
-    return lines if len(lines) <= _MOST_LINES else [*lines[:half], "...", *lines[1 - half :]]
+    is_unsafe = any(UNSAFE.strip() in line for line in lines[half : 1 - half])
+    return [*lines[:half], "..." + UNSAFE * is_unsafe, *lines[1 - half :]]
 
 
 def _fold_boxes(diagram: Diagram, kept: set[Box]) -> None:

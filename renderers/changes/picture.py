@@ -15,16 +15,17 @@ from sagafsm.rendering import Mark
 from .. import words
 from ..model import ArrowRole, Box, BoxRole, Diagram, Key
 from ..routes import Routes
-from .folding import MOST_MARKED, UNCHANGED, fold
+from .folding import MOST_MARKED, UNCHANGED, UNSAFE, fold
 
 _SIGNS = {"added": "+", "removed": "−"}
-_UNSAFE = " (UNSAFE)"
 _EMPHASES = {
     "added": Mark(colour="green", line="thick"),
     "removed": Mark(colour="red", line="dotted"),
     "changed": Mark(colour="amber", line="dashed"),
 }
 _LONGEST_TAG = 100
+_MOST_TOLD = 4
+"""If more fields or members of one part have changed, they are only named."""
 
 
 def changes_diagram(comparison: Comparison, most_marked: int = MOST_MARKED) -> Diagram:
@@ -49,15 +50,16 @@ def _tags(changes: Sequence[Change], *, titled: bool = False) -> list[str]:
         text = written(change.text) if is_told else change.verb
         text = text if len(text) <= _LONGEST_TAG else text[: _LONGEST_TAG - 3] + "..."
         if titled and change.title != "saga":
-            text = f"{written(change.title)}: {text}"
+            is_brief = change.verb == "changed" and len(changes) > _MOST_TOLD
+            text = written(change.title) + ("" if is_brief else f": {text}")
         if len(text) > words.WIDTH:
             text = text.replace(" → ", "\n→ ", 1)
-        text += _UNSAFE * change.is_unsafe
+        text += UNSAFE * change.is_unsafe
         if change.verb == "changed":
             edits.append(text)
         else:
             others.append(f"{_SIGNS[change.verb]} {text}")
-    bullets = [f"• {each}" for each in edits] if len(edits) > 1 else edits
+    bullets = [f"• {each}" for each in dict.fromkeys(edits)] if len(edits) > 1 else edits
     return words.lines(*others, "changed:" if edits else None, *bullets)
 
 
@@ -144,7 +146,7 @@ class _Builder:
         if verb:
             # It is the way which has gone that can strand an instance.
             changes = [each for each in own if each.about.option == route and verb == "removed"]
-            unsafe = _UNSAFE * any(each.is_unsafe for each in changes)
+            unsafe = UNSAFE * any(each.is_unsafe for each in changes)
             tags = [f"{_SIGNS[verb]} {'new' if verb == 'added' else 'old'} route{unsafe}"]
         if arc.failed or verb == "removed":
             return tags, changes

@@ -1,5 +1,6 @@
 """The changes to a saga's data: its fields, and those of the classes inside it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -77,7 +78,8 @@ def _edited(
     if before.required != after.required:
         yield "no longer has a default" if after.required else "now has a default"
     elif isinstance(old, ReadShape) and isinstance(new, ReadShape):
-        defaults = old.defaults.get(path, {}), new.defaults.get(path, {})
+        key = path if path in new.defaults else re.sub(r"\[.*\]", "", path)  # A generic class.
+        defaults = old.defaults.get(key, {}), new.defaults.get(key, {})
         yield from (f"default {each}" for each in options.fact_differences(*defaults))
     if old.details is not None and new.details is not None:
         name = path.rpartition(".")[2]

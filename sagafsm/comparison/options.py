@@ -100,8 +100,10 @@ def _function_differences(name: str, old: Described, new: Described) -> Iterator
         yield f"{name} {_function(old)} → {_function(new)}"
     if isinstance(old, ReadFunction) and isinstance(new, ReadFunction):
         before, after = dict(old.facts), dict(new.facts)
-        if old.is_spelt_out or new.is_spelt_out:
-            del before[ITSELF], after[ITSELF]
+        own = [*before.get(ITSELF, ()), *after.get(ITSELF, ())]
+        is_replaced = is_reworded and any(fact.kind != "code" for fact in own)
+        if old.is_spelt_out or new.is_spelt_out or is_replaced:  # Its own code is told already.
+            before[ITSELF] = after[ITSELF] = ()
         told = list(fact_differences(before, after))
         if not (told or is_reworded):
             told = list(name_differences(before, after, "also reads", "no longer reads"))
@@ -135,9 +137,7 @@ def name_differences(
 
 
 def _fact_difference(name: str, old: Fact, new: Fact) -> Iterator[str]:
-    if old.kind == new.kind == "plain":
-        yield f"{name}{quoted(old.text)} → {quoted(new.text)}"
-    elif old.kind == new.kind == "code":
+    if old.kind == new.kind == "code":
         before, after = old.text.splitlines(), new.text.splitlines()
         for tag, *ends in difflib.SequenceMatcher(None, before, after).get_opcodes():
             gone, come = _lines(before[ends[0] : ends[1]]), _lines(after[ends[2] : ends[3]])
@@ -145,8 +145,10 @@ def _fact_difference(name: str, old: Fact, new: Fact) -> Iterator[str]:
                 yield f"{name and f'in {name[:-1]}, '}{gone} → {come}"
             elif tag != "equal":
                 yield f"{name}{'gains' if come else 'loses'} {come or gone}"
-    elif old.text != new.text:
+    elif old.text != new.text and "hidden" in (old.kind, new.kind):
         yield f"{name}has another value"
+    elif old.text != new.text:
+        yield f"{name}{_lines(old.text.splitlines())} → {_lines(new.text.splitlines())}"
 
 
 def _lines(lines: list[str]) -> str:

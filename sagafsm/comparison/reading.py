@@ -33,7 +33,7 @@ import attrs
 from sagafsm.codec import kinds
 from sagafsm.codec.records import is_generated
 from sagafsm.codec.shapes import known_fields
-from sagafsm.definition.describe import source_of
+from sagafsm.definition.describe import describe_duration, source_of
 
 ITSELF = ""
 """The name under which a function has its own code."""
@@ -142,7 +142,7 @@ class Reader:
 
     def _class(self, cls: type, further: list[_Named]) -> Fact:
         if not self._is_users(cls.__module__):
-            return Fact("hidden", cls.__name__)
+            return Fact("plain", cls.__name__)
         further += self.members(cls)
         further += ((f".{name}", value) for name, value in defaults_of(cls).items())
         fields = known_fields(cls).items()
@@ -160,7 +160,7 @@ class Reader:
                 if isinstance(function, FunctionType):
                     if self._is_users(function.__module__) and not is_generated(function):
                         yield f".{name}", function
-                elif not (name in fields or name.startswith(("_", "model_"))):
+                elif not (name in fields or name.startswith("_")):
                     yield f".{name}", value
         for name, field in _declared_fields(cls).items():
             for function in _checks_of(field):
@@ -177,7 +177,7 @@ class Reader:
         if not self._is_users(function.__globals__.get("__name__")):
             # A library's decorator keeps the user's function in its closure.
             further += ((".", each) for each in closed.values() if isinstance(each, FunctionType))
-            return Fact("hidden", code.co_name)
+            return Fact("plain", code.co_name)
         self._note_literals(function.__globals__.get("__name__", ""))
         parameters = reversed(code.co_varnames[: code.co_argcount])
         defaults = dict(zip(parameters, reversed(function.__defaults__ or ()), strict=False))
@@ -228,7 +228,8 @@ def defaults_of(cls: Any) -> dict[str, Any]:
     """The default of each field of a record that has one, or the function that makes it."""
     declared = _declared_fields(cls)
     optional = ((name, each) for name, each in known_fields(cls).items() if not each.is_required)
-    return {name: field.factory or declared[name].default for name, field in optional}
+    found = {name: field.factory or declared[name].default for name, field in optional}
+    return {name: getattr(each, "factory", each) for name, each in found.items()}
 
 
 @functools.cache
@@ -256,6 +257,8 @@ def _text(value: Any, leaves: list[Any], depth: int) -> str:
         texts = [_text(each, leaves, depth + 1) for each in value]
         return f"[{', '.join(sorted(texts) if isinstance(value, Set) else texts)}]"
     leaves.append(value.value if isinstance(value, enum.Enum) else value)
+    if isinstance(value, datetime.timedelta):
+        return describe_duration(value.total_seconds())
     if isinstance(leaves[-1], _SAID_BY_REPR):
         return str(value) if isinstance(value, _NUMBERS) else repr(leaves[-1])
     return f"{type(value).__name__} {getattr(value, '__name__', '') if callable(value) else ''}"

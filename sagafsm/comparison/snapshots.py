@@ -1,5 +1,6 @@
 """A definition with what its code says, and without the code, so that it can leave its process."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -97,7 +98,8 @@ def _hidden_types(classes: list[Any]) -> Iterator[tuple[str, str]]:
         seen.add(name)
         inner: dict[str, Any] = {}
         if kinds.is_typed_dict(kind) or kinds.is_named_tuple(kind):
-            inner = {f"{key}: ": each for key, each in kinds.hints_of(kind).items()}
+            with contextlib.suppress(NameError):  # `check` reports an annotation that is not found.
+                inner = {f"{key}: ": each for key, each in kinds.hints_of(kind).items()}
         elif kinds.describe_type(kinds.unwrapped(kind)) != name:
             inner = {"": kinds.unwrapped(kind)}
         if inner:

@@ -385,7 +385,9 @@ class Rules:
     def __call__(self, order):
         return self.floor < order.amount < self.most
 
-class Extra(pydantic.BaseModel):
+WAIT = timedelta(days=2)
+
+class Extra(pydantic.BaseModel, extra="forbid"):
     code: typing.Annotated[str, pydantic.AfterValidator(lambda text: text.upper())] = "a"
 
 COUNTRIES, BY_TIER, PATTERN = {"de", "fr"}, {"gold": rate}, re.compile("x+")
@@ -404,6 +406,8 @@ COUNTRIES, BY_TIER, PATTERN = {"de", "fr"}, {"gold": rate}, re.compile("x+")
         ("lambda o: o.note in COUNTRIES", '"fr"', '"it"', "['de', 'fr'] → ['de', 'it']"),
         ("lambda o: any(PATTERN.match(x) for x in o.note)", "x+", "y+", "another value"),
         ("lambda o: Extra(code=o.note)", "upper", "lower", "text.upper() → text.lower()"),
+        ("lambda o: Extra(code=o.note)", '"forbid"', '"allow"', "config has another value"),
+        ("lambda o: o.note > WAIT", "days=2", "days=4", "WAIT 2 days → 4 days"),
         ("lambda o: settings.ON and fee(o)", "return 5", "return 6", "return 5 → return 6"),
     ],
 )
