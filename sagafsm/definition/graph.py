@@ -38,7 +38,7 @@ class Arc:
 def arcs_from(definition: Definition, source: str) -> Iterator[Arc]:
     """Every way out of a state, in the order declared."""
     for transition in definition.exits[source]:
-        yield Arc(transition, source, transition.target(source))
+        yield Arc(transition, source, definition.targets[transition.name, source])
         for reason, target in transition.otherwise:
             yield Arc(transition, source, target, failed=True, reason=reason)
 

@@ -217,6 +217,13 @@ class Definition:
         return MappingProxyType({name: tuple(found) for name, found in exits.items()})
 
     @cached_property
+    def targets(self) -> Mapping[tuple[str, str], str]:
+        """By a transition's name and a source: its target, however many sources it has."""
+        return MappingProxyType(
+            {(each.name, source): end for each in self.transitions for source, end in each.edges}
+        )
+
+    @cached_property
     def timer_origins(self) -> frozenset[str]:
         """The states that a timer's `since` names."""
         return frozenset(timer.since for timer in self.transitions if timer.since)
