@@ -5,6 +5,7 @@ import itertools
 import math
 
 import attrs
+from sagafsm.renderers.changes.formats import FORMATS
 
 from benchmarks.shapes import SHAPES, Each, Job, Participant, TimerLoop, linear_saga
 from benchmarks.workload import (
@@ -17,6 +18,8 @@ from benchmarks.workload import (
     timed,
 )
 from sagafsm import Client, Pending, Runner, Saga, State, Throttle, step
+from sagafsm.comparison.sagas import Release, compare
+from sagafsm.comparison.snapshots import snapshot
 from sagafsm.storage.keyring import new_key
 from sagafsm.testing import explore_together
 
@@ -158,13 +161,28 @@ async def saturated_batches(store, size):
     return await _jobs(store, Each, size, count=40)
 
 
+def _app(source):
+    names = {"__name__": __name__}
+    exec(source, names)
+    return names
+
+
+def comparing(store, size, repeats=5):
+    """Every step goes to another participant, and one is added."""
+    sources = linear_saga(size), linear_saga(size + 1).replace("at='p'", "at='q'")
+    old, new = (_app(source)["Long"].definition for source in sources)
+    stopwatch = Stopwatch()
+    for _ in range(repeats):
+        text = FORMATS["text"](compare(*(Release("", [snapshot(each)]) for each in (old, new))))
+    assert f"t{size - 1}" in text
+    return stopwatch.cost_of_each(size * repeats)
+
+
 def exploring(store, size):
     """Two instances with just enough steps for so many orders."""
     lengths = ((steps, other) for steps in itertools.count(1) for other in (steps, steps + 1))
     first, second = next(each for each in lengths if math.comb(sum(each), each[0]) >= size * 0.8)
-    modules = [{}, {}]
-    for module, steps in zip(modules, (second, first), strict=True):
-        exec(linear_saga(steps, name=f"long{id(module)}"), module)
+    modules = [_app(linear_saga(second, "a")), _app(linear_saga(first, "b"))]
     instances = [(module["Long"], module["sample"]) for module in modules]
     stopwatch = Stopwatch()
     report = explore_together(instances, world=modules[0]["World"])

@@ -43,6 +43,7 @@ ROWS = {
     "children": Row("a child", 500, partial(features.shape, "children")),
     "explore-together": Row("a call in about so many scenarios", 300, features.exploring),
     "stats": Row("an instance in exact stats", 1000, features.stats),
+    "diff": Row("a step of a saga that is compared", 45, features.comparing),
 }
 HEADER = ["Row", "One unit", "Size", "CPU", "At ten times", "Growth", "Elapsed", "At ten times", ""]
 

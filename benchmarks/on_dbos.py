@@ -58,26 +58,28 @@ def four_steps(handler, *, into=False):
     """The saga as a sync workflow, which is faster than an async one. It returns its ending."""
     from dbos import DBOS
 
-    @DBOS.step()
-    def call(name, data):
-        return handler(name, data)
+    call = DBOS.step()(handler)
 
     @DBOS.workflow()
     def four(data):
-        try:
-            for name in STEPS:
-                result = call(name, data)
-                if into:
-                    data = copy.copy(data)
-                    object.__setattr__(data, "receipt", result)
-        except TenthRejected:
-            for name in UNDOS:
-                call(name, data)
-            return "compensated"
-        assert not into or data.receipt == "four"
-        return "completed"
+        return _ending(call, STEPS, data, into=into)
 
     return four
+
+
+def _ending(call, steps, data, *, into=False):
+    try:
+        for name in steps:
+            result = call(name, data)
+            if into:
+                data = copy.copy(data)
+                object.__setattr__(data, "receipt", result)
+    except TenthRejected:
+        for name in UNDOS:
+            call(name, data)
+        return "compensated"
+    assert not into or data.receipt == "four"
+    return "completed"
 
 
 def counted_in(tally):
@@ -125,6 +127,28 @@ def with_data(store, sagas, kind, *, into=False):
 
 
 def with_a_child(store, sagas):
+    """The child has the first three steps. DBOS cannot recall it, so the parent undoes them."""
+    from dbos import DBOS
+
+    tally = Tally()
+    call = DBOS.step()(counted_in(tally))
+
+    @DBOS.workflow()
+    def child(data):
+        for name in STEPS[:3]:
+            call(name, data)
+
+    @DBOS.workflow()
+    def parent(data):
+        child(data)
+        return _ending(call, STEPS[3:], data)
+
+    cost = through(parent, store, sagas)
+    tally.verify(sagas)
+    return cost
+
+
+def with_a_child_as_pivot(store, sagas):
     from dbos import DBOS
 
     tally = Tally()
