@@ -75,7 +75,7 @@ def poll(
         while (answer := ask()) is None and (left := until - time.monotonic()) > 0:
             pause.seconds = length = min(length, _LONGEST_PAUSE, left)
             yield pause
-            length *= 1.5
+            length *= 1.25
     finally:
         news.unwatch(id, pause.cut_short)
     return answer

@@ -262,7 +262,9 @@ def test_a_release_and_a_start_that_cannot_see_each_other_lose_no_wake_up(postgr
         return Change(row, True, "[]", Effects(tickets=[Ticket(uid, ("k",), "granted", uid)]))
 
     def granted():
-        return {each.body for each in store.claim("r", [Room(("job", 1), 9, 0.0)])[1]}
+        _, requests = store.claim("r", [Room(("job", 1), 9, 0.0)])
+        store.commit("r", [], Effects(verdicts=[(r.number, "accepted", None) for r in requests]))
+        return {each.body for each in requests}
 
     with (
         contextlib.closing(open_store(postgres_url)) as store,

@@ -113,7 +113,7 @@ class PostgresNews(FollowedNews):
             # The store's other connections report an outage, and polling goes on meanwhile.
             with contextlib.suppress(*DRIVER_ERRORS, OSError, MemoryError):
                 if not self._listen(stop):
-                    return
+                    return  # It keeps its place, so that no other thread tries.
             if time.monotonic() - began > _LONGEST_PAUSE_SECONDS:
                 pause = _FIRST_PAUSE_SECONDS
             stop.wait(pause)

@@ -8,8 +8,9 @@ from sagafsm.stores.news import WORK, FollowedNews
 from sagafsm.stores.sqlite.failures import DRIVER_ERRORS
 from sagafsm.stores.sqlite.session import SqliteSession
 
-_QUIET_PAUSE_SECONDS = 0.005
-_BUSY_PAUSE_SECONDS = 0.04
+_QUIET_PAUSE_SECONDS = 0.008
+"""Each look costs little more than waking the thread. These take under 1% of a core."""
+_BUSY_PAUSE_SECONDS = 0.05
 """While every look finds a commit, the pause doubles up to this, as each look wakes a runner."""
 _PAUSE_AFTER_FAILURE_SECONDS = 1.0
 _PAUSE_FOR_EACH_SECOND_OF_WORK = 10
