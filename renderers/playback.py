@@ -116,8 +116,8 @@ class _Instance:
     def marks(self) -> Json:
         """The marks that its events have added since this was last asked.
 
-        `verdicts` has signs for boxes and arrows, and `cells` words for the members of groups.
-        `cell` is that of the member which has acted last.
+        `verdicts` has signs for boxes and arrows, and `lines` for the members of groups in an
+        arrow's label. `cells` has words for the members in a box, and `cell` is the last to act.
         """
         visited: dict[str, None] = {}
         verdicts: dict[Judged, str] = {}
@@ -127,16 +127,16 @@ class _Instance:
             verdicts |= change.verdicts
             cell = next((_cell(item) for item in change.visited if item in self._members), cell)
         self._unread.clear()
-        marks: Json = {"visited": list(visited), "verdicts": {}, "cells": {}, "cell": cell}
+        marks: Json = {"verdicts": {}, "lines": {}, "cells": {}}
         for judged, verdict in verdicts.items():
             if isinstance(judged, Line):
                 place = f"{judged.arrow.id} {judged.arrow.lines[judged.number]}"
-                marks["verdicts"][place] = verdict[:1]
+                marks["lines"][place] = verdict[:1]
             elif judged in self._members:
                 marks["cells"][_cell(judged)] = verdict
             else:
                 marks["verdicts"][judged.id] = verdict[:1]
-        return marks
+        return marks | {"visited": list(visited), "cell": cell}
 
 
 def _cell(member: Box | Arrow) -> str:

@@ -46,7 +46,8 @@ function framesOfShownInstances(played) {
 function markFigure(figure, frames) {
   const latest = (field) => Object.assign({}, ...frames.map((frame) => frame[field]));
   frames.flatMap((frame) => frame.visited).forEach((id) => byId(id).classList.add("visited"));
-  Object.entries(latest("verdicts")).forEach(([place, sign]) => sign && addBadge(place, sign));
+  const signs = { ...latest("verdicts"), ...latest("lines") };
+  Object.entries(signs).forEach(([place, sign]) => sign && addBadge(place, sign));
   // Graphviz gives each member of a group a cell, whose last line is left for its outcome.
   const outcomes = latest("cells");
   for (const cell of all('g[id^="a_"]', figure)) {
