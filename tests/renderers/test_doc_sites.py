@@ -14,12 +14,14 @@ import threading
 import attrs
 import pytest
 from sagafsm.renderers import palette
+from sagafsm.renderers.changes.formats import FORMATS
 
 from definitions.loan import LoanSaga
 from definitions.order import OrderSaga
 from definitions.trip import TripSaga
 from sagafsm import render
 from sagafsm.rendering import Mark, Marks
+from tests.comparison import editing
 from tests.project.test_docs import BLOCK, run_console
 from tests.support import browser as browsing
 from tests.support import contrast
@@ -60,12 +62,20 @@ SEQUENCES = [
     (LoanSaga, {"view": "sequence"}),
     (OrderSaga, {"view": "sequence", "choreography": True}),
 ]
+
+
+def a_diff(format):
+    source = (DEFINITIONS / "order.py").read_text()
+    edits = 'at="shipping"', 'at="couriers"', "complete_order = step", "finish = step"
+    return FORMATS[format](editing.diff(*edits, source=source))
+
+
 SOME_TEXTS = {"▶ now: stuck", "heat 5", "amber", "undo: refund_card", CAPTION}
 
 
 @pytest.fixture(scope="module")
 def diagrams():
-    return [render(saga, **options) for saga, options in PICTURES + SEQUENCES]
+    return [render(saga, **options) for saga, options in PICTURES + SEQUENCES] + [a_diff("mermaid")]
 
 
 def page_of(diagrams):
@@ -200,6 +210,7 @@ def test_every_text_can_be_read_in_sphinx(browser, tmp_path):
         pytest.importorskip(module, reason="pip install myst-parser sphinxcontrib-mermaid")
     # Sphinx takes each diagram's front matter apart, and writes it again.
     diagrams = [render(saga, **options) for saga, options in (every_mark("flow"), SEQUENCES[0])]
+    diagrams.append(a_diff("mermaid"))
     save(tmp_path / "source/sagas/views.md", page_of(diagrams))
     local = 'mermaid_use_local = "/mermaid/mermaid.esm.min.mjs"\n'
     follow_recipe("Sphinx", tmp_path, {"source/conf.py": lambda settings: settings + local})
@@ -237,7 +248,7 @@ def test_every_text_can_be_read_in_mermaids_own_themes(browser, diagrams, theme)
 
 
 def test_an_svg_brings_its_own_background_to_a_dark_page(browser):
-    svgs = [render(saga, "svg", **options) for saga, options in PICTURES]
+    svgs = [render(saga, "svg", **options) for saga, options in PICTURES] + [a_diff("svg")]
     with blank_page(browser, GITHUB["dark"]) as page:
         html = "".join(f"<div class='picture'>{svg}</div>" for svg in svgs)
         page.evaluate("html => document.body.innerHTML = html", html)
