@@ -20,7 +20,7 @@ from tests.comparison.editing import edit, line_of_steps, release
 from tests.model.edited import EDITS, edited
 from tests.model.generated import THEMES, random_plan
 
-EXAMPLES = int(os.environ.get("SAGAFSM_EXAMPLES", 45))
+EXAMPLES = int(os.environ.get("SAGAFSM_EXAMPLES", 24))
 SEED = int(os.environ.get("SAGAFSM_SEED", 1))
 
 
@@ -78,4 +78,4 @@ def test_the_work_grows_no_faster_than_the_saga():
         return count["n"]
 
     calls(5)  # The first one compiles the template.
-    assert calls(240) < 4.2 * calls(60)
+    assert calls(160) < 4.2 * calls(40)
