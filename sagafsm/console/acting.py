@@ -20,7 +20,7 @@ from sagafsm.console.links import linker
 from sagafsm.console.pages import PAGE_SIZE, Pages
 from sagafsm.console.parameters import Parameters
 from sagafsm.console.responses import Context
-from sagafsm.console.stuck import Blocker, Group
+from sagafsm.console.stuck import Blocker
 from sagafsm.core import checkpoints, events
 from sagafsm.errors import BadData, SagaError
 from sagafsm.storage import rows
@@ -190,17 +190,21 @@ class GroupRetry(Form):
     template = "retry_group"
 
     def question(self) -> Context:
-        group = self._group()
+        groups, grouped_at = self._pages.stuck_groups.latest.get()
+        group = groups.get(blocker) if (blocker := Blocker.named_in(self._query)) else None
         if not (group and group.can_be_retried):
             raise Outdated("No instance that can be retried is stuck for this reason any more.")
         return self._confirming(repr(max(each.updated for each in group.members))) | {
             "group": group,
+            "grouped_at": grouped_at,
             "meaning": retry_meaning(group.blocker.reason),
             "ids": [each.id for each in group.members[:PAGE_SIZE]],
         }
 
     def submit(self, fields: Parameters) -> str:
-        latest, group = float(self._confirmed_occasion(fields)), self._group()
+        latest, blocker = float(self._confirmed_occasion(fields)), Blocker.named_in(self._query)
+        # The group is read anew, so that none is retried for a reason that it no longer has.
+        group = self._pages.stuck_groups.read(blocker.saga).get(blocker) if blocker else None
         members = [each for each in group.members if each.updated <= latest] if group else []
         request, now = events.TryAgain(self._caller), self._store.now()
         posts = [
@@ -210,8 +214,3 @@ class GroupRetry(Form):
         for first in range(0, len(posts), _POSTS_AT_ONCE):
             self._store.commit("console", [], Effects(posts=posts[first : first + _POSTS_AT_ONCE]))
         return self._link("stuck", retried=len(posts))
-
-    def _group(self) -> Group | None:
-        """It is read anew, because a count that is some seconds old must not choose who acts."""
-        blocker = Blocker.named_in(self._query)
-        return blocker and self._pages.stuck_groups.read(blocker.saga).get(blocker)

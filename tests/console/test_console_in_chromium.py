@@ -232,6 +232,9 @@ def test_a_picture_keeps_its_zoom_and_comes_back_after_a_failed_request(page, ur
     page.get_by_role("button", name="Zoom in").click()
     update(page)
     assert picture.bounding_box()["width"] == pytest.approx(1.25 * width, abs=1)
+    for button in ("Zoom out", "Zoom out", "Fit", "Fit"):
+        page.get_by_role("button", name=button).click()
+    assert picture.bounding_box()["width"] == pytest.approx(width, abs=2)
     page.get_by_role("link", name="24h").click()
     expect(page.get_by_role("link", name="24h")).to_have_attribute("aria-current", "true")
     page.go_back()

@@ -4,19 +4,32 @@ from sagafsm.stores.protocol import DeadLetter, Posted
 from sagafsm.stores.sql.session import DEAD_LETTER, POSTED, Session
 from sagafsm.stores.waits import Held, LockQueue
 
+_LOOKED_AT_PER_MATCH = 20
+_IS_HELD = (
+    "due IS NOT NULL AND verdict = 'pending' "
+    "AND (SELECT 1 FROM {t}instances WHERE id = instance) IS NULL"
+)
+
 
 def held(session: Session, limit: int, before: int, start: str) -> list[Held]:
-    # A held request is always due. With the sums, the database uses that index, and not the key.
-    found = session.run(
-        f"SELECT {POSTED}, expires FROM {{t}}requests WHERE due IS NOT NULL AND number + 0 < ? "
-        "AND {position}(instance, ?) = 1 AND verdict = 'pending' "
-        "AND (SELECT 1 FROM {t}instances WHERE id = instance) IS NULL "
-        "ORDER BY number + 0 DESC LIMIT ?",
-        before,
-        start,
-        limit,
-    )
-    return [Held(Posted(*request), expires) for *request, expires in found]
+    """If many are held, the newest requests have enough. If few are, an index has them all."""
+
+    def select(condition: str, *values: object) -> list[Held]:
+        # With the sums, the database does not go through the whole table in the order of its key.
+        found = session.run(
+            f"SELECT {POSTED}, expires FROM {{t}}requests WHERE {condition} AND number + 0 < ? "
+            f"AND {_IS_HELD} ORDER BY number + 0 DESC LIMIT ?",
+            *values,
+            before,
+            limit,
+        )
+        return [Held(Posted(*request), expires) for *request, expires in found]
+
+    if start:
+        return select("instance >= ? AND instance < ?", start, start + "\U0010ffff")
+    newest = "SELECT number FROM {t}requests WHERE number < ? ORDER BY number DESC LIMIT ?"
+    found = select(f"number IN ({newest})", before, limit * _LOOKED_AT_PER_MATCH)
+    return found if len(found) == limit else select("1 = 1")
 
 
 def dead_letters_for(session: Session, start: str, limit: int) -> list[DeadLetter]:
