@@ -1,4 +1,4 @@
-"""A cache of long instances that have gone back to the store."""
+"""A cache of instances that have gone back to the store."""
 
 from collections import OrderedDict
 from typing import NamedTuple
@@ -9,7 +9,9 @@ from sagafsm.stores.protocol import Claim
 
 _SMALLEST_BYTES = 13_000
 _FEWEST_PAGES = 16
-"""An instance that is below both of these is cheap enough to load again."""
+"""An instance that is below both of these is cheap to load again."""
+_MOST_CHEAP = 1000
+"""So many of the latest stay all the same: a signal, a report or a turn often follows at once."""
 _TOTAL_BYTES = 32_000_000
 _BYTES_PER_RECORD = 200
 _BYTES_PER_MACHINE = 3000
@@ -23,23 +25,30 @@ class Resting(NamedTuple):
 
 
 class RestingInstances:
-    """Without this, each turn of a saga's loop would load all the turns before it."""
+    """Spares a runner from loading an instance that is as the runner left it."""
 
     def __init__(self) -> None:
         self._by_uid: OrderedDict[str, Resting] = OrderedDict()
+        self._cheap: OrderedDict[str, None] = OrderedDict()
         self._bytes = 0
 
     def __len__(self) -> int:
         return len(self._by_uid)
 
     def keep(self, machine: Machine, revision: int) -> None:
-        size = _rough_bytes(machine)
+        head, size = machine.head, _rough_bytes(machine)
         is_cheap = size < _SMALLEST_BYTES and revision < _FEWEST_PAGES
-        if is_cheap or (machine.is_abridged and machine.head.phase != "forward"):
-            return
         self._drop(machine.uid)
+        if machine.is_abridged and head.phase != "forward":
+            return  # It must be loaded whole.
+        if is_cheap and (head.holder or head.is_among_peers):
+            return  # Few that go to another peer come back.
         self._by_uid[machine.uid] = Resting(revision, machine)
         self._bytes += size
+        if is_cheap:
+            self._cheap[machine.uid] = None
+            if len(self._cheap) > _MOST_CHEAP:
+                self._drop(next(iter(self._cheap)))
         while self._bytes > _TOTAL_BYTES and len(self._by_uid) > _ALWAYS_KEPT:
             self._drop(next(iter(self._by_uid)))
 
@@ -65,6 +74,7 @@ class RestingInstances:
     def _drop(self, uid: str) -> None:
         if resting := self._by_uid.pop(uid, None):
             self._bytes -= _rough_bytes(resting.machine)
+            self._cheap.pop(uid, None)
 
 
 def _rough_bytes(machine: Machine) -> int:

@@ -22,10 +22,12 @@ from sagafsm import (
     move,
     step,
     subsaga,
+    wait,
 )
 from sagafsm.core import forgetting
 from sagafsm.runtime import resting
 from sagafsm.storage import rows
+from sagafsm.testing import VirtualClock
 
 TURNS = 150
 
@@ -186,3 +188,25 @@ async def test_a_long_loop_among_peers_is_undone_whole():
     ):
         assert (await first.run(saga, Work())).status == "compensated"
     handlers.assert_all_undone()
+
+
+async def test_only_the_latest_small_instances_stay_in_memory_while_they_rest(monkeypatch):
+    class Waiting(Saga[Work]):
+        new, done = State(initial=True), State(final=True)
+        go = wait(new.to(done))
+
+    monkeypatch.setattr(resting, "_MOST_CHEAP", 5)
+    loads, machine_of = [], rows.machine_of
+    monkeypatch.setattr(
+        rows, "machine_of", lambda row, p: loads.append(row.id) or machine_of(row, p)
+    )
+    async with Runner([Waiting], {}, ":memory:", clock=VirtualClock()) as runner:
+        for id in "abcdefgh":
+            await runner.start(Waiting, Work(), id)
+            await runner.advance()
+        assert len(runner.store_loop.active.resting) == 5
+        loads.clear()
+        for id in "ha":
+            await runner.signal(id, "go")
+            assert (await runner.wait(id)).status == "completed"
+    assert loads == ["a"]
