@@ -19,7 +19,7 @@ from sagafsm.runtime.retry import StoreRetry
 from sagafsm.runtime.returns import Returns
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.runtime.waiters import Waiters, fail_all
-from sagafsm.stores.protocol import HAS_MAIL, Room, SagaKey, Store
+from sagafsm.stores.protocol import HAS_MAIL, Room, Row, SagaKey, Store
 from sagafsm.stores.rooms import Rooms
 
 log = logging.getLogger("sagafsm.runner")
@@ -27,6 +27,9 @@ log = logging.getLogger("sagafsm.runner")
 _SHORTEST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.2
 _LOOK_FOR_UNKNOWN_SECONDS = 60.0
+_BUSY_PAUSE_SECONDS = 0.02
+"""A shorter pause means that one of the last few polls has found work."""
+_AWAITED_FOR_EACH_POLL = 25
 _FEW_INSTANCES = 16
 """A runner that has more in memory counts as busy."""
 
@@ -59,6 +62,7 @@ class Poller:
         self._reader = PollReader(runner, store, active, self.lines, self.long_calls)
         self._pause = _SHORTEST_PAUSE_SECONDS
         self._look_for_unknown_at = 0.0
+        self._polls_without_asking = 0
         self._pivots: list[Attempt] = []
         """Committed attempts that go out after the next poll."""
         self._next_poll_for_pivots = 0.0
@@ -109,11 +113,13 @@ class Poller:
         if is_routine:
             await self.lines.survey()
         rooms, wanted = self._rooms(even_if_full=is_routine), self.lines.wanted()
-        awaited = self._waiters.to_ask_about({each.machine.id for each in active.by_uid.values()})
+        awaited = self._awaited_elsewhere()
         verdicts = self._waiters.awaited_verdicts()
         due, active.due = active.due, set()
         found = await self._read(Wishes(rooms, wanted, {each.machine.id for each in due}, awaited))
 
+        if awaited and not found.settled:
+            self._polls_without_asking = len(awaited) // _AWAITED_FOR_EACH_POLL
         for row in found.settled:
             for future in awaited[row.id]:
                 if not future.done():
@@ -144,6 +150,19 @@ class Poller:
             self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)
         self._schedule.poll_by(self._loop.time() + self._pause)
         await self._policy.after_poll(self._runner, self._retry)
+
+    def _awaited_elsewhere(self) -> dict[str, list["asyncio.Future[Row]"]]:
+        """The waiters to ask the store about, in case another runner has finished their instances.
+
+        A long queue has many waiters and takes many polls. So while the polls find work, and come
+        within milliseconds, a question that found nothing is not repeated in each.
+        """
+        if self._polls_without_asking and self._pause < _BUSY_PAUSE_SECONDS:
+            self._polls_without_asking -= 1
+            return {}
+        self._polls_without_asking = 0
+        here = {each.machine.id for each in self._active.by_uid.values()}
+        return self._waiters.to_ask_about(here)
 
     def _note_backlogs(self, rooms: Rooms, found: Found) -> None:
         """A saga whose room the store has not asked for has nothing that is due."""

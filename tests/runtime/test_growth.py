@@ -25,7 +25,7 @@ from sagafsm import (
     wait,
 )
 from sagafsm.core import forgetting
-from sagafsm.runtime import resting
+from sagafsm.runtime import poll_reader, resting
 from sagafsm.storage import rows
 from sagafsm.testing import VirtualClock
 
@@ -210,3 +210,20 @@ async def test_only_the_latest_small_instances_stay_in_memory_while_they_rest(mo
             await runner.signal(id, "go")
             assert (await runner.wait(id)).status == "completed"
     assert loads == ["a"]
+
+
+async def test_a_queue_is_not_read_whole_for_each_of_its_instances(monkeypatch):
+    class Locked(Saga[Work], lock=lambda work: "key"):
+        new, done = State(initial=True), State(final=True)
+        count = step(new.to(done), at="p", pivot=True)
+
+    asked, settled_rows, count = [], poll_reader.settled_rows, 200
+    monkeypatch.setattr(
+        poll_reader,
+        "settled_rows",
+        lambda store, ids: asked.extend(ids) or settled_rows(store, ids),
+    )
+    async with Runner([Locked], {"p": Counting()}, ":memory:") as runner:
+        ended = await asyncio.gather(*(runner.run(Locked, Work()) for _ in range(count)))
+    assert {instance.status for instance in ended} == {"completed"}
+    assert 0 < len(asked) < count * count / 3
