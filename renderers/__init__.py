@@ -17,7 +17,7 @@ Where things are:
 
     routes, unwinding           Which ways through a saga can run, forwards and back
     states, flow, sequence      The views; `views` picks one, and `model` is what the first two make
-    words, tables               What is said about declarations
+    words, ways, tables         What is said about declarations, and which arrows are shared
     scenario, directions        A made-up run, for `fail=` and `take=`
     turns                       A run's events, each with its circumstances
     notes, explanations         A turn in a few words for a sequence, and in sentences for the page
@@ -25,6 +25,8 @@ Where things are:
     overlay, playback           A run marked on a diagram, whole or frame by frame
     marking                     A caller's texts and emphases, such as a diff's or a heat map's
     ladder/, flowchart          The layout of the `flow` view, for Graphviz and for Mermaid
+    ranks, proofs               Input for Graphviz's own layout, and the check of what it made
+    looks, svg                  Boxes and arrows as Graphviz's attributes, and its SVG made tidy
     mermaid, dot, images,       The formats, with `templating` and `palette`
     markdown, page, data
 """

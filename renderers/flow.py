@@ -6,17 +6,15 @@ from sagafsm.definition.graph import Arc, always_taken
 from . import words
 from .ladder import grid
 from .model import Arrow, ArrowRole, Box, BoxRole, Diagram, Key
-from .routes import Routes, is_batch, leaves_traces, undone_parts
+from .routes import Routes, cancel_reaches_child, is_batch, leaves_traces, undone_parts
 from .unwinding import END, ways_back
+from .ways import Ways
 
 STUCK: Key = ("stuck",)
-_LABEL_WIDTH = 26
 
 
-def flow_diagram(
-    definition: Definition, *, as_child: bool = False, all_taken: bool = False, prefix: str = ""
-) -> Diagram:
-    return _FlowBuilder(Routes(definition, as_child=as_child, all_taken=all_taken), prefix).diagram
+def flow_diagram(definition: Definition, *, as_child: bool = False, prefix: str = "") -> Diagram:
+    return _FlowBuilder(Routes(definition, as_child=as_child), prefix).diagram
 
 
 def has_box(transition: Transition) -> bool:
@@ -32,14 +30,12 @@ class _FlowBuilder:
         self.routes, self.definition = routes, routes.definition
         name, caption = self.definition.name, words.caption(self.definition)
         self.diagram = Diagram(name, "flow", prefix, caption)
-        self.boxes = self.diagram.box_of
+        self.boxes, self.ways = self.diagram.box_of, Ways(self.diagram)
         self.back, self.forks = ways_back(routes)
         """Where unwinding goes first from each state, and the choices of each fork."""
-        self._drawn: dict[tuple[Box, Box, ArrowRole | None], Arrow] = {}
         self._way_back_keys: list[Key] = []
         self._linked_count = 0
         """How many boxes of the way back have got their onward arrows."""
-        self._texts_of: dict[Arrow, list[list[str]]] = {}
         self._spine = set(map(id, routes.spine))
 
         start = self.diagram.box(("start",), "start", []) if routes.starts else None
@@ -48,7 +44,8 @@ class _FlowBuilder:
         self._place = self._reading_places()
         for state in routes.starts:
             assert start is not None
-            self._arrow_to_state(("started", state), start, state, "forward", [], spine=True)
+            target = self.boxes["state", state]
+            _put_on_spine(self.ways.add(("started", state), start, target, "forward", []))
         for state in routes.order:
             for arc in routes.arcs[state]:
                 self._add_forward(arc)
@@ -59,6 +56,7 @@ class _FlowBuilder:
         self._link_ways_back()
         self._add_cancels()
         self._add_stuck_compensations()
+        self.ways.write_labels()
         self._lay_out()
 
     def _add_boxes(self, state: str) -> None:
@@ -67,8 +65,8 @@ class _FlowBuilder:
         key, title = ("state", state), words.lines(node.label) or words.lines(state)
         is_only_a_step = len(exits) == 1 and always_taken(exits[0]) and has_box(exits[0])
         if node.abort and not exits and state in self.back:
-            return  # Arrows to it lead straight into the way back.
-        if node.final:
+            self.diagram.box(key, "abort", title, ["abort"])
+        elif node.final:
             ending = "abort" if node.abort else "completed"
             notes = [] if title == [ending] else [ending]
             self.diagram.box(key, "compensated" if node.abort else "completed", title, notes)
@@ -89,8 +87,7 @@ class _FlowBuilder:
         """
         order = {self.diagram.boxes[0]: (-1, 0)} if self.routes.starts else {}
         for place, state in enumerate(self.routes.order):
-            if entry := self.boxes.get(("state", state)):
-                order.setdefault(entry, (place, 0))
+            order.setdefault(self.boxes["state", state], (place, 0))
             for arc in self.routes.arcs[state]:
                 box = self.boxes.get(("step", arc.transition.name, arc.target))
                 if box and not arc.failed and not (box in order and self.routes.is_backward(arc)):
@@ -127,80 +124,44 @@ class _FlowBuilder:
         on_spine, text = id(arc) in self._spine, []
         if not arc.failed:
             named = words.joined(
-                None if box is not entry else transition.name, words.trigger(transition)
+                None if box is not entry else transition.name, words.trigger(transition), by="\n"
             )
             update = None if has_box(transition) else words.update(transition)
             condition = words.condition(self.definition, arc)
-            text = words.lines(named, condition, update, width=_LABEL_WIDTH)
+            text = words.lines(named, condition, update, width=words.LABEL_WIDTH)
+        arrows, add, target = [], self.ways.add, self.boxes["state", arc.target]
         if box is not entry and (on_spine or not arc.failed):
-            key: Key = ("chosen", transition.name, arc.source)
-            self._arrow(key, entry, box, "forward", text, spine=on_spine)
+            arrows.append(add(("chosen", transition.name, arc.source), entry, box, "forward", text))
+        key: Key = ("moved", transition.name, arc.source)
         if arc.failed:
             key = ("otherwise", transition.name, arc.source, arc.target)
             text = words.lines(words.failure(arc), _clean_up(transition))
-            self._arrow_to_state(key, box, arc.target, "otherwise", text, spine=on_spine)
+            arrows.append(add(key, box, target, "otherwise", text))
+        elif has_box(transition):
+            arrows.append(add(key, box, target, "forward", ["runs again"] if box is target else []))
         else:
-            key, text = ("moved", transition.name, arc.source), [] if has_box(transition) else text
-            self._arrow_to_state(key, box, arc.target, "forward", text, spine=on_spine)
+            signal = transition.name if words.is_only_a_signal(transition) else None
+            arrows.append(add(key, box, target, "forward", text, signal=signal))
+        for arrow in arrows if on_spine else ():
+            _put_on_spine(arrow)
 
     def _add_never(self, arc: Arc) -> None:
-        text = words.lines(arc.transition.name, "never taken")
-        if source := self.boxes.get(("state", arc.source)):
-            self._arrow_to_state(
-                ("never", arc.transition.name, arc.source), source, arc.target, "never", text
-            )
-
-    def _arrow_to_state(
-        self,
-        key: Key,
-        source: Box,
-        state: str,
-        role: ArrowRole,
-        text: list[str],
-        *,
-        spine: bool = False,
-    ) -> Arrow:
-        """An arrow to wherever an instance goes on entering `state`."""
-        if target := self.boxes.get(("state", state)):
-            return self._arrow(key, source, target, role, text, spine=spine)
-        label = self.definition.nodes[state].label
-        text = [*text, *words.lines(f"(aborts as {label})")]
-        return self._arrow(key, source, self._way_back(self.back[state]), "fails", text)
-
-    def _arrow(
-        self,
-        key: Key,
-        source: Box,
-        target: Box,
-        role: ArrowRole,
-        text: list[str],
-        *,
-        spine: bool = False,
-    ) -> Arrow:
-        """Add an arrow. Ways between the same two boxes share one, and their texts are joined."""
-        way = source, target, None if source is target else role  # Mermaid draws only one loop.
-        if arrow := self._drawn.get(way):
-            if text not in self._texts_of[arrow]:
-                arrow.lines += [f"or {text[0]}", *text[1:]] if arrow.lines and text else text
-            self.diagram.arrow_of[key] = arrow
-        else:
-            arrow = self.diagram.arrow(key, source, target, role, list(text))
-            self._drawn[way] = arrow
-        self._texts_of.setdefault(arrow, []).append(text)
-        if spine:
-            arrow.spine = source.spine = target.spine = True
-        return arrow
+        key, text = ("never", arc.transition.name, arc.source), [arc.transition.name, "never taken"]
+        source, target = self.boxes["state", arc.source], self.boxes["state", arc.target]
+        self.ways.add(key, source, target, "never", words.lines(*text))
 
     def _add_failures(self, state: str) -> None:
         """Add the arrows by which an instance in this state begins to unwind, or gets stuck."""
-        exits, entry = self.definition.exits[state], self.boxes.get(("state", state))
-        if entry is None:
-            return
-        if state in self.back and (entry.role == "wait" or not exits):
+        exits, entry = self.definition.exits[state], self.boxes["state", state]
+        if entry.role == "abort":
+            self.ways.add(("abort", state), entry, self._way_back(self.back[state]), "undo", [])
+        elif state in self.back and (entry.role == "wait" or not exits):
             text = "cancelled" if exits else "its parent unwinds"
             if exits and self.definition.deadline is not None:
                 text = "cancelled or out of time"
-            self._arrow(("cancel", state), entry, self._way_back(self.back[state]), "fails", [text])
+            self.ways.add(
+                ("cancel", state), entry, self._way_back(self.back[state]), "fails", [text]
+            )
         if entry.role == "choice" and not any(map(always_taken, exits)):
             self._get_stuck(entry, "no guard passes")
         for transition in (each for each in exits if each.makes_calls):
@@ -221,25 +182,29 @@ class _FlowBuilder:
             without_effect, with_effect = "unavailable", "rejected or in doubt"
         elif transition.otherwise:
             without_effect = "other failure"
+        if cancel_reaches_child(transition):
+            without_effect += " or cancelled"
         has_traces = leaves_traces(transition) and not transition.pivot
         if not (has_traces and is_batch(transition)):
             target = self._way_back(self.back[state])
-            self._arrow(("fails", transition.name, state), box, target, "fails", [without_effect])
+            self.ways.add(("fails", transition.name, state), box, target, "fails", [without_effect])
         if has_traces:
             target = self._way_back(("undo", transition.name, transition.target(state)))
             role: ArrowRole = "fails" if is_batch(transition) else "doubt"
-            self._arrow(("doubt", transition.name, state), box, target, role, [with_effect])
+            self.ways.add(("doubt", transition.name, state), box, target, role, [with_effect])
 
     def _add_cancels(self) -> None:
         """Add a "cancelled" rung where no failure leads back, as `otherwise` takes them all."""
         for arc in reversed(self.routes.paths.arcs):
             whole = arc.transition
-            if arc.failed or whole.pivot or arc.source not in self.back:
+            if arc.failed or arc.source not in self.back or not _always_goes_on(whole):
                 continue
-            key = ("undo", whole.name, arc.target) if undone_parts(whole) else self.back[arc.source]
-            if _always_goes_on(whole) and key not in self.boxes:
+            is_undone = undone_parts(whole) and not whole.pivot
+            key = ("undo", whole.name, arc.target) if is_undone else self.back[arc.source]
+            if cancel_reaches_child(whole) if whole.pivot else key not in self.boxes:
                 box = self.boxes["step", whole.name, arc.target]
-                self._arrow(("cancel", *key), box, self._way_back(key), "fails", ["cancelled"])
+                way = ("cancel", whole.name, arc.source)
+                self.ways.add(way, box, self._way_back(key), "fails", ["cancelled"])
                 self._link_ways_back()
 
     def _way_back(self, key: Key) -> Box:
@@ -277,7 +242,7 @@ class _FlowBuilder:
                 sources = (start for start, end in edges if end == key[2] and start in self.back)
                 onward = list(dict.fromkeys(self.back[source] for source in sources))
             for each in onward:
-                self._arrow((*key, *each), self.boxes[key], self._way_back(each), "undo", [])
+                self.ways.add((*key, *each), self.boxes[key], self._way_back(each), "undo", [])
 
     def _get_stuck(self, source: Box, text: str) -> Arrow:
         """Add an arrow to the one "stuck" box."""
@@ -286,7 +251,7 @@ class _FlowBuilder:
             if any(each.child for each in self.definition.named.values()):
                 notes.append("also while a child is stuck")
             self.diagram.box(STUCK, "stuck", ["stuck"], notes)
-        return self._arrow((*STUCK, source.id), source, self.boxes[STUCK], "stuck", [text])
+        return self.ways.add((*STUCK, source.id), source, self.boxes[STUCK], "stuck", [text])
 
     def _add_stuck_compensations(self) -> None:
         """Add one arrow to "stuck" that stands for the failure of any compensation."""
@@ -302,9 +267,13 @@ class _FlowBuilder:
         for key in self._way_back_keys:
             if key[0] == "undo":
                 undos[boxes["step", *key[1:]]] = boxes[key]
-            elif entry := boxes.get(("state", key[1])):
-                forks[entry] = boxes[key]
+            else:
+                forks[boxes["state", key[1]]] = boxes[key]
         grid.place(self.diagram, list(self._place), undos, forks)
+
+
+def _put_on_spine(arrow: Arrow) -> None:
+    arrow.spine = arrow.source.spine = arrow.target.spine = True
 
 
 def _always_goes_on(transition: Transition) -> bool:

@@ -4,7 +4,7 @@ Mermaid searches the links depth first, in the order written, and turns upwards 
 point to a box on the search's own path. So one path is threaded through all boxes, from each step
 over its compensation to the next step, with invisible links where there is no arrow. Mermaid also
 settles ties from left to right in the order written, and this order leaves a line of steps with
-no crossings.
+no crossings. A loop on one box gets no link, as Mermaid leaves no room for it.
 """
 
 import enum
@@ -15,7 +15,7 @@ import attrs
 from . import palette
 from .model import Arrow, Box, Diagram
 
-_WAY_BACK = ("compensated", "undo", "junction")
+_WAY_BACK = ("compensated", "abort", "undo", "junction")
 
 
 class _Group(enum.IntEnum):
@@ -46,14 +46,16 @@ class Flowchart:
     links: list[Link]
     styles: dict[str, list[int]]
     """CSS, and the numbers of the links that have it."""
-    loops: dict[Box, list[str]]
-    """Mermaid leaves no room for the label of a loop on one box, so that goes inside the box."""
+    has_branches: bool
+    """If so, it needs more room between its boxes, where labels stand side by side."""
 
 
 def flowchart(diagram: Diagram) -> Flowchart:
     thread = _thread(diagram)
     place = {box: number for number, box in enumerate(thread)}
-    links = [Link(arrow.source, arrow.target, arrow) for arrow in diagram.arrows]
+    links = [
+        Link(arrow.source, arrow.target, arrow) for arrow in diagram.arrows if not arrow.is_loop
+    ]
     linked = {(link.tail, link.head) for link in links}
     links += [Link(*pair) for pair in itertools.pairwise(thread) if pair not in linked]
 
@@ -75,12 +77,9 @@ def flowchart(diagram: Diagram) -> Flowchart:
             styles.setdefault(palette.arrow_style(link.arrow, diagram.marked), []).append(number)
     way_back = [box for box in thread if box.role in _WAY_BACK]
     others = [box for box in diagram.boxes if box.role not in _WAY_BACK or box not in place]
-    loops = {
-        arrow.source: [f"↺ {' '.join(arrow.lines)}"]
-        for arrow in diagram.arrows
-        if arrow.source is arrow.target and arrow.lines
-    }
-    return Flowchart(way_back, others, links, styles, loops)
+    ways = (link.arrow for link in links if link.arrow and link.head.role != "abort")
+    has_branches = any(way.role in ("forward", "otherwise") and not way.spine for way in ways)
+    return Flowchart(way_back, others, links, styles, has_branches)
 
 
 def _thread(diagram: Diagram) -> list[Box]:

@@ -6,11 +6,20 @@ import re
 import graphviz
 
 from sagafsm.errors import MissingExtra, SagaError
-from sagafsm.rendering import Drawing, Renderer
+from sagafsm.rendering import Renderer
 
 from . import dot
+from .model import Diagram
+from .proofs import Proof
+from .ranks import Remedies, refuse_if_tangled
+from .svg import tidied
+from .views import diagram_of
 
 _PNG_DPI = 144
+_MOST_ATTEMPTS, _THOROUGH_ATTEMPTS = 7, 3
+"""How often a picture is laid out again, and how many of those times with remedies everywhere."""
+_MANY_ARROWS = 100
+"""With more, a layout is slow, so only the thorough attempts are made."""
 _STAMPED = re.compile(rb"(?P<svg>.*)<!-- sagafsm (?P<source>\w+) (?P<own>\w+) -->\n", re.DOTALL)
 
 
@@ -28,16 +37,39 @@ def lay_out(source: str, format: str) -> bytes:
 
 
 def svg_of(source: str) -> str:
-    """The <svg> element alone, which is both a file and a part of a page."""
-    text = lay_out(source, "svg").decode()
-    # Comments name Graphviz's version, and titles would show ids as tooltips.
-    return re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", text[text.index("<svg") :])
+    return tidied(lay_out(source, "svg").decode())
 
 
-def draw_svg(drawing: Drawing) -> str:
+def proofed(diagram: Diagram, *, whole_lines: bool = False) -> tuple[str, str]:
+    """DOT in whose picture no line strikes a label and no arrowheads touch, and that picture.
+
+    Where Graphviz has done either, it is asked again with a remedy in just that place.
+    """
+    source = dot.dot_source(diagram, whole_lines=whole_lines)
+    if dot.is_a_ladder(source):
+        return source, svg_of(source)
+    refuse_if_tangled(diagram)
+    svg, remedies = svg_of(source), Remedies()
+    first = _MOST_ATTEMPTS - _THOROUGH_ATTEMPTS if len(diagram.arrows) > _MANY_ARROWS else 0
+    for attempt in range(first, _MOST_ATTEMPTS):
+        proof = Proof(diagram, svg)
+        struck, piled = proof.struck(), proof.piled()
+        if not (struck or piled):
+            break
+        # Each layout has faults of its own, so later attempts forestall more and more of them.
+        piled |= proof.piled(within=10 * attempt**2)
+        if attempt >= _MOST_ATTEMPTS - _THOROUGH_ATTEMPTS:
+            struck = {arrow for arrow in diagram.arrows if arrow.beside}
+        remedies.in_the_line |= struck
+        remedies.ports = {box: proof.faces(box) for box in {*remedies.ports, *piled}}
+        source = dot.dot_source(diagram, remedies=remedies)
+        svg = svg_of(source)
+    return source, svg
+
+
+def svg_file(diagram: Diagram) -> str:
     """An SVG file, stamped with digests of its source and of itself for `same_svg`."""
-    source = dot.draw(drawing)
-    svg = svg_of(source)
+    source, (_, svg) = dot.dot_source(diagram), proofed(diagram)
     return f"{svg}<!-- sagafsm {_digest(source.encode())} {_digest(svg.encode())} -->\n"
 
 
@@ -56,9 +88,10 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def draw_png(drawing: Drawing) -> bytes:
-    return lay_out(dot.draw(drawing).replace("{", f"{{ dpi={_PNG_DPI}", 1), "png")
+def png_of(diagram: Diagram) -> bytes:
+    source, _ = proofed(diagram)
+    return lay_out(source.replace("{", f"{{ dpi={_PNG_DPI}", 1), "png")
 
 
-SVG = Renderer(draw_svg, ".svg", dot.DOT.views, same_svg)
-PNG = Renderer(draw_png, ".png", dot.DOT.views)
+SVG = Renderer(lambda drawing: svg_file(diagram_of(drawing)), ".svg", dot.DOT.views, same_svg)
+PNG = Renderer(lambda drawing: png_of(diagram_of(drawing)), ".png", dot.DOT.views)

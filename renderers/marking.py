@@ -66,6 +66,6 @@ def _items_of(diagram: Diagram, definition: Definition) -> dict[tuple[str, str],
 
 def _put(mark: Mark, item: Box | Arrow, text: str) -> None:
     """Of several emphases on one item the hottest wins, and otherwise the first."""
-    (item.tags if isinstance(item, Box) else item.lines).extend(words.lines(text))
+    item.tags += words.lines(text)
     if item.emphasis == Mark() or (mark.heat or 0) > (item.emphasis.heat or 0):
         item.emphasis = Mark("", mark.colour, mark.line, mark.heat)

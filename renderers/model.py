@@ -15,6 +15,7 @@ BoxRole = Literal[
     "pivot",
     "choice",
     "wait",
+    "abort",
     "undo",
     "junction",
     "completed",
@@ -63,6 +64,8 @@ class Box:
     notes: list[str] = attrs.Factory(list)
     parts: list["Box"] = attrs.Factory(list)
     """The members of a parallel block, which are drawn inside it."""
+    loop: "Arrow | None" = None
+    """Its arrow to itself, whose text goes inside the box: no layout leaves room for it outside."""
     row: int = 0
     column: int = 0
     spine: bool = False
@@ -84,6 +87,11 @@ class Box:
         ]
 
     @property
+    def loop_lines(self) -> list[str]:
+        first, *rest = (self.loop and self.loop.label) or [""]
+        return [f"↺ {first}", *rest] if first else []
+
+    @property
     def remarks(self) -> list[str]:
         """The marks in words, for those who cannot tell by colour."""
         remarks = [*self.tags, *filter(None, [self.verdict])]
@@ -94,6 +102,8 @@ class Box:
 
 @attrs.define(eq=False)
 class Arrow:
+    """An edge of a diagram. It may stand for several ways between the same two boxes."""
+
     id: str
     source: Box
     target: Box
@@ -106,7 +116,22 @@ class Arrow:
     """It stands for an arrow from every compensation, so it starts at the edge of their lane."""
     visited: bool = False
     verdict: str = ""
+    tags: list[str] = attrs.Factory(list)
     emphasis: Mark = attrs.Factory(Mark)
+
+    @property
+    def label(self) -> list[str]:
+        """Its lines, with the marks in words."""
+        return [*self.lines, *self.tags, *filter(None, [self.verdict])]
+
+    @property
+    def beside(self) -> list[str]:
+        """What is written beside its line."""
+        return [] if self.is_loop else self.label
+
+    @property
+    def is_loop(self) -> bool:
+        return self.source is self.target
 
 
 @attrs.define(eq=False)

@@ -1,22 +1,15 @@
 """One HTML file that plays a saga's runs on its diagrams, with no network."""
 
-from collections import Counter
-
-from sagafsm.errors import SagaError
 from sagafsm.rendering import Drawing, Renderer
 
 from . import palette
-from .dot import dot_source
-from .images import svg_of
-from .model import Diagram
+from .images import proofed
 from .playback import Diagrams, figure_of, packed, programme
 from .scenario import warn_of_errors
 from .tables import tables
 from .templating import fill
 from .views import DIAGRAMS
 
-MOST_ARROWS_FROM_A_BOX = 100
-"""The time to lay out a branch grows with the square of its width."""
 _ROOM_FOR_A_VERDICT = "\N{NO-BREAK SPACE}" * 10
 """The last line of a member's cell, on which the page writes how its call ended."""
 
@@ -32,9 +25,9 @@ def draw(drawing: Drawing) -> str:
     }
     every_diagram = [diagram for views in diagrams.values() for diagram in views]
     for diagram in every_diagram:
-        _refuse_if_too_wide(diagram)
         for member in diagram.part_of.values():
             member.verdict = _ROOM_FOR_A_VERDICT
+    pictures = [(each, proofed(each, whole_lines=True)[1]) for each in every_diagram]
     errors = warn_of_errors(saga) if drawing.history is None else []
     playable = programme(drawing, diagrams)
     return fill(
@@ -42,7 +35,7 @@ def draw(drawing: Drawing) -> str:
         drawing.templates,
         saga=saga,
         view=drawing.view,
-        pictures=[(each, svg_of(dot_source(each, whole_lines=True))) for each in every_diagram],
+        pictures=pictures,
         figures={
             diagram: figure_of(each)
             for each in saga.family()
@@ -57,16 +50,6 @@ def draw(drawing: Drawing) -> str:
         tables=tables(saga),
         palette=palette,
     )
-
-
-def _refuse_if_too_wide(diagram: Diagram) -> None:
-    for box, count in Counter(arrow.source for arrow in diagram.arrows).items():
-        if count > MOST_ARROWS_FROM_A_BOX:
-            raise SagaError(
-                f"Saga '{diagram.name}' has {count:,} ways out of '{' '.join(box.title)}', and a "
-                f"page shows at most {MOST_ARROWS_FROM_A_BOX}. Use one step that is sent the "
-                "choice as data, or draw the states view with -f svg."
-            )
 
 
 HTML = Renderer(draw, ".html", ("flow", "states"))

@@ -25,6 +25,7 @@ BOXES = {
     "pivot": (BLUE, "#FFF6C9"),
     "choice": (BLUE, "#FFFFFF"),
     "wait": (BLUE, "#FFFFFF"),
+    "abort": (ORANGE, "#FFFFFF"),
     "undo": (ORANGE, "#FDEBDD"),
     "junction": (ORANGE, ORANGE),
     "completed": (GREEN, "#DDF3EA"),

@@ -130,7 +130,9 @@ class _Instance:
         marks: Json = {"verdicts": {}, "lines": {}, "cells": {}}
         for judged, verdict in verdicts.items():
             if isinstance(judged, Line):
-                place = f"{judged.arrow.id} {judged.arrow.lines[judged.number]}"
+                arrow = judged.arrow
+                holder = arrow.source if arrow.is_loop else arrow  # A loop's text is in its box.
+                place = f"{holder.id} {arrow.lines[judged.number]}"
                 marks["lines"][place] = verdict[:1]
             elif judged in self._members:
                 marks["cells"][_cell(judged)] = verdict

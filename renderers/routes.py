@@ -137,6 +137,11 @@ def leaves_traces(transition: Transition) -> bool:
     return bool(undone_parts(transition)) and (transition.kind == "step" or is_batch(transition))
 
 
+def cancel_reaches_child(transition: Transition) -> bool:
+    """Whether it is a pivot that a cancel can still stop, because its child can unwind."""
+    return transition.pivot and transition.undo and transition.child is not None
+
+
 def _never_taken(exits: tuple[Transition, ...]) -> list[Transition]:
     """The exits of a state that always lose: to an unguarded one, or to an earlier timer."""
     if losers := [loser for loser, _ in shadowed(exits)]:

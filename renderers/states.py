@@ -4,19 +4,18 @@ from sagafsm.definition import Definition, Node, Transition
 from sagafsm.definition.graph import Arc
 
 from . import words
-from .model import Arrow, ArrowRole, Box, BoxRole, Diagram, Key
+from .model import ArrowRole, BoxRole, Diagram, Key
 from .routes import Routes, leaves_traces, undone_parts
+from .ways import Ways
 
 
-def states_diagram(
-    definition: Definition, *, as_child: bool = False, all_taken: bool = False, prefix: str = ""
-) -> Diagram:
-    routes = Routes(definition, as_child=as_child, all_taken=all_taken)
+def states_diagram(definition: Definition, *, as_child: bool = False, prefix: str = "") -> Diagram:
+    routes = Routes(definition, as_child=as_child)
     diagram = Diagram(definition.name, "states", prefix, words.caption(definition))
     on_spine = {*routes.starts[:1], *(arc.target for arc in routes.spine)}
     spine = set(map(id, routes.spine))
     start = diagram.box(("start",), "start", []) if routes.starts else None
-    boxes = {}
+    boxes, ways = {}, Ways(diagram)
     for name in routes.order:
         node = definition.nodes[name]
         title = words.lines(node.label) or words.lines(name)
@@ -26,7 +25,7 @@ def states_diagram(
     for name in routes.starts:
         assert start is not None
         start.spine = True
-        diagram.arrow(("started", name), start, boxes[name], "forward", []).spine = True
+        ways.add(("started", name), start, boxes[name], "forward", []).spine = True
 
     arcs = [arc for name in routes.order for arc in routes.arcs[name]]
     for arc in arcs:
@@ -34,44 +33,33 @@ def states_diagram(
         if arc.failed:
             key: Key = ("otherwise", transition.name, arc.source, arc.target)
             text = words.lines(f"{transition.name} {words.failure(arc)}", width=24)
-            if twin := diagram.arrow_of.get(key):
-                twin.lines += text
-                continue
-            arrow = diagram.arrow(key, source, target, "otherwise", text)
+            arrow = ways.add(key, source, target, "otherwise", text)
         else:
             role: ArrowRole = "pivot" if arc.is_irreversible else "forward"
             text = _forward_lines(arc, words.condition(routes.definition, arc))
-            arrow = diagram.arrow(
-                ("moved", transition.name, arc.source), source, target, role, text
-            )
-        arrow.spine, arrow.backward = id(arc) in spine, routes.is_backward(arc)
+            key = ("moved", transition.name, arc.source)
+            signal = transition.name if words.is_only_a_signal(transition) else None
+            arrow = ways.add(key, source, target, role, text, signal=signal, alone=not signal)
+        arrow.spine |= id(arc) in spine
+        arrow.backward = routes.is_backward(arc)
     for arc in routes.never:
         text = [*_forward_lines(arc, words.guard(arc.transition)), "never taken"]
         key = ("never", arc.transition.name, arc.source)
-        diagram.arrow(key, boxes[arc.source], boxes[arc.target], "never", text)
+        arrow = ways.add(key, boxes[arc.source], boxes[arc.target], "never", text)
+        arrow.backward = routes.is_backward(arc)
 
     for arc in (arc for arc in arcs if not arc.failed and undone_parts(arc.transition)):
         transition, source = arc.transition, boxes[arc.source]
         key, text = ("undo", transition.name, arc.source), _undo_lines(transition)
         if routes.passes_back(arc):
-            arrow = diagram.arrow(key, boxes[arc.target], source, "undo", text)
+            arrow = ways.add(key, boxes[arc.target], source, "undo", text, alone=True)
             arrow.backward = not routes.is_backward(arc)
         elif _cleans_up(routes, arc):
             # Nothing unwinds from its target, so the instance has not left the source.
-            text = words.lines(f"if {transition.name} fails midway,", width=26) + text
-            diagram.arrow(key, source, source, "undo", text)
-    _merge_loops(diagram)
+            text = words.lines(f"if {transition.name} fails midway,", width=40) + text
+            ways.add(key, source, source, "undo", text)
+    ways.write_labels()
     return diagram
-
-
-def _merge_loops(diagram: Diagram) -> None:
-    """Make one arrow of a state's loops, as Graphviz and Mermaid draw them over each other."""
-    first: dict[Box, Arrow] = {}
-    for key, arrow in diagram.arrow_of.items():
-        if arrow.source is arrow.target and first.setdefault(arrow.source, arrow) is not arrow:
-            diagram.arrow_of[key] = loop = first[arrow.source]
-            loop.lines += [f"or {arrow.lines[0]}", *arrow.lines[1:]]
-    diagram.arrows = list(dict.fromkeys(diagram.arrow_of.values()))
 
 
 def _role(node: Node) -> BoxRole:

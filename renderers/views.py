@@ -29,7 +29,7 @@ def diagram_of(drawing: Drawing) -> Diagram:
     build, saga, marks = DIAGRAMS[drawing.view], drawing.definition, drawing.marks
     events = events_of(drawing) if drawing.shows_a_run else ()
     was_recalled = any(event.by == "parent" and event.id == events[0].id for event in events)
-    diagram = build(saga, as_child=was_recalled, all_taken=marks.all_taken)
+    diagram = build(saga, as_child=was_recalled)
     if drawing.shows_a_run:
         mark(diagram, saga, events)
     if marks != Marks():

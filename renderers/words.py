@@ -1,15 +1,20 @@
 """What diagrams say about declarations, as lists of short lines."""
 
 import re
-import textwrap
+import unicodedata
 
 from sagafsm import limits
 from sagafsm.definition import Definition, Transition
 from sagafsm.definition.describe import describe_duration, describe_function
 from sagafsm.definition.graph import Arc, always_taken
 
+from .routes import cancel_reaches_child
+
 LONGEST_TEXT = 300
-WIDTH = 34
+WIDTH, LABEL_WIDTH = 34, 26
+_LONGEST_WORD = 40
+_PIECE = re.compile(r"[\u2e80-\ud7ff]|[^_.\u2e80-\ud7ff]{1,34}[_.]*|[_.]")
+"""What a long word may be broken after: a CJK character, an underscore or a dot."""
 _CHANGED_COPY = re.compile(r"(?:\w+\.)?(?:evolve|replace)\(\w+, (\w+=.*)\)")
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
@@ -25,11 +30,44 @@ def lines(*texts: str | None, width: int = WIDTH) -> list[str]:
     found = []
     for text in filter(None, texts):
         for line in map(clean, text[: LONGEST_TEXT + 1].splitlines()):
-            if len(line) > width:
-                found += textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
+            if _columns(line) > width:
+                found += _wrapped(line, width)
             elif line.strip():
                 found.append(line)
     return found
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    """A line broken at spaces. Only a word that would make a box very wide is broken itself."""
+    found = [""]
+    for space, word in re.findall(r"(\s*)(\S+)", line):
+        pieces = _PIECE.findall(word) if _columns(word) > _LONGEST_WORD else [word]
+        for piece in (space + pieces[0], *pieces[1:]):
+            if found[-1] and _columns(found[-1] + piece) > width:
+                found.append(piece.lstrip())
+            else:
+                found[-1] += piece
+    return list(filter(None, found))
+
+
+def _columns(text: str) -> int:
+    """The width of text, in which a Chinese, Japanese or Korean character counts twice."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
+
+def on_signal(names: list[str]) -> list[str]:
+    """The label of an arrow that any of these signals takes."""
+    if not names:
+        return []
+    *most, last = map(clean, names)
+    return _wrapped(f"on signal {joined(', '.join(most), last, by=' or ')}", LABEL_WIDTH)
+
+
+def is_only_a_signal(transition: Transition) -> bool:
+    """Whether there is nothing to say of it but its name, so that it can stand in a list."""
+    return transition.kind == "wait" and not (transition.pivot or transition.checkpoint)
 
 
 def guard(transition: Transition) -> str | None:
@@ -75,10 +113,19 @@ def update(move: Transition) -> str | None:
 
 def finality(transition: Transition) -> list[str]:
     """What cannot be undone once the transition is taken."""
+    if not transition.checkpoint and not transition.pivot:
+        return []
+    told = ["pivot: no way back"]
     if transition.checkpoint:
         pivot = ["pivot"] if transition.pivot else []
-        return [", ".join([*pivot, "checkpoint"]) + ":", "all up to here is final"]
-    return ["pivot: no way back"] if transition.pivot else []
+        told = [", ".join([*pivot, "checkpoint"]) + ":", "all up to here is final"]
+    if transition.child and cancel_reaches_child(transition):
+        has_pivot = any(each.pivot for each in transition.child.transitions)
+        told += [
+            "can be cancelled until",
+            "the child's pivot" if has_pivot else "the child completes",
+        ]
+    return told
 
 
 def interruptible(part: Transition) -> str | None:

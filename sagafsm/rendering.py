@@ -56,8 +56,6 @@ class Marks:
     """For "completed", "compensated" and "stuck", where exactly one box stands for that."""
     caption: Sequence[str] = ()
     """Lines to add to the caption, such as a legend."""
-    all_taken: bool = False
-    """Draw a transition that always loses to another like the rest, as when versions are merged."""
 
 
 @attrs.frozen

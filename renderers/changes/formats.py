@@ -10,6 +10,7 @@ from sagafsm.comparison.model import Change, Comparison, written
 from sagafsm.validation.changes import KEEP_THE_OLD
 
 from .. import dot, images
+from ..model import Diagram
 from . import mermaid
 from .picture import changes_diagram
 
@@ -69,18 +70,18 @@ def _code_span(text: str) -> str:
     return f"{fence}{gap}{text}{gap}{fence}"
 
 
-def _dot(comparison: Comparison) -> str:
+def _for_graphviz(comparison: Comparison) -> Diagram:
     diagram = changes_diagram(comparison)
     for arrow in diagram.arrows:  # Heat makes an arrow wider, so that the marked ones stand out.
         arrow.emphasis = attrs.evolve(arrow.emphasis, heat=_HEAT[arrow.emphasis.line])
-    return dot.dot_source(diagram)
+    return diagram
 
 
 FORMATS: Mapping[str, Callable[[Comparison], str | bytes]] = {
     "text": text,
     "markdown": markdown,
     "mermaid": mermaid.draw,
-    "dot": _dot,
-    "svg": lambda comparison: images.svg_of(_dot(comparison)),
-    "png": lambda comparison: images.lay_out(_dot(comparison).replace("{", "{ dpi=144", 1), "png"),
+    "dot": lambda comparison: dot.dot_source(_for_graphviz(comparison)),
+    "svg": lambda comparison: images.proofed(_for_graphviz(comparison))[1],
+    "png": lambda comparison: images.png_of(_for_graphviz(comparison)),
 }

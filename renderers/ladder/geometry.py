@@ -5,6 +5,7 @@ import math
 from typing import NamedTuple
 
 from ..model import Arrow, Box, Diagram
+from .grid import ABORTS
 
 TITLE_SIZE, PART_SIZE, LABEL_SIZE, NOTE_SIZE = 13, 12, 11, 10
 LANE_MARGIN = 9
@@ -16,12 +17,15 @@ _TRACK = 18
 """The distance between the lines that arrows run along, outside the cells."""
 _OUTER_TRACKS = 8
 """How many such lines go round the whole diagram."""
-_LEADING = 1.2
+_LEADING, _CJK_LEADING = 1.2, 1.5
 """The height of a line of text, relative to the size of its font."""
 _SMALL = {"start": 14, "junction": 14}
 _LEAST_WIDTH = {"step": 150, "undo": 150}
 _ROOM = {"pivot": (1.3, 1.05), "choice": (1.5, 1.7), "wait": (1.2, 1.0), "stuck": (1.15, 1.1)}
+_ROOM |= dict.fromkeys(["completed", "compensated"], (1.0, 1.15))  # For their second border.
 """How much wider and higher than its text a shape is."""
+_TAPER = {"pivot": 0.5, "choice": 1.0}
+"""How much of its width a shape has lost at its top and its bottom."""
 
 
 class Rect(NamedTuple):
@@ -58,7 +62,8 @@ def text_size(lines: list[str], size: float) -> Point:
     """Estimate the size of text in Arial. Measuring would depend on the machine's fonts."""
     # Not `sum`, which rounds differently from Python 3.12 on, and would move a line.
     widest = max((math.fsum(map(_ems, line)) for line in lines), default=0)
-    return widest * size, len(lines) * size * _LEADING
+    leadings = (_CJK_LEADING if max(line, default="") > "\u2e80" else _LEADING for line in lines)
+    return widest * size, math.fsum(leadings) * size
 
 
 def _ems(character: str) -> float:
@@ -80,7 +85,13 @@ def parts_across(box: Box) -> int:
 def box_size(box: Box) -> Point:
     if box.role in _SMALL:
         return _SMALL[box.role], _SMALL[box.role]
-    blocks = [text_size(box.title, TITLE_SIZE), text_size(box.notes + box.remarks, NOTE_SIZE)]
+    texts = (
+        (box.title, TITLE_SIZE),
+        (box.notes, NOTE_SIZE),
+        (box.loop_lines, LABEL_SIZE),
+        (box.remarks, NOTE_SIZE),
+    )
+    blocks = [text_size([line], size) for lines, size in texts for line in lines]
     if box.parts:
         across = parts_across(box)
         cells = [
@@ -92,16 +103,21 @@ def box_size(box: Box) -> Point:
         columns = (cells[column::across] for column in range(min(across, len(cells))))
         rows = (cells[first : first + across] for first in range(0, len(cells), across))
         width = math.fsum(max(w for w, _ in column) + 16 for column in columns)
-        blocks.append((width - 12, math.fsum(max(h for _, h in row) + 14 for row in rows) - 4))
+        blocks.append((width - 12, math.fsum(max(h for _, h in row) + 16 for row in rows) + 2))
     width, height = _stacked(blocks)
     wider, higher = _ROOM.get(box.role, (1, 1))
-    width, height = (width + 28) * wider, (height + 12) * higher
+    text_height, width, height = height, (width + 28) * wider, (height + 12) * higher
+    # A shape that tapers is narrowest beside the first and the last line of its text.
+    edge = -text_height / 2
+    for across_line, down_line in blocks if box.role in _TAPER else ():
+        outermost, edge = max(abs(edge), abs(edge + down_line)) - 2, edge + down_line
+        width = max(width, across_line / (1 - _TAPER[box.role] * 2 * outermost / height))
     return round(max(width, _LEAST_WIDTH.get(box.role, 108))), round(max(height, 38))
 
 
 def _stacked(sizes: list[Point]) -> Point:
     """The size of blocks that stand one above the other."""
-    return max(width for width, _ in sizes), math.fsum(height for _, height in sizes)
+    return max((width for width, _ in sizes), default=0), math.fsum(height for _, height in sizes)
 
 
 class Geometry:
@@ -171,17 +187,20 @@ class Geometry:
         self, arrows: list[Arrow], widths: dict[int, float], heights: dict[int, float]
     ) -> tuple[dict[int, float], dict[int, float]]:
         """The room after each column and row, for the labels of the arrows that start there."""
-        across = {column: 44.0 if column < 0 else 72.0 for column in widths}
+        across = {
+            column: 44.0 if column < 0 else 30.0 if column == ABORTS else 72.0 for column in widths
+        }
         down = dict.fromkeys(heights, 30.0)
         down[0] = 18.0
         for arrow in arrows:
             source, target = arrow.source, arrow.target
-            width, height = text_size(arrow.lines, LABEL_SIZE)
+            width, height = text_size(arrow.beside, LABEL_SIZE)
             if source.column == target.column:
                 down[source.row] = max(down[source.row], height + 22)
                 continue
             left = self.columns.index(source.column) - (target.column < source.column)
-            across[self.columns[left]] = max(across[self.columns[left]], width + 52)
+            margin = 0 if not width else 40 if self.columns[left + 1] == ABORTS else 52
+            across[self.columns[left]] = max(across[self.columns[left]], width + margin)
             down[source.row] = max(down[source.row], height - 6)
             if source.column == 0 and target.column < 0:  # Its label stands above it.
                 down[source.row - 1] = max(down.get(source.row - 1, 0), height - 6)
@@ -197,7 +216,7 @@ class Geometry:
         source, target = arrow.source, arrow.target
         rows = range(target.row + 1, source.row) if source.column == target.column == 0 else ()
         passes_a_branch = any((row, -1) in self.cells for row in rows)
-        return text_size(arrow.lines, LABEL_SIZE)[0] if passes_a_branch else 0
+        return text_size(arrow.beside, LABEL_SIZE)[0] if passes_a_branch else 0
 
 
 def _spread(

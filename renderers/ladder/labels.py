@@ -26,6 +26,10 @@ class Labels:
         for band in _bands(rect):
             self._bands.setdefault(band, []).append((rect, cost))
 
+    def discourage(self, rect: Rect) -> None:
+        """Make a place just dear enough that a label takes the other side of its line."""
+        self.avoid(rect, 2 * _OTHER_SIDE)
+
     def place(self, lines: list[str], points: list[Point]) -> Rect:
         """The cheapest place for text beside a line. Later labels avoid it."""
         best, least = Rect(0, 0, 0, 0), math.inf
@@ -37,6 +41,16 @@ class Labels:
                     best, least = rect, cost
         self.avoid(best.grown(2), _OVER_A_LABEL)
         return best
+
+    def is_clear(self, label: Rect) -> bool:
+        """Whether a label that was placed meets nothing but itself."""
+        near = {
+            rect
+            for band in _bands(label)
+            for rect, cost in self._bands[band]
+            if cost > 2 * _OTHER_SIDE
+        }
+        return sum(map(label.grown(-1).meets, near)) == 1
 
 
 def _bands(rect: Rect) -> range:
@@ -63,6 +77,6 @@ def _candidates(size: Point, points: list[Point]) -> Iterator[tuple[Rect, float]
                 yield Rect.around(mid_x, mid_y - clear, width, height), cost
                 yield Rect.around(mid_x, mid_y + clear, width, height), cost + _OTHER_SIDE
             else:
-                yield Rect.around(mid_x + width / 2 + 5, mid_y, width, height), cost
+                yield Rect.around(mid_x + width / 2 + 7, mid_y, width, height), cost
                 yield Rect.around(mid_x - width / 2 - 5, mid_y, width, height), cost + _OTHER_SIDE
         travelled += length

@@ -10,6 +10,7 @@ import attrs
 
 from ..model import Arrow, Box, Diagram
 from .geometry import LABEL_SIZE, LANE_MARGIN, Geometry, Point, Rect, text_size
+from .grid import ABORTS, way_back_of
 from .labels import Labels
 
 Spot = tuple[int, int]
@@ -29,7 +30,13 @@ _LABEL_ON_A_BOX, _LABEL_ON_A_LINE, _LABEL_ON_A_SLANT = 5000, 600, 300
 _FAR = 1200
 """Beyond this distance the search hurries, and may miss the cheapest way."""
 _MOST_TRIES, _TRIES_FOR_ALL = 10_000, 100_000
-"""Past these, an arrow is a straight line: a tangle of hundreds of jumps cannot be read anyway."""
+"""How long the search may go on for one arrow, and for all but a few tries of each."""
+_MOST_COLUMNS, _MOST_CROSSINGS = 7, 3
+_LEAST_BETWEEN_HEADS = 10
+
+
+class Crowded(Exception):
+    """The diagram cannot be drawn as a ladder in which nothing covers anything else."""
 
 
 @attrs.frozen
@@ -44,12 +51,20 @@ class Wire:
 
 
 def wires(diagram: Diagram, geometry: Geometry) -> dict[Arrow, Wire]:
-    """Lay every arrow: the spine first, then the simple ones, then the rest by length."""
+    """Lay the spine first, then the simple arrows, then the rest by length. Or raise `Crowded`."""
+    if len(geometry.columns) > _MOST_COLUMNS:
+        raise Crowded
     grid = _Grid(geometry)
+    for arrow in (each for each in diagram.arrows if each.target.column == ABORTS):
+        # The label of the happy path goes on its left, to leave this arrow the way down.
+        rect = geometry.rects[arrow.source]
+        below = Rect(rect.centre[0], rect.bottom, rect.centre[0] + 12, rect.bottom + 40)
+        grid.labels.discourage(below)
 
     def laying_order(arrow: Arrow) -> tuple[bool, bool, float]:
         source, target = grid.origin(arrow), arrow.target
         rows, columns = abs(source.row - target.row), abs(source.column - target.column)
+        columns = min(columns, 1) if target.column == way_back_of(source.column) else columns
         is_simple = rows + columns == 1 or grid.is_slanted(arrow)
         return not arrow.spine, not is_simple, (arrow.role != "undo") * (rows + 2 * columns)
 
@@ -64,6 +79,15 @@ def wires(diagram: Diagram, geometry: Geometry) -> dict[Arrow, Wire]:
     for _, group in itertools.groupby(ordered, batch):
         for arrow, (points, own) in [(arrow, grid.lay(arrow)) for arrow in group]:
             found[arrow] = Wire(points, own, grid.label(arrow, own))
+    labels = [wire.label for wire in found.values() if wire.label]
+    heads = sorted(w.points[-1][::-1] for w in found.values() if w.own == w.points)
+    is_piled = any(
+        math.dist(head, other) < _LEAST_BETWEEN_HEADS
+        for place, head in enumerate(heads)
+        for other in heads[place + 1 : place + _MOST_COLUMNS * 3]
+    )
+    if is_piled or not all(map(grid.labels.is_clear, labels)):
+        raise Crowded
     return found
 
 
@@ -83,7 +107,8 @@ class _Grid:
         """By target and kind of arrow."""
         self.fans: dict[Box, set[tuple[Spot, Spot]]] = {}
         """The ways back from one box may begin as one line."""
-        self.tries = 0
+        self.tries = self.crossings = 0
+        self.most_crossings = _MOST_CROSSINGS + len(geometry.rects) // 10
         for box, rect in geometry.rects.items():
             x, y = bisect_left(self.xs, rect.centre[0]), bisect_left(self.ys, rect.centre[1])
             self.centres[box] = x, y
@@ -98,7 +123,7 @@ class _Grid:
     def is_slanted(self, arrow: Arrow) -> bool:
         """Whether it is a rung to the row below, which is drawn straight and not along the grid."""
         source, target = arrow.source, arrow.target
-        is_beside = target.column == (source.column - 1 if source.column else 1)
+        is_beside = target.column == way_back_of(source.column)
         is_a_failure = arrow.role in ("doubt", "fails", "stuck") and not arrow.from_lane
         has_corner = target.role in ("undo", "stuck") and source.role in ("step", "pivot")
         return is_a_failure and has_corner and is_beside and target.row == source.row + 1
@@ -112,18 +137,25 @@ class _Grid:
         if source is target:
             joins = {}
         if (spots := self._search(arrow, joins)) is None:
-            return self._slant(source, target)
+            raise Crowded
         way, place = joins.get(spots[-1], ([], 0))
+        fan = {spot for pair in self.fans.get(source, ()) for spot in pair}
         whole = spots + way[place + 1 :]
         for a, b in itertools.pairwise(spots):
             self.extra_costs[min(a, b), max(a, b)] += _OVERLAP
+        self.crossings += sum(
+            spot in self.used and spot not in self.owners for spot in spots[:-1] if spot not in fan
+        )
+        if self.crossings > self.most_crossings:
+            raise Crowded
         self.used.update(spots)
         if arrow.role == "undo":
             self.fans.setdefault(source, set()).update(itertools.pairwise(spots))
         # A line that joined before the first bend would seem to share the label.
         straight = sum(spot[0] == spots[0][0] or spot[1] == spots[0][1] for spot in spots)
+        first = straight - 1 if arrow.beside else 0
         for place, spot in enumerate(spots):
-            if spot not in self.owners and not (arrow.lines and place < straight - 1):
+            if spot not in self.owners and place >= first:
                 joins.setdefault(spot, (whole, place))
         points = self._corners(whole, source, target)
         own = self._corners(spots, source, None) if way else points
@@ -134,9 +166,9 @@ class _Grid:
         return points, own
 
     def label(self, arrow: Arrow, points: list[Point]) -> Rect | None:
-        if not arrow.lines:
+        if not arrow.beside:
             return None
-        rect = self.labels.place(arrow.lines, points)
+        rect = self.labels.place(arrow.beside, points)
         self._add_cost(rect.grown(1), _OVER_TEXT)
         return rect
 
@@ -152,7 +184,7 @@ class _Grid:
             (start[0] + (end[0] - start[0]) * n / 16, start[1] + (end[1] - start[1]) * n / 16)
             for n in range(17)
         ]
-        for one, other in itertools.pairwise(dots if target.row == source.row + 1 else ()):
+        for one, other in itertools.pairwise(dots):
             self.labels.avoid(Rect.between(one, other), _LABEL_ON_A_SLANT)
             self._add_cost(Rect.between(one, other).grown(2), _CROSSING / 2)
         return [start, end], [start, end]
@@ -170,7 +202,7 @@ class _Grid:
         """The cheapest way from any side of the source to the target, or to a line there (A*)."""
         source, target = self.origin(arrow), arrow.target
         shared = self.fans.get(source, set()) if arrow.role == "undo" else set()
-        width, height = text_size(arrow.lines, LABEL_SIZE)
+        width, height = text_size(arrow.beside, LABEL_SIZE)
         left, top, right, bottom = self.geometry.rects[source]
         room = Rect(left - width - 8, top - height - 8, right + width + 8, bottom + height + 8)
         sideways = source is target or (arrow.role in ("fails", "stuck") and not arrow.from_lane)
@@ -178,9 +210,7 @@ class _Grid:
         aims = [end, min(joins, key=lambda spot: self._distance(start, spot), default=end)]
         haste = 1 if self._distance(start, aims[1]) < _FAR else 3
 
-        most_tries = _MOST_TRIES
-        if self.tries > _TRIES_FOR_ALL:
-            most_tries = _MOST_TRIES // 20 if haste == 1 else 0
+        most_tries = _MOST_TRIES if self.tries < _TRIES_FOR_ALL else _MOST_TRIES // 20
 
         def estimate(spot: Spot) -> float:
             return haste * min(self._distance(spot, aim) for aim in aims)
@@ -201,7 +231,7 @@ class _Grid:
             self.tries += 1
             point = self.xs[spot[0]], self.ys[spot[1]]
             # A line that joined another so soon would leave no room for its label.
-            is_cramped = bool(arrow.lines) and room.meets(Rect(*point, *point))
+            is_cramped = width > 0 and room.meets(Rect(*point, *point))
             if before and ((spot in joins and not is_cramped) or self.owners.get(spot) is target):
                 spots = [spot]
                 while before:

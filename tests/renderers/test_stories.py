@@ -230,5 +230,5 @@ def test_sub_sagas_too_many_to_play_are_drawn_all_the_same():
 def test_a_branch_too_wide_to_lay_out_is_refused():
     ways = tuple(Transition(f"t{n}", "step", (("a", "b"),), "p", when=bool) for n in range(400))
     states = Node("a", "a", initial=True), Node("b", "b", final=True)
-    with pytest.raises(SagaError, match=r"ways out of 'a', and a page shows at most 100\."):
+    with pytest.raises(SagaError, match=r"arrows at 'a', and a picture shows at most 100\."):
         render(Definition("wide", 1, Data, states, ways), "html")
