@@ -1,9 +1,14 @@
 """Tells other runners of the work that this one leaves, and clients of what they wait for."""
 
 import asyncio
+import time
 
 from sagafsm.runtime.releases import Releases
 from sagafsm.stores.news import WORK, News
+
+_SECONDS_FOR_EACH_URGENT = 0.05
+_URGENT_IN_A_ROW = 8
+"""A runner cannot know whether a client waits, so a busy one treats only so much as urgent."""
 
 
 class Announcer:
@@ -17,6 +22,7 @@ class Announcer:
         self._news, self._releases = news, releases
         self._ids: list[str] = []
         self._is_urgent = False
+        self._urgency_used_until = 0.0
         self.has_left_work = False
 
     def note(self, id: str, *, was_awaited_here: bool) -> None:
@@ -31,11 +37,19 @@ class Announcer:
 
     def _announce(self) -> None:
         if self._ids:
-            self._news.announce(self._ids, is_urgent=self._is_urgent)
+            self._news.announce(self._ids, is_urgent=self._is_urgent and self._may_be_urgent())
             self._ids, self._is_urgent = [], False
         if self.has_left_work:
             self._news.tell_others([WORK], is_urgent=not self._releases.is_alone)
             self.has_left_work = False
+
+    def _may_be_urgent(self) -> bool:
+        now = time.monotonic()
+        used_until = max(self._urgency_used_until, now) + _SECONDS_FOR_EACH_URGENT
+        if used_until > now + _URGENT_IN_A_ROW * _SECONDS_FOR_EACH_URGENT:
+            return False
+        self._urgency_used_until = used_until
+        return True
 
     def announce_requests(self) -> None:
         """The runner's own callers have stored some. Any thread may call this."""

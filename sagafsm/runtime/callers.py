@@ -34,24 +34,25 @@ class Sent(NamedTuple):
 class Callers:
     def __init__(self, store: KeyedStore, waiters: Waiters, announcer: Announcer) -> None:
         self._store, self._waiters, self._announcer = store, waiters, announcer
+        self._loop = asyncio.get_running_loop()
         self._reads = Gathering(_unless_refused(self._read_all))
         self._signals = Gathering(_unless_refused(self._post_all))
 
-    def row(self, id: str) -> "asyncio.Future[Row | None]":
+    async def row(self, id: str) -> Row | None:
         """None if there is no such instance, or if it has to be read alone."""
-        return self._reads.add(id)
+        return await self._reads.add(id) if asyncio.get_running_loop() is self._loop else None
 
-    def signal(
-        self, id: str, post_for: Callable[[Row | None], Post]
-    ) -> "asyncio.Future[Sent | None]":
-        """It is done once the signal is durable. After None, it has yet to be stored alone."""
-        return self._signals.add(_Signal(id, post_for))
+    async def signal(self, id: str, post_for: Callable[[Row | None], Post]) -> Sent | None:
+        """It returns once the signal is durable. After None, it has yet to be stored alone."""
+        if asyncio.get_running_loop() is self._loop and self._store.posts_many:
+            return await self._signals.add(_Signal(id, post_for))
+        return None
 
     async def verdict(self, receipt: Receipt, seconds: float) -> Receipt:
         """The verdict that this runner commits. It is still pending if another has the instance."""
         judged = self._waiters.add_for_verdict(receipt.number)
         seconds = min(seconds, _SECONDS_FOR_OWN_VERDICT)
-        timer = judged.get_loop().call_later(seconds, self._waiters.give_verdict, receipt.number)
+        timer = self._loop.call_later(seconds, self._waiters.give_verdict, receipt.number)
         try:
             verdict = await judged
         finally:

@@ -290,7 +290,7 @@ class Runner(AsyncMethods):
     ) -> Receipt:
         """Send a signal, as `Client.signal` does. Those of many tasks share one transaction."""
         client, store_loop, sent = self.client, self._store_loop, None
-        if connection is None and store_loop and client.store.posts_many:
+        if connection is None and store_loop:
             post_for = functools.partial(
                 post_of_signal, client.store, id, name, payload, signal_id, ttl, by
             )

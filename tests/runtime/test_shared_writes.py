@@ -89,6 +89,13 @@ async def test_signals_from_many_tasks_share_transactions_and_keep_their_order(s
         assert posted == sorted(posted, key=lambda each: each.sent)
 
 
+async def test_a_task_on_another_event_loop_can_signal(store):
+    async with Runner([Gate], {}, store) as runner:
+        await runner.start(Gate, Data(), "x")
+        assert (await asyncio.to_thread(asyncio.run, runner.signal("x", "go"))).status == "accepted"
+        assert (await asyncio.to_thread(asyncio.run, runner.wait("x"))).status == "completed"
+
+
 async def test_a_signal_that_the_store_refuses_fails_alone(store):
     with store.writing() as session:
         session.run(REFUSE_BAD)

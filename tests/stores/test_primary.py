@@ -37,6 +37,9 @@ def test_it_never_settles_on_a_standby_and_follows_a_failover():
             assert port_of(store) == port_of(reader) == primary.port
             store.create(ROW)
             eventually(lambda: of_the_standby.rows(["a"]))
+            of_the_standby.news.watch("a", pytest.fail)
+            of_the_standby.news._thread.join(60)
+            assert not of_the_standby.news._thread.is_alive()  # It does not go on trying to listen.
             primary.stop()
             for _ in range(2):
                 with pytest.raises(StoreUnavailable):
