@@ -23,6 +23,8 @@ import httpx
 
 from benchmarks.harness import Servers, alone, hardware, print_table
 from sagafsm import Client, Rejected, Runner, Saga, State, Stats, compensation, move, step, wait
+from sagafsm.stores import POSTGRES_SCHEMES
+from sagafsm.stores.postgres.schema import split_schema
 
 LIMIT_MS = 100
 ITEMS = 10_000
@@ -99,6 +101,18 @@ async def fill(store: str, count: int) -> None:
             await runner.signal(f"early-{number}", "approve", wait=0)
             await runner.signal(f"order-{number * 100}", "approve", wait=0)  # It has completed.
         await runner.run(OrderSaga, Order(0, "wholesale", ITEMS), "large")
+
+
+def vacuum(store: str) -> None:
+    """Do what PostgreSQL's autovacuum would within a minute or two.
+
+    A whole store that is filled between two of its rounds has five dead rows for each live one.
+    """
+    if store.startswith(POSTGRES_SCHEMES):
+        import psycopg
+
+        with psycopg.connect(split_schema(store)[0], autocommit=True) as connection:
+            connection.execute("VACUUM ANALYZE")
 
 
 def client_questions(client: Client, count: int) -> Iterator[Question]:
@@ -237,6 +251,7 @@ def main(store: str | None, thousands: int) -> None:
         for name in ["Store"] if store else ["SQLite", "PostgreSQL"]:
             with contextlib.nullcontext(store) if store else servers.new_store(name) as address:
                 alone(fill, address, thousands * 1000)
+                vacuum(address)
                 by_store[name] = measure(address, thousands * 1000)
     header = [
         "Milliseconds",

@@ -59,12 +59,12 @@ def _select(
         for status in statuses
         for is_long in (True, False)
     ]
-    state, grouped = "state", " GROUP BY status, state"
+    key, grouped = "status, state", " GROUP BY status, state"
     if len(statuses) == 1 and statuses[0] in ENDED:
-        state, grouped = "''", ""
+        key, grouped = f"'{statuses[0]}', ''", ""
     of_a_version = [] if scope.version is None else [scope.version]
     sql = (
-        f"SELECT status, {state}, count(*), count(*) FILTER (WHERE updated >= ?), "
+        f"SELECT {key}, count(*), count(*) FILTER (WHERE updated >= ?), "
         f"count(*) FILTER (WHERE {_IS_LONG} AND updated >= ?), "
         "{joined}(uid || ' ' || revision, ' ') "
         f"FILTER (WHERE {{scatter}} < CASE status {bound_of_each} END AND updated >= ?) "
