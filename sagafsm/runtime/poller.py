@@ -30,6 +30,8 @@ _LOOK_FOR_UNKNOWN_SECONDS = 60.0
 _BUSY_PAUSE_SECONDS = 0.02
 """A shorter pause means that one of the last few polls has found work."""
 _AWAITED_FOR_EACH_POLL = 25
+_SOONEST_POLL_SECONDS = 0.005
+"""A virtual clock can stand still just before a due time."""
 _FEW_INSTANCES = 16
 """A runner that has more in memory counts as busy."""
 
@@ -149,6 +151,9 @@ class Poller:
         else:
             self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)
         self._schedule.poll_by(self._loop.time() + self._pause)
+        if rooms.next_due is not None:
+            seconds = max(rooms.next_due - self._store.now(), _SOONEST_POLL_SECONDS)
+            self._schedule.poll_by(self._loop.time() + seconds)
         await self._policy.after_poll(self._runner, self._retry)
 
     def _awaited_elsewhere(self) -> dict[str, list["asyncio.Future[Row]"]]:

@@ -19,6 +19,8 @@ class Rooms(Sequence[Room]):
         self._sagas, self._room_for = sagas, room_for
         self.until = until
         """No room is for instances that are due later than this."""
+        self.next_due: float | None = None
+        """The store may say here when an instance falls due that it was just too early for."""
         self.asked: dict[SagaKey, Room | None] = {}
 
     @classmethod

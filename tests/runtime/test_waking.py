@@ -9,7 +9,7 @@ import pytest
 
 from sagafsm import PENDING, AsyncClient, Client, Runner, Saga, State, step, subsaga, wait
 from sagafsm.client import polling
-from sagafsm.runtime import callers, poller
+from sagafsm.runtime import callers, poller, queues
 from sagafsm.stores import open_store
 from sagafsm.stores.news import WORK
 from sagafsm.stores.postgres import news as postgres_news
@@ -47,6 +47,7 @@ def no_polling(monkeypatch):
         (polling, "_FIRST_PAUSE"),
         (polling, "_LONGEST_PAUSE"),
         (callers, "_SECONDS_FOR_OWN_VERDICT"),
+        (queues, "PAUSES_KNOWN_SECONDS"),  # Only polling keeps that knowledge fresh.
     ):
         monkeypatch.setattr(module, name, HOUR)
 
@@ -103,6 +104,17 @@ async def test_a_start_a_signal_its_verdict_and_the_end_each_wake(any_store, no_
         assert (await soon(client.signal("x", "approve", wait=HOUR))).status == "accepted"
         assert {(await soon(each)).status for each in (ending, blocking)} == {"completed"}
         assert client.client.store.news.watched_topics == 0
+
+
+async def test_a_start_from_a_host_whose_clock_is_a_little_ahead_is_not_missed(
+    any_store, no_polling
+):
+    events = Events()
+    async with idle_runner([Abc], any_store, events):
+        with Client(any_store) as client:
+            client.store.follow_clock(lambda now=client.store.inner.now: now() + 0.2)
+            client.start(Abc, Data())
+        await events.until("completed")
 
 
 async def test_a_client_that_closes_at_once_has_woken_the_runner(any_store, no_polling):

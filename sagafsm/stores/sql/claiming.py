@@ -15,6 +15,8 @@ from sagafsm.stores.sql import references
 from sagafsm.stores.sql.session import Session, insert_dead_letters
 
 FEW_REQUESTS = 32
+_SOON_SECONDS = 0.25
+"""A claim looks this far ahead. A start can lie there too, because no two clocks quite agree."""
 _ROUTED_AT_ONCE = 2000
 _DUE = "FROM {t}instances WHERE saga = ? AND version = ? AND due <= ?"
 _OF_THE_NEXT_SAGA = (
@@ -78,9 +80,11 @@ class Routed(NamedTuple):
 
 def find_work(session: Session, rooms: Rooms, now: float, passed_over: list[str]) -> Work:
     """It only reads, so an idle runner takes no write lock."""
-    found = session.run(_WORK, math.inf, math.inf, math.inf, rooms.until, now)
+    found = session.run(_WORK, math.inf, math.inf, math.inf, rooms.until + _SOON_SECONDS, now)
     earliest = {(saga, version): due for due, saga, version, *_ in found if due is not None}
-    ready = [room for room in rooms.of(earliest) if earliest[room.saga] <= room.until]
+    candidates = [(room, earliest[room.saga]) for room in rooms.of(earliest)]
+    ready = [room for room, due in candidates if due <= room.until]
+    rooms.next_due = min((due for _, due in candidates if due > rooms.until), default=None)
     if passed_over:
         others, uids = _other_than(passed_over)
         first_due = f"SELECT 1 {_DUE} {others} ORDER BY due LIMIT 1"
