@@ -15,7 +15,7 @@ function renderDiagrams(view, played, zoom) {
     const frames = shownFrames.get(figure.dataset.saga) ?? [];
     const startedBy = frames[0]?.started_by;
     figure.querySelector("figcaption span").textContent = startedBy ? `, run by ${startedBy}` : "";
-    centreLabels(figure);
+    squeezeLabels(figure);
     markFigure(figure, frames);
   }
   played.at(-1)?.here.forEach((id) => byId(id).classList.add("here"));
@@ -60,18 +60,16 @@ function markFigure(figure, frames) {
   }
 }
 
-// Graphviz places text by the fonts of the machine that made the page, and the reader's may differ.
-function centreLabels(figure) {
-  if ("isCentred" in figure.dataset) return;
-  figure.dataset.isCentred = "";
+// Boxes are sized for the fonts of the machine that made the page, and the reader's may be wider.
+function squeezeLabels(figure) {
+  if ("isSqueezed" in figure.dataset) return;
+  figure.dataset.isSqueezed = "";
   const measured = all(".node text", figure).map((text) => ({
     text,
     box: text.closest("g").querySelector("path, polygon, ellipse").getBBox(),
     length: text.getComputedTextLength(),
   }));
   for (const { text, box, length } of measured) {
-    text.setAttribute("text-anchor", "middle");
-    text.setAttribute("x", box.x + box.width / 2);
     if (length > box.width - 6) {
       text.setAttribute("textLength", box.width - 6);
       text.setAttribute("lengthAdjust", "spacingAndGlyphs");
