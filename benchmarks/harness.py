@@ -5,6 +5,7 @@ import contextlib
 import fnmatch
 import functools
 import inspect
+import logging
 import multiprocessing
 import os
 import platform
@@ -18,6 +19,7 @@ import click
 
 
 def _call(function, arguments, options):
+    logging.disable(logging.WARNING)  # Each retry is a warning, and would bury the table.
     result = function(*arguments, **options)
     return asyncio.run(result) if inspect.iscoroutine(result) else result
 

@@ -120,7 +120,10 @@ async def test_a_loop_between_peers_sends_only_what_is_new_and_large_batons_go_i
         await p.run(Rally, Data(), id="x")
         assert (await q.get("x")).data.n == 60
         sizes = [len(body) for _, body in bus.seen if wire.HANDOVER.encode() in body]
-        assert len(sizes) == 119 and max(sizes) < 1.3 * sizes[3]
+        assert len(sizes) == 119
+        # A few carry a page that abridges the journal, and those do not grow either.
+        assert sum(size > 1.3 * sizes[3] for size in sizes) < len(sizes) / 10
+        assert max(sizes[60:]) < 1.1 * max(sizes[:60])
         monkeypatch.setattr(wire, "_PART_CHARACTERS", 100)
         assert (await p.run(Rally, Data(58, receipt="é" * 999))).status == "completed"
 

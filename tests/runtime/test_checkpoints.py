@@ -21,6 +21,7 @@ from sagafsm import (
 )
 from sagafsm.errors import DefinitionError
 from sagafsm.messages import Outcome
+from sagafsm.runtime.resting import RestingInstances
 from sagafsm.stores.sql.store import SqlStore
 from sagafsm.testing import VirtualClock
 from tests.choreography.peers import running, until
@@ -78,7 +79,8 @@ async def comes_to_rest(runner, id="x"):
 
 @pytest.fixture
 def loads(monkeypatch):
-    """The bytes of the pages that each `load` has returned."""
+    """The bytes of the pages that each `load` has returned, to a runner without its cache."""
+    monkeypatch.setattr(RestingInstances, "keep", lambda *_: None)
     sizes, load = [], SqlStore.load
 
     def counted(store, *arguments):
