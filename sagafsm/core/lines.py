@@ -7,7 +7,6 @@ A crash uses up an attempt of every call that was out, although at most one of t
 that the others do not run out of attempts, calls that keep meeting crashes are kept apart.
 """
 
-import sys
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -35,7 +34,8 @@ class InLine(NamedTuple):
 
 
 def room_for_all(participant: str, kind: LineKind) -> int:
-    return sys.maxsize
+    """The `RoomInLine` of a caller that keeps no lines."""
+    return 2**62
 
 
 def kind_of(call: CallRecord) -> LineKind:

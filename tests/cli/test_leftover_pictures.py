@@ -140,9 +140,7 @@ def test_a_label_breaks_no_format(run, tmp_path):
     for format in ("svg", "png", "dot"):
         run("a --> b.py", "-f", format, "-o", ".")
     ElementTree.parse(tmp_path / "pay.svg")
-    subprocess.run(
-        [program("dot", "graphviz"), "pay.dot"], check=True, capture_output=True
-    )
+    subprocess.run([program("dot", "graphviz"), "pay.dot"], check=True, capture_output=True)
     png, kinds = (tmp_path / "pay.png").read_bytes()[8:], []
     while png:
         end = 8 + int.from_bytes(png[:4])
