@@ -59,6 +59,11 @@ class Counts:
             store, store.counts, lambda counts: sum(counts.values()) > _MOST_ENDED_AT_ONCE
         )
 
+    def are_many(self) -> bool:
+        """Whether a pass over the store's instances would hold a page up."""
+        counts, _ = self._all.get()
+        return sum(counts.values()) > _MOST_ENDED_AT_ONCE
+
     def by_saga(
         self, live: dict[tuple[str, int, str], int]
     ) -> tuple[dict[SagaKey, Counter[str]], float | None]:

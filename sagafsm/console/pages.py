@@ -50,7 +50,8 @@ class Pages:
     def __init__(self, store: KeyedStore, *, reveal: bool = False) -> None:
         self.store, self.client, self._reveal = store, Client(store), reveal
         self.snapshots, self.stuck_groups = Snapshots(self.client), StuckGroups(store)
-        self._counts, self._sagas = Counts(store), Sagas(self.client)
+        self._counts = Counts(store)
+        self._sagas = Sagas(self.client, self._counts)
         self._finder, self._waits = Finder(store), Waits(store)
         self.file_watch = FileWatch(store.inner) if isinstance(store.inner, SqliteStore) else None
         # No command can reach a store of a user's own.

@@ -78,7 +78,7 @@ def test_figures_that_were_counted_earlier_say_so(store, monkeypatch):
     monkeypatch.setattr(counting, "_MOST_ENDED_AT_ONCE", 1)
     monkeypatch.setattr(counting, "_REST_FACTOR", 10**9)
     with visiting(store) as web:
-        assert "as-of" not in web.get("/").text
+        assert "as-of" not in web.get("/").text + web.get("/saga?name=transfer").text
         run_transfers(store, {"t-1": "closed", "t-2": "ok"})
         overview = web.get("/")
         assert "6 stuck 0 compensating 3 running 9 completed" in words(overview.text)
@@ -86,6 +86,7 @@ def test_figures_that_were_counted_earlier_say_so(store, monkeypatch):
             section(overview, "sagas"),
             section(overview, "groups"),
             web.get("/stuck").text,
+            web.get("/saga?name=transfer").text,
         ):
             assert re.search(r"ounted \d+ s ago", words(part))
 
