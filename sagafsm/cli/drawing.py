@@ -33,14 +33,20 @@ class File:
     same: Callable[[bytes, bytes], bool] = operator.eq
     saga: Definition | None = None
     """In a folder with a file for each saga, this file's."""
+    objection: str | None = None
+    """Why what is at the path must not be replaced."""
+
+    def found(self) -> bytes:
+        """What the file holds."""
+        try:
+            return self.path.read_bytes()
+        except OSError as error:
+            raise SagaError(f"{self.path} cannot be read: {error.strerror}.") from None
 
     def is_stale(self) -> bool:
         if not os.path.isfile(self.path):
             return True
-        try:
-            found = self.path.read_bytes()
-        except OSError as error:
-            raise SagaError(f"{self.path} cannot be read: {error.strerror}.") from None
+        found = self.found()
         # Git may have checked the file out with CRLF.
         return found != self.content and not self.same(found.replace(b"\r\n", b"\n"), self.content)
 

@@ -18,6 +18,7 @@ from urllib.parse import quote, unquote_to_bytes
 import attrs
 
 from sagafsm.cli.drawing import File, Job, is_folder
+from sagafsm.cli.own_files import objection
 from sagafsm.cli.targets import load_sagas
 from sagafsm.errors import SagaError
 
@@ -50,7 +51,10 @@ class Leftover:
 
 def files_for(job: Job, targets: Sequence[str], output: str) -> list[File | Leftover]:
     """What `-o output` should hold, and what is left over there. Nothing is written."""
-    files = job.files([saga.definition for saga in load_sagas(targets)], output)
+    files = [
+        attrs.evolve(file, objection=objection(file, job, _LABEL))
+        for file in job.files([saga.definition for saga in load_sagas(targets)], output)
+    ]
     if not is_folder(output) or job.format not in (*_COMMENTS, "png"):
         return [*files]
     folder = Path(output)

@@ -17,14 +17,9 @@ from sagafsm.cli.markers import markers_in
 from sagafsm.cli.targets import load_sagas
 from sagafsm.errors import SagaError
 
-SUFFIXES = (".md", ".markdown")
 Parse = Callable[[list[str]], dict[str, Any]]
 
 _USAGE = "<!-- sagafsm render TARGET --> and <!-- /sagafsm -->, each on a line of its own"
-
-
-def has_blocks(path: Path) -> bool:
-    return path.is_file() and any(markers_in(_lines(path)))
 
 
 def refreshed(pages: list[Path], parse: Parse) -> list[File | Leftover]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+SUFFIXES = (".md", ".markdown")
+
 _LIST_ITEM = r"(?:[-*+:]|\d+[.)]|\[\^[^\]\s]+\]:)[ \t]+"
 """What begins an item, a definition or a footnote."""
 _LINE = re.compile(rf"\ufeff?(?P<margin>(?:[ \t>]|{_LIST_ITEM})*)(?P<text>.*)", re.DOTALL)

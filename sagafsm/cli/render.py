@@ -1,14 +1,13 @@
 """`sagafsm render`: draws sagas to standard output, to files, or into Markdown pages."""
 
 import os
-import shlex
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from sagafsm.cli import markdown_blocks, terminal
+from sagafsm.cli import markdown_blocks, markers, terminal
 from sagafsm.cli.drawing import File, Job, format_for, print_drawn
 from sagafsm.cli.leftovers import Leftover, files_for
 from sagafsm.cli.output import say
@@ -51,9 +50,7 @@ def render_command(
         <!-- /sagafsm -->
     """
     targets, output = tuple(expanded(targets)), output and os.path.expanduser(output)
-    pages = [
-        Path(target) for target in targets if target.lower().endswith(markdown_blocks.SUFFIXES)
-    ]
+    pages = [Path(target) for target in targets if target.lower().endswith(markers.SUFFIXES)]
     if pages:
         if len(pages) < len(targets) or format or output or any(options.values()):
             raise SagaError("A Markdown file takes only --check; the rest belongs in its markers.")
@@ -61,14 +58,6 @@ def render_command(
         return
     if check and not output:
         raise SagaError("--check compares files; name them with -o, or give a Markdown file.")
-    path = Path(output) if output else None
-    if (
-        path
-        and path.suffix.lower() in markdown_blocks.SUFFIXES
-        and markdown_blocks.has_blocks(path)
-    ):
-        again = f"sagafsm render {shlex.quote(str(path))}"
-        raise SagaError(f"-o would replace all of {path}; to rewrite its blocks, run `{again}`.")
     job = Job(format_for(format, output), options)
     if output:
         _write_or_check(files_for(job, targets, output), check)
@@ -97,6 +86,9 @@ def _write_or_check(found: list[File | Leftover], check: bool) -> None:
         if not file.same(first, file.content):
             raise SagaError(f"Two markers write different things to {file.path}; change one -o.")
     stale = [file for file in files if file.is_stale()]
+    for file in stale:
+        if file.objection and not check:
+            raise SagaError(file.objection)
     # Several markers may share a folder, and one may draw what another has left over.
     leftovers = {each.path.resolve(): each for each in found if isinstance(each, Leftover)}
     for file in files:

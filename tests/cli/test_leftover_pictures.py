@@ -1,4 +1,4 @@
-"""When a saga goes, its file in an output folder is stale. No other file is blamed or touched."""
+"""When a saga goes, its file in an output folder is stale. A user's own file is never touched."""
 
 import shutil
 import subprocess
@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from sagafsm.cli.drawing import format_for
 from tests.cli import test_render_command
 from tests.support.servers import program
 
@@ -147,3 +148,50 @@ def test_a_label_breaks_no_format(run, tmp_path):
         assert zlib.crc32(png[4:end]).to_bytes(4) == png[end : end + 4]
         kinds, png = [*kinds, png[4:8]], png[end + 4 :]
     assert kinds[-2:] == [b"tEXt", b"IEND"]
+
+
+@pytest.mark.parametrize(
+    ("own", "arguments"),
+    [
+        *((f"out/pay.{f}", f"-f {f} -o out") for f in ("dot", "svg", "png", "html", "json")),
+        ("out/pay.mmd", "-o out"),
+        ("out/pay.md", "-f markdown -o out"),
+        ("README.md", "-o README.md"),
+        ("app.py", "-f json -o app.py"),
+    ],
+)
+def test_a_file_of_the_users_own_is_never_replaced(run, in_this_process, tmp_path, own, arguments):
+    write(tmp_path / "shop.py", "lend", "pay")
+    (tmp_path / "out").mkdir()
+    (tmp_path / own).write_text(text := "# pay\n\nMine.\n\n```mermaid\nflowchart TB\n```\n")
+    (tmp_path / "page.md").write_text(
+        f"<!-- sagafsm render shop.py {arguments} -->\n<!-- /sagafsm -->\n"
+    )
+    for command in (["shop.py", *arguments.split()], ["page.md"]):
+        assert f"{own} does not look like a drawing" in in_this_process(*command, status=2).stderr
+    assert (tmp_path / own).read_text() == text
+    assert not list(tmp_path.glob("out/lend.*"))
+
+
+def test_a_page_with_marked_blocks_is_never_replaced_whole(run, in_this_process, tmp_path):
+    write(tmp_path / "shop.py", "pay")
+    run("shop.py", "-f", "markdown", "-o", ".")
+    with (tmp_path / "pay.md").open("a") as file:
+        file.write("<!-- sagafsm render shop.py -o pay.md -->\n<!-- /sagafsm -->\n")
+    before = (tmp_path / "pay.md").read_text()
+    in_this_process("pay.md", status=2)
+    done = in_this_process("shop.py", "-f", "markdown", "-o", ".", status=2)
+    assert "would replace all of pay.md" in done.stderr
+    assert (tmp_path / "pay.md").read_text() == before
+
+
+@pytest.mark.parametrize(
+    "name", ["pay.md", "pay.dot", "pay.svg", "pay.html", "pay.json", "pay.mmd"]
+)
+def test_a_drawing_without_a_label_is_replaced(run, tmp_path, name):
+    write(tmp_path / "shop.py", "pay")
+    run("shop.py", "-o", name)
+    file, format = tmp_path / name, format_for(None, name)
+    for output in (name, "."):
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n") + b"stale")
+        assert run("shop.py", "-f", format, "-o", output) == [f"Wrote {name}"]
