@@ -1,5 +1,9 @@
 """One HTML file that plays a saga's runs on its diagrams, with no network."""
 
+import re
+from pathlib import Path
+
+from sagafsm.errors import SagaError
 from sagafsm.rendering import Drawing, Renderer
 
 from . import palette
@@ -7,11 +11,23 @@ from .images import proofed
 from .playback import Diagrams, figure_of, packed, programme
 from .scenario import warn_of_errors
 from .tables import tables
-from .templating import fill
+from .templating import OURS, fill
 from .views import DIAGRAMS
 
 _ROOM_FOR_A_VERDICT = "\N{NO-BREAK SPACE}" * 10
 """The last line of a member's cell, on which the page writes how its call ended."""
+
+# By these signs a finished page shows where each of its three templates came from.
+_SIGNS_OF_OURS = {
+    "page.html.j2": 'id="zoom-in"',
+    "page.css": "grid-area: stage",
+    "page.js": "function pageAddress(",
+}
+_SIGNS_OF_RELEASE_0_1 = {
+    "page.html.j2": r'<div id="player"',
+    "page.css": r"#player \{ height: 100%|\.row select \{",
+    "page.js": r"\bstories = JSON\.parse\(",
+}
 
 
 def draw(drawing: Drawing) -> str:
@@ -30,7 +46,7 @@ def draw(drawing: Drawing) -> str:
     pictures = [(each, proofed(each, whole_lines=True)[1]) for each in every_diagram]
     errors = warn_of_errors(saga) if drawing.history is None else []
     playable = programme(drawing, diagrams)
-    return fill(
+    page = fill(
         "page.html.j2",
         drawing.templates,
         saga=saga,
@@ -50,6 +66,29 @@ def draw(drawing: Drawing) -> str:
         tables=tables(saga),
         palette=palette,
     )
+    if drawing.templates:
+        _refuse_parts_that_do_not_fit(page, drawing.templates)
+    return page
+
+
+def _refuse_parts_that_do_not_fit(page: str, folder: Path) -> None:
+    """Such a page would open, and then not play or not be readable."""
+    built_in = [name for name, sign in _SIGNS_OF_OURS.items() if sign in page]
+    outdated = [
+        name
+        for name, sign in _SIGNS_OF_RELEASE_0_1.items()
+        if name not in built_in and re.search(sign, page)
+    ]
+    if built_in and outdated:
+        raise SagaError(
+            f"{outdated[0]} in {folder} was made for sagafsm 0.1.0, and does not fit the built-in "
+            f"{built_in[0]}. Copy it again from {OURS}, and repeat your edits."
+        )
+    if "page.js" in built_in and "page.html.j2" not in built_in:
+        raise SagaError(
+            f"page.html.j2 in {folder} includes the built-in page.js, but lacks the elements that "
+            f"it needs. Start from the page.html.j2 in {OURS}."
+        )
 
 
 HTML = Renderer(draw, ".html", ("flow", "states"))

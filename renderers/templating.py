@@ -10,7 +10,7 @@ from sagafsm import limits
 from sagafsm.errors import SagaError
 from sagafsm.support.escaping import mermaid_text
 
-_OURS = Path(__file__).parent / "templates"
+OURS = Path(__file__).parent / "templates"
 _MARKDOWN_SYNTAX = re.compile(
     r"""
     [\\`*\[\]<>|&~$\#{}^]
@@ -39,7 +39,9 @@ def markdown_text(text: object) -> str:
 def fill(name: str, folder: Path | None, **values: object) -> str:
     """Render a template. A mistake in one of the user's own becomes a `SagaError`."""
     try:
-        return _environment(folder).get_template(name).render(values)
+        # The user's folder is read afresh each time, because a template can be added to it.
+        environment = _environment(folder) if folder else _built_in_environment()
+        return environment.get_template(name).render(values)
     except jinja2.TemplateSyntaxError as error:
         raise SagaError(f"Template {error.filename}, line {error.lineno}: {error}") from None
     except UnicodeDecodeError:
@@ -50,9 +52,13 @@ def fill(name: str, folder: Path | None, **values: object) -> str:
         raise SagaError(f"Template {name} in {folder} failed: {error}") from None
 
 
-@functools.lru_cache(maxsize=8)
+@functools.cache
+def _built_in_environment() -> jinja2.Environment:
+    return _environment(None)
+
+
 def _environment(folder: Path | None) -> jinja2.Environment:
-    ours = jinja2.FileSystemLoader(_OURS)
+    ours = jinja2.FileSystemLoader(OURS)
     theirs = jinja2.FileSystemLoader([folder] if folder else [], encoding="utf-8-sig")
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader([theirs, ours, jinja2.PrefixLoader({"sagafsm": ours})]),
