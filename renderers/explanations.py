@@ -93,7 +93,7 @@ def _sent(turn: Turn) -> str:
     if step is None:
         return "{Saga} sends {name}."
     if attempt > 1 and not step.child:
-        return f"{{Saga}} asks {{who}} for {{name}} again, in attempt {attempt}."
+        return "{Saga} asks {who} for {name} again."
     if turn.event.is_compensation:
         return _undo_sent(turn, step)
     item = f", for one of {_name(describe_function(step.each))}" if step.each else ""
@@ -102,7 +102,7 @@ def _sent(turn: Turn) -> str:
     return words.joined(
         f"{asks}{item}.",
         _condition(step),
-        "It does not wait for the other steps of this group." if is_member else None,
+        "It runs at the same time as the other steps of its group." if is_member else None,
         "This is the pivot: once it succeeds, it cannot be undone." if step.pivot else None,
     )
 
@@ -196,7 +196,8 @@ def _moved(turn: Turn) -> str:
     told = None
     if move.is_timer:
         when = _plain(words.trigger(move, " ") or "")
-        told = f"The time for {{name}} is up ({when}), so {{saga}} goes on to {{state}}."
+        goes = "stays in" if (turn.event.state,) * 2 in move.edges else "goes on to"
+        told = f"The time for {{name}} is up ({when}), so {{saga}} {goes} {{state}}."
     elif move.kind == "move":
         told = words.joined("{Saga} takes {name}, and goes on to {state}.", _condition(move))
     finality = None
@@ -213,10 +214,12 @@ def _moved(turn: Turn) -> str:
 
 
 def _otherwise(turn: Turn) -> str:
-    return (
-        f"{{name}} did not succeed{_reason(turn)}. "
-        "{Saga} has another way for that case, so it goes on to {state} and does not turn back."
-    )
+    told = f"{{name}} did not succeed{_reason(turn)}."
+    state = turn.saga.nodes.get(turn.event.state)
+    if state and state.abort:
+        return f"{told} In that case {{saga}} goes to {{state}}."
+    way = "{Saga} has another way for that case, so it goes on to {state} and does not turn back."
+    return f"{told} {way}"
 
 
 def _unwinding(turn: Turn) -> str:
@@ -245,8 +248,10 @@ def _compensated(turn: Turn) -> str:
         )
     staying = listed((_name(step.name) for step in turn.standing), "and")
     outcome = "all that needed undoing is undone" if turn.has_undone else "nothing needs undoing"
+    if turn.cause != "parent":  # A child that is called back may have completed before.
+        outcome = f"it did not reach its goal, and {outcome}"
     return words.joined(
-        f"{{Saga}} ends as compensated: it did not reach its goal, and {outcome}.",
+        f"{{Saga}} ends as compensated: {outcome}.",
         staying and f"No undo is needed for {staying}.",
         "Everything up to the last checkpoint stays." if turn.has_checkpoint else None,
     )

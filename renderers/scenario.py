@@ -5,8 +5,9 @@ is the one that the `Directions` name, so the run goes to the steps that were as
 those along the happy path.
 """
 
+import contextlib
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import attrs
@@ -49,6 +50,10 @@ class RunTooLong(SagaError):
     """A run has more than `MOST_EVENTS`."""
 
 
+class _NoSuchMoment(SagaError):
+    """A run does not come to the moment of its `Stop`, or the stop has no effect there."""
+
+
 @attrs.frozen
 class _NoData:
     """The data class of a copied definition."""
@@ -76,9 +81,11 @@ def play(
             for part in each.named.values()
             if part.compensation and part.compensation.name in missed
         ]
-        if undone:
-            events = _run_that_undoes(definition, *undone[0], outcomes, take)
-            missed = _missed(events, fail, take)
+        for run in _runs_that_may_undo(definition, *undone[0], outcomes, take) if undone else ():
+            with contextlib.suppress(_NoSuchMoment):
+                events = run.events()
+            if not (missed := _missed(events, fail, take)):
+                break
     if missed:
         others = " together with the other choices" if len(fail) + len(take) > 1 else ""
         raise SagaError(f"No run of saga '{definition.name}' reaches '{missed[0]}'{others}.")
@@ -104,19 +111,24 @@ def warn_of_errors(definition: Definition) -> list[str]:
     return errors
 
 
-def _run_that_undoes(
+def _runs_that_may_undo(
     definition: Definition,
     owner: Definition,
     part: Transition,
     outcomes: dict[str, Outcome],
     take: list[str],
-) -> list[Event]:
-    """A run in which `part` is compensated: a step times out, and anything else is cancelled."""
+) -> Iterator["_ExampleRun"]:
+    """Runs in which `part` may be compensated: a step times out, and anything else is cancelled.
+
+    A cancel comes too late if the pivot follows at once, so the pivot is then rejected.
+    """
     if part.kind == "step":
-        return _ExampleRun(definition, {part.name: TIMED_OUT} | outcomes, take).events()
-    return _ExampleRun(
-        definition, outcomes, take, Stop("cancel", owner, "after", part.name)
-    ).events()
+        yield _ExampleRun(definition, {part.name: TIMED_OUT} | outcomes, take)
+        return
+    yield _ExampleRun(definition, outcomes, take, Stop("cancel", owner, "after", part.name))
+    for pivot in (each for each in owner.transitions if each.pivot and each.kind == "step"):
+        rejected = {pivot.name: Outcome("rejected", reason="rejected")}
+        yield _ExampleRun(definition, rejected | outcomes, [*take, part.name])
 
 
 def _outcome(definition: Definition, name: str, how: str) -> Outcome:
@@ -162,6 +174,8 @@ class _ExampleRun(Driver):
         self._outcomes = outcomes
         self._stop = stop
         """None once it has come."""
+        self._has_stopped = False
+        """Whether the stop was taken. A cancel can be refused, and a deadline can have passed."""
         self._wanted = [*take, *outcomes]
         self._copies: dict[int, Definition] = {}
         """By the `id` of the real definition."""
@@ -176,19 +190,18 @@ class _ExampleRun(Driver):
     def events(self) -> list[Event]:
         stop = self._stop
         self.run()
-        events = self.engine.events()
-        if stop and (self._stop or all(event.kind != stop.how for event in events)):
-            raise SagaError(
+        if stop and not self._has_stopped:
+            raise _NoSuchMoment(
                 f"No run of saga '{stop.saga.name}' has a {stop.how} {stop.when} '{stop.name}'."
             )
-        return events
+        return self.engine.events()
 
     def before_turn(self) -> None:
         engine, stop = self.engine, self._stop
         member = stop and next((m for m in engine.members.values() if self._is_at(stop, m)), None)
         if stop is None or member is None:
             return
-        self._stop = None
+        self._stop, events_before = None, len(engine.events())
         if stop.how == "cancel":
             engine.apply(engine.root.machine.id, Cancel())
         elif (deadline := member.machine.head.deadline) is not None:
@@ -198,6 +211,7 @@ class _ExampleRun(Driver):
                 each.machine.head.deadline = engine.now
             for each in sharers:
                 engine.apply(each.machine.id, WAKE)
+        self._has_stopped = any(each.kind == stop.how for each in engine.events()[events_before:])
 
     def _is_at(self, stop: Stop, member: Member) -> bool:
         """Whether this instance has come to the moment of the stop."""
@@ -211,10 +225,20 @@ class _ExampleRun(Driver):
         path = range(machine.path_length)
         return any(machine.path[index].transition == stop.name for index in path)
 
-    def deliver(self, attempt: SentAttempt) -> None:
+    def next_attempt(self) -> SentAttempt:
+        """The oldest, except that the others' answers come before a timeout is over."""
+        answered = (each for each in self.engine.flights.values() if self._fate(each) != TIMED_OUT)
+        return next(answered, super().next_attempt())
+
+    def _fate(self, attempt: SentAttempt) -> Outcome | None:
+        """How the attempt was asked to fail, if it was."""
         name, key = attempt.command.declaration, attempt.command.key
-        if name in self._outcomes and self._failing_keys.setdefault(name, key) == key:
-            outcome = self._outcomes[name]
+        is_hit = name in self._outcomes and self._failing_keys.setdefault(name, key) == key
+        return self._outcomes[name] if is_hit else None
+
+    def deliver(self, attempt: SentAttempt) -> None:
+        if fate := self._fate(attempt):
+            outcome = fate
         elif arc := self._otherwise_to_take(attempt):
             outcome = Outcome("rejected", reason=arc.reason or "rejected")
         else:
@@ -222,7 +246,9 @@ class _ExampleRun(Driver):
         self.engine.answer(attempt, outcome)
 
     def when_idle(self) -> bool:
-        """Send the signal that leads on, or else wait for a timer."""
+        """Send the signal that leads on, or else wait for a timer. Being stuck ends the run."""
+        if self.engine.root.machine.head.status == "stuck":
+            return False
         for member in self.engine.members.values():
             arc = self._next_arc(member) if member.is_at_rest else None
             if arc and arc.transition.kind == "wait":

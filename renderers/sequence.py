@@ -151,7 +151,9 @@ def _message_for(turn: Turn, *, is_prompt: bool) -> Message | None:
         if kind == "rejected" and isinstance(spec, Transition) and spec.child:
             answer = "turned back"
         reason = event.reason if event.reason not in (kind, "error", "abort") else None
-        told = words.joined(None if is_prompt else event.name, answer, reason and f"({reason})")
+        undoes_a_child = event.is_compensation and isinstance(spec, Transition)
+        call = f"undo of {event.name}" if undoes_a_child else event.name
+        told = words.joined(None if is_prompt else call, answer, reason and f"({reason})")
         doubt = "it may have happened" if kind == "doubt" else None
         return _message(sort, _lifeline_of(spec), saga, words.joined(told, doubt, by=": "))
     if kind == "signal":

@@ -33,7 +33,14 @@ function remembered(measure) {
   return (element) => known.get(element) ?? known.set(element, measure(element)).get(element);
 }
 
-const textBoxesOf = remembered((graph) => all(":not(.badge) > text", graph).map((text) => text.getBBox()));
+// A member's sign sticks out before its bullet.
+function boxOfText(text) {
+  const { x, y, width, height } = text.getBBox();
+  const sign = text.textContent.trim().startsWith("•") ? BADGE_RADIUS : 0;
+  return { x: x - sign, y, width: width + sign, height };
+}
+
+const textBoxesOf = remembered((graph) => all(":not(.badge) > text", graph).map(boxOfText));
 
 // The spot nearest to an arrow's middle or a box's top left corner that has room, or else the roomiest.
 const spotOn = remembered((target) => {

@@ -15,6 +15,7 @@ from definitions.transfer import Transfer
 from definitions.trip import TripSaga
 from sagafsm import (
     PENDING,
+    Abort,
     Saga,
     SagaError,
     State,
@@ -153,6 +154,65 @@ def test_an_interruptible_step_is_not_waited_for_and_is_undone():
         assert "asks again" not in said(found[id])
 
 
+class Tour(Saga[Data], name="tour", deadline=3600):
+    new, held, agreed, done = State(initial=True), State(), State(), State(final=True)
+    declined = Abort()
+    hold = step(new.to(held), at="rail", otherwise={"full": declined})
+    agree = wait(held.to(agreed))
+    remind = move(held.to(held), after=60)
+    issue = step(agreed.to(done), at="tickets", pivot=True)
+    release = compensation(hold)
+    apologise = compensation(agree, at="desk")
+
+
+def test_what_is_said_of_an_abort_a_reminder_and_a_stuck_saga_is_true():
+    found = stories(Tour)
+    assert "In that case the saga goes to declined." in said(found["fail.hold.full"])
+    assert "not turn back" not in said(found["fail.hold.full"])
+    assert "so the saga stays in held" in said(found["take.remind"])
+    for id in ("fail.issue.timeout", "fail.release.reject"):
+        assert said(found[id][-1:]).startswith("The saga is stuck")
+
+
+def test_the_compensation_of_a_wait_just_before_the_pivot_can_fail():
+    assert "agree may still be in effect" in said(stories(Tour)["fail.apologise.reject"])
+
+
+def test_no_deadline_is_offered_where_it_has_already_passed():
+    class Grace(Saga[Data], name="grace"):
+        new, due, done = State(initial=True), State(), State(final=True)
+        pause = move(new.to(due), after=900)
+        wipe = step(due.to(done), at="archive", pivot=True)
+
+    class Closing(Saga[Data], name="closing", deadline=600):
+        new, wiped, done = State(initial=True), State(), State(final=True)
+        erase = subsaga(new.to(wiped), Grace, pivot=True)
+        tell = subsaga(wiped.to(done), linear([("mail", "post", "unmail")], name="mailing"))
+
+    assert [id for id in stories(Closing) if id.startswith("deadline") and "mailing" in id] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("page.js", 'const stories = JSON.parse(byId("stories").textContent);', "0.1.0"),
+        ("page.css", "#player { height: 100%; display: flex; }", "0.1.0"),
+        ("page.html.j2", '<div id="player"></div>{% include "page.css" %}', "0.1.0"),
+        ("page.html.j2", '<script>{% include "page.js" %}</script>', "lacks the elements"),
+    ],
+)
+def test_templates_that_do_not_fit_each_other_are_refused(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(SagaError, match=f"^{name} in .*{message}"):
+        render(Tour, "html", templates=tmp_path)
+
+
+def test_a_template_of_ones_own_may_replace_any_part(tmp_path):
+    for name in ("page.css", "page.js", "page.html.j2"):
+        (tmp_path / name).write_text(f"/* my {name} */")
+        assert f"my {name}" in render(Tour, "html", templates=tmp_path)
+
+
 def test_a_call_that_is_answered_later_is_told():
     def charge_card(order):
         return PENDING
@@ -162,6 +222,11 @@ def test_a_call_that_is_answered_later_is_told():
     assert "payments has taken charge_card on, and will report the outcome" in told(
         OrderSaga, events
     )
+
+
+def test_the_rest_of_a_group_answers_before_one_member_times_out():
+    text = render(TripSaga, view="sequence", fail="book_flight=timeout")
+    assert text.index("book_car ok") < text.index("no answer")
 
 
 def test_a_timeout_is_not_drawn_as_a_reply():
