@@ -1,5 +1,6 @@
 """`Telemetry`: what a runner tells of its work, as spans and as metrics."""
 
+import functools
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from sagafsm.messages import Command, Outcome
 from sagafsm.stores.protocol import Row, Store
 from sagafsm.telemetry.meters import Meters, registered_sinks
 from sagafsm.telemetry.providers import SCOPE, is_measuring, is_tracing
-from sagafsm.telemetry.traces import begin_saga, context_of, headers_of
+from sagafsm.telemetry.traces import begin_saga, context_from, headers_of
 
 _NO_SPAN = object()
 """What stands for an attempt's span where only metrics are kept."""
@@ -33,6 +34,8 @@ class Telemetry:
 
             self._context, self._trace = context, trace
             self._tracer = trace.get_tracer(SCOPE)
+            # All calls of an instance have the same parent, and a context never changes.
+            self._context_from = functools.lru_cache(maxsize=1024)(context_from)
         self._meters = Meters(store)
 
     def close(self) -> None:
@@ -60,7 +63,7 @@ class Telemetry:
         }
         span = self._tracer.start_span(
             command.declaration,
-            context=context_of(command),
+            context=self._context_from(command.traceparent, command.tracestate),
             kind=self._trace.SpanKind.CLIENT,
             attributes=attributes,
         )

@@ -23,13 +23,18 @@ def begin_saga(definition: Definition, machine: Machine, parent: Any = None) -> 
         "sagafsm.version": definition.version,
         "sagafsm.id": machine.id,
     }
-    span = trace.get_tracer(SCOPE).start_span(
+    span = _tracer(trace.get_tracer_provider()).start_span(
         f"saga {definition.name}", parent, attributes=attributes
     )
     span.end()
     headers = headers_of(trace.set_span_in_context(span))
     machine.head.traceparent = headers.get("traceparent")
     machine.head.tracestate = headers.get("tracestate")
+
+
+@functools.lru_cache(maxsize=1)
+def _tracer(provider: Any) -> Any:
+    return provider.get_tracer(SCOPE)
 
 
 @functools.cache
@@ -42,7 +47,11 @@ def _propagator() -> Any:
 
 def context_of(command: Command) -> Any:
     """The trace context that a command carries. It is empty if that is missing or invalid."""
-    headers = {"traceparent": command.traceparent, "tracestate": command.tracestate}
+    return context_from(command.traceparent, command.tracestate)
+
+
+def context_from(traceparent: str | None, tracestate: str | None) -> Any:
+    headers = {"traceparent": traceparent, "tracestate": tracestate}
     return _propagator().extract({name: value for name, value in headers.items() if value})
 
 

@@ -13,6 +13,7 @@ from sagafsm.runtime import callers, poller, queues
 from sagafsm.stores import open_store
 from sagafsm.stores.news import WORK
 from sagafsm.stores.postgres import news as postgres_news
+from sagafsm.stores.protocol import Change, Effects, Row
 from tests.support.helpers import Events, eventually
 from tests.support.proxy import Proxy
 from tests.support.sagas import Data, Recorder, abc
@@ -115,6 +116,18 @@ async def test_a_start_from_a_host_whose_clock_is_a_little_ahead_is_not_missed(
             client.store.follow_clock(lambda now=client.store.inner.now: now() + 0.2)
             client.start(Abc, Data())
         await events.until("completed")
+
+
+def test_a_sqlite_stores_own_commit_is_no_news_to_its_runner(tmp_path):
+    work, about_the_instance = [], []
+    with contextlib.closing(open_store(tmp_path / "sagas.db")) as store:
+        store.news.watch(WORK, lambda: work.append(1))
+        eventually(lambda: work)  # The first look tells of all that came before it.
+        store.news.watch("a", lambda: about_the_instance.append(1))
+        row = Row("u", "a", "saga", 1, "running", "new", 1, 0.0, 0.0, "[]", "{}")
+        store.commit("runner", [Change(row, True, "[]")], Effects())
+        eventually(lambda: about_the_instance)
+    assert work == [1]
 
 
 async def test_a_client_that_closes_at_once_has_woken_the_runner(any_store, no_polling):

@@ -22,9 +22,10 @@ class SqliteNews(FollowedNews):
 
     lingers_for = 1.0
 
-    def __init__(self, uri: str) -> None:
+    def __init__(self, uri: str, writer: SqliteSession) -> None:
         super().__init__()
-        self._uri = uri
+        self._uri, self._writer = uri, writer
+        self._writers_version: object = None
 
     def _follow(self, stop: threading.Event) -> None:
         while self._goes_on(stop):
@@ -39,15 +40,24 @@ class SqliteNews(FollowedNews):
         revisions: dict[str, int] = {}
         while self._goes_on(stop):
             with session.lock:
-                version = session.connection.execute("PRAGMA data_version").fetchall()
+                version = _data_version(session)
             if version == known_version:
                 time.sleep(pause := _QUIET_PAUSE_SECONDS)
                 continue
             began, known_version = time.thread_time(), version
-            self._wake([WORK])
+            if WORK in self._watchers and self._has_another_written(stop):
+                self._wake([WORK])
             revisions = self._wake_for_changes(session, revisions)
             stop.wait(max(pause, (time.thread_time() - began) * _PAUSE_FOR_EACH_SECOND_OF_WORK))
             pause = min(2 * pause, _BUSY_PAUSE_SECONDS)
+
+    def _has_another_written(self, stop: threading.Event) -> bool:
+        """The store object announces its own writes, and a runner's commits are no news to it."""
+        with self._writer.lock:
+            if stop.is_set():  # The store may have been closed.
+                return False
+            known, self._writers_version = self._writers_version, _data_version(self._writer)
+        return known != self._writers_version
 
     def _wake_for_changes(self, session: SqliteSession, known: dict[str, int]) -> dict[str, int]:
         """Wake those whose instances have other revisions than these, and return the latest."""
@@ -57,3 +67,7 @@ class SqliteNews(FollowedNews):
             latest = dict(session.run("SELECT id, revision FROM {t}instances WHERE id {in}", ids))
         self._wake(id for id, revision in latest.items() if known.get(id) != revision)
         return latest
+
+
+def _data_version(session: SqliteSession) -> object:
+    return session.connection.execute("PRAGMA data_version").fetchall()

@@ -61,7 +61,7 @@ class SqliteStore(SqlStore):
             # With this mode, a connection that is opened after a deletion makes no new file.
             self._uri, self._files = f"{uri_of(file)}?mode=rw", StoreFiles(self.name, file)
             self._writer, self._reader = SqliteSession(self._uri), SqliteSession(self._uri)
-            self.news = SqliteNews(self._uri)
+            self.news = SqliteNews(self._uri, self._writer)
         self._changes = commits.ChangeWriter(self._writer)
         try:
             self._open(create=create, share=share)
