@@ -19,10 +19,10 @@ def saved_definition(store: Store, row: Row) -> Definition | None:
     return None if text is None else _decoded(text)
 
 
-def saved_definitions(store: Store, saga: str) -> list[Definition]:
-    """The latest definition of each of a saga's versions, newest version first."""
+def saved_definitions(store: Store, saga: str | None) -> list[Definition]:
+    """The latest definition of each version of a saga, or of all sagas; newest version first."""
     saved = sorted(store.definitions().items(), reverse=True)
-    return [_decoded(text) for (name, _), text in saved if name == saga]
+    return [_decoded(text) for (name, _), text in saved if saga in (None, name)]
 
 
 def editions_in(store: Store) -> KeepsEditions:

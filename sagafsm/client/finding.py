@@ -9,13 +9,15 @@ import itertools
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from typing import get_args
 
 from msgspec.structs import replace
 
 from sagafsm import limits
-from sagafsm.client.definitions import editions_in
+from sagafsm.client.definitions import editions_in, saved_definitions
 from sagafsm.codec import indexing
 from sagafsm.codec.indexing import IndexedField
+from sagafsm.core.records import Status
 from sagafsm.definition import Definition
 from sagafsm.definition.names import require_known
 from sagafsm.errors import BadData, SagaError
@@ -64,6 +66,9 @@ class Finder:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._editions: Editions | None = None
+        self._asked_before: set[tuple[str | None, str]] = set()
+        self._has_completed: dict[tuple[str | None, str], bool] = {}
+        """Whether any instance has completed in a state, by saga (or None for any) and state."""
 
     def find(self, query: Query, own: Collection[Definition] = ()) -> list[Row]:
         """As `Store.find`, but a state or a field that no saga has is an error.
@@ -84,10 +89,38 @@ class Finder:
             found = heapq.merge(*lists, key=lambda row: row.uid, reverse=True)
             return list(itertools.islice(found, query.limit))
         if indexes.indexes_in(self._store):
+            statuses = query.statuses or get_args(Status)
+            if "completed" in statuses and self._rules_out_completed(catalog, query):
+                others = [status for status in statuses if status != "completed"]
+                return self._store.find(replace(query, statuses=others)) if others else []
             return self._store.find(query)
         # A store of a user's own may not know `Query.state`.
         in_state = (row for row in self.every(query) if row.state == query.state)
         return list(itertools.islice(in_state, query.limit))
+
+    def _rules_out_completed(self, catalog: Catalog, query: Query) -> bool:
+        """Whether the completed instances, which are most of a store, cannot be in the state.
+
+        PostgreSQL has no index of states. But an instance completes only in a final state, and a
+        runner saves its edition before it runs any. 0.1.0 kept no editions, so the completed ones
+        are looked through once. That waits for a second question: a lone one would gain nothing.
+        """
+        state = query.state or ""
+        latest = saved_definitions(self._store, query.saga)  # An observer saves only these.
+        nodes = [
+            each.nodes[state]
+            for each in (*(edition for edition, _ in catalog.editions), *latest)
+            if query.saga in (None, each.name) and state in each.nodes
+        ]
+        if not nodes or any(node.final for node in nodes):
+            return False
+        if (key := (query.saga, state)) not in self._asked_before:
+            self._asked_before.add(key)
+            return False
+        if key not in self._has_completed:
+            found = self._store.find(Query(["completed"], query.saga, state=state, limit=1))
+            self._has_completed[key] = bool(found)
+        return not self._has_completed[key]
 
     def _require_state(self, known: list[Definition], state: str, saga: str | None) -> None:
         definitions = [each for each in known if saga in (None, each.name)]

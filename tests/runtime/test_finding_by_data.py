@@ -79,7 +79,7 @@ def only_the_index(monkeypatch):
     def refuse(*_):
         raise AssertionError("The index was not used.")
 
-    return lambda: monkeypatch.setattr(Finder, "_every", refuse)
+    return lambda: monkeypatch.setattr(Finder, "every", refuse)
 
 
 def ids(client, **filters):
@@ -240,6 +240,39 @@ def test_filters_and_pages_combine(any_store):
         assert ids_in(page.text) == ["n8", "n2"]
         page = web.get("/instances", params={"where": "colour=red"})
         assert (page.status_code, "No saga indexes" in page.text) == (400, True)
+
+
+def test_a_search_by_state_passes_over_the_completed_only_where_none_can_be(any_store, monkeypatch):
+    class Short(Saga[Order], name="approval"):
+        asked = State(initial=True, final=True)
+
+    def asks_for_completed(client):
+        asked, find = [], client.store.find
+        with monkeypatch.context() as patch:
+            patch.setattr(client.store, "find", lambda query: asked.append(query) or find(query))
+            client.find(state="asked")
+        return any("completed" in (query.statuses or ["completed"]) for query in asked)
+
+    with Client(any_store) as client:
+        with BlockingRunner([saga := release()], {}, any_store) as runner:
+            for id in "ab":
+                runner.start(saga, Order("ann"), id)
+            runner.signal("a", "approve", "bo")
+            assert [ids(client, state="asked") for _ in range(3)] == [["b"]] * 3
+            assert ids(client, state="asked", status="completed") == []
+            assert not asks_for_completed(client)
+            runner.signal("b", "approve", "bo")
+            runner.wait("b", 30)
+        with BlockingRunner([Short], {}, any_store) as runner:
+            runner.run(Short, Order("ann"), "c")
+        assert ids(client, state="asked") == ["c"]
+
+    # 0.1.0 kept only the latest definition, in which the state need not be final any more.
+    with Client(any_store) as client:
+        client.store.save_definition(("approval", 1), to_json(saga.definition))
+        [first, _] = client.store.editions()
+        monkeypatch.setattr(client.store, "editions", lambda known=(): [first])
+        assert [ids(client, state="asked") for _ in range(3)] == [["c"]] * 3
 
 
 def test_what_cannot_be_searched_is_an_error_that_names_the_fix(tmp_path):
