@@ -6,6 +6,7 @@ from typing import Literal
 import attrs
 
 from sagafsm.core import actions, edits
+from sagafsm.core.causes import StoredCause
 from sagafsm.core.children import CHILD_STUCK
 from sagafsm.core.keys import call_key
 from sagafsm.core.late_success import LATE_PIVOT
@@ -13,11 +14,12 @@ from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord
 from sagafsm.definition import Definition
 from sagafsm.definition.graph import Paths
+from sagafsm.messages import Cause
 
 _CANCEL_MEANING = "undo it, unless its pivot is under way"
 _RETRY_MEANINGS = {
     LATE_PIVOT: "go on, once you have dealt with the pivot's effect",
-    CHILD_STUCK: "retry the child",
+    CHILD_STUCK: "retry the children that are stuck",
 }
 
 
@@ -80,9 +82,11 @@ def _shown(definition: Definition, machine: Machine, action: actions.Action) -> 
         meaning = _CANCEL_MEANING if action.helps else "cancel it, though it unwinds already"
         return Action("cancel", meaning, optional=("reason",), helps=action.helps)
     if action.kind == "abandon":
-        return Action("abandon", "end it as it stands", needs=("note",))
+        others = ", and its stuck children too" if machine.stuck_children else ""
+        return Action("abandon", f"end it as it stands{others}", needs=("note",))
     stuck = machine.head.stuck
-    return Action("retry", retry_meaning(stuck.reason if stuck else ""))
+    is_a_calls = any(call.failure == stuck for call in machine.blocked.values())
+    return Action("retry", retry_meaning("" if is_a_calls or not stuck else stuck.reason))
 
 
 def _about_a_call(
@@ -130,13 +134,23 @@ def _resolution(action: actions.Action, call: CallRecord) -> str:
     return "it did not happen; it still has to succeed, so the instance stays stuck"
 
 
-def suggested(available: list[Action], stuck_reason: str | None) -> list[Action]:
+def stuck_child(id: str, stuck: Cause | StoredCause | None) -> str | None:
+    """The id of the child for which this instance is stuck, if that is why.
+
+    The reason alone does not tell, because a handler may give any reason, with any details.
+    """
+    if stuck and stuck.reason == CHILD_STUCK and isinstance(stuck.details, str):
+        return stuck.details if stuck.details.startswith(f"{id}#") else None
+    return None
+
+
+def suggested(available: list[Action], *, is_a_childs_fault: bool) -> list[Action]:
     """The actions to put before a person first.
 
     An `each` can be stuck on thousands of calls, and one example of each sort is enough. If the
     fault is a child's, nothing of the parent's should be given up.
     """
-    if stuck_reason == CHILD_STUCK:
+    if is_a_childs_fault:
         return [each for each in available if each.kind == "retry"]
     examples: dict[object, Action] = {}
     for action in available:

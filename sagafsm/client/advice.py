@@ -3,8 +3,7 @@
 import os
 import shlex
 
-from sagafsm.client.actions import Action, shared_names, suggested
-from sagafsm.core.children import CHILD_STUCK
+from sagafsm.client.actions import Action, shared_names, stuck_child, suggested
 from sagafsm.core.machine import Machine
 from sagafsm.definition import Definition
 from sagafsm.errors import BadData
@@ -24,13 +23,14 @@ def advice_for(
     if head.holder:
         there = command_line("show", id, options="--store STORE")
         return [(there, f"this is a copy: peer '{head.holder}' has the instance")]
+    child = stuck_child(id, head.stuck)
     advice = [
         (command_for(id, each, _call_name(definition, each, actions)), each.meaning)
-        for each in suggested(actions, head.stuck.reason if head.stuck else None)
+        for each in suggested(actions, is_a_childs_fault=bool(child))
         if each.kind != "reply"
     ]
-    if head.stuck and head.stuck.reason == CHILD_STUCK:
-        advice.insert(0, (command_line("show", head.stuck.details), "see why the child is stuck"))
+    if child:
+        advice.insert(0, (command_line("show", child), "see why the child is stuck"))
     return advice
 
 

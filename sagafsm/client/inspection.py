@@ -244,7 +244,7 @@ def _open_call(
         in_doubt=call.doubt,
         last_error=shown_cause(call.failure),
         due=None if call.due is None else moment(call.due),
-        child=children.id_of(machine, call) if _depends_on_a_child(call) else None,
+        child=children.id_of(machine, call) if _depends_on_a_child(machine, call) else None,
         participant=participant,
         in_line_since=None if since is None else moment(since),
         paused=participant in paused and call.state in ("queued", "backoff"),
@@ -252,8 +252,13 @@ def _open_call(
     )
 
 
-def _depends_on_a_child(call: CallRecord) -> bool:
-    was_abandoned = call.failure is not None and call.failure.reason == CHILD_ABANDONED
+def _depends_on_a_child(machine: Machine, call: CallRecord) -> bool:
+    failure = call.failure
+    was_abandoned = (
+        failure is not None
+        and failure.reason == CHILD_ABANDONED
+        and failure.details == children.id_of(machine, call)  # A handler may give that reason too.
+    )
     # A call that waits for a participant always has a timeout.
     waits_for_child = call.state == "pending" and call.due is None
     return call.child_stuck is not None or was_abandoned or waits_for_child

@@ -5,7 +5,7 @@ import functools
 import attrs
 
 from sagafsm.client import inspection, locks
-from sagafsm.client.actions import Action, suggested
+from sagafsm.client.actions import Action, stuck_child, suggested
 from sagafsm.client.blocking import Client
 from sagafsm.client.definitions import saved_definition
 from sagafsm.client.inspection import Inspection
@@ -53,10 +53,13 @@ class Snapshot:
         """The event that says who abandoned it."""
         return next((each for each in self.inspection.history if each.kind == "abandoned"), None)
 
+    @property
+    def stuck_child(self) -> str | None:
+        return stuck_child(self.row.id, self.inspection.instance.stuck)
+
     @functools.cached_property
     def first_actions(self) -> list[Action]:
-        stuck = self.inspection.instance.stuck
-        return suggested(self.inspection.actions, stuck.reason if stuck else None)
+        return suggested(self.inspection.actions, is_a_childs_fault=bool(self.stuck_child))
 
     @functools.cached_property
     def other_actions(self) -> list[Action]:

@@ -210,6 +210,19 @@ def test_every_piece_of_advice_is_accepted(name, tmp_path):
             follow(commands[piece], runner, store)
 
 
+@pytest.mark.parametrize("details", [None, "4242-4242"])
+@pytest.mark.parametrize("reason", ["child_stuck", "child_abandoned", "late_pivot"])
+def test_a_handlers_reason_is_not_taken_for_one_of_the_cores(reason, details):
+    def shown_for(reason):
+        participant = Recorder(b=REJECT, undo_a=raising(Rejected(reason, details)))
+        with BlockingRunner([saga := abc()], {"p": participant}, ":memory:") as runner:
+            runner.run(saga, Data(), "x")
+            shown = runner.show("x")
+        return shown.advice, [call.child for call in shown.calls]
+
+    assert shown_for(reason) == shown_for("no")
+
+
 class Approval(Saga[Data]):
     start, asked, done = State(initial=True), State(), State(final=True)
     ask = step(start.to(asked), at="p", undo=False, retry=QUICK)
