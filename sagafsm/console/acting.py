@@ -24,6 +24,7 @@ from sagafsm.console.stuck import Blocker
 from sagafsm.core import checkpoints, events
 from sagafsm.errors import BadData, SagaError
 from sagafsm.storage import rows
+from sagafsm.stores.news import WORK
 from sagafsm.stores.protocol import Effects, Posted
 from sagafsm.views import Event
 
@@ -117,6 +118,7 @@ class InstanceAction(Form):
         request = _request(action, fields, self._caller)
         post = rows.post_of(id, request, self._store.now(), f"console:{occasion}:{question}")
         posted = self._store.post(post)
+        self._store.news.announce([WORK])
         if posted.body != post.body:
             raise Outdated(
                 f"Another request ({posted.kind}) for '{id}' was stored first, and yours was not. "
@@ -192,20 +194,21 @@ class GroupRetry(Form):
     def question(self) -> Context:
         groups, grouped_at = self._pages.stuck_groups.latest.get()
         group = groups.get(blocker) if (blocker := Blocker.named_in(self._query)) else None
-        if not (group and group.can_be_retried):
+        if not (group and (members := group.retriable)):
             raise Outdated("No instance that can be retried is stuck for this reason any more.")
-        return self._confirming(repr(max(each.updated for each in group.members))) | {
-            "group": group,
+        return self._confirming(repr(max(each.updated for each in members))) | {
+            "blocker": group.blocker,
+            "count": len(members),
             "grouped_at": grouped_at,
             "meaning": retry_meaning(group.blocker.reason),
-            "ids": [each.id for each in group.members[:PAGE_SIZE]],
+            "ids": [each.id for each in members[:PAGE_SIZE]],
         }
 
     def submit(self, fields: Parameters) -> str:
         latest, blocker = float(self._confirmed_occasion(fields)), Blocker.named_in(self._query)
         # The group is read anew, so that none is retried for a reason that it no longer has.
         group = self._pages.stuck_groups.read(blocker.saga).get(blocker) if blocker else None
-        members = [each for each in group.members if each.updated <= latest] if group else []
+        members = [each for each in group.retriable if each.updated <= latest] if group else []
         request, now = events.TryAgain(self._caller), self._store.now()
         posts = [
             rows.post_of(each.id, request, now, f"console:{each.uid}:{each.revision}:group")
@@ -213,4 +216,5 @@ class GroupRetry(Form):
         ]
         for first in range(0, len(posts), _POSTS_AT_ONCE):
             self._store.commit("console", [], Effects(posts=posts[first : first + _POSTS_AT_ONCE]))
+        self._store.news.announce([WORK])
         return self._link("stuck", retried=len(posts))

@@ -155,6 +155,7 @@ class Console:
 
     async def _form(self, kind: type[Form], request: Request) -> Response:
         """A GET asks for a confirmation, and a POST gives it."""
+        request.state.sagafsm_is_for_a_form = True
         if not request.state.sagafsm_may_act:
             raise Forbidden(_READ_ONLY)
         fields = None

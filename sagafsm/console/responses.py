@@ -59,7 +59,8 @@ _templates.globals.update(statuses=STATUSES, root="")
 
 def html(request: Request, page: str, context: Context, status: int = 200) -> Response:
     parameters, may_act = request.query_params, request.state.sagafsm_may_act
-    is_a_form = "proof" in context
+    # A problem at a form's address must not update itself either, or it could turn into the form.
+    is_for_a_form = getattr(request.state, "sagafsm_is_for_a_form", False)
     text = _templates.get_template(f"{page}.html").render(
         context,
         page=page,
@@ -67,9 +68,9 @@ def html(request: Request, page: str, context: Context, status: int = 200) -> Re
         token=parameters.get("token"),
         caller=request.state.sagafsm_caller,
         may_act=may_act,
-        is_live=request.method == "GET" and not is_a_form,
+        is_live=request.method == "GET" and not is_for_a_form,
     )
-    if is_a_form:
+    if "proof" in context:
         return HTMLResponse(text, status, _HEADERS_OF_A_FORM)
     return HTMLResponse(text, status, _HEADERS_WITH_BUTTONS if may_act else _HEADERS)
 

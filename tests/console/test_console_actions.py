@@ -17,15 +17,17 @@ from sagafsm import (
     State,
     compensation,
     step,
+    subsaga,
     wait,
 )
 from sagafsm.console import Console
 from sagafsm.console.links import link
+from sagafsm.stores.news import WORK
 from sagafsm.views.narration import narrate
 from tests.console.browsing import buttons_in, form_at, section, visiting, words
 from tests.support.console_store import CHILD, MARKUP, run_aside, run_transfers, runner_on
 from tests.support.helpers import eventually
-from tests.support.sagas import Data, Recorder, raising
+from tests.support.sagas import Data, Recorder, abc, raising
 
 RETRY = "/act?id=order-1043&action=retry"
 GROUP = "/retry-group?saga=transfer&step=refund&reason=error"
@@ -294,3 +296,46 @@ def test_a_group_is_retried_once_and_only_as_it_was_shown(store):
         assert "Nothing was retried" in web.post(GROUP, data=form).text
         assert [pending(store, id) for id in group] == [[]] * 3
         assert web.get(GROUP + "x").status_code == 409
+
+
+def test_a_group_is_retried_where_the_core_accepts_it_and_abandon_warns_of_children(tmp_path):
+    class Batch(Saga[Data], name="batch"):
+        new, done = State(initial=True), State(final=True)
+        items = subsaga(new.to(done), abc(), each=lambda data: [Data()] * data.n)
+
+    store, no = tmp_path / "s.db", raising(Rejected("no"))
+    group = "/retry-group?saga=batch&step=items&reason=child_abandoned"
+    with acting(store) as web:
+        with BlockingRunner([Batch], {"p": Recorder(b=no, undo_a=no)}, store) as runner:
+            for id, count in [("one", 1), ("two", 2)]:
+                runner.run(Batch, Data(n=count), id)
+                for n in range(1, count + 1):
+                    runner.wait(f"{id}#items.{n}", 30)
+                assert "its stuck children too" in web.get(buttons(web, id)["Abandon"]).text
+                runner.abandon(f"{id}#items.1", "lost")
+                eventually(lambda id=id: runner.get(id).stuck.reason == "child_abandoned")
+                if id == "one":
+                    assert "retry-group?saga=batch" not in web.get("/stuck").text
+            eventually(lambda: "Retry" in buttons(web, "two"))  # Its other child is stuck.
+        assert "Retry 1 instance?" in web.get(group).text
+        web.post(group, data=form_at(web, group)).raise_for_status()
+        assert (pending(store, "one"), pending(store, "two")) == ([], [("retry", "ann")])
+
+
+def test_an_action_wakes_the_runners(store):
+    with Client(store) as client, acting(client.store) as web:
+        woken = []
+        client.store.news.watch(WORK, lambda: woken.append(True))
+        for address in (RETRY, GROUP):
+            form = form_at(web, address)
+            woken.clear()
+            web.post(address, data=form).raise_for_status()
+            assert woken
+
+
+def test_no_page_at_a_forms_address_updates_itself(store):
+    """A problem would turn into the form, which then stands still under the word "Live"."""
+    with acting(store) as web:
+        assert 'id="pause"' in web.get("/instance?id=nobody").text
+        for address in (RETRY, GROUP + "x", "/act?id=order-1041&action=retry", "/act?id=nobody"):
+            assert 'id="pause"' not in web.get(address).text

@@ -207,6 +207,16 @@ def test_an_action_is_confirmed_and_neither_a_double_click_nor_back_repeats_it(
         assert [each.by for each in client.show("order-1043").requests] == ["ann"]
 
 
+def test_back_leads_to_the_form_also_after_a_mistake(page, url):
+    page.goto(f"{url}act?id=order-1043&action=abandon:note")
+    for note, outcome in [("TEXT", "#mistake"), ("Refunded by phone.", "#sent")]:
+        page.locator("[name=note]").fill(note)
+        page.get_by_role("button", name="Abandon").click()
+        expect(page.locator(outcome)).to_be_visible()
+    page.go_back()
+    expect(page.locator("#confirm")).to_contain_text("1 request that no runner has judged yet")
+
+
 def test_a_group_is_retried_from_the_overview(page, url):
     page.goto(url)
     page.get_by_role("link", name="Retry all…").first.click()

@@ -39,6 +39,12 @@
     if (form.method === "post") form.querySelector("button").disabled = true;
   });
 
+  // A form that came back with a mistake answers a POST. Without this, Back would lead to the
+  // browser's own error page, which offers to send that POST again.
+  document.addEventListener("DOMContentLoaded", () => {
+    if (document.getElementById("mistake")) history.replaceState(null, "", location.href);
+  });
+
   // After Back, a browser brings back what was last typed, and not the filter of the list shown.
   addEventListener("pageshow", (event) => {
     if (!event.persisted) return;
