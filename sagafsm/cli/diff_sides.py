@@ -8,12 +8,12 @@ import contextlib
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 
 from sagafsm.cli.released import read_released, released_files
-from sagafsm.cli.targets import expanded, load_apps, saga_files, split_target
+from sagafsm.cli.targets import NoSaga, expanded, load_apps, saga_files, split_target
 from sagafsm.comparison.sagas import Release
 from sagafsm.comparison.snapshots import snapshot
 from sagafsm.definition import Definition
@@ -21,9 +21,26 @@ from sagafsm.errors import SagaError
 
 
 def load_sides(old: str, new: str) -> tuple[Release, Release]:
-    with contextlib.ExitStack() as stack:
+    """One side may hold no saga, as when an edit adds the first one or removes the last."""
+    with _one_hash_seed(), contextlib.ExitStack() as stack:
         first, second = _begin(stack, old, new), _begin(stack, new, old)
-        return Release(old, first()), Release(new, second())
+        sides = Release(old, first()), Release(new, second())
+    if not any(side.sagas for side in sides):
+        raise NoSaga(f"Neither {old} nor {new} holds a saga: a subclass of Saga[...].")
+    return sides
+
+
+@contextlib.contextmanager
+def _one_hash_seed() -> Iterator[None]:
+    """Gives the processes that start meanwhile one order for sets, and for lists made from them."""
+    earlier = os.environ.get("PYTHONHASHSEED")
+    os.environ["PYTHONHASHSEED"] = "0"
+    try:
+        yield
+    finally:
+        del os.environ["PYTHONHASHSEED"]
+        if earlier is not None:
+            os.environ["PYTHONHASHSEED"] = earlier
 
 
 def _begin(stack: contextlib.ExitStack, target: str, other: str) -> Callable[[], list[Definition]]:
@@ -96,6 +113,9 @@ def _snapshots(target: str, own_folders: list[str]) -> list[Definition]:
     sys.dont_write_bytecode = True
     sys.stdout = sys.stderr
     sys.path[:0] = [*own_folders, os.getcwd()]
-    apps = [app for each in expanded([target]) for app in load_apps(each)]
+    apps = []
+    for each in expanded([target]):
+        with contextlib.suppress(NoSaga):
+            apps += load_apps(each)
     modules = {saga: app.module.__name__ for app in apps for saga in app.sagas}
     return [snapshot(saga.definition, module) for saga, module in modules.items()]

@@ -33,6 +33,10 @@ _PASSWORD = re.compile(r"(?i)(?<=://)\S*(?=@)|(?<=password=)(?:'[^']*'|[^\s&]+)"
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__", "build", "dist", "tests")
 
 
+class NoSaga(SagaError):
+    """A target that can be imported, and holds no saga."""
+
+
 @attrs.frozen
 class App:
     """A module, and the sagas in it that the target names."""
@@ -160,9 +164,7 @@ def load_apps(target: str) -> list[App]:
     names = sorted({saga.__name__ for app in apps for saga in app.sagas})
     if not names:
         advice = porting_advice(value for app in apps for value in vars(app.module).values())
-        raise SagaError(
-            f"{place} holds no saga: no class there is a subclass of Saga[...].{advice}"
-        )
+        raise NoSaga(f"{place} holds no saga: no class there is a subclass of Saga[...].{advice}")
     if wanted:
         advice = porting_advice(vars(app.module).get(wanted) for app in apps)
         apps = [

@@ -69,6 +69,13 @@ def test_each_side_has_its_own_modules(tmp_path, new_folder, targets, layout):
     assert done.stdout == f"2 changes, all safe for instances under way.\n\nSaga order\n{LINES}"
 
 
+def test_a_list_made_from_a_set_is_no_change(tmp_path, run, monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "random")
+    checkout(tmp_path, 3, "order.py", "rules.py", "import rules")
+    write(tmp_path, {"rules.py": "DAYS, LIMIT = 3, list(set('abcdefghijkl'))"})
+    assert run("order.py order.py").output == "No changes.\n"
+
+
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Runs the command in this process, in a folder with old.json and new.json."""
@@ -106,6 +113,7 @@ def test_released_json_is_read_from_a_folder_and_as_editors_save_it(run, tmp_pat
         ("gone.json new.json", (), "There is no file, folder or module gone.json"),
         ("old.json:cart new.json", (), "has no saga cart; it has parcel, shop"),
         ("old.json new.json -o d.pdf", (), "does not say which format"),
+        ("empty.py empty.py", (), "Neither empty.py nor empty.py holds a saga"),
         ("ends.py new.json", (), "ends.py cannot be imported: it ended the process"),
         ("old.json new.json", ("{", "<<<<<<< HEAD\n{"), "it is not a saga"),
         ("old.json new.json", ('"name": "paid"', '"name": "p"'), "'paid', which is not there"),
@@ -113,7 +121,7 @@ def test_released_json_is_read_from_a_folder_and_as_editors_save_it(run, tmp_pat
     ],
 )
 def test_bad_input_gets_a_message(run, tmp_path, arguments, damage, message):
-    write(tmp_path, {"ends.py": "import os\nos._exit(3)"})
+    write(tmp_path, {"ends.py": "import os\nos._exit(3)", "empty.py": ""})
     if damage:
         write(tmp_path, {"old.json": edit(*damage, source=(tmp_path / "old.json").read_text())})
     done = run(arguments)
@@ -187,7 +195,21 @@ def test_json_of_release_0_1_0_gives_no_change_that_is_only_what_it_lacks(tmp_pa
     assert re.search("says too little about a type.*Model.colour.* in typed", text)
 
 
-def test_the_recipe_puts_the_diff_in_the_summary_of_a_job(tmp_path):
+@pytest.mark.parametrize(
+    ("before", "after", "line"),
+    [
+        (30, 3, "- `expire`: after 30 days → 3 days"),
+        (None, 3, "- saga: added"),
+        (30, None, "- **Unsafe:** saga: removed"),
+    ],
+)
+def test_the_recipe_puts_the_diff_in_the_summary_of_a_job(tmp_path, before, after, line):
+    def lay_out(days):
+        shutil.rmtree(tmp_path / "repo" / "sagas", ignore_errors=True)
+        write(tmp_path / "repo", {"README": str(days)})
+        if days:
+            checkout(tmp_path / "repo", days, *layout)
+
     def shell(script, **variables):
         options = {"cwd": tmp_path / "repo", "env": environment(**variables), "check": True}
         subprocess.run(["bash", "-eo", "pipefail", "-c", script], capture_output=True, **options)
@@ -195,11 +217,12 @@ def test_the_recipe_puts_the_diff_in_the_summary_of_a_job(tmp_path):
     program("git", "git")
     layout = "sagas/order.py", "shared/rules.py", "from shared import rules"
     git = "git -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false"
-    checkout(tmp_path / "repo", 30, *layout)
+    lay_out(before)
     shell(f"git init -qb main && git add . && {git} commit -qm base && git checkout -qb edit")
-    checkout(tmp_path / "repo", 3, *layout)
+    lay_out(after)
     # GitHub checks out the merge of the pull request into its base, with the depth that is asked.
-    shell(f"{git} commit -qam edit && git checkout -q main && {git} merge -q --no-ff -m m edit")
+    shell(f"git add . && {git} commit -qm edit")
+    shell(f"git checkout -q main && {git} merge -q --no-ff -m m edit")
     page = (ROOT / "docs" / "reviewing.md").read_text()
     [job] = yaml.safe_load(re.search("```yaml.*\n([^`]*)```", page)[1])["jobs"].values()
     depth = job["steps"][0]["with"]["fetch-depth"]
@@ -207,7 +230,7 @@ def test_the_recipe_puts_the_diff_in_the_summary_of_a_job(tmp_path):
     summary = tmp_path / "summary.md"
     script = f"cd ../clone\n{job['steps'][-1]['run']}"
     shell(script, RUNNER_TEMP=tmp_path / "temp", GITHUB_STEP_SUMMARY=summary)
-    assert "- `expire`: after 30 days → 3 days" in summary.read_text()
+    assert line in summary.read_text()
     assert "```mermaid" in summary.read_text()
 
 
