@@ -158,6 +158,14 @@ def hints_of(kind: Any, *, with_metadata: bool = False) -> dict[str, Any]:
     return hints
 
 
+def required_keys(kind: Any) -> frozenset[str]:
+    """The keys that a `TypedDict` must have. Raises `NameError`."""
+    hints = hints_of(kind, with_metadata=True)
+    # A TypedDict does not notice `NotRequired` in an annotation that is a string.
+    optional = {name for name in hints if typing.get_origin(hints[name]) is typing.NotRequired}
+    return frozenset(class_of(kind).__required_keys__ - optional)
+
+
 def _type_arguments(kind: Any, outer: dict[Any, Any]) -> list[tuple[type, dict[Any, Any]]]:
     """What the type variables stand for, in the class and in each of its bases."""
     cls = class_of(kind)

@@ -204,9 +204,7 @@ def _key_reader(kind: Any, mode: Mode) -> Reader:
 
 def _typed_dict_reader(kind: Any, mode: Mode) -> Reader:
     hints = kinds.hints_of(kind, with_metadata=True)
-    # A TypedDict does not notice `NotRequired` in an annotation that is a string.
-    optional = {name for name in hints if typing.get_origin(hints[name]) is typing.NotRequired}
-    required = kinds.class_of(kind).__required_keys__ - optional
+    required = kinds.required_keys(kind)
     readers = {name: reader(hint, mode) for name, hint in hints.items()}
 
     def read(value: Any) -> dict[str, Any]:

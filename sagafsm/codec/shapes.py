@@ -1,6 +1,7 @@
 """A data type as a definition's JSON keeps it, and how a later one takes less than an earlier."""
 
 import ast
+import contextlib
 import enum
 import typing
 from collections.abc import Iterator
@@ -37,6 +38,8 @@ class DataShape:
 
     A field may have a `key` that differs from its name, the `members` of its enums and `Literal`s,
     and `bounds`. A bound's name starts with its place, if it is not about the whole field.
+    `inside` has the type behind each alias, `NewType`, key of a `TypedDict` and item of a named
+    tuple. `needs` lists the keys and items that must be there.
     """
 
 
@@ -88,6 +91,12 @@ def _kinds_in(kind: Any) -> list[Any]:
     return found
 
 
+def enums_in(cls: Any) -> list[enum.EnumType]:
+    """The enums in a record's own fields."""
+    inner = (each for field in known_fields(cls).values() for each in _kinds_in(field.kind))
+    return [each for each in inner if isinstance(each, enum.EnumType)]
+
+
 def _details_of(field: Field) -> dict[str, Any]:
     values: list[Any] = []
     for each in _kinds_in(field.kind):
@@ -95,12 +104,40 @@ def _details_of(field: Field) -> dict[str, Any]:
             values += typing.get_args(each)
         elif isinstance(each, enum.EnumType):
             values += each.__members__.values()
+    inside = list(_inside(field.kind))
     details = {
+        "inside": {name: describe_type(kind) for name, kind, _ in inside},
+        "needs": [name for name, _, is_required in inside if is_required],
         "key": field.key if field.key != field.name else None,
         "members": _plain_set(values),
         "bounds": dict(sorted((_label(each), _plain_limit(each)) for each in field.bounds)),
     }
     return {name: detail for name, detail in details.items() if detail}
+
+
+def _inside(kind: Any) -> Iterator[tuple[str, Any, bool]]:
+    """What hides behind the names in a kind: its own name, its kind, and whether it is required."""
+    found, seen = [kind], set()
+    for each in found:
+        if (name := describe_type(each)) in seen:
+            continue
+        seen.add(name)
+        plain = kinds.unwrapped(each)
+        inner: list[tuple[str, Any, bool]] = []
+        with contextlib.suppress(NameError):  # `check` reports an annotation that is not found.
+            if describe_type(plain) != name:
+                inner = [(name, plain, False)]
+            elif kinds.is_typed_dict(plain):
+                required, hints = kinds.required_keys(plain), kinds.hints_of(plain)
+                inner = [(f"{name}.{key}", hints[key], key in required) for key in sorted(hints)]
+            elif kinds.is_named_tuple(plain):
+                cls, hints = kinds.class_of(plain), kinds.hints_of(plain)
+                inner = [
+                    (f"{name}.{key}[{place}]", hints.get(key, Any), key not in cls._field_defaults)
+                    for place, key in enumerate(cls._fields)
+                ]
+        yield from inner
+        found += [*(one for _, one, _ in inner), *kinds.arguments(plain)]
 
 
 def _label(bound: Bound) -> str:
@@ -164,6 +201,7 @@ def _detail_changes(
         yield f"was stored as '{was}', and is stored as '{key}'"
     if lost := [each for each in before.get("members", ()) if each not in after.get("members", ())]:
         yield f"no longer takes {', '.join(lost)}"
+    yield from _inner_changes(before, after)
     earlier = before.get("bounds", {})
     for label, limit in after.get("bounds", {}).items():
         place, _, bound = label.rpartition(" ")
@@ -177,6 +215,20 @@ def _detail_changes(
             for where, _, old_bound, whole in labels
         ):
             yield f"has the tighter bound {bound}={limit}"
+
+
+def _inner_changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
+    """The same rules as for fields, for what is inside aliases, typed dicts and named tuples."""
+    old, new = before.get("inside", {}), after.get("inside", {})
+    for name, type in old.items():
+        if name in new and _takes_less(type, new[name]):
+            yield f"had {name} as {type}, and has it as {new[name]}"
+        elif name not in new and "." in name:
+            yield f"no longer has {name}"
+    owners = {name.rpartition(".")[0] for name in old}
+    for name in after.get("needs", ()):
+        if name not in before.get("needs", ()) and name.rpartition(".")[0] in owners:
+            yield f"needs {name}"
 
 
 def _implies(old_name: str, old_limit: str, name: str, limit: str) -> bool:

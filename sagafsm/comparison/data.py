@@ -31,6 +31,7 @@ def data_changes(old: DataShape, new: DataShape) -> Iterator[Change]:
         yield from map(change, options.name_differences(before, after, *marks))
     if isinstance(old, ReadShape) and isinstance(new, ReadShape):
         yield from map(change, options.fact_differences(old.facts, new.facts))
+        yield from map(change, options.fact_differences(old.enums, new.enums))
         code = "its code gains", "its code loses"
         yield from map(change, options.name_differences(old.facts, new.facts, *code))
 
@@ -86,6 +87,21 @@ def _edited(
         yield from _details(name, old.details.get(path, {}), new.details.get(path, {}))
 
 
+def _inner_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """The changes inside aliases, typed dicts and named tuples."""
+    before, after = old.get("inside", {}), new.get("inside", {})
+    for name, type in after.items():
+        was_needed, is_needed = (name in each.get("needs", ()) for each in (old, new))
+        if name not in before:
+            yield f"gains {quoted(f'{name}: {type}')}" + ", which is required" * is_needed
+            continue
+        if choices_of(before[name]) != choices_of(type):
+            yield f"{quoted(name)} {quoted(before[name])} → {quoted(type)}"
+        if was_needed != is_needed:
+            yield f"{quoted(name)} is {'now' if is_needed else 'no longer'} required"
+    yield from (f"loses {quoted(name)}" for name in before if name not in after)
+
+
 def _details(
     name: str, old: Mapping[str, Any], new: Mapping[str, Any], *, is_new: bool = False
 ) -> Iterator[str]:
@@ -94,6 +110,8 @@ def _details(
     members = old.get("members", ()), new.get("members", ())
     takes = "takes" if is_new else "also takes"
     yield from options.name_differences(*members, takes, "no longer takes")
+    if not is_new:
+        yield from _inner_changes(old, new)
     earlier, later = old.get("bounds", {}), new.get("bounds", {})
     for label in {**later, **earlier}:
         first, second = (quoted(f"{label}={each.get(label)}") for each in (earlier, later))

@@ -139,6 +139,9 @@ def name_differences(
 def _fact_difference(name: str, old: Fact, new: Fact) -> Iterator[str]:
     if old.kind == new.kind == "code":
         before, after = old.text.splitlines(), new.text.splitlines()
+        if sorted(before) == sorted(after):
+            yield f"{name}has another order: {_lines(before)} → {_lines(after)}"
+            return
         for tag, *ends in difflib.SequenceMatcher(None, before, after).get_opcodes():
             gone, come = _lines(before[ends[0] : ends[1]]), _lines(after[ends[2] : ends[3]])
             if tag == "replace":

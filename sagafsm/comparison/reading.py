@@ -13,6 +13,7 @@ import functools
 import linecache
 import numbers
 import operator
+import os
 import re
 import sys
 import uuid
@@ -32,7 +33,8 @@ import attrs
 
 from sagafsm.codec import kinds
 from sagafsm.codec.records import is_generated
-from sagafsm.codec.shapes import known_fields
+from sagafsm.codec.schema import classes_in
+from sagafsm.codec.shapes import known_fields, shape_of
 from sagafsm.definition.describe import describe_duration, source_of
 
 ITSELF = ""
@@ -45,6 +47,7 @@ _SAID_BY_REPR = (
 )
 _DEEPEST = 32
 _LONGEST_SHOWN = 200
+_ADDRESS = re.compile(" at 0x[0-9a-fA-F]+")
 _LITERAL = re.compile(r"""["]([^"\n]*)"|'([^'\n]*)'""")
 
 
@@ -139,14 +142,21 @@ class Reader:
                 )
         elif callable(value) or isinstance(value, classmethod):
             yield ".", getattr(value, "__wrapped__", None)
+        elif not isinstance(value, _SAID_BY_REPR) and _is_a_plain_value(value):
+            yield ".", _ADDRESS.sub("", repr(value)).encode()
 
     def _class(self, cls: type, further: list[_Named]) -> Fact:
         if not self._is_users(cls.__module__):
             return Fact("plain", cls.__name__)
         further += self.members(cls)
         further += ((f".{name}", value) for name, value in defaults_of(cls).items())
-        fields = known_fields(cls).items()
-        lines = (f"{name}: {kinds.describe_type(field.kind)}" for name, field in fields)
+        further += ((each.__name__, each) for each in classes_in(cls) if each is not cls)
+        if kinds.is_named_tuple(cls):
+            return Fact("code", "\n".join(vars(cls).get("_fields", ())))
+        shape, lines = shape_of(cls), []
+        for name, field in shape.fields.items():
+            details = (shape.details or {}).get(name, {}).items()
+            lines.append(", ".join([f"{name}: {field.type}", *(f"{k} {v}" for k, v in details)]))
         return Fact("code", "\n".join(lines))
 
     def members(self, cls: type) -> Iterator[_Named]:
@@ -158,7 +168,8 @@ class Reader:
                 is_wrapped = type(value) in (classmethod, staticmethod)
                 function = value.__func__ if is_wrapped else _solid(value)
                 if isinstance(function, FunctionType):
-                    if self._is_users(function.__module__) and not is_generated(function):
+                    inner = getattr(function, "__wrapped__", function)
+                    if self._is_users(function.__module__) and not is_generated(inner):
                         yield f".{name}", function
                 elif not (name in fields or name.startswith("_")):
                     yield f".{name}", value
@@ -241,6 +252,17 @@ def _is_a_library(package: str) -> bool:
     return "site-packages" in place or "dist-packages" in place
 
 
+def _is_a_plain_value(value: Any) -> bool:
+    """Whether a library's object is a value, such as a time zone or an amount of money.
+
+    Others, such as a connection or a query, may do work when asked for their `repr`. A path
+    differs between two checkouts, and so may the environment.
+    """
+    has_equality = any("__eq__" in vars(each) for each in type(value).__mro__[:-1])
+    is_local = isinstance(value, os.PathLike) or value is os.environ
+    return isinstance(value, datetime.tzinfo) or (has_equality and not is_local)
+
+
 def _solid(value: Any) -> Any:
     """The value, or the class of a lazy proxy such as Django's settings, which any look wakes."""
     is_proxy = any("__class__" in vars(each) for each in type(value).__mro__[:-1])
@@ -253,8 +275,10 @@ def _text(value: Any, leaves: list[Any], depth: int) -> str:
     if isinstance(value, dict | MappingProxyType | list | tuple | Set) and depth < _DEEPEST:
         if isinstance(value, Mapping):
             pairs = ([_text(each, leaves, depth + 1) for each in pair] for pair in value.items())
-            return f"{{{', '.join(sorted(map(': '.join, pairs)))}}}"
+            return f"{{{', '.join(map(': '.join, pairs))}}}"
         texts = [_text(each, leaves, depth + 1) for each in value]
+        if names := getattr(type(value), "_fields", None):  # A named tuple.
+            texts = [f"{name}={text}" for name, text in zip(names, texts, strict=False)]
         return f"[{', '.join(sorted(texts) if isinstance(value, Set) else texts)}]"
     leaves.append(value.value if isinstance(value, enum.Enum) else value)
     if isinstance(value, datetime.timedelta):
@@ -276,8 +300,13 @@ def _with_nested(code: CodeType) -> list[CodeType]:
 
 
 def _body(node: ast.Lambda | ast.FunctionDef) -> str:
-    """A function's statements, without its docstring, comments or layout."""
+    """A function's statements, without its docstring, comments or layout.
+
+    Its parameters come first if there are several, because their order then matters.
+    """
+    names = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
+    head = [f"takes ({', '.join(names)})"] * (len(names) > 1)
     if isinstance(node, ast.Lambda):
-        return ast.unparse(node.body)
+        return "\n".join([*head, ast.unparse(node.body)])
     statements = node.body[1:] if ast.get_docstring(node) is not None else node.body
-    return "\n".join(map(ast.unparse, statements))
+    return "\n".join([*head, *map(ast.unparse, statements)])

@@ -9,12 +9,14 @@ from sagafsm.comparison import data, parts, renames
 from sagafsm.comparison.model import Change, Comparison, SagaChanges, listed, quoted
 from sagafsm.comparison.snapshots import ReadShape
 from sagafsm.core.edits import Subject
-from sagafsm.definition import Definition
+from sagafsm.definition import Definition, Node
 from sagafsm.definition.graph import Paths
 from sagafsm.errors import SagaError
 from sagafsm.validation.changes import unsafe_edits
 
 _Sagas = Mapping[tuple[str, int], Definition]
+_NewNames = Mapping[tuple[str, str], str]
+"""The new name of each renamed part, by its kind and its old name."""
 _WHOLE = Subject("saga")
 _HARMS = {
     "at": "calls that were already made went to the old participant",
@@ -65,7 +67,8 @@ def compare(old: Release, new: Release) -> Comparison:
             changes = Change(_WHOLE, "added", "saga", "added"), *_changes(nothing, after[key])
             found.append(SagaChanges(title, None, after[key], changes))
     changed = sorted((each for each in found if each.changes), key=_is_safe)
-    gaps = (*_gaps(old, before, after), *_gaps(new, after, before))
+    empty = (f"{quoted(each.name)} holds no saga." for each in (old, new) if not each.sagas)
+    gaps = (*empty, *_gaps(old, before, after), *_gaps(new, after, before))
     return Comparison(tuple(changed), tuple(dict.fromkeys(gaps)))
 
 
@@ -109,9 +112,7 @@ def _has_code(saga: Definition) -> bool:
     return isinstance(saga.data_type, ReadShape)
 
 
-def _with_renames(
-    old: Definition, new: Definition
-) -> tuple[Definition, list[Change], dict[tuple[str, str], str]]:
+def _with_renames(old: Definition, new: Definition) -> tuple[Definition, list[Change], _NewNames]:
     """The old saga under the new names, all the changes, and the new name of each renamed part."""
     states = renames.renamed_states(old, new)
     old = renames.with_names(old, states, {})
@@ -142,16 +143,24 @@ def _new_version(title: str, base: Definition, new: Definition) -> SagaChanges:
 def _edited(title: str, released: Definition, new: Definition) -> SagaChanges:
     old, changes, new_names = _with_renames(released, new)
     known = {change.about for change in changes}
-    problems: dict[Subject, list[str]] = {}
-    for about, problem in unsafe_edits(released, new):
-        about = about or _WHOLE
-        if about.option == "members" and about not in known:  # Its block has been renamed.
-            about = Subject(about.kind, released.terms_of[about.name].transition)
-        if name := new_names.get((about.kind, about.name)):
-            about = Subject(about.kind, name, "name")
-        elif (whole := Subject(about.kind, about.name)) in known:
-            about = whole
-        problems.setdefault(about, []).append(problem)
+
+    def refused(before: Definition, after: Definition) -> dict[Subject, list[str]]:
+        """What the gates say, by the change that it is about."""
+        found: dict[Subject, list[str]] = {}
+        for about, problem in unsafe_edits(before, after):
+            about = about or _WHOLE
+            if about.option == "members" and about not in known:  # Its block has been renamed.
+                about = Subject(about.kind, before.terms_of[about.name].transition)
+            if name := new_names.get((about.kind, about.name)):
+                about = Subject(about.kind, name, "name")
+            elif (whole := Subject(about.kind, about.name)) in known:
+                about = whole
+            found.setdefault(about, []).append(problem)
+        return found
+
+    problems = refused(released, new)
+    for pair in _with_nothing_missing(released, old, new, new_names):
+        problems = {k: v for k, v in refused(*pair).items() if k in known} | problems
     changes = [
         attrs.evolve(
             each, problems=tuple(problems[each.about]), effect=_HARMS.get(each.about.option, "")
@@ -162,6 +171,23 @@ def _edited(title: str, released: Definition, new: Definition) -> SagaChanges:
     ]
     changes += _consequences(new, {k: v for k, v in problems.items() if k not in known})
     return SagaChanges(title, old, new, tuple(sorted(changes, key=lambda c: not c.is_unsafe)))
+
+
+def _with_nothing_missing(
+    released: Definition, old: Definition, new: Definition, new_names: _NewNames
+) -> Iterator[tuple[Definition, Definition]]:
+    """The edit as it would be if no state were gone, and then if no transition were renamed.
+
+    The gates say nothing more about a part once they find it missing, so the other edits to it,
+    or to its ways out, would pass for safe.
+    """
+    states = {was: name for (kind, was), name in new_names.items() if kind == "state"}
+    removed = [Node(name, name) for name in old.nodes if name not in new.nodes]
+    restored = attrs.evolve(new, states=(*new.states, *removed))
+    if states or removed:
+        yield renames.with_names(released, states, {}), restored
+    if len(new_names) > len(states):
+        yield old, restored
 
 
 def _consequences(new: Definition, problems: Mapping[Subject, list[str]]) -> Iterator[Change]:
@@ -206,8 +232,8 @@ def _gaps(release: Release, sagas: _Sagas, others: _Sagas) -> Iterator[str]:
         if not data.is_complete(shape):
             yield (
                 f"{side} was written by sagafsm 0.1.0, so these were not compared: the data's "
-                "bounds, enum members, stored keys and sensitive fields, and the classes inside "
-                "aliases and typed dicts."
+                "bounds, enum members, stored keys and sensitive fields, and what is inside "
+                "aliases, typed dicts and named tuples."
             )
         owners = {"": shape.fields} | {f"{name}.": each for name, each in shape.parts.items()}
         if vague := [

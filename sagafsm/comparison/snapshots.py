@@ -1,15 +1,14 @@
 """A definition with what its code says, and without the code, so that it can leave its process."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import attrs
 
 from sagafsm.codec import kinds
-from sagafsm.codec.schema import classes_in, known_field_types, shape_of
+from sagafsm.codec.schema import classes_in, shape_of
 from sagafsm.codec.sensitive import SensitiveShape, paths_of
-from sagafsm.comparison.reading import ITSELF, Fact, Facts, Reader, defaults_of
+from sagafsm.codec.shapes import enums_in
+from sagafsm.comparison.reading import ITSELF, Facts, Reader, defaults_of
 from sagafsm.definition import Compensation, Definition, Transition
 from sagafsm.definition.describe import Described, describe_function
 
@@ -30,7 +29,9 @@ class ReadShape(SensitiveShape):
     defaults: dict[str, Facts] = attrs.field(factory=dict, hash=False)
     """By `field` or `Class.field`."""
     facts: Facts = attrs.field(factory=dict, hash=False)
-    """Its methods and validators, and the types that hide behind a name, such as an alias."""
+    """Its methods and validators."""
+    enums: Facts = attrs.field(factory=dict, hash=False)
+    """The members and methods of the enums in its fields."""
 
 
 def snapshot(definition: Definition, module: str = "") -> Definition:
@@ -79,29 +80,11 @@ def _shape(definition: Definition, reader: Reader) -> ReadShape:
         for cls, owner in owners.items()
         for name, value in defaults_of(cls).items()
     }
-    hidden = {name: (Fact("code", text),) for name, text in _hidden_types(classes)}
+    enums = [(each.__name__, each) for cls in classes for each in enums_in(cls)]
     return ReadShape(
         **attrs.asdict(shape_of(kind), recurse=False),
         sensitive=paths_of(kind),
         defaults=defaults,
-        facts={**reader.facts(members, classes), **hidden},
+        facts=reader.facts(members, classes),
+        enums=reader.facts(enums, classes),
     )
-
-
-def _hidden_types(classes: list[Any]) -> Iterator[tuple[str, str]]:
-    """Each alias, `NewType`, `TypedDict` and named tuple in the fields, and what it stands for."""
-    found = [kind for cls in classes for kind in known_field_types(cls).values()]
-    seen: set[str] = set()
-    for kind in found:
-        if (name := kinds.describe_type(kind)) in seen:
-            continue
-        seen.add(name)
-        inner: dict[str, Any] = {}
-        if kinds.is_typed_dict(kind) or kinds.is_named_tuple(kind):
-            with contextlib.suppress(NameError):  # `check` reports an annotation that is not found.
-                inner = {f"{key}: ": each for key, each in kinds.hints_of(kind).items()}
-        elif kinds.describe_type(kinds.unwrapped(kind)) != name:
-            inner = {"": kinds.unwrapped(kind)}
-        if inner:
-            yield name, "\n".join(key + kinds.describe_type(each) for key, each in inner.items())
-        found += [*inner.values(), *kinds.arguments(kinds.unwrapped(kind))]

@@ -116,23 +116,31 @@ def _changed_terms(definition: Definition, old: Terms) -> Iterator[Breach]:
     if (new.kind, new.each, new.transition) != (old.kind, old.each, old.transition):
         option = "kind" if new.kind != old.kind else "each" if new.each != old.each else "members"
         yield _lacks(_described(old), name, option)
-        return
-    if new.at != old.at:
+    is_same_kind = new.kind == old.kind
+    if is_same_kind and new.at != old.at:
         option = "child" if old.kind == "subsaga" else "at"
         yield _changes(f"sends '{name}' to '{new.at}' in place of '{old.at}'", name, option)
-    if new.into != old.into:
+    if is_same_kind and new.into != old.into:
         what = f"keeps the result of '{name}' in {_field(new)} in place of {_field(old)}"
         yield _changes(what, name, "into")
-    if new.pivot != old.pivot:
+    if new.pivot != old.pivot and new.transition == old.transition:
         what = f"makes '{name}' {'the' if new.pivot else 'no longer the'} pivot"
         yield _changes(what, old.transition, "pivot")
-    elif old.undo and not new.undo:
+    if old.undo and new.undo != old.undo:
+        if old.undo_name and not (new.undo_name or new.undo):
+            yield _lacks(f"compensation '{old.undo_name}'", name, "compensation")
+        elif is_same_kind and new.pivot == old.pivot:  # Otherwise the undo only follows from that.
+            yield _changed_undo(old, new)
+
+
+def _changed_undo(old: Terms, new: Terms) -> Breach:
+    name = old.name
+    if not (old.undo and new.undo):
         undo = f"compensation '{old.undo_name}'" if old.undo_name else f"the undo of '{name}'"
-        yield _lacks(undo, name, "compensation" if old.undo_name and not new.undo_name else "undo")
-    elif old.undo and new.undo and new.undo != old.undo:
-        now, before = ".".join(new.undo), ".".join(old.undo)
-        what = f"sends the compensation of '{name}' to {now} in place of {before}"
-        yield _changes(what, name, "compensation.address")
+        return _lacks(undo, name, "undo")
+    now, before = ".".join(new.undo), ".".join(old.undo)
+    what = f"sends the compensation of '{name}' to {now} in place of {before}"
+    return _changes(what, name, "compensation.address")
 
 
 def broken_terms(definition: Definition, machine: Machine) -> list[Terms]:

@@ -10,8 +10,9 @@ from sagafsm.comparison.model import written
 from sagafsm.comparison.sagas import Release, compare
 from sagafsm.definition import Compensation, Definition, Node, Retry, Transition
 from sagafsm.definition.describe import Described
+from sagafsm.definition.serialization import from_json, to_json
 from sagafsm.errors import SagaError
-from tests.comparison.editing import SHOP, diff, edit, release, sentences
+from tests.comparison.editing import SHOP, diff, edit, release, sagas_in, sentences
 
 # Each row has the texts to replace and their replacements, and then the lines. "!" is unsafe.
 EDITS = [
@@ -156,7 +157,62 @@ EDITS = [
     (("approve =", "accept ="), ["!accept: renamed from approve"]),
     (
         ("in_review", "with_a_clerk", "approve =", "accept ="),
-        ["!state with_a_clerk: renamed from in_review", "accept: renamed from approve"],
+        ["!state with_a_clerk: renamed from in_review", "!accept: renamed from approve"],
+    ),
+    (
+        ("in_review", "with_a_clerk", "    expire =", "    #"),
+        [
+            "!state with_a_clerk: renamed from in_review",
+            "!expire: removed; it was a timer from with_a_clerk to expired",
+        ],
+    ),
+    (
+        (
+            *("in_review, approved, paid, ready = State(), ", "approved, paid, ready = "),
+            *("    ask =", "    #", "    approve =", "    #", "in_review.to", "approved.to"),
+        ),
+        [
+            "!state in_review: removed",
+            "!expire: starts from in_review → approved; an instance may be taking it from the "
+            "old state",
+            "!ask: removed; it was a step from placed to in_review",
+            "!approve: removed; it was a wait from in_review to approved",
+        ],
+    ),
+    (
+        ("charge =", "bill =", 'into="receipt"', 'command="charge"', "    refund =", "    #"),
+        [
+            "!bill: renamed from charge",
+            "!bill: into receipt → (none); results that have already come were not kept there",
+            "!refund: removed, so nothing undoes bill",
+        ],
+    ),
+    (
+        ('"stock", each=lambda order: order.lines', '"depot"', "    release =", "    #"),
+        [
+            "!hold: at stock → depot; calls that were already made went to the old participant",
+            "!hold: each lines → (none)",
+            "!release: removed, so nothing undoes hold",
+        ],
+    ),
+    (
+        ('PLAIN = "plain"\n    GOLD = "gold"', 'GOLD = "plain"\n    PLAIN = "gold"'),
+        [
+            "field tier: default 'plain' → 'gold'",
+            "data: Tier.GOLD 'gold' → 'plain'",
+            "data: Tier.PLAIN 'plain' → 'gold'",
+        ],
+    ),
+    (
+        ("amount: int\n    currency: str", "currency: str\n    amount: int"),
+        [
+            "charge: send Charge(amount, CURRENCY + TOKEN): Charge has another order: "
+            "amount: int ⏎ currency: str → currency: str ⏎ amount: int"
+        ],
+    ),
+    (
+        ("is_over(least, order)", "is_over(order, least)"),
+        ["refuse: when is over: takes (least, order) → takes (order, least)"],
     ),
     (
         (
@@ -251,7 +307,7 @@ EDITS = [
         ("note: str | None", "note: typing.Annotated[str | None, Sensitive]"),
         ["data: now sensitive: note"],
     ),
-    (('"Sku", str', '"Sku", int'), ["data: in Sku, str → int"]),
+    (('"Sku", str', '"Sku", int'), ["!field Line.sku: Sku str → int"]),
     (
         ("Line", "Item"),
         [
@@ -368,7 +424,7 @@ def test_a_value_from_outside_the_code_is_compared_and_not_shown(monkeypatch):
 
 
 HELPERS = """
-import re, pydantic
+import collections, dataclasses, ipaddress, re, zoneinfo, pydantic
 from django.conf import settings
 
 def above(least):
@@ -391,6 +447,15 @@ class Extra(pydantic.BaseModel, extra="forbid"):
     code: typing.Annotated[str, pydantic.AfterValidator(lambda text: text.upper())] = "a"
 
 COUNTRIES, BY_TIER, PATTERN = {"de", "fr"}, {"gold": rate}, re.compile("x+")
+ZONE, NET = zoneinfo.ZoneInfo("Europe/Oslo"), ipaddress.ip_network("10.0.0.0/8")
+RATES, BAND = {100: 2, 10: 1}, collections.namedtuple("Band", "low high")(1, 9)
+
+class Wire(pydantic.BaseModel):
+    cents: int = pydantic.Field(alias="amount")
+
+@dataclasses.dataclass
+class Fee:
+    cents: int
 """
 
 
@@ -407,6 +472,12 @@ COUNTRIES, BY_TIER, PATTERN = {"de", "fr"}, {"gold": rate}, re.compile("x+")
         ("lambda o: any(PATTERN.match(x) for x in o.note)", "x+", "y+", "another value"),
         ("lambda o: Extra(code=o.note)", "upper", "lower", "text.upper() → text.lower()"),
         ("lambda o: Extra(code=o.note)", '"forbid"', '"allow"', "config has another value"),
+        ("lambda o: o.note.astimezone(ZONE)", "Oslo", "Riga", "ZONE has another value"),
+        ("lambda o: o.note in NET", "0/8", "0/16", "NET has another value"),
+        ("lambda o: [*RATES][0]", "100: 2, 10: 1", "10: 1, 100: 2", "→ {10: 1, 100: 2}"),
+        ("lambda o: o.amount > BAND.low", "low high", "high low", "→ [high=1, low=9]"),
+        ("lambda o: Wire(cents=1)", 'alias="amount"', 'alias="sum"', "→ cents: int, key sum"),
+        ("lambda o: Fee(1)", "Fee:\n", "Fee:\n    tax: int\n", "Fee gains tax: int"),
         ("lambda o: o.note > WAIT", "days=2", "days=4", "WAIT 2 days → 4 days"),
         ("lambda o: settings.ON and fee(o)", "return 5", "return 6", "return 5 → return 6"),
     ],
@@ -416,6 +487,40 @@ def test_what_a_function_reads_is_followed(guard, old, new, told):
     assert sentences(diff(source=source)) == []
     [line] = sentences(diff(old, new, source=source))
     assert line.startswith("fast: when ") and line.endswith(told)
+
+
+INNER = """
+class Address(typing.TypedDict):
+    zip: str
+    floor: typing.NotRequired[int]
+
+class Span(typing.NamedTuple):
+    low: int
+    high: int
+
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        ("zip: str", "zip: int", "!Address.zip str → int"),
+        ("zip: str", "zip: str | None", "Address.zip str → str | None"),
+        ("zip: str", "zip: str\n    city: str", "!gains Address.city: str, which is required"),
+        ("zip: str", "zip: str\n    flat: typing.NotRequired[str]", "gains Address.flat: str"),
+        ("typing.NotRequired[int]", "int", "!Address.floor is now required"),
+        ("zip: str", "zip: typing.NotRequired[str]", "Address.zip is no longer required"),
+        ("    zip: str\n", "", "!loses Address.zip"),
+        ("high: int", "high: int\n    step: int = 1", "gains Span.step[2]: int"),
+        ("low: int\n    high: int", "high: int\n    low: int", "!gains Span.high[0]: int, which"),
+    ],
+)
+def test_the_rules_for_fields_hold_inside_typed_dicts_and_named_tuples(old, new, told):
+    field = "note: list[Address] | Span | None"
+    source = edit("class Tier", INNER + "class Tier", "note: str | None", field)
+    released = Release("json", [from_json(to_json(each)) for each in sagas_in(source)])
+    [line] = set(sentences(compare(released, release(edit(old, new, source=source)))))
+    assert line.replace("field note: ", "").startswith(told)
 
 
 def test_a_saga_with_mistakes_is_said_to_have_them():
