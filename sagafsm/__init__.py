@@ -1,6 +1,6 @@
 """Sagas as explicit state machines: checked in CI, drawn for docs, run durably."""
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING
 
 # A name is imported when it is first used, so that a file which only declares a saga does not load
@@ -84,6 +84,9 @@ else:
             if name in names:
                 globals()[name] = getattr(importlib.import_module(f"sagafsm.{module}"), name)
                 return globals()[name]
+        # `import sagafsm` is also enough for a dotted name, such as `sagafsm.stores.Store`.
+        if name.isalpha() and importlib.util.find_spec(f"sagafsm.{name}"):
+            return importlib.import_module(f"sagafsm.{name}")
         raise AttributeError(f"module 'sagafsm' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

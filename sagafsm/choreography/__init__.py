@@ -17,3 +17,7 @@ two starts with one id runs. This package carries them out.
     troubles         Warnings about trouble that lasts
     events           What travels on the bus
 """
+
+from sagafsm.choreography import bus
+
+__all__ = ["bus"]

@@ -60,3 +60,8 @@ def test_a_program_and_a_type_checker_find_the_same_public_names():
         assert getattr(sagafsm, name) is getattr(sys.modules[module], name)
     with pytest.raises(AttributeError, match="'sagafsm' has no attribute 'Runer'"):
         sagafsm.Runer  # noqa: B018
+
+
+@pytest.mark.parametrize("name", ["stores.Store", "messages.Command", "choreography.bus.Bus"])
+def test_importing_the_package_is_enough_for_a_dotted_name(name):
+    assert f"sagafsm.{name.rpartition('.')[0]}" in modules_after(f"import sagafsm; sagafsm.{name}")
