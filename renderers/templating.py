@@ -49,7 +49,13 @@ def fill(name: str, folder: Path | None, **values: object) -> str:
     except Exception as error:
         if folder is None:
             raise
-        raise SagaError(f"Template {name} in {folder} failed: {error}") from None
+        message = f"Template {name} in {folder} failed: {error}"
+        if isinstance(error, jinja2.UndefinedError):
+            message += (
+                f". If it is a copy from an earlier release, copy it again from {OURS}, "
+                "and repeat your edits."
+            )
+        raise SagaError(message) from None
 
 
 @functools.cache

@@ -11,7 +11,7 @@ _SIGNS_OF_A_DRAWING = {
     "mermaid": rb"fontSize\W+14px|actorMargin\W+30",
     "dot": rb"digraph saga \{\s+bgcolor=white",
     "svg": rb"<!-- sagafsm \w+ \w+ -->",
-    "png": None,
+    "png": rb"(?s)\A\x89PNG.{28}\0\0\0\x06bKGD",  # Graphviz gives the background first.
     "html": rb'<script id="stories"',
     "markdown": rb"\A# .*\n\n(?:[^#\n].*\n\n)*```mermaid\n---\n",
     "json": rb'"transitions"\s*:',
@@ -37,10 +37,20 @@ def objection(file: File, job: Job, label: re.Pattern[bytes]) -> str | None:
     is_named = file.saga is None
     if is_named and suffix not in ((".py",) if job.options["templates"] else _WRITTEN_BY_HAND):
         return None
-    sign = _SIGNS_OF_A_DRAWING[job.format]
-    if not found.strip() or label.search(found) or (sign and re.search(sign, found)):
+    if not found.strip() or label.search(found):
+        return None
+    if re.search(_SIGNS_OF_A_DRAWING[job.format], found):
+        return None
+    if job.options["templates"] and _could_be_from_a_template(found, file.content):
         return None
     return (
         f"{path} does not look like a drawing by sagafsm, so nothing was written. "
         "Choose another -o, or delete that file if it may be replaced."
     )
+
+
+def _could_be_from_a_template(found: bytes, fresh: bytes) -> bool:
+    """Whether it holds one of our diagrams, or has most lines in common with the fresh drawing."""
+    old, new = (set(filter(None, each.splitlines())) for each in (found, fresh))
+    is_alike = 2 * len(old & new) > max(len(old), len(new))
+    return is_alike or bool(re.search(_SIGNS_OF_A_DRAWING["mermaid"], found))

@@ -156,6 +156,7 @@ def test_a_label_breaks_no_format(run, tmp_path):
         *((f"out/pay.{f}", f"-f {f} -o out") for f in ("dot", "svg", "png", "html", "json")),
         ("out/pay.mmd", "-o out"),
         ("out/pay.md", "-f markdown -o out"),
+        ("out/pay.md", "-f markdown -o out --templates ."),
         ("README.md", "-o README.md"),
         ("app.py", "-f json -o app.py"),
     ],
@@ -195,3 +196,33 @@ def test_a_drawing_without_a_label_is_replaced(run, tmp_path, name):
     for output in (name, "."):
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n") + b"stale")
         assert run("shop.py", "-f", format, "-o", output) == [f"Wrote {name}"]
+
+
+def test_a_png_without_a_label_is_replaced_unless_another_program_made_it(run, tmp_path):
+    write(tmp_path / "shop.py", "pay")
+    run("shop.py", "-o", "pay.png")
+    file, redraw = tmp_path / "pay.png", ("shop.py", "-f", "png", "--view", "flow", "-o", ".")
+    drawn = file.read_bytes()
+    file.write_bytes(drawn.replace(b"bKGD", b"pHYs"))
+    run(*redraw, status=2)
+    file.write_bytes(drawn)
+    assert run(*redraw) == ["Wrote pay.png"]
+
+
+@pytest.mark.parametrize(
+    "template", ["Ours: {{ diagram }}", "## {{ saga.name }}\n\nAsk us\nfirst.\n"]
+)
+def test_what_a_template_wrote_without_a_label_is_replaced(run, tmp_path, template):
+    write(tmp_path / "shop.py", "pay")
+    (tmp_path / "page.md.j2").write_text(template)
+    run("shop.py", "--templates", ".", "-o", "pay.md")
+    (tmp_path / "page.md.j2").write_text(template + "More.\n")
+    redraw = ("shop.py", "--templates", ".", "-f", "markdown", "--view", "states", "-o", ".")
+    assert run(*redraw) == ["Wrote pay.md"]
+
+
+def test_a_template_that_reads_what_is_gone_is_told_to_be_copied_again(in_this_process, tmp_path):
+    write(tmp_path / "shop.py", "pay")
+    (tmp_path / "flow.mmd.j2").write_text("{{ chart.loops.get(1) }}")
+    done = in_this_process("shop.py", "--view", "flow", "--templates", ".", status=2)
+    assert "'loops'" in done.stderr and "copy it again from" in done.stderr
