@@ -1,9 +1,24 @@
-"""The SQL behind `KeepsEditions`."""
+"""The SQL behind `KeepsEditions`, and for the latest definition of each version."""
 
 from collections.abc import Collection
 
 from sagafsm.stores.editions import Edition, fingerprint_of
+from sagafsm.stores.protocol import SagaKey
 from sagafsm.stores.sql.session import Session
+
+
+def save_latest(session: Session, saga: SagaKey, text: str) -> None:
+    session.run(
+        "INSERT INTO {t}definitions VALUES (?, ?, ?) "
+        "ON CONFLICT (saga, version) DO UPDATE SET latest_body = excluded.latest_body",
+        *saga,
+        text,
+    )
+
+
+def latest(session: Session) -> dict[SagaKey, str]:
+    found = session.run("SELECT saga, version, latest_body FROM {t}definitions")
+    return {(saga, version): body for saga, version, body in found}
 
 
 def read(session: Session, known: Collection[str]) -> list[Edition]:

@@ -1,4 +1,4 @@
-"""Adds and deletes instances, whose rows can be in several tables."""
+"""Adds, deletes and counts instances, whose rows can be in several tables."""
 
 from collections.abc import Sequence
 
@@ -45,3 +45,14 @@ def delete(session: Session, uids: list[str]) -> None:
     locks.before_purge(session, uids)
     for table in schema.TABLES_BY_UID:
         session.run(f"DELETE FROM {{t}}{table} WHERE uid {{in}}", uids)
+
+
+def count(session: Session, *, live: bool) -> dict[tuple[str, int, str], int]:
+    # Each condition is that of an index, which has all that a count needs, in this order.
+    count_each = [
+        f"SELECT saga, version, status, count(*) FROM {{t}}instances WHERE {condition} "
+        "GROUP BY status, saga, version"
+        for condition in ([schema.LIVE] if live else [schema.LIVE, schema.NOT_LIVE])
+    ]
+    found = session.run(" UNION ALL ".join(count_each))
+    return {(saga, version, status): number for saga, version, status, number in found}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from sagafsm.stores.lines import Backlog
+from sagafsm.stores.lines import Backlog, Pause
 from sagafsm.stores.protocol import Claim, Line, Standing
 from sagafsm.stores.sql import claiming
 from sagafsm.stores.sql.session import Session
@@ -83,3 +83,18 @@ def backlog(session: Session, now: float) -> list[Backlog]:
         Backlog((saga, version), participant, count, since)
         for saga, version, participant, count, since in (*for_a_runner, *in_lines)
     ]
+
+
+def pause(session: Session, new: Pause) -> bool:
+    add = "INSERT INTO {t}pauses VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING since"
+    return bool(session.run(add, new.participant, new.since, new.by))
+
+
+def resume(session: Session, participant: str) -> bool:
+    delete = "DELETE FROM {t}pauses WHERE participant = ? RETURNING since"
+    return bool(session.run(delete, participant))
+
+
+def pauses(session: Session) -> list[Pause]:
+    found = session.run("SELECT participant, since, paused_by FROM {t}pauses")
+    return [Pause(*each) for each in sorted(found)]

@@ -1,8 +1,10 @@
-"""`SqlStore`: the store protocol in SQL that both databases understand."""
+"""`SqlStore`: the store protocol in SQL that both databases understand.
+
+It gives each operation its session or transaction. Most of the SQL is in the modules beside it.
+"""
 
 import abc
 import functools
-import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -29,7 +31,6 @@ from sagafsm.stores.protocol import (
     Row,
     SagaKey,
     Ticket,
-    Verdict,
 )
 from sagafsm.stores.purges import Purge, Purged, purge_all
 from sagafsm.stores.rooms import Rooms
@@ -39,18 +40,20 @@ from sagafsm.stores.sql import (
     finding,
     indexes,
     instances,
+    journal,
     lines,
     locks,
     progress,
     purging,
     references,
-    schema,
+    requests,
+    settings,
     surveys,
     waits,
 )
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.owning import Owners
-from sagafsm.stores.sql.session import DEAD_LETTER, POSTED, ROW, Session, insert_dead_letters
+from sagafsm.stores.sql.session import DEAD_LETTER, ROW, Session, insert_dead_letters
 from sagafsm.stores.sql.together import Together
 from sagafsm.stores.sql.waiting import long_work
 from sagafsm.stores.surveys import Group, Scope, Survey
@@ -58,11 +61,6 @@ from sagafsm.stores.waits import Held, LockQueue
 
 T = TypeVar("T")
 
-# A new request is due at 0, so that the next claim routes it.
-_INSERT_POST = (
-    "INSERT INTO {t}requests (instance, kind, body, sent, expires, token, is_kept, due) "
-    "VALUES (?, ?, ?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING"
-)
 _TRIES = 3
 """An insert is tried again if the row that it conflicted with is purged before it can be read."""
 _ABOVE_EVERY_NUMBER = 2**62
@@ -141,11 +139,8 @@ class SqlStore(Database):
 
     def _post(self, session: Session, post: Post) -> Posted:
         for _ in range(_TRIES):
-            if added := session.run(f"{_INSERT_POST} RETURNING number", *astuple(post)):
-                return Posted(added[0][0], post.instance, post.kind, post.body, post.sent)
-            earlier = f"SELECT {POSTED} FROM {{t}}requests WHERE instance = ? AND token = ?"
-            if found := session.run(earlier, post.instance, post.token):
-                return Posted(*found[0])
+            if posted := requests.add(session, post):
+                return posted
         raise StoreUnavailable(f"The store {self.name} could not add the request; try again.")
 
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
@@ -169,20 +164,20 @@ class SqlStore(Database):
         return {
             change.row.uid
             for change in changes
-            if change.row.uid in unwritten and not _is_in_journal(session, change)
+            if change.row.uid in unwritten and not journal.has(session, change)
         }
 
     def write_effects(self, session: Session, effects: Effects) -> None:
         instances.insert_many(session, effects.spawns)
         taken = references.write(session, effects.references) if effects.references else []
-        session.many(_INSERT_POST, list(map(astuple, (*effects.posts, *taken))))
+        requests.add_many(session, (*effects.posts, *taken))
         insert_dead_letters(session, effects.dead_letters)
         session.many(
             "INSERT INTO {t}outbox (saga, kind, event_name, body) VALUES (?, ?, ?, ?)",
             list(map(astuple, effects.outgoing)),
         )
         if effects.verdicts:
-            _write_verdicts(session, effects.verdicts)
+            requests.write_verdicts(session, effects.verdicts)
         if effects.lines:
             lines.write(session, effects.lines)
         if effects.indexed:
@@ -198,7 +193,7 @@ class SqlStore(Database):
         claims, ids, has_left_work = self._owners.claim(self, runner, Rooms.made_from(rooms))
         if has_left_work:
             self.news.tell_others([WORK], is_urgent=False)
-        return claims, self._pending([*ids, *(each.id for each in claims)])
+        return claims, requests.pending(self, [*ids, *(each.id for each in claims)])
 
     def _grant_locks(self) -> None:
         """Damage to these tables must not keep the sagas without locks from being claimed."""
@@ -214,18 +209,6 @@ class SqlStore(Database):
     def ahead_of(self, uid: str) -> Ahead | None:
         with self.reading() as session:
             return locks.ahead_of(session, uid)
-
-    def _pending(self, ids: list[str]) -> list[Posted]:
-        """Bodies can be large, so they are read with no lock held."""
-        return self._requests("instance {in} AND verdict = 'pending'", ids) if ids else []
-
-    def _requests(self, condition: str, value: object) -> list[Posted]:
-        """Oldest first. A damaged one has an empty body, which a runner makes a dead letter."""
-
-        def select(session: Session, columns: str) -> list[Any]:
-            return session.run(f"SELECT {columns} FROM {{t}}requests WHERE {condition}", value)
-
-        return [Posted(*each) for each in sorted(damage.read(self, damage.REQUEST, select))]
 
     def call_with(self, reference: str) -> tuple[str, str] | None:
         if not self.is_migrated():
@@ -252,28 +235,25 @@ class SqlStore(Database):
         self, runner: str, counts: Sequence[tuple[Line, int]]
     ) -> tuple[list[tuple[Line, Claim]], list[Posted]]:
         claims = self._owners.claim_from_lines(self, runner, counts)
-        return claims, self._pending([each.id for _, each in claims])
+        return claims, requests.pending(self, [each.id for _, each in claims])
 
     def backlog(self) -> list[Backlog]:
         with self.reading() as session:
             return lines.backlog(session, self.now())
 
     def pause(self, pause: Pause) -> bool:
-        add = "INSERT INTO {t}pauses VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING since"
         with self.writing() as session:
-            return bool(session.run(add, *astuple(pause)))
+            return lines.pause(session, pause)
 
     def resume(self, participant: str) -> bool:
-        delete = "DELETE FROM {t}pauses WHERE participant = ? RETURNING since"
         with self.writing() as session:
-            return bool(session.run(delete, participant))
+            return lines.resume(session, participant)
 
     def pauses(self) -> list[Pause]:
         if not self.is_migrated():
             return []
         with self.reading() as session:
-            found = session.run("SELECT participant, since, paused_by FROM {t}pauses")
-        return [Pause(*each) for each in sorted(found)]
+            return lines.pauses(session)
 
     @long_work
     def release(self, runner: str, keep: Collection[str], due: float) -> None:
@@ -329,15 +309,7 @@ class SqlStore(Database):
         self, uids: Collection[str], known: Mapping[str, int] | None = None
     ) -> list[tuple[Row, list[str]]]:
         with self.reading() as session:
-            found = session.run(f"SELECT {ROW} FROM {{t}}instances WHERE uid {{in}}", list(uids))
-            rows = {row.uid: row for row in itertools.starmap(Row, found)}
-            journal = _read_journal(session, rows.keys(), known or {})
-        pages: dict[str, list[str]] = {uid: [] for uid in rows}
-        for uid, revision, page in journal:
-            # A commit between the two reads adds pages that are ahead of the row.
-            if revision <= rows[uid].revision:
-                pages[uid].append(page)
-        return [(row, pages[uid]) for uid, row in rows.items()]
+            return journal.load(session, uids, known or {})
 
     def find(self, query: Query) -> list[Row]:
         select = functools.partial(finding.find, query)
@@ -353,15 +325,8 @@ class SqlStore(Database):
 
     @long_work
     def counts(self, *, live: bool = False) -> dict[tuple[str, int, str], int]:
-        # Each condition is that of an index, which has all that a count needs, in this order.
-        count_each = [
-            f"SELECT saga, version, status, count(*) FROM {{t}}instances WHERE {condition} "
-            "GROUP BY status, saga, version"
-            for condition in ([schema.LIVE] if live else [schema.LIVE, schema.NOT_LIVE])
-        ]
         with self.reading() as session:
-            found = session.run(" UNION ALL ".join(count_each))
-        return {(saga, version, status): count for saga, version, status, count in found}
+            return instances.count(session, live=live)
 
     @long_work
     def survey(self, scope: Scope, shares: Mapping[Group, float]) -> Survey:
@@ -380,8 +345,8 @@ class SqlStore(Database):
 
     def requests(self, id: str, number: int | None = None) -> list[Posted]:
         if number is None:
-            return self._requests("instance = ?", id)
-        return self._requests("number = ?", number)
+            return requests.read(self, "instance = ?", id)
+        return requests.read(self, "number = ?", number)
 
     def dead_letters(self, limit: int, before: int | None = None) -> list[DeadLetter]:
         with self.reading() as session:
@@ -416,17 +381,11 @@ class SqlStore(Database):
 
     def save_definition(self, saga: SagaKey, text: str) -> None:
         with self.writing() as session:
-            session.run(
-                "INSERT INTO {t}definitions VALUES (?, ?, ?) "
-                "ON CONFLICT (saga, version) DO UPDATE SET latest_body = excluded.latest_body",
-                *saga,
-                text,
-            )
+            editions.save_latest(session, saga, text)
 
     def definitions(self) -> dict[SagaKey, str]:
         with self.reading() as session:
-            found = session.run("SELECT saga, version, latest_body FROM {t}definitions")
-        return {(saga, version): body for saga, version, body in found}
+            return editions.latest(session)
 
     def editions(self, known: Collection[str] = ()) -> list[Edition]:
         if not self.is_migrated():  # These are the editions that a migration would make now.
@@ -447,67 +406,25 @@ class SqlStore(Database):
         if not self.is_migrated():
             return None
         with self.reading() as session:
-            found = session.run("SELECT value FROM {t}settings WHERE name = ?", name)
-        return found[0][0] if found else None
+            return settings.read(session, name)
 
     def settings(self, prefix: str) -> dict[str, str]:
         if not self.is_migrated():
             return {}
-        select = "SELECT name, value FROM {t}settings WHERE {position}(name, ?) = 1"
         with self.reading() as session:
-            return dict(session.run(select, prefix))
+            return settings.with_prefix(session, prefix)
 
     def delete_setting(self, name: str) -> None:
         with self.writing() as session:
-            session.run("DELETE FROM {t}settings WHERE name = ?", name)
+            settings.delete(session, name)
 
     def set_setting_beside_caller(self, name: str, value: str, connection: object) -> None:
         """Set a setting while the caller's own connection may be in a transaction."""
         self.set_setting(name, value)
 
     def set_setting(self, name: str, value: str, *, replace: bool = True) -> str:
-        # Setting the old value again changes nothing, but makes the statement return it.
-        winner = "excluded" if replace else "stored"
         with self.writing() as session:
-            found = session.run(
-                "INSERT INTO {t}settings AS stored VALUES (?, ?) "
-                f"ON CONFLICT (name) DO UPDATE SET value = {winner}.value RETURNING value",
-                name,
-                value,
-            )
-        return str(found[0][0])
-
-
-def _is_in_journal(session: Session, change: Change) -> bool:
-    sql = "SELECT 1 FROM {t}journal WHERE uid = ? AND revision = ? AND page = ?"
-    return bool(session.run(sql, change.row.uid, change.row.revision, change.page))
-
-
-def _read_journal(
-    session: Session, uids: Collection[str], known: Mapping[str, int]
-) -> list[tuple[str, int, str]]:
-    """The uid, revision and text of each page that the caller lacks, in each instance's order."""
-    select = "SELECT uid, revision, page FROM {t}journal WHERE"
-    unknown = [uid for uid in uids if uid not in known]
-    pages = session.run(f"{select} uid {{in}} ORDER BY uid, revision", unknown)
-    later_pages = f"{select} uid = ? AND revision > ? ORDER BY revision"
-    for uid in uids:
-        if uid in known:
-            pages += session.run(later_pages, uid, known[uid])
-    return pages
-
-
-def _write_verdicts(session: Session, verdicts: list[tuple[int, Verdict, str | None]]) -> None:
-    """Delete the judged requests that nobody will ask about, and give the others their verdicts."""
-    deleted = session.run(
-        "DELETE FROM {t}requests WHERE number {in} AND NOT is_kept RETURNING number",
-        [number for number, _, _ in verdicts],
-    )
-    gone = {number for (number,) in deleted}
-    session.many(
-        "UPDATE {t}requests SET verdict = ?, reason = ?, due = NULL WHERE number = ?",
-        [(verdict, reason, number) for number, verdict, reason in verdicts if number not in gone],
-    )
+            return settings.write(session, name, value, replace=replace)
 
 
 def _merged(all_effects: list[Effects]) -> Effects:
