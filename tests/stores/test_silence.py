@@ -16,7 +16,7 @@ from sagafsm.stores import open_store
 from sagafsm.stores.postgres import server, silence
 from sagafsm.stores.postgres import store as postgres_store
 from sagafsm.stores.protocol import Change, Effects, Query
-from sagafsm.stores.sql import waiting
+from sagafsm.stores.sql import timeouts
 from tests.stores.troubles import ROW, Tables
 from tests.support.proxy import Proxy
 from tests.support.sagas import Data, Recorder
@@ -92,7 +92,7 @@ def test_one_silent_connection_condemns_the_others_and_their_backends(proxy, pos
 async def test_many_calls_of_one_client_do_not_each_wait_for_a_timeout(proxy, monkeypatch):
     monkeypatch.setattr(silence, "UNANSWERED_SECONDS", 0.3)
     monkeypatch.setattr(server, "_LONGEST_CONNECT_SECONDS", 1.0)
-    monkeypatch.setattr(waiting, "_TRIAL_SECONDS", 0.1)
+    monkeypatch.setattr(timeouts, "_TRIAL_SECONDS", 0.1)
     async with AsyncClient(proxy.url) as client:
         proxy.silence(new_ones_too=True)
         calls = [client.find() for _ in range(200)]
@@ -130,7 +130,7 @@ async def test_long_work_goes_on_but_a_clients_call_ends(
             "{t}instances FOR EACH ROW EXECUTE FUNCTION slow()"
         )
         with contextlib.closing(open_store(url)) as other:
-            monkeypatch.setattr(waiting, "OPERATION_SECONDS", 0.5)
+            monkeypatch.setattr(timeouts, "OPERATION_SECONDS", 0.5)
             monkeypatch.setattr(silence, "UNANSWERED_SECONDS", 1.2)
             start = threads.submit(other.create, replace(ROW, uid="b", id="b"))
             with contextlib.closing(store.commit_channel()) as channel:

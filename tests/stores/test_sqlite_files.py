@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sagafsm import Client, Runner, SagaError
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.stores import open_store
-from sagafsm.stores.sql import waiting
+from sagafsm.stores.sql import timeouts
 from sagafsm.stores.sqlite import session as sqlite_session
 from tests.stores.troubles import ROW
 from tests.support.sagas import Data, Recorder
@@ -123,7 +123,7 @@ def test_the_log_shrinks_after_a_long_reader(tmp_path):
 
 def test_threads_do_not_each_wait_for_a_lock_that_another_process_keeps(tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite_session, "BUSY_SECONDS", 0.4)
-    monkeypatch.setattr(waiting, "_TRIAL_SECONDS", 0.05)
+    monkeypatch.setattr(timeouts, "_TRIAL_SECONDS", 0.05)
     path, begun = tmp_path / "sagas.db", []
     with contextlib.closing(open_store(path)) as store, ThreadPoolExecutor(40) as threads:
         with store.writing() as session:

@@ -12,7 +12,7 @@ import psycopg
 from sagafsm.stores.postgres import schema
 from sagafsm.stores.postgres.server import Backend, Server
 from sagafsm.stores.postgres.silence import WatchedConnection
-from sagafsm.stores.sql.waiting import Turns
+from sagafsm.stores.sql.timeouts import Turns
 
 T = TypeVar("T")
 

@@ -16,7 +16,7 @@ from sagafsm.stores.channel import CommitChannel, has_effects
 from sagafsm.stores.failures import StoreBusy
 from sagafsm.stores.postgres import schema
 from sagafsm.stores.protocol import Change, Effects, Post, Posted, Row, Ticket
-from sagafsm.stores.sql import surveys, waiting
+from sagafsm.stores.sql import surveys, timeouts
 from sagafsm.stores.sql.database import CallersSession
 from sagafsm.stores.sql.session import Session
 from sagafsm.stores.sql.store import SqlStore
@@ -159,7 +159,7 @@ class PostgresStore(SqlStore):
         self, session: PostgresSession, deadline: float | None = None
     ) -> Iterator[PostgresSession]:
         """Take a turn on a session, and turn the driver's errors into the store's."""
-        turns, deadline, failure = session.turns, deadline or waiting.deadline(), None
+        turns, deadline, failure = session.turns, deadline or timeouts.deadline(), None
         turns.take(self.name)
         try:
             session.begin_operation(deadline)
@@ -271,26 +271,28 @@ class PostgresStore(SqlStore):
         finally:
             _lock_wait.reset(token)
 
-    @waiting.long_work
+    @timeouts.long_work
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
         """This raises `StoreBusy` only if committing the changes apart can get past the lock."""
         self.make_writable()
         try:
-            return self._commit(runner, changes, effects)
+            if not (changes or has_effects(changes, effects)):
+                # A runner asks in this way whether the store takes any write at all.
+                with self._using(self._writer) as session:
+                    self._write_batch(session, runner, changes)
+                return set()
+            return super().commit(runner, changes, effects)
         except StoreBusy as error:
             if self._server.may_have_orphans or not self._is_for_a_row(error):
                 raise StoreUnavailable(str(error)) from None
             self._met_lock_at = time.monotonic()
             raise
 
-    def _commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
-        """Changes without effects need only one statement, which is a transaction by itself."""
-        if has_effects(changes, effects) or sum(map(_size, changes)) > _STATEMENT_CHARACTERS:
-            return super().commit(runner, changes, effects)
-        with self._using(self._writer) as session:
-            if not changes:  # A runner asks in this way whether the store takes any write at all.
-                self._write_batch(session, runner, changes)
-            return self.refused(session, changes, self.write_changes(session, runner, changes))
+    def fit_one_statement(self, changes: Sequence[Change]) -> bool:
+        return sum(map(_size, changes)) <= _STATEMENT_CHARACTERS
+
+    def writing_changes_alone(self) -> contextlib.AbstractContextManager[Session]:
+        return self._using(self._writer)
 
     def _is_for_a_row(self, error: StoreBusy) -> bool:
         if not isinstance(error, failures.UnknownLock):

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.stores.sql import schema, upgrades
 from sagafsm.stores.sql.session import Session
-from sagafsm.stores.sql.waiting import long_work
+from sagafsm.stores.sql.timeouts import long_work
 
 log = logging.getLogger("sagafsm.store")
 
@@ -91,9 +91,7 @@ class Database(abc.ABC):
         return self.writing()
 
     def writing_on(self, connection: object) -> AbstractContextManager[Session]:
-        """A session on the caller's connection or, if that is None, the same as `writing`."""
-        if connection is None:
-            return self.writing()
+        """A session on the caller's connection, inside whatever transaction that has open."""
         self._refuse_if_read_only()
         if self.is_migrated():
             return nullcontext(self.joining(connection))

@@ -120,19 +120,19 @@ def forget_unfinished_starts(session: Session, now: float) -> None:
         _check(session, _delete(session, [uid for (uid,) in found]))
 
 
-class Watch:
+class CheckFinder:
     """Tells a runner whether there are queues to check. Where no lock is used, it seldom looks."""
 
     def __init__(self) -> None:
-        self.are_used = False
+        self.are_expected = False
         self._looked_at = -math.inf
 
     def is_time_to_look(self) -> bool:
-        return self.are_used or time.monotonic() > self._looked_at + _IDLE_LOOK_SECONDS
+        return self.are_expected or time.monotonic() > self._looked_at + _IDLE_LOOK_SECONDS
 
     def finds_checks(self, session: Session) -> bool:
         found = bool(session.run("SELECT 1 FROM {t}lock_checks ORDER BY number LIMIT 1"))
-        self.are_used, self._looked_at = self.are_used or found, time.monotonic()
+        self.are_expected, self._looked_at = self.are_expected or found, time.monotonic()
         return found
 
 

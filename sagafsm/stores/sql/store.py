@@ -6,12 +6,14 @@ It gives each operation its session or transaction. Most of the SQL is in the mo
 import abc
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from msgspec.structs import astuple
 
 from sagafsm.errors import StoreUnavailable
 from sagafsm.messages import Progress
+from sagafsm.stores.channel import has_effects
 from sagafsm.stores.clocks import Due
 from sagafsm.stores.editions import Edition
 from sagafsm.stores.lines import Backlog, Pause
@@ -54,8 +56,8 @@ from sagafsm.stores.sql import (
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.owning import Owners
 from sagafsm.stores.sql.session import DEAD_LETTER, ROW, Session, insert_dead_letters
+from sagafsm.stores.sql.timeouts import long_work
 from sagafsm.stores.sql.together import Together
-from sagafsm.stores.sql.waiting import long_work
 from sagafsm.stores.surveys import Group, Scope, Survey
 from sagafsm.stores.waits import Held, LockQueue
 
@@ -74,13 +76,21 @@ class SqlStore(Database):
 
     def __init__(self) -> None:
         self._owners = Owners()
-        self._locks = locks.Watch()
+        self._lock_checks = locks.CheckFinder()
         self._together = Together()
         self.news = News()
 
     @abc.abstractmethod
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
         """Write the rows and pages that pass the revision check, and return the other uids."""
+
+    @abc.abstractmethod
+    def fit_one_statement(self, changes: Sequence[Change]) -> bool:
+        """Whether `write_changes` takes just one statement for these."""
+
+    @abc.abstractmethod
+    def writing_changes_alone(self) -> AbstractContextManager[Session]:
+        """A session for that statement, outside any transaction."""
 
     def create(self, row: Row, connection: object = None) -> Row | None:
         return self.create_indexed(row, {}, connection)
@@ -95,7 +105,7 @@ class SqlStore(Database):
     ) -> Row | None:
         if connection is not None:
             self.migrate_beside_caller("a saga with lock=")
-        self._locks.are_used = True
+        self._lock_checks.are_expected = True
 
         def create(session: Session) -> Row | None:
             add = functools.partial(self._add, session, row, values, connection)
@@ -144,6 +154,10 @@ class SqlStore(Database):
         raise StoreUnavailable(f"The store {self.name} could not add the request; try again.")
 
     def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
+        """Changes without effects may need only one statement, which is a transaction by itself."""
+        if not has_effects(changes, effects) and self.fit_one_statement(changes):
+            with self.writing_changes_alone() as session:
+                return self.refused(session, changes, self.write_changes(session, runner, changes))
         with self.writing() as session:
             unwritten = self.write_changes(session, runner, changes)
             of_written = [
@@ -183,12 +197,12 @@ class SqlStore(Database):
         if effects.indexed:
             indexes.write(session, effects.indexed)
         if effects.tickets:
-            self._locks.are_used = True
+            self._lock_checks.are_expected = True
             locks.write(session, effects.tickets, self.now())
 
     @long_work
     def claim(self, runner: str, rooms: Sequence[Room]) -> tuple[list[Claim], list[Posted]]:
-        if self._locks.is_time_to_look() and self.is_migrated():
+        if self._lock_checks.is_time_to_look() and self.is_migrated():
             self._grant_locks()
         claims, ids, has_left_work = self._owners.claim(self, runner, Rooms.made_from(rooms))
         if has_left_work:
@@ -199,7 +213,7 @@ class SqlStore(Database):
         """Damage to these tables must not keep the sagas without locks from being claimed."""
         with damage.unless_refused() as refusals:
             with self.reading() as session:
-                if not self._locks.finds_checks(session):
+                if not self._lock_checks.finds_checks(session):
                     return
             with self.writing() as session:
                 self.write_effects(session, Effects(posts=locks.grant(session, self.now())))
@@ -264,7 +278,8 @@ class SqlStore(Database):
 
     def follow_clock(self, now: Callable[[], float]) -> None:
         self.now = now  # type: ignore[method-assign]
-        self._locks.are_used = True  # No real time passes in which a rare look would come round.
+        # No real time passes in which a rare look would come round.
+        self._lock_checks.are_expected = True
 
     def next_due(self, saga: SagaKey, passed_over: Collection[str]) -> Due | None:
         with self.reading() as session:

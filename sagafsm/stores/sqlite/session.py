@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from sagafsm.stores.sql.waiting import Turns
+from sagafsm.stores.sql.timeouts import Turns
 from sagafsm.stores.sqlite import dialect
 
 IN_MEMORY = "file::memory:"

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sagafsm.errors import StoreError, StoreUnavailable
-from sagafsm.stores.channel import CommitChannel, OverlappingChannel, has_effects
-from sagafsm.stores.protocol import Change, Effects
+from sagafsm.stores.channel import CommitChannel, OverlappingChannel
+from sagafsm.stores.protocol import Change
 from sagafsm.stores.sql import upgrades
 from sagafsm.stores.sql.database import CallersSession
 from sagafsm.stores.sql.session import Session
@@ -201,14 +201,15 @@ class SqliteStore(SqlStore):
 
         return JoinedSession(connection, self, "sqlite", TYPES["t"])
 
-    def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
-        """Changes without effects need only one statement, which is a transaction by itself."""
-        if has_effects(changes, effects) or not 0 < len(changes) <= commits.MOST_IN_A_STATEMENT:
-            return super().commit(runner, changes, effects)
+    def fit_one_statement(self, changes: Sequence[Change]) -> bool:
+        return 0 < len(changes) <= commits.MOST_IN_A_STATEMENT
+
+    @contextlib.contextmanager
+    def writing_changes_alone(self) -> Iterator[Session]:
         self.make_writable()
         with self._using(self._writer) as session:
             self._prepare_to_write(session)
-            return self.refused(session, changes, self._changes.write(runner, changes))
+            yield session
 
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
         return self._changes.write(runner, changes)
