@@ -216,6 +216,7 @@ class Poller:
                 store.release(runner, keep, due)
             if tries > 1:  # A claim that seemed to fail may have gone through.
                 store.release(runner, owned.revisions, store.now())
+            active.resting.note_failures(self._retry.failures)
             return self._reader.read(wishes, owned)
 
         found = await self._retry.in_thread(read)

@@ -31,6 +31,7 @@ class RestingInstances:
         self._by_uid: OrderedDict[str, Resting] = OrderedDict()
         self._cheap: OrderedDict[str, None] = OrderedDict()
         self._bytes = 0
+        self._failures = 0
 
     def __len__(self) -> int:
         return len(self._by_uid)
@@ -52,6 +53,16 @@ class RestingInstances:
         while self._bytes > _TOTAL_BYTES and len(self._by_uid) > _ALWAYS_KEPT:
             self._drop(next(iter(self._by_uid)))
 
+    def note_failures(self, count: int) -> None:
+        """Forget all if the store has failed again, as it may have come back without some commits.
+
+        Another runner can then write other pages under the same revisions.
+        """
+        if count != self._failures:
+            self._by_uid.clear()
+            self._cheap.clear()
+            self._bytes, self._failures = 0, count
+
     def revisions(self, claims: list[Claim]) -> dict[str, int]:
         """By uid, the revision of each of these instances that `take` would give."""
         return {each.uid: kept.revision for each in claims if (kept := self._usable(each))}
@@ -67,6 +78,8 @@ class RestingInstances:
     def _usable(self, claim: Claim) -> Resting | None:
         kept = self._by_uid.get(claim.uid)
         if kept is None or kept.machine.id != claim.id:  # A peer's store may give it another id.
+            return None
+        if kept.revision > claim.revision:  # The store has lost commits, as a failover can.
             return None
         # Another runner's pages may be about visits that an abridged machine lacks.
         return None if kept.machine.is_abridged and kept.revision != claim.revision else kept

@@ -55,6 +55,8 @@ class StoreRetry:
     def __init__(self) -> None:
         self.recovered_at = -math.inf
         """When the last outage ended, by `time.monotonic`."""
+        self.failures = 0
+        """How many tries have failed so far."""
         self.gone: str | None = None
         """Why the store can never be used again, if that is so."""
         self._operations: set[_Operation] = set()
@@ -105,6 +107,7 @@ class StoreRetry:
             self._operations.remove(state)
 
     def _note_failure(self, state: _Operation, error: Exception) -> None:
+        self.failures += 1
         if state.trouble == _HANGS:
             state.logged_at = -math.inf  # The cause of a hang is worth a line at once.
         state.trouble, _, frames = described(error).partition("\n")

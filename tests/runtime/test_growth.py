@@ -17,6 +17,7 @@ from sagafsm import (
     Runner,
     Saga,
     State,
+    StoreUnavailable,
     Unavailable,
     compensation,
     move,
@@ -27,6 +28,7 @@ from sagafsm import (
 from sagafsm.core import forgetting
 from sagafsm.runtime import poll_reader, resting
 from sagafsm.storage import rows
+from sagafsm.stores.sqlite import SqliteStore
 from sagafsm.testing import VirtualClock
 
 TURNS = 150
@@ -227,3 +229,59 @@ async def test_a_queue_is_not_read_whole_for_each_of_its_instances(monkeypatch):
         ended = await asyncio.gather(*(runner.run(Locked, Work()) for _ in range(count)))
     assert {instance.status for instance in ended} == {"completed"}
     assert 0 < len(asked) < count * count / 3
+
+
+class Paying(Saga[Work]):
+    new, asked, paid, done = State(initial=True), State(), State(), State(final=True)
+    ask = wait(new.to(asked))
+    count = step(asked.to(paid), at="p", into="turn")
+    uncount = compensation(count)
+    close = wait(paid.to(done))
+
+
+def lose_commits_since(row, path):
+    """As PostgreSQL does when it fails over to a replica that lags."""
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("DELETE FROM sagafsm_journal WHERE revision > ?", [row.revision])
+        db.execute(
+            "UPDATE sagafsm_instances SET revision = ?, head = ?, state = ?, data = NULL",
+            [row.revision, row.head, row.state],
+        )
+
+
+async def test_a_call_whose_commit_the_store_has_lost_is_sent_again_with_its_key(tmp_path):
+    path, handlers = tmp_path / "s.db", Counting()
+    async with Runner([Paying], {"p": handlers}, path, clock=VirtualClock()) as runner:
+        await runner.start(Paying, Work(), "x")
+        await runner.advance()
+        earlier = runner.client.row("x")
+        await runner.signal("x", "ask")
+        await runner.advance()
+        lose_commits_since(earlier, path)
+        await runner.signal("x", "ask")
+        await runner.advance()
+        assert handlers.keys == [handlers.keys[0]] * 2
+        await runner.cancel("x")
+        assert (await runner.wait("x")).status == "compensated"
+    assert handlers.undone == [Work(1)]
+
+
+async def test_after_an_outage_an_instance_is_read_although_its_revision_is_the_same(
+    tmp_path, monkeypatch
+):
+    def fail_once(*_):
+        monkeypatch.undo()
+        raise StoreUnavailable("It fails over.")
+
+    path, handlers = tmp_path / "s.db", Counting()
+    async with Runner([Paying], {"p": handlers}, path, clock=VirtualClock()) as runner:
+        await runner.start(Paying, Work(), "x")
+        await runner.signal("x", "ask")
+        await runner.advance()
+        with contextlib.closing(sqlite3.connect(path)) as db, db:  # Another runner got 7.
+            db.execute("""UPDATE sagafsm_journal SET page = replace(page, '"1"', '"7"')""")
+        monkeypatch.setattr(SqliteStore, "claim", fail_once)
+        await runner.advance()
+        await runner.cancel("x")
+        assert (await runner.wait("x")).status == "compensated"
+    assert handlers.undone == [Work(7)]
