@@ -158,3 +158,14 @@ def test_sqlite_lists_the_lines_without_walking_them(tmp_path):
             session.connection.set_progress_handler(lambda: steps.append(1), 1)
         assert len(store.lines()) == 1
     assert len(steps) < 1000
+
+
+def test_an_idle_claim_on_sqlite_takes_few_steps_even_with_statistics(tmp_path):
+    with contextlib.closing(open_store(tmp_path / "sagas.db")) as store:
+        fill(store)
+        hundreds_of_steps = []
+        with store.reading() as session:
+            session.run("ANALYZE")
+            session.connection.set_progress_handler(lambda: hundreds_of_steps.append(1), 100)
+        assert store.claim("r", [Room(("order", 1), 256, store.now())]) == ([], [])
+        assert 0 < len(hundreds_of_steps) < 100

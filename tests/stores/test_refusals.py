@@ -238,3 +238,22 @@ async def test_only_an_outage_is_called_one(error, said, caplog):
     errors = [each.getMessage() for each in caplog.records if each.levelno == logging.ERROR]
     assert [each.partition("\n")[0] for each in errors] == [said]
     assert "secret" not in errors[0].replace('KeyError("secret")', "")
+
+
+def test_a_damaged_due_time_keeps_no_other_instance_from_being_claimed(tables):
+    """On both databases it sorts after infinity."""
+    with contextlib.closing(open_store(tables.address)) as store:
+        for saga in ("aaa", "abc"):
+            store.create(replace(ROW, uid=saga, id=saga, saga=saga, due=1.0))
+        due = "2027-01-01" if tables.is_sqlite else "NaN"
+        tables.run(f"UPDATE {{t}}instances SET due = '{due}' WHERE id = 'aaa'")
+        assert [claim.id for claim in store.claim("r", ROOMS)[0]] == ["abc"]
+
+
+def test_a_sagas_name_that_is_not_utf8_keeps_no_other_instance_from_being_claimed(tmp_path):
+    tables = Tables(tmp_path / "sagas.db")
+    with contextlib.closing(open_store(tables.address)) as store:
+        for id in "ab":
+            store.create(replace(ROW, uid=id, id=id, due=1.0))
+        tables.run("UPDATE {t}instances SET saga = CAST(x'61ff' AS TEXT) WHERE id = 'a'")
+        assert [claim.id for claim in store.claim("r", ROOMS)[0]] == ["b"]

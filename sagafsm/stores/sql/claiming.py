@@ -19,8 +19,10 @@ _SOON_SECONDS = 0.25
 """A claim looks this far ahead. A start can lie there too, because no two clocks quite agree."""
 _ROUTED_AT_ONCE = 2000
 _DUE = "FROM {t}instances WHERE saga = ? AND version = ? AND due <= ?"
+# A damaged time, such as text or NaN, sorts after infinity. Its saga would be found for ever.
+# The plus sign keeps SQLite from choosing a plan for that bound, which would read every due row.
 _OF_THE_NEXT_SAGA = (
-    "FROM {t}instances WHERE due IS NOT NULL AND (saga, version, due) > "
+    "FROM {t}instances WHERE due IS NOT NULL AND +due < 1e300 AND (saga, version, due) > "
     "(seen.saga, seen.version, ?) ORDER BY saga, version, due LIMIT 1"
 )
 # This gives a row for each saga that has something due, with the earliest time. It jumps through

@@ -39,27 +39,30 @@ class Owners:
         self._seen_requests: set[int] = set()
 
     def claim(self, database: Database, runner: str, rooms: Rooms) -> Taken:
-        now, passed_over = database.now(), self.refused.uids()
+        now = database.now()
+        with unless_refused():
+            return self._claim_at_once(database, runner, rooms, now)
+        ids = self._route_in_parts(database, runner, now)
+        with database.reading() as session:
+            claims = claiming.due(session, rooms, self.refused.uids())
+        claims = self._own_in_parts(database, runner, [(each.uid, each.id) for each in claims])
+        return Taken(claims, ids, has_left_work=False)
+
+    def _claim_at_once(self, database: Database, runner: str, rooms: Rooms, now: float) -> Taken:
+        passed_over = self.refused.uids()
         with database.reading() as session:
             work = claiming.find_work(session, rooms, now, passed_over)
         if not (work.rooms or passed_over) and self._need_no_routing(work.requests, rooms):
-            with unless_refused():
-                return _take_for(work.requests, database, runner)
+            return _take_for(work.requests, database, runner)
         if not (work.rooms or work.requests):
             return Taken([], set(), has_left_work=False)
-        with unless_refused(), database.writing() as session:
+        with database.writing() as session:
             requests = claiming.unrouted(session, now) if work.requests else []
             ids, woken = claiming.route(session, runner, requests, now)
             wanted = dict.fromkeys([*work.rooms, *rooms.of(woken.values())])
             claims = claiming.due(session, list(wanted), passed_over)
             claiming.own(session, runner, claims)
             return Taken(claims, ids, bool(woken.keys() - {each.uid for each in claims}))
-
-        ids = self._route_in_parts(database, runner, now)
-        with database.reading() as session:
-            claims = claiming.due(session, rooms, self.refused.uids())
-        claims = self._own_in_parts(database, runner, [(each.uid, each.id) for each in claims])
-        return Taken(claims, ids, has_left_work=False)
 
     def _need_no_routing(self, requests: list[claiming.NewRequest], rooms: Rooms) -> bool:
         """Whether the free instances of all new requests can be taken at once, as is usual.
