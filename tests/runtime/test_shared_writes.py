@@ -147,6 +147,24 @@ def test_threads_share_a_transaction_but_no_refusal_and_repeat_no_commit(store, 
     assert [len(store.requests(id)) for id in "fg"] == [1, 1]
 
 
+def test_a_thread_that_is_interrupted_before_the_commit_fails_no_other(store, monkeypatch):
+    leaders, post = [], store._post
+
+    def interrupted_once(session, request):
+        posted = post(session, request)
+        if not leaders:
+            leaders.append(request.instance)
+            raise KeyboardInterrupt
+        return posted
+
+    monkeypatch.setattr(together, "_SECONDS_FOR_THE_GROUP_BEFORE", 60)
+    monkeypatch.setattr(store, "_post", interrupted_once)
+    outcomes = dict(zip("abc", posted_in_one_group(store, "abc"), strict=True))
+    [leader] = leaders
+    assert (type(outcomes.pop(leader)), store.requests(leader)) == (KeyboardInterrupt, [])
+    assert all(store.requests(id) == [posted] for id, posted in outcomes.items())
+
+
 def test_an_instance_that_is_given_back_is_not_taken_for_the_same_request_for_ever(any_store):
     with contextlib.closing(open_store(any_store)) as store:
         store.create(Row("u", "x", "gate", 1, "running", "shut", 0, 1.0, 1.0, "[]", "{}"))

@@ -55,22 +55,24 @@ class Together:
             return write(session)
 
     def _lead(self, database: Database, group: _Group) -> None:
-        has_turn = False
+        has_turn = is_committing = False
         try:
             has_turn = self._turn.acquire(timeout=_SECONDS_FOR_THE_GROUP_BEFORE)
             self._close(group)
             with database.writing() as session:
                 results = [write(session) for write in group.writes]
+                is_committing = True
             group.results = results
         except BaseException as error:
-            # After any other error the commit may have gone through, and must not be repeated.
-            is_rolled_back = isinstance(error, StoreBusy) or (
-                isinstance(error, StoreError) and not isinstance(error, StoreUnavailable)
-            )
-            if not is_rolled_back:
-                cut_off = f"A write to the store {database.name} was interrupted; try again."
-                group.outage = str(error) if isinstance(error, StoreError) else cut_off
-            if not is_rolled_back or len(group.writes) == 1:
+            # A commit that may have gone through must not be repeated.
+            if not isinstance(error, StoreError):  # This thread was interrupted, as by Ctrl-C.
+                if is_committing:
+                    cut_off = f"A write to the store {database.name} was interrupted; try again."
+                    group.outage = cut_off
+                raise
+            if isinstance(error, StoreUnavailable) and not isinstance(error, StoreBusy):
+                group.outage = str(error)
+            if group.outage or len(group.writes) == 1:
                 raise
         finally:
             self._close(group)
