@@ -19,6 +19,8 @@ BOOKS = (
 Entry = namedtuple("Entry", "number id what payment tag release")
 SIGNALS = {"approved": "approve", "sold_out": "approve", "hurried": "hurry"}
 ORDERS_IN_A_PHASE = 30
+MOST_UNDER_WAY = 24
+"""Of the orders that have their signal. On a busy machine a backlog would grow without end."""
 
 
 class Customers:
@@ -26,6 +28,7 @@ class Customers:
 
     def __init__(self, client):
         self.client, self.fates = client, {}
+        self._under_way = deque()
         self.may_hurry, self.is_done = False, threading.Event()
 
     def keep_ordering(self):
@@ -48,6 +51,9 @@ class Customers:
     def _signal(self, id):
         if name := SIGNALS.get(self.fates[id]):
             assert self.client.signal(id, name, wait=0).status != "refused"
+            self._under_way.append(id)
+            if len(self._under_way) > MOST_UNDER_WAY:
+                self.client.wait(self._under_way.popleft(), 60)
 
     def order_for_a_while(self, load):
         wanted = len(self.fates) + ORDERS_IN_A_PHASE
