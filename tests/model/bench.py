@@ -21,7 +21,7 @@ from tests.model.records import BLIND, Answer, Horizon, Job
 from tests.model.rules import ROUNDING, is_on_a_cycle
 
 NOBODY = ()
-_JOURNALED = ("head", "values", "path", "calls", "held_signals", "first_data", "terms")
+_JOURNALED = ("head", "path", "calls", "held_signals", "first_data", "terms")
 
 
 @attrs.frozen
@@ -283,6 +283,8 @@ class Bench:
         member.machine = new
         for part in _JOURNALED:
             assert getattr(new, part) == getattr(old, part), f"the journal lost part of {part}"
+        # A machine that was abridged does not get back the values that no record refers to.
+        assert new.values.items() >= old.values.items(), "the journal lost a value"
 
     def post(self, member, request, tell=None, job=None, sent=None):
         """Store a request, which waits there until a runner reads it."""
