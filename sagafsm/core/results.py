@@ -1,13 +1,16 @@
 """Puts the results of steps, and the payloads of signals, into the data."""
 
+import re
+
 from sagafsm import codec
 from sagafsm.core.decision import Decision, SagaFault
-from sagafsm.core.keys import call_key
+from sagafsm.core.keys import call_key, split_key
 from sagafsm.core.records import CallRecord
 from sagafsm.definition import Transition
 from sagafsm.errors import BadData
 
 BAD_RESULT = "bad_result"
+_BLAME = re.compile(r"the result of call (\S+) ")
 
 
 def with_results(
@@ -25,6 +28,13 @@ def with_results(
         whose = f" of call {call_key(machine.uid, culprit.number)}" if culprit else ""
         details = f"the result{whose} does not fit '{transition.into}': {error}"
         raise SagaFault(transition.name, BAD_RESULT, details) from None
+
+
+def blamed_call(details: object) -> int | None:
+    """The number of the call that the details of a fault from `with_results` name, if any."""
+    match = _BLAME.match(details) if isinstance(details, str) else None
+    key = split_key(match[1]) if match else None
+    return key.number if key else None
 
 
 def with_values(decision: Decision, data: str, transition: Transition, texts: list[str]) -> str:

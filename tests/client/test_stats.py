@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -205,6 +206,23 @@ async def test_a_result_that_does_not_fit_is_a_failure():
     async with Runner([Abc], {"p": Recorder(b=misfit)}, ":memory:") as runner:
         await runner.run(Abc, Data())
         assert counts(await runner.stats(Abc))["b"] == (1, 1, {"bad_result": 1})
+
+
+async def test_each_result_of_a_batch_that_turns_out_not_to_fit_is_one_failure():
+    @dataclass
+    class Basket:
+        prices: list[int] | None = None
+
+    class Quote(Saga[Basket]):
+        new, done = State(initial=True), State(final=True)
+        ask = step(new.to(done), at="p", each=lambda _: ["x", "y", 3], into="prices", undo=False)
+
+    async with Runner([Quote], {"p": {"ask": lambda item: item}}, ":memory:") as runner:
+        await runner.run(Quote, Basket(), "x")
+        await runner.retry("x")
+        first = next(each.key for each in await runner.history("x") if each.key)
+        await runner.resolve("x", first, succeeded=True, result=1)
+        assert counts(await runner.stats(Quote))["ask"] == (3, 3, {"bad_result": 2})
 
 
 def test_a_withdrawn_attempt_is_none_and_a_late_success_leaves_its_timeout():

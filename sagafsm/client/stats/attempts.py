@@ -9,7 +9,7 @@ import msgspec
 from sagafsm.client import damage
 from sagafsm.client.finding import is_observed
 from sagafsm.core.records import Entry, counterpart, is_compensation_number
-from sagafsm.core.results import BAD_RESULT
+from sagafsm.core.results import BAD_RESULT, blamed_call
 from sagafsm.storage import rows
 from sagafsm.storage.rows import DamagedInstance
 from sagafsm.stores.protocol import Row, Store
@@ -62,7 +62,12 @@ def attempts_in(history: Iterable[Entry]) -> list[Attempt]:
                 _end(found.setdefault(key, Attempt(_name(entry, names), entry.at)), entry, None)
         elif entry.reason == BAD_RESULT and kind in ("unwinding", "stuck"):
             # It counted as a success until its result turned out not to fit.
-            of_step = (each for each in reversed(found.values()) if each.step == entry.name)
+            blamed = blamed_call(entry.details)
+            of_step = (
+                each
+                for (call, _), each in reversed(found.items())
+                if each.step == entry.name and blamed in (None, call)
+            )
             if culprit := next(of_step, None):
                 culprit.failure = culprit.failure or BAD_RESULT
     for attempt in {call: attempt for (call, _), attempt in found.items()}.values():
