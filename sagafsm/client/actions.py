@@ -120,8 +120,8 @@ def _about_a_call(
 def _resolution(action: actions.Action, call: CallRecord) -> str:
     """What a `resolve` says about the call."""
     succeeded = action.kind == "resolve_succeeded"
-    if call.state == "done":  # It is a step whose result does not fit.
-        return "give the right result"
+    if call.state == "done":  # It is a step whose result does not fit, or one of the same `each`.
+        return "give the right result" if action.helps else "replace a result that is not to blame"
     # A failed call is a step in doubt, whose compensation is blocked.
     if call.state == "failed" and succeeded:
         return f"{call.transition} did happen, so undo it"

@@ -8,7 +8,7 @@ from typing import Literal
 
 import attrs
 
-from sagafsm.core import cancelling, failures, forward, operators, signals
+from sagafsm.core import cancelling, failures, forward, operators, results, signals
 from sagafsm.core.machine import Machine
 from sagafsm.core.records import CallRecord
 from sagafsm.definition import Definition, Transition
@@ -45,10 +45,12 @@ def available(definition: Definition, machine: Machine) -> list[Action]:
     actions = _signals(definition, machine) + _replies(definition, machine)
     if operators.why_not_retry(machine) is None:
         actions.append(Action("retry"))
+    blamed = _blamed_for_bad_results(machine)
     for call in operators.resolvable_calls(machine, succeeded=True):
-        actions.append(
-            Action("resolve_succeeded", call, operators.takes_a_result(definition, call))
-        )
+        # Any item of an `each` can get another result, but most have a good one already.
+        helps = call.state != "done" or call.number in blamed or None in blamed
+        takes_result = operators.takes_a_result(definition, call)
+        actions.append(Action("resolve_succeeded", call, takes_result, helps))
     for call in operators.resolvable_calls(machine, succeeded=False):
         helps = _no_effect_frees(definition, machine, call)
         actions.append(Action("resolve_no_effect", call, helps=helps))
@@ -57,6 +59,16 @@ def available(definition: Definition, machine: Machine) -> list[Action]:
     if machine.is_stuck:
         actions.append(Action("abandon"))
     return actions
+
+
+def _blamed_for_bad_results(machine: Machine) -> set[int | None]:
+    """The numbers of the calls whose results do not fit. None is for a fault that names no call."""
+    causes = [machine.head.fault, *(call.failure for call in machine.blocked.values())]
+    return {
+        results.blamed_call(each.details)
+        for each in causes
+        if each and each.reason == results.BAD_RESULT
+    }
 
 
 def _signals(definition: Definition, machine: Machine) -> list[Action]:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shlex
+from dataclasses import dataclass
 
 import click
 import pytest
@@ -221,6 +222,33 @@ def test_a_handlers_reason_is_not_taken_for_one_of_the_cores(reason, details):
         return shown.advice, [call.child for call in shown.calls]
 
     assert shown_for(reason) == shown_for("no")
+
+
+@pytest.mark.parametrize("unwinds", [False, True])
+def test_the_advice_for_a_batch_mends_the_results_that_do_not_fit_and_no_other(unwinds, tmp_path):
+    @dataclass
+    class Basket:
+        receipts: list[str] | None = None
+
+    class Batch(Saga[Basket], ignore=["same-undo-for-each"]):
+        new, done = State(initial=True), State(final=True)
+        buy = step(new.to(done), at="p", each=lambda _: ["a", 2, "c", 4], into="receipts")
+        sell = compensation(buy, send=lambda basket: basket.receipts)
+
+    store, participants = (
+        tmp_path / "s.db",
+        {"p": {"buy": lambda item: item, "sell": lambda _: None}},
+    )
+    with BlockingRunner([Batch], participants, store) as runner:
+        runner.run(Batch, Basket(), "x")
+        if unwinds:
+            runner.cancel("x")
+        for _ in range(2):
+            assert runner.wait("x", 30).status == "stuck"
+            follow(next(each for _, each in advised(runner) if "--result" in each), runner, store)
+        assert runner.wait("x", 30).status == ("compensated" if unwinds else "completed")
+        mended = [each.key[-1] for each in runner.history("x") if each.kind == "resolve"]
+        assert mended == ["2", "4"]
 
 
 class Approval(Saga[Data]):
