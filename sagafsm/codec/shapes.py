@@ -1,10 +1,10 @@
 """A data type as a definition's JSON keeps it, and how a later one takes less than an earlier."""
 
 import ast
-import contextlib
 import enum
 import typing
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -124,7 +124,7 @@ def _inside(kind: Any) -> Iterator[tuple[str, Any, bool]]:
         seen.add(name)
         plain = kinds.unwrapped(each)
         inner: list[tuple[str, Any, bool]] = []
-        with contextlib.suppress(NameError):  # `check` reports an annotation that is not found.
+        with suppress(NameError):  # `check` reports an annotation that is not found.
             if describe_type(plain) != name:
                 inner = [(name, plain, False)]
             elif kinds.is_typed_dict(plain):
