@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any, get_args
 
 from sagafsm import codec, limits
+from sagafsm.core.events import Signal
 from sagafsm.core.records import Status
 from sagafsm.definition import Duration, seconds
 from sagafsm.dsl import parts
@@ -14,6 +15,8 @@ from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, Rejected
 from sagafsm.messages import Outcome, Pending
+from sagafsm.storage import rows
+from sagafsm.stores.protocol import Post, Row, Store
 
 _LONGEST_CALL_NAME = 255
 
@@ -60,7 +63,7 @@ def statuses(status: Status | Collection[Status] | None) -> list[Status]:
     return given
 
 
-def ttl(given: Duration) -> float:
+def hold_seconds(given: Duration) -> float:
     """For how many seconds a signal or a reply may be held."""
     if not is_duration(given):
         raise BadData(f"ttl= is {given!r}; give a finite number of seconds or a timedelta.")
@@ -102,3 +105,23 @@ def note(text: str | None) -> str | None:
     if len(str(text)) > limits.DETAILS_BYTES:
         raise BadData(f"A note has at most {limits.DETAILS_BYTES:,} characters; shorten it.")
     return limits.storable(str(text))
+
+
+def post_of_signal(
+    store: Store,
+    id: str,
+    name: parts.TransitionName,
+    payload: object,
+    signal_id: str | None,
+    ttl: Duration,
+    by: str | None,
+    row: Row | None,
+) -> Post:
+    """`row` is the instance's, if that is known. Store the result at once, as it has the time."""
+    name = limits.checked_name(
+        parts.transition_name(name, [row.saga] if row else None), "signal name"
+    )
+    token = None if signal_id is None else limits.checked_name(signal_id, "signal id")
+    text = json_text(f"The payload of signal '{name}'", payload)
+    signal = Signal(name, text, hold_seconds(ttl), by=note(by))
+    return rows.post_of(id, signal, store.now(), token)

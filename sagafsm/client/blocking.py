@@ -21,7 +21,6 @@ from sagafsm.client import (
 )
 from sagafsm.client.polling import Waiting, poll, waits
 from sagafsm.client.reading import Reader
-from sagafsm.client.signals import post_of_signal
 from sagafsm.core import events, keys
 from sagafsm.core.addressing import why_name_is_ambiguous
 from sagafsm.definition import Definition, Duration, seconds
@@ -200,7 +199,7 @@ class Client(Reader):
         arguments.instance_id(id)
         will_wait = connection is None and (self.patience if wait is None else wait)
         row = self._row_if_any(id) if will_wait or isinstance(name, Part) else None
-        post = post_of_signal(self.store, id, name, payload, signal_id, ttl, by, row)
+        post = arguments.post_of_signal(self.store, id, name, payload, signal_id, ttl, by, row)
         if not row:
             wait = 0  # No runner judges it until the instance has been started.
         return (yield from self._request(post, wait, connection))
@@ -226,7 +225,7 @@ class Client(Reader):
         """
         outcome, by = arguments.outcome(result, rejected), arguments.note(by)
         if ref is not None and id is None and step is None:
-            post = replies.post_for(self.store, ref, outcome, arguments.ttl(ttl), by)
+            post = replies.post_for(self.store, ref, outcome, arguments.hold_seconds(ttl), by)
             return (yield from self._request(post, wait, connection))
         if ref is not None or id is None:
             raise BadData("Name the call in one way: by ref=, by its key, or by id and step.")

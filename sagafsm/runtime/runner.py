@@ -12,10 +12,8 @@ from sagafsm.client import arguments, damage, locks
 from sagafsm.client.asynchronous import AsyncMethods
 from sagafsm.client.blocking import SIGNAL_TTL, Client, Receipt
 from sagafsm.client.masking import refuse_plaintext
-from sagafsm.client.signals import post_of_signal
 from sagafsm.client.typed import Read, require_saga
-from sagafsm.core import keys
-from sagafsm.core.events import WAKE, Answer
+from sagafsm.core.events import WAKE
 from sagafsm.core.records import ENDED
 from sagafsm.definition import Duration, seconds
 from sagafsm.definition.inputs import input_text
@@ -23,10 +21,10 @@ from sagafsm.dsl.options import is_count, is_duration
 from sagafsm.dsl.parts import TransitionName
 from sagafsm.dsl.saga import Saga, definition_of
 from sagafsm.errors import BadData, DefinitionError, SagaError
-from sagafsm.messages import Command, Progress, Reply
 from sagafsm.runtime.advancing import Advancer
-from sagafsm.runtime.dispatcher import storable
+from sagafsm.runtime.callers import Sent
 from sagafsm.runtime.health import Health
+from sagafsm.runtime.inbox import RunnersInbox, RunnersInboxWithProgress
 from sagafsm.runtime.inflight import ActiveInstance, SagaQuota
 from sagafsm.runtime.lifetime import Lifetime
 from sagafsm.runtime.loop import LAST_COMMIT_SECONDS, STOPPED, StoreLoop
@@ -117,7 +115,7 @@ class Runner(AsyncMethods):
     def _take(self, participants: Mapping[str, object]) -> None:
         """Check the sagas against the participants, and choose the transports."""
         self._definitions = self._policy.checked_definitions(self._sagas, participants)
-        used = {rules.at for each in self._definitions.values() for rules in each.commands()}
+        used = {spec.at for each in self._definitions.values() for spec in each.commands()}
         self._routes = routes_to(
             {name: source for name, source in participants.items() if name in used}
         )
@@ -173,9 +171,11 @@ class Runner(AsyncMethods):
         store_loop.start()
         self._store_loop = store_loop
         stack.push_async_callback(store_loop.stop)
-        inbox = _InboxWithProgress if isinstance(client.store, KeepsProgress) else _Inbox
+        inbox = (
+            RunnersInboxWithProgress if isinstance(client.store, KeepsProgress) else RunnersInbox
+        )
         for transport in transports_of(self._routes):
-            await transport.open(inbox(self, client.store))
+            await transport.open(inbox(lambda: self.store_loop, client.store))
             stack.push_async_callback(transport.close)
         self._has_drained = False
         stack.push_async_callback(self.drain_calls, store_loop)
@@ -289,17 +289,21 @@ class Runner(AsyncMethods):
         wait: Duration | None = None,
     ) -> Receipt:
         """Send a signal, as `Client.signal` does. Those of many tasks share one transaction."""
-        client, store_loop, sent = self.client, self._store_loop, None
+        client, store_loop = self.client, self._store_loop
         if connection is None and store_loop:
             post_for = functools.partial(
-                post_of_signal, client.store, id, name, payload, signal_id, ttl, by
+                arguments.post_of_signal, client.store, id, name, payload, signal_id, ttl, by
             )
-            sent = await store_loop.callers.signal(arguments.instance_id(id), post_for)
-        if not (sent and store_loop):
-            return await super().signal(
-                id, name, payload, signal_id, ttl=ttl, by=by, connection=connection, wait=wait
-            )
-        receipt, patience = sent.receipt, seconds(client.patience if wait is None else wait)
+            if sent := await store_loop.callers.signal(arguments.instance_id(id), post_for):
+                wait = client.patience if wait is None else wait
+                return await self._judged(sent, store_loop, wait)
+        return await super().signal(
+            id, name, payload, signal_id, ttl=ttl, by=by, connection=connection, wait=wait
+        )
+
+    async def _judged(self, sent: Sent, store_loop: StoreLoop, wait: Duration) -> Receipt:
+        """Wait for this runner's verdict on a signal and then, in the store, for another's."""
+        receipt, patience = sent.receipt, seconds(wait)
         if not (patience and sent.has_instance and receipt.status == "pending"):
             return receipt
         until = time.monotonic() + patience
@@ -417,43 +421,3 @@ class Runner(AsyncMethods):
                 row = await in_thread(self.client.row, machine.id)
             rows.require_same_start(row, definition, machine.input, data)
         return row
-
-
-class _Inbox:
-    """Where transports hand in replies. Each method returns once the message is in the store."""
-
-    def __init__(self, runner: Runner, store: Store) -> None:
-        self._runner, self._store = runner, store
-        self.application = store.identity
-
-    async def deliver(self, reply: Reply) -> None:
-        active = self._runner.store_loop.active
-        answer = Answer(reply.key, reply.attempt, storable(reply.outcome))
-        if (parts := keys.split_key(reply.key)) is None:
-            await self.set_aside(rows.NO_SUCH_KEY, rows.text(answer).encode())
-            return
-        saved = asyncio.get_running_loop().create_future()
-        active.take_answer(answer, parts.uid, saved)
-        await saved
-
-    async def set_aside(self, reason: str, body: bytes) -> None:
-        letter = rows.undecodable(reason, body, self._store.now())
-        await self._runner.store_loop.committer.save_dead_letter(letter)
-
-
-class _InboxWithProgress(_Inbox):
-    """It is a `transports.protocol.TakesProgress` too."""
-
-    def __init__(self, runner: Runner, store: Store) -> None:
-        super().__init__(runner, store)
-        self._long_calls = runner.store_loop.long_calls
-
-    def take_progress(self, report: Progress) -> None:
-        if keys.split_key(report.key):
-            self._long_calls.add(report)
-
-    def is_awaited(self, command: Command) -> bool:
-        return self._long_calls.attempt_of(command.key, command.attempt) is not None
-
-    async def seconds_left(self, command: Command) -> float:
-        return await self._long_calls.seconds_left(command)
