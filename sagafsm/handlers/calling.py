@@ -5,8 +5,6 @@ import contextlib
 import functools
 import inspect
 import logging
-import math
-import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -22,6 +20,7 @@ from sagafsm.handlers.endings import ends_this_task, is_ctrl_c
 from sagafsm.handlers.signatures import Convention, convention_of
 from sagafsm.handlers.unfinished import is_background_work, refuse_unfinished
 from sagafsm.messages import Call, Command, Outcome, Pending, error_text, frames_of
+from sagafsm.support.log_limit import LogLimit
 from sagafsm.support.threads import HandlerThreads
 
 log = logging.getLogger("sagafsm.participant")
@@ -57,7 +56,7 @@ class Handlers:
         self.threads = HandlerThreads(name)
         self._waiting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         """For each handler, the line in which its commands wait for a thread."""
-        self._lack_logged_at = -math.inf
+        self._log_limit = LogLimit(_SECONDS_BETWEEN_LOGS)
 
     def find(self, command: str) -> Handler | None:
         """The handler of a command. Raises `DefinitionError` if it could not be called."""
@@ -113,14 +112,10 @@ class Handlers:
                     try:
                         return begin()
                     except NoCapacity as error:
-                        self._log_lack(error)
+                        if self._log_limit.allows():
+                            log.warning("Commands wait for a thread, because %s.", error)
                     await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
         return begin()
-
-    def _log_lack(self, error: NoCapacity) -> None:
-        if time.monotonic() - self._lack_logged_at > _SECONDS_BETWEEN_LOGS:
-            self._lack_logged_at = time.monotonic()
-            log.warning("Commands wait for a thread, because %s.", error)
 
     def begin(self, command: Command) -> Outcome | Awaitable[Any]:
         """Call the handler on this thread. If that gives an awaitable, pass it to `finish`."""

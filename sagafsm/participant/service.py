@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import Iterable
 
@@ -16,6 +15,7 @@ from sagafsm.errors import DefinitionError, SagaError
 from sagafsm.handlers import Handlers
 from sagafsm.messages import Command, Outcome
 from sagafsm.participant.places import Places
+from sagafsm.support.log_limit import LogLimit
 from sagafsm.validation import refuse_errors
 from sagafsm.validation.findings import finding
 from sagafsm.validation.handlers import handler_flaws
@@ -61,7 +61,7 @@ class Service:
             functions[command] = handler.function
         self._handlers, self._served = Handlers(name, functions), frozenset(functions)
         self._places = Places(concurrency, is_shared=len(functions) > 1)
-        self._next_log_at = -math.inf
+        self._log_limit = LogLimit(_SECONDS_BETWEEN_LOGS)
 
     def refusal(self, command: Command) -> str | None:
         """Why this command is not for us, if it is not."""
@@ -109,8 +109,7 @@ class Service:
             f"{self.name}.{command.name} got no place in time. Its handlers are slow or hang; "
             f"give their I/O a timeout, or raise the concurrency of {self.concurrency}."
         )
-        if time.monotonic() >= self._next_log_at:
-            self._next_log_at = time.monotonic() + _SECONDS_BETWEEN_LOGS
+        if self._log_limit.allows():
             log.warning("%s", why)
         return Outcome.failure("unavailable", "overloaded", why, retry_after=retry_after)
 

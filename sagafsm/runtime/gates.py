@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Hashable
 
 from sagafsm.definition.throttle import Throttle
+from sagafsm.support.log_limit import LogLimit
 
 log = logging.getLogger("sagafsm.runner")
 
@@ -38,7 +39,7 @@ class Gate:
         """Each call takes one token, and they come back at the rate of this runner's share."""
         self._ceiling = math.inf
         """How many calls the process has threads or sockets for, as far as that is known."""
-        self._logged_at = -math.inf
+        self._log_limit = LogLimit(_SECONDS_BETWEEN_LOGS)
         self._token_timer: asyncio.TimerHandle | None = None
         self._recovery_timer: asyncio.TimerHandle | None = None
         self.in_flight = 0
@@ -89,8 +90,7 @@ class Gate:
         self._ceiling, self.is_limited = self.in_flight - 1, True
         if self._recovery_timer is None:
             self._recovery_timer = self._loop.call_later(RECOVERY_SECONDS, self._recover)
-        if self._loop.time() - self._logged_at > _SECONDS_BETWEEN_LOGS:
-            self._logged_at = self._loop.time()
+        if self._log_limit.allows():
             log.warning("Calls to %s wait, and use no attempt: %s", participant, what_is_lacking)
 
     def _recover(self) -> None:

@@ -5,7 +5,6 @@ import contextlib
 import functools
 import inspect
 import logging
-import math
 import threading
 import time
 from collections import deque
@@ -14,6 +13,7 @@ from typing import Any, Self
 
 from sagafsm.handlers.endings import ends_this_task, is_ctrl_c
 from sagafsm.messages import frames_of
+from sagafsm.support.log_limit import LogLimit
 from sagafsm.support.loop_thread import LoopThread
 from sagafsm.views import Event
 
@@ -51,7 +51,7 @@ class _Delivery:
         self._name = name or getattr(listener, "__qualname__", type(listener).__name__)
         self._waiting: deque[tuple[float, Event]] = deque(maxlen=MOST_WAITING)
         self._lost = 0
-        self._logged_at: dict[str, float] = {}
+        self._log_limit = LogLimit(_SECONDS_BETWEEN_LOGS)
 
     def _call(self, event: Event) -> object:
         try:
@@ -85,9 +85,7 @@ class _Delivery:
         self._waiting.clear()
 
     def _complain(self, level: int, problem: str, number: float) -> None:
-        now = time.monotonic()
-        if now - self._logged_at.get(problem, -math.inf) >= _SECONDS_BETWEEN_LOGS:
-            self._logged_at[problem] = now
+        if self._log_limit.allows(problem):
             log.log(level, "The on_event listener %s %s.", self._name, problem % number)
 
 

@@ -6,7 +6,6 @@ Its row is locked, or the store refuses it. Either way it must wait without hold
 import asyncio
 import functools
 import logging
-import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ from sagafsm.storage import indexes, rows
 from sagafsm.storage.keyed import keyed
 from sagafsm.stores.failures import StoreBusy
 from sagafsm.stores.protocol import DeadLetter, Row, Store
+from sagafsm.support.log_limit import LogLimit
 from sagafsm.support.threads import in_thread
 
 log = logging.getLogger("sagafsm.runner")
@@ -66,8 +66,7 @@ class Unwritten:
         """It is time to offer the waiting messages again."""
         self._starts: dict[asyncio.Task[None], Saving] = {}
         self._start_turns = asyncio.Semaphore(_STARTS_AT_ONCE)
-        self._logged: set[str] = set()
-        self._logged_since = -math.inf
+        self._log_limit = LogLimit(_SECONDS_BETWEEN_LOGS)
 
     def add(self, what: Saving | Message, error: Exception) -> None:
         """Take something that failed in a commit of its own."""
@@ -166,11 +165,7 @@ class Unwritten:
         return waiting
 
     def _log(self, what: str, error: Exception) -> None:
-        """Say the same at most once a minute."""
-        if self._loop.time() - self._logged_since > _SECONDS_BETWEEN_LOGS:
-            self._logged, self._logged_since = set(), self._loop.time()
-        if what not in self._logged:
-            self._logged.add(what)
+        if self._log_limit.allows(what):
             level = logging.WARNING if isinstance(error, StoreBusy) else logging.ERROR
             log.log(level, "%s %s", what, described(error))
 

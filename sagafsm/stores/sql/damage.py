@@ -15,6 +15,7 @@ from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.stores.failures import StoreGone
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.session import POSTED, ROW, ROW_COLUMNS, Session
+from sagafsm.support.log_limit import LogLimit
 
 log = logging.getLogger("sagafsm.store")
 Item = TypeVar("Item")
@@ -76,7 +77,7 @@ class RefusedRows:
 
     def __init__(self) -> None:
         self._until: dict[str, float] = {}
-        self._logged_at: dict[str, float] = {}
+        self._log_limit = LogLimit(_SECONDS_BETWEEN_LOGS)
         self._lock = threading.Lock()
 
     def uids(self) -> list[str]:
@@ -95,12 +96,8 @@ class RefusedRows:
 
     def report(self, what: str, error: StoreError) -> None:
         """Say the same at most once a minute."""
-        with self._lock:
-            now = time.monotonic()
-            if now - self._logged_at.get(what, -_SECONDS_BETWEEN_LOGS) < _SECONDS_BETWEEN_LOGS:
-                return
-            self._logged_at[what] = now
-        log.error("%s %s", what, error)
+        if self._log_limit.allows(what):
+            log.error("%s %s", what, error)
 
 
 def write_in_parts(
