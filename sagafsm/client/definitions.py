@@ -10,19 +10,19 @@ from sagafsm.stores.editions import Edition, KeepsEditions, fingerprint_of
 from sagafsm.stores.protocol import Row, Store
 
 # A console asks at every refresh. A definition is frozen, so all readers can share one.
-_decoded = functools.lru_cache(maxsize=64)(from_json)
+decoded = functools.lru_cache(maxsize=256)(from_json)
 
 
 def saved_definition(store: Store, row: Row) -> Definition | None:
     """The instance's definition, or None if no runner of that saga and version has started yet."""
     text = store.definitions().get((row.saga, row.version))
-    return None if text is None else _decoded(text)
+    return None if text is None else decoded(text)
 
 
 def saved_definitions(store: Store, saga: str | None) -> list[Definition]:
     """The latest definition of each version of a saga, or of all sagas; newest version first."""
     saved = sorted(store.definitions().items(), reverse=True)
-    return [_decoded(text) for (name, _), text in saved if saga in (None, name)]
+    return [decoded(text) for (name, _), text in saved if saga in (None, name)]
 
 
 def editions_in(store: Store) -> KeepsEditions:

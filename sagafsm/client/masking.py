@@ -13,12 +13,12 @@ import attrs
 import msgspec
 from msgspec.structs import replace
 
+from sagafsm.client.definitions import decoded
 from sagafsm.client.inspection import Inspection
 from sagafsm.codec import sensitive
 from sagafsm.codec.sensitive import EVERY, Path
 from sagafsm.codec.shapes import DataShape, shape_of
 from sagafsm.definition import Definition
-from sagafsm.definition.serialization import from_json
 from sagafsm.errors import DefinitionError
 from sagafsm.messages import Cause
 from sagafsm.storage import rows
@@ -34,8 +34,6 @@ HIDDEN = "(hidden; see it with --reveal)"
 _WHOLE: frozenset[Path] = frozenset([()])
 _REQUESTS_WITHOUT_DATA = ("cancel", "retry", "abandon")
 """A refusal of any other request can quote its payload, or the instance's data."""
-
-_decoded = functools.lru_cache(maxsize=256)(from_json)
 
 
 def sensitive_fields(definition: Definition) -> list[str]:
@@ -152,7 +150,7 @@ class Masks:
         texts = list(self._store.definitions().values())
         if isinstance(self._store, KeepsEditions):
             texts += [edition.body for edition in self._store.editions()]
-        return [*map(_decoded, set(texts)), *self._also]
+        return [*map(decoded, set(texts)), *self._also]
 
     @functools.cached_property
     def _marks(self) -> dict[str, set[Path]]:

@@ -18,6 +18,7 @@ from sagafsm.core.records import Entry, Head, Page
 from sagafsm.definition import Definition
 from sagafsm.definition.indexes import indexed_fields
 from sagafsm.errors import IdInUse, StoreError
+from sagafsm.stores.progress import uid_of
 from sagafsm.stores.protocol import (
     DeadLetter,
     Effects,
@@ -60,12 +61,7 @@ def new_machine(definition: Definition, input: str, id: str | None, now: float) 
 
 
 def row_of(
-    definition: Definition,
-    machine: Machine,
-    revision: int,
-    now: float,
-    due: float | None,
-    owner: str | None = None,
+    definition: Definition, machine: Machine, revision: int, now: float, due: float | None
 ) -> Row:
     """An instance's row. It has no data, which leaves what is stored as it is."""
     head = machine.head
@@ -82,7 +78,6 @@ def row_of(
         head=_encode(head).decode(),
         input=machine.input,
         due=due,
-        owner=owner,
     )
 
 
@@ -274,7 +269,7 @@ def add_effects(stored: Effects, id: str, effects: Iterable[Effect], now: float)
                 stored.indexed.append(indexed_of(each.definition, child.uid, child.input))
         elif isinstance(each, KeepReference):
             if_taken = post_of(id, ReferenceTaken(each.key, each.reference), now, keep=False)
-            uid = each.key.partition(".")[0]
+            uid = uid_of(each.key)
             stored.references.append(Reference(each.reference, uid, each.key, if_taken))
         elif isinstance(each, SendRequest):
             stored.posts.append(post_of(each.to, each.request, each.sent, keep=False))

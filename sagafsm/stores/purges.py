@@ -5,7 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import msgspec
 
-ENDED = ("completed", "compensated", "abandoned")
+from sagafsm.core.records import ENDED
 
 
 class Purge(msgspec.Struct, frozen=True):

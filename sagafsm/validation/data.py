@@ -3,14 +3,13 @@
 import difflib
 from collections.abc import Iterator
 
-from sagafsm import codec
-from sagafsm.codec import schema
-from sagafsm.codec.schema import describe_type
+from sagafsm import codec, limits
+from sagafsm.codec import indexing, schema
+from sagafsm.codec.schema import describe_type, known_fields
 from sagafsm.definition import Flaw
 from sagafsm.definition.graph import Paths
 from sagafsm.validation.field_reads import missing_fields
 from sagafsm.validation.findings import listed
-from sagafsm.validation.indexes import indexed_fields
 from sagafsm.validation.type_compatibility import sure_misfit
 
 _USE_JSON_TYPES = (
@@ -53,6 +52,27 @@ def data_fields(paths: Paths) -> Iterator[Flaw]:
             yield Flaw("bad-data-type", message, _USE_JSON_TYPES, 0)
 
 
+def index_names(paths: Paths) -> Iterator[Flaw]:
+    """`index=` names fields of the data whose values can be stored in the clear, and compared."""
+    names, kind = paths.definition.index, paths.definition.data_type
+    if len(names) > limits.INDEXED_FIELDS:
+        message = f"its index= names {len(names)} fields"
+        yield Flaw("bad-index", message, f"keep at most {limits.INDEXED_FIELDS}", 0)
+    fields = known_fields(kind) if names else {}
+    if not fields:  # Another rule reports a bad class, and a definition from JSON has none.
+        return
+    for name in names:
+        start = f"its index= names '{name}', which"
+        if name not in fields:
+            aliased = [each.name for each in fields.values() if each.key == name]
+            close = aliased or difflib.get_close_matches(name, fields, n=1) or list(fields)
+            message = f"{start} is not a field of {describe_type(kind)}"
+            yield Flaw("bad-index", message, f"add it, or use {listed(close)}", 0)
+        elif problem := indexing.problem_with(kind, name):
+            fix = f"index a field that is not sensitive, and holds one {indexing.TYPES}"
+            yield Flaw("bad-index", f"{start} {problem}", fix, 0)
+
+
 def fields_read(paths: Paths) -> Iterator[Flaw]:
     """The saga's functions read only fields that its data has."""
     definition = paths.definition
@@ -88,4 +108,4 @@ def child_data(paths: Paths) -> Iterator[Flaw]:
             yield Flaw("child-data", message, f"give '{each.name}' a send=", each.line)
 
 
-RULES = (data_fields, indexed_fields, fields_read, child_data)
+RULES = (data_fields, index_names, fields_read, child_data)

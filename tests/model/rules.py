@@ -8,23 +8,6 @@ from tests.model.records import BLIND, Answer, Held, Job, Tries, Visit, passes
 ROUNDING = 1e-3
 
 
-def check_beyond_the_pivot(plan):
-    """What `check` must have refused there. Too few runs get that far to rely on them."""
-    assert not any(way.checkpoint for kid in plan.family()[1:] for way in kid.ways), (
-        "check let a child have a checkpoint"
-    )
-    pivots = [way for way in plan.ways if way.pivot and not way.checkpoint]
-    states = [state for way in pivots for state in way.edges.values()]
-    for state in states:
-        assert state != "aborted", "check let through an Abort after the pivot"
-        for way in (way for way in plan.ways if state in way.edges):
-            onward = [] if way.checkpoint else [way.edges[state]]
-            states += sorted({*onward, *way.otherwise.values()} - set(states))
-            for part in way.parts:
-                if part.kind == "step" and part.undo and not (part.compensation or part.pivot):
-                    assert part.atomic and not way.otherwise, "check let a clean-up be missing"
-
-
 def is_on_a_cycle(plan, way):
     states = [*way.edges.values(), *way.otherwise.values()]
     for state in states:

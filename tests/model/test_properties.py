@@ -16,13 +16,29 @@ from hypothesis import strategies as st
 from tests.model.generated import THEMES, plans, timed_plan
 from tests.model.participants import AIMED_FAULTS, CALL_FAULTS, HOLD_UPS
 from tests.model.reached import MUST_BE_REACHED, constructs
-from tests.model.rules import check_beyond_the_pivot
 from tests.model.world import UPSETS, Schedule, World
 
 EXAMPLES = int(os.environ.get("SAGAFSM_EXAMPLES", 400))
 SEED = int(os.environ.get("SAGAFSM_SEED", 1))
 RUNS = 16
 """For each plan, since building its class and chart costs more than running it."""
+
+
+def check_beyond_the_pivot(plan):
+    """What `check` must have refused there. Too few runs get that far to rely on them."""
+    assert not any(way.checkpoint for kid in plan.family()[1:] for way in kid.ways), (
+        "check let a child have a checkpoint"
+    )
+    pivots = [way for way in plan.ways if way.pivot and not way.checkpoint]
+    states = [state for way in pivots for state in way.edges.values()]
+    for state in states:
+        assert state != "aborted", "check let through an Abort after the pivot"
+        for way in (way for way in plan.ways if state in way.edges):
+            onward = [] if way.checkpoint else [way.edges[state]]
+            states += sorted({*onward, *way.otherwise.values()} - set(states))
+            for part in way.parts:
+                if part.kind == "step" and part.undo and not (part.compensation or part.pivot):
+                    assert part.atomic and not way.otherwise, "check let a clean-up be missing"
 
 
 def examples(count):
