@@ -62,14 +62,14 @@ def _is_at_rest(store: Store, row: Row) -> bool:
     return store.now() - row.updated > _SECONDS_AT_REST
 
 
-def is_above_suspicion(store: Store, row: Row) -> bool:
-    """Whether `Watch` would pass the instance without a read, because it has just moved."""
+def needs_no_check(store: Store, row: Row) -> bool:
+    """Whether `DamageCheck` would pass the instance without a read, because it has just moved."""
     rows.head_of(row)
     return not _is_at_rest(store, row)
 
 
-class Watch:
-    """No runner can go on with a damaged instance, so a wait for it would never end."""
+class DamageCheck:
+    """Looks for damage in an instance that stands still, because a wait for it would never end."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

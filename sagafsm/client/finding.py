@@ -61,7 +61,7 @@ def parsed_where(conditions: Iterable[str]) -> dict[str, list[str]]:
 
 
 class Finder:
-    """Any thread may use it."""
+    """Finds rows by their state and their data. Any thread may use it."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -53,7 +53,7 @@ class Reader:
         self.store = keyed(store, encryption_keys)
         if clock is not None:
             following(self.store, clock)
-        self._damage = damage.Watch(self.store)
+        self._damage = damage.DamageCheck(self.store)
         self._finder = Finder(self.store)
         self._stats = StatsReader(self.store)
 

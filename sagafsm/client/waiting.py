@@ -40,7 +40,7 @@ class _Surroundings(NamedTuple):
 
 
 class Waits:
-    """It remembers what it has read of each revision. Any thread may use it."""
+    """Finds what instances wait for, and reads each revision only once. Any thread may use it."""
 
     def __init__(self, store: KeyedStore) -> None:
         self._store = store

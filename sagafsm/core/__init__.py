@@ -66,15 +66,18 @@ Where things are decided
 
     records, machine    What is stored about an instance, and its indexes in memory
     events, decision    What goes into `decide`, and what comes out
+    keys, addressing    What calls and children are called, and which call a request means
     decide              Gives each event to its rule
     timeline            Puts requests, timers and the deadline in the order of their own times
     locks               When an instance may begin, if others have its keys; and `lock_queues`
     forward, timers     Which transition is taken next
-    signals, results    What enters the data
+    functions           How the saga's own `when`, `send` and the like are called
+    signals, results    What enters the data, and `patches` how a large value is kept
     sending             When a call goes out, and `payloads` with what
     lines               Where it waits if its participant has no room
     answers             Whether an outcome counts
     failures            Whether a call is tried again, given up, or makes the saga stuck
+    causes              How much of a failure a participant is told
     progress            What keeps a long call alive
     references          Which attempt a webhook is about
     late_success        What happens when a step lands after the saga gave it up

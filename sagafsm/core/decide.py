@@ -26,8 +26,8 @@ from sagafsm.core.machine import Machine
 from sagafsm.definition import Definition
 
 _RULES: dict[type, Callable[[Decision, Any], None]] = {
-    events.Wake: lambda decision, _: None,  # `timeline` has done all that it asks for.
-    events.Review: lambda decision, _: None,  # So has `adoption`.
+    events.Wake: lambda decision, _: None,  # `timeline` has let the time pass already.
+    events.Review: lambda decision, _: None,  # `adoption` has done the work at the claim.
     events.Tick: lambda decision, _: timeline.end_backoffs(decision),
     events.Answer: answers.receive,
     events.Crashed: lambda decision, _: failures.crashed(decision),

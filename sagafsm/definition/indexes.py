@@ -7,7 +7,7 @@ from sagafsm.definition import Definition
 
 
 def indexed_fields(definition: Definition) -> tuple[IndexedField, ...]:
-    """None for a definition that was read from JSON, which has no class to ask."""
+    """Empty for a definition that was read from JSON, which has no class to ask."""
     return _fields(definition.data_type, definition.index) if definition.index else ()
 
 

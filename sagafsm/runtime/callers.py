@@ -32,6 +32,8 @@ class Sent(NamedTuple):
 
 
 class Callers:
+    """Gathers the reads and the signals of the tasks on the runner's own event loop."""
+
     def __init__(self, store: KeyedStore, waiters: Waiters, announcer: Announcer) -> None:
         self._store, self._waiters, self._announcer = store, waiters, announcer
         self._loop = asyncio.get_running_loop()

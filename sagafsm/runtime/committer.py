@@ -81,7 +81,7 @@ class Committer:
             if savings or messages:
                 await self._write_all(savings, messages)
             if again:
-                await self._write_all(*_sorted(again))
+                await self._write_all(*_by_kind(again))
         except (asyncio.CancelledError, StoreGone):
             self._cut_off += futures_of([*savings, *messages, *again])
             raise
@@ -103,7 +103,7 @@ class Committer:
         groups: list[list[Saving | Message]] = [[*savings, *messages]]
         while groups:
             group = groups.pop()
-            error = await self._write(*_sorted(group))
+            error = await self._write(*_by_kind(group))
             if error and len(group) > 1:
                 groups += group[len(group) // 2 :], group[: len(group) // 2]
             elif error:
@@ -235,6 +235,6 @@ class Committer:
         yield from self._cut_off
 
 
-def _sorted(group: list[Saving | Message]) -> tuple[list[Saving], list[Message]]:
+def _by_kind(group: list[Saving | Message]) -> tuple[list[Saving], list[Message]]:
     savings = [each for each in group if isinstance(each, Saving)]
     return savings, [each for each in group if not isinstance(each, Saving)]

@@ -45,7 +45,7 @@ def add_indexed_values(savings: list[Saving]) -> None:
 
 
 class Indexing:
-    """It works in a thread, which a runner whose sagas have no index never starts."""
+    """Fills new indexes and drops old ones, in a thread that only sagas with an index need."""
 
     def __init__(self, store: Store, definitions: Mapping[SagaKey, Definition]) -> None:
         indexes.require_ability(store, definitions.values())

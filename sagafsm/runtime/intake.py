@@ -46,7 +46,10 @@ class Found(NamedTuple):
 
 
 class Intake:
-    """It never uses the store. What cannot run here goes to `Returns`."""
+    """Makes claimed instances active, and gives instances their requests.
+
+    It never uses the store. What cannot run here goes to `Returns`.
+    """
 
     def __init__(
         self,
@@ -124,9 +127,8 @@ class Intake:
         ready.sort(key=lambda instance: keys.depth(instance.machine.uid), reverse=True)
         news, needless = FamilyNews(), []
         for instance in ready:
-            if (
-                instance.is_held_up
-            ):  # Its last verdicts may not be stored. It is woken once they are.
+            if instance.is_held_up:
+                # Its last verdicts may not be stored. It is woken once they are.
                 continue
             machine = instance.machine
             is_claimed, its_requests = machine.uid in claimed, requests.get(machine.id, [])

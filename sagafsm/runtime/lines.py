@@ -38,6 +38,8 @@ Turns = dict[str, dict[Queue, int]]
 
 
 class Lines:
+    """Keeps a runner's queues in step with the store's lines, pauses and number of runners."""
+
     def __init__(
         self,
         runner: str,

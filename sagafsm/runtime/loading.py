@@ -24,6 +24,8 @@ _LARGEST_BATCH = 64
 
 
 class Loaded:
+    """What `load` has read, and what it has not."""
+
     def __init__(self) -> None:
         self.by_uid: dict[str, tuple[Row, list[str]]] = {}
         """Each instance's row, and the pages that the runner lacks."""

@@ -75,7 +75,7 @@ class Policy:
 
     def take_copy(self, claim: Claim, holder: str, requests: list[Posted]) -> None:
         """A poll has claimed a row that is only a copy, because peer `holder` has the instance."""
-        # The poller puts this text after "Instances of saga ... are left untouched:".
+        # `Intake` puts this text after "Instances of saga ... are left untouched:".
         raise SagaError("they are copies in a peer's or an observer's store")
 
     async def after_poll(self, runner: str, retry: StoreRetry) -> None:

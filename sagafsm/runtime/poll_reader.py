@@ -15,6 +15,8 @@ from sagafsm.stores.rooms import Rooms
 
 
 class Wishes(NamedTuple):
+    """What a poll is to claim, and to ask about."""
+
     rooms: Rooms
     from_lines: Wanted
     due_ids: set[str]

@@ -40,7 +40,10 @@ def _unless_refused(operation: Callable[[], T]) -> T | None:
 
 
 class LongCalls:
-    """The committer and the poller call this, so it never uses the store beside them."""
+    """Stores reports of progress, and reads them before a timeout or a retry.
+
+    The committer and the poller call this, so it never uses the store beside them.
+    """
 
     def __init__(
         self, store: Store, retry: StoreRetry, active: ActiveInstances, schedule: Schedule

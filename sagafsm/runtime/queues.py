@@ -36,7 +36,7 @@ CALLS_IN_A_TURN = 64
 With fewer, a batch would go back to the store and be loaded again for every few calls.
 """
 _WEIGHT = 0.125
-"""Of the latest instance, in the average number of calls."""
+"""How much the latest instance counts in the moving average `Queue.calls_of_each`."""
 QUEUE_BYTES = 64 * 1024 * 1024
 """A queue whose attempts keep this much in memory takes only small instances."""
 _SMALL_BYTES = 64 * 1024

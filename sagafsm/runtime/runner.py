@@ -265,7 +265,7 @@ class Runner(AsyncMethods):
             row = await store_loop.callers.row(id)
             if row and row.status in ENDED:
                 return client.view(row, saga)
-            if row and row.status != "stuck" and damage.is_above_suspicion(client.store, row):
+            if row and row.status != "stuck" and damage.needs_no_check(client.store, row):
                 require_saga(row, saga)
             elif instance := await self._settled(id, saga):
                 return instance

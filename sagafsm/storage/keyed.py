@@ -98,7 +98,7 @@ class KeyedStore:
         self.key_check.require_keys()
         if not isinstance(inner, KeepsSettings):  # It has no list of keys, so a row is tried.
             for row in inner.find(Query(limit=1)):
-                self._for_a_runner(row, [])
+                self._row_and_pages(row, [])
 
     def _decrypt(self, text: str, place: str) -> str:
         try:
@@ -201,9 +201,9 @@ class KeyedStore:
     def load(
         self, uids: Collection[str], known: Mapping[str, int] | None = None
     ) -> list[tuple[Row, list[str]]]:
-        return [self._for_a_runner(row, pages) for row, pages in self.inner.load(uids, known)]
+        return [self._row_and_pages(row, pages) for row, pages in self.inner.load(uids, known)]
 
-    def _for_a_runner(self, row: Row, pages: list[str]) -> tuple[Row, list[str]]:
+    def _row_and_pages(self, row: Row, pages: list[str]) -> tuple[Row, list[str]]:
         """A damaged page gives the row an empty head too."""
         if not self.encrypts:
             return self._row(row), pages

@@ -22,7 +22,7 @@ from sagafsm.views.stats import Stats, counted, undo_name
 
 
 class StatsReader:
-    """Any thread may use it."""
+    """Works out `Stats`, and remembers the journals that it has read. Any thread may use it."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._journals, self._sampler = store, Journals(store), Sampler()

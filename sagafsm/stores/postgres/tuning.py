@@ -37,9 +37,8 @@ class Shortcut:
 
     async def commit(self, runner: str, change: Change) -> bool:
         """True if the change was written. After False, it may or may not have been."""
-        if (
-            self._losses != self._server.losses
-        ):  # It may be as dead as the connection that was lost.
+        if self._losses != self._server.losses:
+            # This connection may be as dead as the one that was lost.
             self._server.note_orphan(self._backend)
             self._pause()
         if self._cursor is None and time.monotonic() < self._paused_until:
