@@ -21,7 +21,7 @@ from sagafsm.errors import SagaError
 
 
 def load_sides(old: str, new: str) -> tuple[Release, Release]:
-    """One side may hold no saga, as when an edit adds the first one or removes the last."""
+    """One side may be a folder with no saga, as before the first is added or after the last."""
     with _one_hash_seed(), contextlib.ExitStack() as stack:
         first, second = _begin(stack, old, new), _begin(stack, new, old)
         sides = Release(old, first()), Release(new, second())
@@ -113,9 +113,11 @@ def _snapshots(target: str, own_folders: list[str]) -> list[Definition]:
     sys.dont_write_bytecode = True
     sys.stdout = sys.stderr
     sys.path[:0] = [*own_folders, os.getcwd()]
-    apps = []
-    for each in expanded([target]):
-        with contextlib.suppress(NoSaga):
-            apps += load_apps(each)
+    try:
+        apps = [app for each in expanded([target]) for app in load_apps(each)]
+    except NoSaga:
+        if not _place(target).is_dir():  # A file without a saga is more likely the wrong file.
+            raise
+        apps = []
     modules = {saga: app.module.__name__ for app in apps for saga in app.sagas}
     return [snapshot(saga.definition, module) for saga, module in modules.items()]

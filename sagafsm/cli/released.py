@@ -1,10 +1,12 @@
 """Reads released definitions: a file or a folder that `render -f json` wrote."""
 
 from pathlib import Path
+from typing import get_args
 
 import attrs
 
 from sagafsm.definition import Compensation, Definition, Transition
+from sagafsm.definition.model import Kind
 from sagafsm.definition.serialization import all_from_json
 from sagafsm.dsl.options import RULES
 from sagafsm.errors import BadData
@@ -40,9 +42,11 @@ def _require_sound(saga: Definition) -> None:
             if field.name in RULES and value != field.default and not RULES[field.name][0](value):
                 raise BadData(f"'{part.name}' has {field.name}={value!r:.80}")
     texts = [saga.description, *(text for each in saga.states for text in (each.name, each.label))]
-    if not all(isinstance(each, str) for each in (*texts, *(each.kind for each in transitions))):
+    if not all(isinstance(each, str) for each in texts):
         raise BadData(f"'{saga.name}' has a name or a label that is not text")
     for each in transitions:
+        if each.kind not in get_args(Kind):
+            raise BadData(f"'{each.name}' has the unknown kind {each.kind!r:.80}")
         states = [state for edge in each.edges for state in edge]
         for state in (
             *states,

@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
@@ -21,6 +22,11 @@ def _function(value: Described) -> str:
     return quoted(value.text)
 
 
+def _prose(text: str) -> str:
+    """Text for people, in which the way that an accent is encoded means nothing."""
+    return quoted(unicodedata.normalize("NFC", text))
+
+
 def _routes(routes: Any) -> str:
     ordered = sorted(routes, key=lambda route: (route[0] is None, route[0] or ""))
     return ", ".join(
@@ -30,7 +36,7 @@ def _routes(routes: Any) -> str:
 
 
 VALUES: Mapping[str, tuple[str, Callable[[Any], str]]] = {
-    "label": ("label", quoted),
+    "label": ("label", _prose),
     "at": ("at", quoted),
     "command": ("command", quoted),
     "child": ("child saga", lambda saga: f"{quoted(saga.name)} version {saga.version}"),
@@ -48,7 +54,7 @@ VALUES: Mapping[str, tuple[str, Callable[[Any], str]]] = {
     "delay": ("retry delay", _duration),
     "factor": ("retry factor", "{:.10g}".format),
     "max_delay": ("longest retry delay", _duration),
-    "description": ("description", lambda text: quoted(" ".join(text.split()))),
+    "description": ("description", lambda text: _prose(" ".join(text.split()))),
     "deadline": ("deadline", _duration),
     "lock": ("lock", _function),
     "index": ("index", lambda names: listed(sorted(names))),

@@ -159,7 +159,7 @@ def _edited(title: str, released: Definition, new: Definition) -> SagaChanges:
         return found
 
     problems = refused(released, new)
-    for pair in _with_nothing_missing(released, old, new, new_names):
+    for pair in _with_nothing_missing(released, old, new, new_names) if problems else ():
         problems = {k: v for k, v in refused(*pair).items() if k in known} | problems
     changes = [
         attrs.evolve(

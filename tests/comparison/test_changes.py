@@ -383,6 +383,16 @@ def test_the_same_saga_written_otherwise_is_no_change(texts):
     assert sentences(diff(*texts)) == []
 
 
+def test_another_encoding_of_an_accent_is_no_change():
+    source = edit("things", "caf\u00e9s", "Abort()", "Abort('Pass\u00e9')")
+    assert sentences(diff("\u00e9", "e\u0301", source=source)) == []
+
+
+def test_a_rename_that_the_gate_accepts_makes_nothing_unsafe():
+    found = diff("fast =", "quick =", "=is_small", "=is_small, checkpoint=True")
+    assert sentences(found) == ["quick: renamed from fast", "quick: is now a checkpoint"]
+
+
 def test_the_order_of_timers_counts_only_if_they_can_fall_due_together():
     remind = "    remind = move(in_review.to(approved), after=timedelta(days={}))\n"
     for days, count in ((1, 0), (30, 1)):

@@ -113,7 +113,9 @@ def test_released_json_is_read_from_a_folder_and_as_editors_save_it(run, tmp_pat
         ("gone.json new.json", (), "There is no file, folder or module gone.json"),
         ("old.json:cart new.json", (), "has no saga cart; it has parcel, shop"),
         ("old.json new.json -o d.pdf", (), "does not say which format"),
-        ("empty.py empty.py", (), "Neither empty.py nor empty.py holds a saga"),
+        ("empty.py new.json", (), "empty.py holds no saga"),
+        ("bare bare", (), "Neither bare nor bare holds a saga"),
+        ("old.json new.json", ('"wait"', '"Wait"'), "'approve' has the unknown kind 'Wait'"),
         ("ends.py new.json", (), "ends.py cannot be imported: it ended the process"),
         ("old.json new.json", ("{", "<<<<<<< HEAD\n{"), "it is not a saga"),
         ("old.json new.json", ('"name": "paid"', '"name": "p"'), "'paid', which is not there"),
@@ -121,7 +123,7 @@ def test_released_json_is_read_from_a_folder_and_as_editors_save_it(run, tmp_pat
     ],
 )
 def test_bad_input_gets_a_message(run, tmp_path, arguments, damage, message):
-    write(tmp_path, {"ends.py": "import os\nos._exit(3)", "empty.py": ""})
+    write(tmp_path, {"ends.py": "import os\nos._exit(3)", "empty.py": "", "bare/README": ""})
     if damage:
         write(tmp_path, {"old.json": edit(*damage, source=(tmp_path / "old.json").read_text())})
     done = run(arguments)
