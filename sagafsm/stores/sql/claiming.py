@@ -11,8 +11,8 @@ from typing import NamedTuple
 from sagafsm.stores.protocol import HAS_MAIL, Claim, DeadLetter, Room, SagaKey
 from sagafsm.stores.references import reference_in
 from sagafsm.stores.rooms import Rooms
-from sagafsm.stores.sql import references
-from sagafsm.stores.sql.session import Session, insert_dead_letters
+from sagafsm.stores.sql import dead_letters, references
+from sagafsm.stores.sql.session import Session
 
 FEW_REQUESTS = 32
 _SOON_SECONDS = 0.25
@@ -126,6 +126,18 @@ def _due(session: Session, room: Room, passed_over: list[str]) -> list[Claim]:
     return list(dict.fromkeys([*unwinding, *oldest]))[: room.count]
 
 
+def lock_claimable(session: Session, runner: str, uids: list[str]) -> list[Claim]:
+    """Lock those of these instances that are free, or are this runner's already."""
+    found = session.run(
+        "SELECT uid, id, saga, version, revision FROM {t}instances "
+        "WHERE uid {in} AND coalesce(owned_by, ?) = ? {skip}",
+        uids,
+        runner,
+        runner,
+    )
+    return [Claim(*each) for each in found]
+
+
 def own(session: Session, runner: str, claims: list[Claim]) -> None:
     """Make the runner the owner of instances that this transaction has locked."""
     if claims:
@@ -228,7 +240,7 @@ def _make_dead_letters(session: Session, expired: list[Unrouted], now: float) ->
         "WHERE number {in} AND verdict = 'pending' {skip}) RETURNING instance, kind, body",
         [request.number for request in expired],
     )
-    insert_dead_letters(
+    dead_letters.insert(
         session, [DeadLetter(now, kind, _why_expired(id), body, id) for id, kind, body in deleted]
     )
 

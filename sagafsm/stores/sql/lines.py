@@ -8,13 +8,14 @@ from sagafsm.stores.protocol import Claim, Line, Standing
 from sagafsm.stores.sql import claiming
 from sagafsm.stores.sql.session import Session
 
-_LINE = "saga, version, participant, kind"
+LINE = "saga, version, participant, kind"
+"""The columns of a line, in the order of `Line`'s fields."""
 
 
 def write(session: Session, standings: Sequence[Standing]) -> None:
     session.run("DELETE FROM {t}lines WHERE uid {in}", [each.uid for each in standings])
     session.many(
-        f"INSERT INTO {{t}}lines (uid, {_LINE}, since) VALUES (?, ?, ?, ?, ?, ?)",
+        f"INSERT INTO {{t}}lines (uid, {LINE}, since) VALUES (?, ?, ?, ?, ?, ?)",
         [(each.uid, *line, since) for each in standings for line, since in each.since.items()],
     )
 
@@ -24,8 +25,8 @@ def occupied(session: Session) -> list[Line]:
     lines: list[Line] = []
     # SQLite starts at the first entry that is not below the values, so the last lies past the line.
     while found := session.run(
-        f"SELECT {_LINE} FROM {{t}}lines WHERE ({_LINE}, since) > (?, ?, ?, ?, ?) "
-        f"ORDER BY {_LINE} LIMIT 1",
+        f"SELECT {LINE} FROM {{t}}lines WHERE ({LINE}, since) > (?, ?, ?, ?, ?) "
+        f"ORDER BY {LINE} LIMIT 1",
         *(lines[-1] if lines else ("", 0, "", "")),
         math.inf,
     ):
@@ -40,7 +41,7 @@ def claim(
     for line, count in counts:
         # The subquery makes the database walk the line in order, and stop when it has enough.
         front = session.run(
-            f"SELECT uid FROM {{t}}lines AS line WHERE ({_LINE}) = (?, ?, ?, ?) AND "
+            f"SELECT uid FROM {{t}}lines AS line WHERE ({LINE}) = (?, ?, ?, ?) AND "
             "(SELECT coalesce(owned_by, ?) FROM {t}instances WHERE uid = line.uid) = ? "
             "ORDER BY since LIMIT ?",
             *line,
@@ -49,14 +50,7 @@ def claim(
             count,
         )
         uids = [uid for (uid,) in front]
-        free = session.run(
-            "SELECT uid, id, saga, version, revision FROM {t}instances "
-            "WHERE uid {in} AND coalesce(owned_by, ?) = ? {skip}",
-            uids,
-            runner,
-            runner,
-        )
-        by_uid = {found[0]: Claim(*found) for found in free}
+        by_uid = {each.uid: each for each in claiming.lock_claimable(session, runner, uids)}
         claims += [(line, by_uid[uid]) for uid in uids if uid in by_uid]
     # An instance that cannot run here must not stay at the front. Any other joins again if need be.
     session.many(

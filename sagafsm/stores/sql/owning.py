@@ -20,7 +20,6 @@ _HELD_UP_SECONDS = 3.0
 """What holds a heartbeat up for this long may hold up those of other runners too."""
 _OF_A_RUNNER = "owned_by = ? AND NOT uid {in}"
 _OF_NO_LIVE_RUNNER = "owned_by IS NOT NULL AND owned_by NOT IN (SELECT id FROM {t}runners)"
-_LINE = "saga, version, participant, kind"
 
 
 class Taken(NamedTuple):
@@ -100,14 +99,8 @@ class Owners:
         """Take those of these uids and ids that no other runner has taken meanwhile."""
 
         def own(session: Session, part: list[tuple[str, str]]) -> list[Claim]:
-            found = session.run(
-                "SELECT uid, id, saga, version, revision FROM {t}instances "
-                "WHERE uid {in} AND coalesce(owned_by, ?) = ? {skip}",
-                [uid for uid, _ in part],
-                runner,
-                runner,
-            )
-            claiming.own(session, runner, claims := [Claim(*each) for each in found])
+            claims = claiming.lock_claimable(session, runner, [uid for uid, _ in part])
+            claiming.own(session, runner, claims)
             return claims
 
         return write_in_parts(database, instances, own, self._pass_over)
@@ -143,7 +136,7 @@ class Owners:
         """The refused instances step out of their lines for the claim, and keep their places."""
         if not (passed_over := self.refused.uids()):
             return lines.claim(session, runner, counts)
-        columns = f"uid, {_LINE}, since"
+        columns = f"uid, {lines.LINE}, since"
         places = session.run(
             f"DELETE FROM {{t}}lines WHERE uid {{in}} RETURNING {columns}", passed_over
         )

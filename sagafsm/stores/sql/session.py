@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from sagafsm.stores.protocol import DeadLetter
-
 ROW_COLUMNS = (
     "uid, id, saga, version, status, state, revision, created, updated, head, input, data, due, "
     "owned_by"
@@ -19,8 +17,6 @@ ROW = ROW_COLUMNS.replace("input", INPUT)
 """What to select from `instances` to make a `Row`."""
 POSTED = "number, instance, kind, body, sent, verdict, reason"
 """The columns of a request, in the order of `Posted`'s fields."""
-DEAD_LETTER = "set_aside_at, kind, reason, body, instance, name, number"
-"""The columns of a dead letter, in the order of `DeadLetter`'s fields."""
 
 
 class Session(Protocol):
@@ -31,14 +27,3 @@ class Session(Protocol):
 
     def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         """Run a statement once for each row of parameters."""
-
-
-def insert_dead_letters(session: Session, letters: Sequence[DeadLetter]) -> None:
-    session.many(
-        "INSERT INTO {t}dead_letters (set_aside_at, kind, reason, body, instance, name) "
-        "VALUES (?, ?, ?, ?, ?, ?)",
-        [
-            (each.at, each.kind, each.reason, each.body, each.instance, each.name)
-            for each in letters
-        ],
-    )

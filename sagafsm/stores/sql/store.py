@@ -38,6 +38,7 @@ from sagafsm.stores.purges import Purge, Purged, purge_all
 from sagafsm.stores.rooms import Rooms
 from sagafsm.stores.sql import (
     damage,
+    dead_letters,
     editions,
     finding,
     indexes,
@@ -55,7 +56,7 @@ from sagafsm.stores.sql import (
 )
 from sagafsm.stores.sql.database import Database
 from sagafsm.stores.sql.owning import Owners
-from sagafsm.stores.sql.session import DEAD_LETTER, ROW, Session, insert_dead_letters
+from sagafsm.stores.sql.session import ROW, Session
 from sagafsm.stores.sql.timeouts import long_work
 from sagafsm.stores.sql.together import Together
 from sagafsm.stores.surveys import Group, Scope, Survey
@@ -185,7 +186,7 @@ class SqlStore(Database):
         instances.insert_many(session, effects.spawns)
         taken = references.write(session, effects.references) if effects.references else []
         requests.add_many(session, (*effects.posts, *taken))
-        insert_dead_letters(session, effects.dead_letters)
+        dead_letters.insert(session, effects.dead_letters)
         session.many(
             "INSERT INTO {t}outbox (saga, kind, event_name, body) VALUES (?, ?, ?, ?)",
             list(map(astuple, effects.outgoing)),
@@ -365,17 +366,11 @@ class SqlStore(Database):
 
     def dead_letters(self, limit: int, before: int | None = None) -> list[DeadLetter]:
         with self.reading() as session:
-            found = session.run(
-                f"SELECT {DEAD_LETTER} FROM {{t}}dead_letters WHERE number < ? "
-                "ORDER BY number DESC LIMIT ?",
-                before or _ABOVE_EVERY_NUMBER,
-                limit,
-            )
-        return [DeadLetter(*each) for each in found]
+            return dead_letters.before(session, before or _ABOVE_EVERY_NUMBER, limit)
 
     def dead_letters_for(self, start: str, limit: int) -> list[DeadLetter]:
         with self.reading() as session:
-            return waits.dead_letters_for(session, start, limit)
+            return dead_letters.for_ids_with_prefix(session, start, limit)
 
     def held(self, limit: int, before: int | None = None, start: str = "") -> list[Held]:
         with self.reading() as session:

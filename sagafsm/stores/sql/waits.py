@@ -1,7 +1,7 @@
-"""The SQL behind `ListsWaits`."""
+"""The SQL behind `ListsWaits`, apart from `dead_letters`."""
 
-from sagafsm.stores.protocol import DeadLetter, Posted
-from sagafsm.stores.sql.session import DEAD_LETTER, POSTED, Session
+from sagafsm.stores.protocol import Posted
+from sagafsm.stores.sql.session import POSTED, Session
 from sagafsm.stores.waits import Held, LockQueue
 
 _LOOKED_AT_PER_MATCH = 20
@@ -30,16 +30,6 @@ def held(session: Session, limit: int, before: int, start: str) -> list[Held]:
     newest = "SELECT number FROM {t}requests WHERE number < ? ORDER BY number DESC LIMIT ?"
     found = select(f"number IN ({newest})", before, limit * _LOOKED_AT_PER_MATCH)
     return found if len(found) == limit else select("1 = 1")
-
-
-def dead_letters_for(session: Session, start: str, limit: int) -> list[DeadLetter]:
-    found = session.run(
-        f"SELECT {DEAD_LETTER} FROM {{t}}dead_letters WHERE {{position}}(instance, ?) = 1 "
-        "ORDER BY number DESC LIMIT ?",
-        start,
-        limit,
-    )
-    return [DeadLetter(*each) for each in found]
 
 
 def lock_queues(session: Session, limit: int) -> list[LockQueue]:
