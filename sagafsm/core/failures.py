@@ -91,9 +91,7 @@ def give_up(decision: Decision, call: CallRecord) -> None:
     if is_halted(decision, call):
         machine.set_state(call, "failed")
         return
-    is_first_failure = not any(other.is_step for other in machine.blocked.values())
-    if call.is_step and is_first_failure:
-        head.cause = call.failure
+    note_cause(machine, call)
     if needs_an_operator(decision.definition, machine, call, in_doubt=call.doubt):
         machine.set_state(call, "blocked")
         return
@@ -102,6 +100,12 @@ def give_up(decision: Decision, call: CallRecord) -> None:
     visit.failure = head.cause = call.failure
     machine.visit_changed(visit)
     halt(decision)
+
+
+def note_cause(machine: Machine, call: CallRecord) -> None:
+    """A step's failure becomes the cause, unless the instance is stuck on another step already."""
+    if call.is_step and not any(other.is_step for other in machine.blocked.values()):
+        machine.head.cause = call.failure
 
 
 def needs_an_operator(

@@ -73,7 +73,6 @@ def receive_taken(decision: Decision, taken: ReferenceTaken) -> None:
     if failures.is_halted(decision, call):  # It is undone in any case.
         failures.give_up(decision, call)
         return
-    if call.is_step and not any(other.is_step for other in machine.blocked.values()):
-        decision.head.cause = call.failure
+    failures.note_cause(machine, call)
     decision.note_settled(call)
     machine.set_state(call, "blocked")
