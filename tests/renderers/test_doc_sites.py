@@ -109,7 +109,7 @@ def visiting(browser, folder):
 
     def visit(path, diagrams):
         page.goto(site + path)
-        page.wait_for_function(f"{contrast.DIAGRAMS}.length == {diagrams}", timeout=120_000)
+        page.wait_for_function(f"{contrast.DIAGRAMS}.length == {diagrams}", polling=200)
         return page
 
     def refuse(route):
@@ -226,14 +226,22 @@ GITHUB = {"default": "#ffffff", "dark": "#0d1117"}
 """Mermaid's themes, each with the colour of the page on which GitHub uses it."""
 
 
-def blank_page(browser, background):
+@pytest.fixture(scope="module")
+def blank_page(browser):
+    """Gives a function that empties one shared page, which has Mermaid, and colours it."""
+
+    def emptied(background):
+        page.evaluate("document.body.replaceChildren()")
+        page.evaluate("colour => document.body.style.background = colour", background)
+        return page
+
     page = browser.new_page(offline=True, viewport={"width": 1100, "height": 800})
-    page.set_content(f"<body style='background: {background}'>")
-    return page
+    page.add_script_tag(path=browsing.mermaid_script())
+    return emptied
 
 
 @pytest.mark.parametrize("theme", GITHUB)
-def test_every_text_can_be_read_in_mermaids_own_themes(browser, diagrams, theme):
+def test_every_text_can_be_read_in_mermaids_own_themes(blank_page, diagrams, theme):
     draw = """async ([theme, diagrams]) => {
       mermaid.initialize({ startOnLoad: false, theme });
       for (const [number, text] of diagrams.entries()) {
@@ -241,18 +249,17 @@ def test_every_text_can_be_read_in_mermaids_own_themes(browser, diagrams, theme)
         document.body.insertAdjacentHTML("beforeend", `<div class="picture">${svg}</div>`);
       }
     }"""
-    with blank_page(browser, GITHUB[theme]) as page:
-        page.add_script_tag(path=browsing.mermaid_script())
-        page.evaluate(draw, [theme, diagrams])
-        assert_readable(page, is_dark=theme == "dark")
+    page = blank_page(GITHUB[theme])
+    page.evaluate(draw, [theme, diagrams])
+    assert_readable(page, is_dark=theme == "dark")
 
 
-def test_an_svg_brings_its_own_background_to_a_dark_page(browser):
+def test_an_svg_brings_its_own_background_to_a_dark_page(blank_page):
     svgs = [render(saga, "svg", **options) for saga, options in PICTURES] + [a_diff("svg")]
-    with blank_page(browser, GITHUB["dark"]) as page:
-        html = "".join(f"<div class='picture'>{svg}</div>" for svg in svgs)
-        page.evaluate("html => document.body.innerHTML = html", html)
-        assert_readable(page, is_dark=False, expected={"heat 5", "amber", "▶ now: stuck"})
+    page = blank_page(GITHUB["dark"])
+    html = "".join(f"<div class='picture'>{svg}</div>" for svg in svgs)
+    page.evaluate("html => document.body.innerHTML = html", html)
+    assert_readable(page, is_dark=False, expected={"heat 5", "amber", "▶ now: stuck"})
 
 
 def test_lines_stand_out_from_a_light_page_and_from_a_dark_one(diagrams):
@@ -267,14 +274,14 @@ def test_lines_stand_out_from_a_light_page_and_from_a_dark_one(diagrams):
     assert [line for line in lines if least(line) < 3] == []
 
 
-def test_the_measure_sees_text_that_is_lost_on_its_box(browser):
+def test_the_measure_sees_text_that_is_lost_on_its_box(blank_page):
     label = "<foreignObject y='40' width='90' height='30'><p style='margin: 0; color: #444'>b</p>"
-    with blank_page(browser, "#000") as page:
-        page.evaluate(
-            "html => document.body.innerHTML = html",
-            "<div class='picture'><svg><rect width='90' height='30' fill='#fff8'/>"
-            f"<text y='20' fill='#fff' opacity='0.2'>a</text>{label}</foreignObject></svg></div>",
-        )
-        faint, dark = contrast.texts_on(page)
+    page = blank_page("#000")
+    page.evaluate(
+        "html => document.body.innerHTML = html",
+        "<div class='picture'><svg><rect width='90' height='30' fill='#fff8'/>"
+        f"<text y='20' fill='#fff' opacity='0.2'>a</text>{label}</foreignObject></svg></div>",
+    )
+    faint, dark = contrast.texts_on(page)
     assert (faint.behind, faint.contrast) == ([136] * 3, pytest.approx(1.35, abs=0.02))
     assert (dark.behind, dark.contrast) == ([0] * 3, pytest.approx(2.16, abs=0.02))

@@ -1,6 +1,7 @@
 """The HTML page, in Chromium with the network off."""
 
 import functools
+import itertools
 
 import attrs
 import pytest
@@ -18,6 +19,7 @@ ORDER = SAGAS["order"]
 TIMEOUT = "#scenario=fail.charge_card.timeout"
 DESKTOP, PHONE, LANDSCAPE = (1280, 720), (360, 640), (640, 360)
 """`LANDSCAPE` is also what a zoom of 200% leaves of `DESKTOP`."""
+VISITS = itertools.count()
 LONG = "reconcile_the_ledger_with_the_acquiring_bank_and_the_card_scheme"
 LongNames = linear([(f"{LONG}_{n}", LONG, f"undo_{LONG}_{n}") for n in range(3)], name=LONG)
 
@@ -46,9 +48,9 @@ def address_of(tmp_path_factory):
 @pytest.fixture
 def show(tab, address_of):
     def open_page(saga, fragment="", size=DESKTOP, **options):
-        tab.goto("about:blank")
         tab.set_viewport_size({"width": size[0], "height": size[1]})
-        tab.goto(address_of(saga, **options) + fragment)
+        # With another query the page loads afresh, even if only its fragment differs otherwise.
+        tab.goto(f"{address_of(saga, **options)}?{next(VISITS)}{fragment}")
         return tab
 
     tab.trouble.clear()
@@ -340,7 +342,8 @@ def test_labels_are_centred_in_a_font_that_graphviz_did_not_measure(show, tmp_pa
 
 
 _PLAY_ALL = """() => stories.flatMap(story => ["flow", "states"].map(view => {
-  update({ story, view, step: story.frames.length });
+  state = { ...state, story, view, step: story.frames.length };
+  render(); // An entry in the browser's history for each would double the cost.
   const boxes = selector =>
     all(`figure:not([hidden]) ${selector}`).map(each => each.getBoundingClientRect());
   const gap = (value, from, to) => Math.max(from - value, value - to, 0);

@@ -10,6 +10,18 @@ from tests.support.helpers import ROOT
 from tests.support.servers import program
 
 MERMAID = ROOT / "tests" / "mermaid"
+_FEATURES_OFF = (
+    # The address bar's pop-ups cost a second of CPU for each window.
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "RenderDocument",  # It builds a new frame for each navigation.
+    # This list replaces Playwright's own. So it repeats what would reach for the network,
+    *("AimEnabled", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints"),
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "LensOverlay", "PreconnectToSearch"),
+    # and what would get in the way of driving a page.
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "PaintHolding"),
+    *("AvoidCorsURLLoaderRestartOnRedirect", "ThirdPartyStoragePartitioning"),
+)
 _DRAW = """async text => {
   const { svg } = await mermaid.render("drawn" + (window.count = (window.count || 0) + 1), text);
   const holder = document.querySelector("#holder");
@@ -37,7 +49,8 @@ def chromium():
     sync_api = pytest.importorskip("playwright.sync_api", reason="pip install playwright")
     path = program("chromium", "chromium")
     with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        flags = ["--disable-gpu", f"--disable-features={','.join(_FEATURES_OFF)}"]
+        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture(scope="module")
