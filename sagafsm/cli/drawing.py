@@ -85,11 +85,11 @@ class Job:
 
     def subjects(self, definitions: Sequence[Definition]) -> Sequence[Definition]:
         """The sagas to draw. Where there is room for only one picture, it is the parent's."""
-        has_room = self.format in ("markdown", "json") and not self._shows_a_run
+        has_room = self.format in ("markdown", "json") and not self.shows_a_run
         return definitions if has_room else roots(definitions)
 
     @property
-    def _shows_a_run(self) -> bool:
+    def shows_a_run(self) -> bool:
         """Whether --fail or --take is given. The children are then part of their parent's run."""
         return bool(self.options.get("fail") or self.options.get("take"))
 
@@ -116,7 +116,7 @@ class Job:
                 File(Path(output), self.draw_together(definitions, to_file=True), renderer.same)
             ]
         family = {id(member): member for each in definitions for member in each.family()}
-        stems = _stems(roots(definitions) if self._shows_a_run else list(family.values()))
+        stems = _stems(roots(definitions) if self.shows_a_run else list(family.values()))
         return [
             File(Path(output, stem + renderer.suffix), self.draw(each), renderer.same, each)
             for stem, each in stems.items()

@@ -65,11 +65,9 @@ def files_for(job: Job, targets: Sequence[str], output: str) -> list[File | Left
         for saga in load_sagas([target])
         for member in saga.definition.family()
     }
-    others = (
-        path
-        for path in sorted(folder.glob(f"*{files[0].path.suffix}"))
-        if not any(_are_one(path, file.path) for file in files)
-    )
+    # A run has no files for the children, whose sagas are not gone for that.
+    present = [] if job.shows_a_run else sorted(folder.glob(f"*{files[0].path.suffix}"))
+    others = (path for path in present if not any(_are_one(path, file.path) for file in files))
     return [
         *(_labelled(file, job.format, origin_of[id(file.saga)]) for file in files),
         *(Leftover(path) for path in others if _is_left_over(path, job.format, origins.values())),

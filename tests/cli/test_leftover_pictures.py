@@ -226,3 +226,19 @@ def test_a_template_that_reads_what_is_gone_is_told_to_be_copied_again(in_this_p
     (tmp_path / "flow.mmd.j2").write_text("{{ chart.loops.get(1) }}")
     done = in_this_process("shop.py", "--view", "flow", "--templates", ".", status=2)
     assert "'loops'" in done.stderr and "copy it again from" in done.stderr
+
+
+def test_drawing_a_run_keeps_the_files_of_the_children(run, tmp_path):
+    (tmp_path / "shop.py").write_text(
+        "from sagafsm import Saga, State, step, subsaga\n"
+        "from tests.support.drawn_sagas import Data\n"
+        "class Child(Saga[Data], name='child'):\n"
+        "    new, done = State(initial=True), State(final=True)\n"
+        "    pay = step(new.to(done), at='p', pivot=True)\n"
+        "class Parent(Saga[Data], name='parent'):\n"
+        "    new, done = State(initial=True), State(final=True)\n"
+        "    child = subsaga(new.to(done), Child, pivot=True)\n"
+    )
+    run("shop.py", "-o", "out")
+    run("shop.py", "-o", "out", "--fail", "pay")
+    assert names(tmp_path / "out") == ["child.mmd", "parent.mmd"]
