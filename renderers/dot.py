@@ -50,27 +50,31 @@ def _add_ladder(graph: graphviz.Digraph, diagram: Diagram, whole_lines: bool) ->
     except Crowded:
         return False
     graph.attr(layout="nop2")  # It keeps every position as given.
+    # An edit moves most boxes. So that its diff stays small, all positions are on one last line.
+    places = graphviz.Digraph()
     for box, rect in geometry.rects.items():
         look = looks.sized(looks.node(box, diagram), rect.size)
-        graph.node(box.id, pos=_point(rect.centre), **look)
+        places.node(box.id, pos=_point(rect.centre), width=look.pop("width"))
+        graph.node(box.id, **look)
     for number, (column, boxes) in enumerate(geometry.lanes.items()):
         left, top, right, bottom = geometry.backdrop(column)
         with graph.subgraph(name=f"cluster_{number}") as lane:
             lane.attr(id=f"{diagram.prefix}lane{number}", label="", style="rounded,filled")
-            lane.attr(
-                color=palette.UNDO_LANE, bb=f"{_point((left, bottom))},{_point((right, top))}"
-            )
+            lane.attr(color=palette.UNDO_LANE)
             for box in boxes:
                 lane.node(box.id)
+        with places.subgraph(name=f"cluster_{number}") as lane:
+            lane.attr(bb=f"{_point((left, bottom))},{_point((right, top))}")
     for arrow in sorted(diagram.arrows, key=lambda arrow: arrow.visited):
         wire = laid[arrow]
-        look = looks.edge(arrow, diagram) | _line(wire, whole=whole_lines or arrow.visited)
+        look, place = looks.edge(arrow, diagram), _line(wire, whole=whole_lines or arrow.visited)
         if wire.label:
-            look |= {
-                "label": f"<{looks.beside(arrow.beside, margin=1)}>",
-                "lp": _point(wire.label.centre),
-            }
-        graph.edge(arrow.source.id, arrow.target.id, **look)
+            look["label"] = f"<{looks.beside(arrow.beside, margin=1)}>"
+            place["lp"] = _point(wire.label.centre)
+        # Two statements with the same key are about one edge.
+        graph.edge(arrow.source.id, arrow.target.id, key=arrow.id, **look)
+        places.edge(arrow.source.id, arrow.target.id, key=arrow.id, **place)
+    graph.body.append(f"\t{' '.join(line.strip() for line in places.body)}\n")
     return True
 
 

@@ -37,6 +37,8 @@ class Link:
     head: Box
     arrow: Arrow | None = None
     """None if it is invisible."""
+    is_long: bool = False
+    """It spans one more row. Between two boxes that are close, Mermaid lets two labels touch."""
 
 
 @attrs.frozen
@@ -53,8 +55,12 @@ class Flowchart:
 def flowchart(diagram: Diagram) -> Flowchart:
     thread = _thread(diagram)
     place = {box: number for number, box in enumerate(thread)}
+    arrows = [arrow for arrow in diagram.arrows if not arrow.is_loop]
+    labelled = {(arrow.source, arrow.target) for arrow in arrows if arrow.label}
+    there_and_back = labelled & {(target, source) for source, target in labelled}
     links = [
-        Link(arrow.source, arrow.target, arrow) for arrow in diagram.arrows if not arrow.is_loop
+        Link(arrow.source, arrow.target, arrow, (arrow.source, arrow.target) in there_and_back)
+        for arrow in arrows
     ]
     linked = {(link.tail, link.head) for link in links}
     links += [Link(*pair) for pair in itertools.pairwise(thread) if pair not in linked]

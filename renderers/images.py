@@ -11,15 +11,13 @@ from sagafsm.rendering import Renderer
 from . import dot
 from .model import Diagram
 from .proofs import Proof
-from .ranks import Remedies, refuse_if_tangled
+from .ranks import Remedies, has_a_busy_box, refuse_if_tangled
 from .svg import tidied
 from .views import diagram_of
 
 _PNG_DPI = 144
-_MOST_ATTEMPTS, _THOROUGH_ATTEMPTS = 7, 3
-"""How often a picture is laid out again, and how many of those times with remedies everywhere."""
-_MANY_ARROWS = 100
-"""With more, a layout is slow, so only the thorough attempts are made."""
+_MOST_ATTEMPTS = 5
+"""How often a picture is laid out again."""
 _STAMPED = re.compile(rb"(?P<svg>.*)<!-- sagafsm (?P<source>\w+) (?P<own>\w+) -->\n", re.DOTALL)
 
 
@@ -43,25 +41,23 @@ def svg_of(source: str) -> str:
 def proofed(diagram: Diagram, *, whole_lines: bool = False) -> tuple[str, str]:
     """DOT in whose picture no line strikes a label and no arrowheads touch, and that picture.
 
-    Where Graphviz has done either, it is asked again with a remedy in just that place.
+    Where Graphviz has done either, it is asked again with its labels as nodes, and after that
+    with ports where heads are still piled.
     """
     source = dot.dot_source(diagram, whole_lines=whole_lines)
     if dot.is_a_ladder(source):
         return source, svg_of(source)
     refuse_if_tangled(diagram)
-    svg, remedies = svg_of(source), Remedies()
-    first = _MOST_ATTEMPTS - _THOROUGH_ATTEMPTS if len(diagram.arrows) > _MANY_ARROWS else 0
-    for attempt in range(first, _MOST_ATTEMPTS):
+    svg, remedies = svg_of(source), Remedies(in_the_line=has_a_busy_box(diagram))
+    for attempt in range(_MOST_ATTEMPTS):
         proof = Proof(diagram, svg)
-        struck, piled = proof.struck(), proof.piled()
-        if not (struck or piled):
+        if not proof.piled() and (remedies.in_the_line or not proof.struck()):
             break
-        # Each layout has faults of its own, so later attempts forestall more and more of them.
-        piled |= proof.piled(within=10 * attempt**2)
-        if attempt >= _MOST_ATTEMPTS - _THOROUGH_ATTEMPTS:
-            struck = {arrow for arrow in diagram.arrows if arrow.beside}
-        remedies.in_the_line |= struck
-        remedies.ports = {box: proof.faces(box) for box in {*remedies.ports, *piled}}
+        if remedies.in_the_line:
+            # Each layout has faults of its own, so later attempts forestall more and more of them.
+            piled = proof.piled() | proof.piled(within=10 * attempt**2)
+            remedies.ports = {box: proof.faces(box) for box in {*remedies.ports, *piled}}
+        remedies.in_the_line = True
         source = dot.dot_source(diagram, remedies=remedies)
         svg = svg_of(source)
     return source, svg

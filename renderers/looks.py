@@ -107,15 +107,16 @@ def edge(arrow: Arrow, diagram: Diagram) -> dict[str, str]:
     return look | {"style": style, "penwidth": f"{width:g}"}
 
 
-def beside(lines: list[str], *, margin: int = 0) -> str:
-    """A table of lines that are aligned on the left, as they stand beside an arrow.
+def beside(lines: list[str], *, margin: int = 0, centred: bool = False) -> str:
+    """A table of lines that are aligned on the left, as they stand beside an arrow, or `centred`.
 
     With a `margin` at either side, it is as wide as they may be in any reader's font.
     """
+    align = "" if centred else ' ALIGN="LEFT"'
     if not margin:
-        return table(_rows(lines, LABEL_SIZE, cell=' ALIGN="LEFT"'))
+        return table(_rows(lines, LABEL_SIZE, cell=align))
     width, gap = math.ceil(text_size(lines, LABEL_SIZE)[0]), f'<TD WIDTH="{margin}"></TD>'
-    rows = _rows(lines, LABEL_SIZE, cell=f' ALIGN="LEFT" WIDTH="{width}"')
+    rows = _rows(lines, LABEL_SIZE, cell=f'{align} WIDTH="{width}"')
     return table([gap + row + gap for row in rows])
 
 

@@ -65,11 +65,11 @@ class Proof:
         }
 
     def faces(self, box: Box) -> Faces:
-        """The spine and the arrows to a box, in the order in which they come near it."""
+        """The arrows at a box, in the order in which they come near it."""
         top: dict[Arrow, float] = {}
         bottom: dict[Arrow, float] = {}
         for arrow, curves in self._lines.items():
-            if (arrow.target is box or (arrow.spine and arrow.source is box)) and not arrow.is_loop:
+            if box in (arrow.source, arrow.target) and not arrow.is_loop:
                 if downwards(arrow)[0] is box:
                     bottom[arrow] = _approach(curves)
                 else:

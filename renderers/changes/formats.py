@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
 import attrs
@@ -16,7 +15,6 @@ from . import mermaid
 from .picture import changes_diagram
 
 _HEAT = {None: 0.0, "dotted": 0.4, "dashed": 0.4, "thick": 0.6}
-_MOST_ARROWS_ON_THE_SPINE = 5
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 
 
@@ -76,12 +74,6 @@ def _for_graphviz(comparison: Comparison) -> Diagram:
     diagram = changes_diagram(comparison)
     for arrow in diagram.arrows:  # Heat makes an arrow wider, so that the marked ones stand out.
         arrow.emphasis = attrs.evolve(arrow.emphasis, heat=_HEAT[arrow.emphasis.line])
-    # Holding the happy path straight below a busy state would bunch its other arrows on one side.
-    counts = Counter(end for arrow in diagram.arrows for end in (arrow.source, arrow.target))
-    for box in (box for box, count in counts.items() if count > _MOST_ARROWS_ON_THE_SPINE):
-        box.spine = False
-    for arrow in diagram.arrows:
-        arrow.spine &= arrow.source.spine
     return diagram
 
 

@@ -39,6 +39,12 @@ _MEASURE = """svg => {
 }"""
 
 
+_MERMAID_LABELS = """() => [...document.querySelectorAll(".edgeLabel foreignObject")]
+  .filter(label => label.textContent.trim())
+  .map(label => label.getBoundingClientRect())
+  .map(rect => [rect.left, rect.top, rect.right, rect.bottom])"""
+
+
 def measured(page, svg):
     """The boxes and arrows of a picture, each with its texts."""
     return page.evaluate(_MEASURE, svg[svg.index("<svg") :])
@@ -68,6 +74,23 @@ def clutter(page, svg):
         if math.dist(one["head"], other["head"]) < LEAST_BETWEEN_HEADS:
             found.append(f"piled: {one['id']} and {other['id']}")
     return found
+
+
+def entangled(page, svg):
+    """The pairs of arrows whose lines cross or touch."""
+    passing = {}
+    for item in (item for item in measured(page, svg) if item["line"]):
+        for x, y in (point for part in item["line"].split("M") for point in _points_along(part)):
+            passing.setdefault((x // 3, y // 3), set()).add(item["id"])
+    return {pair for ids in passing.values() for pair in itertools.combinations(sorted(ids), 2)}
+
+
+def overlapping_labels(mermaid, text):
+    """The pairs of arrows' labels that meet in Mermaid's picture of a text."""
+    mermaid.draw(text)
+    labels = mermaid.page.evaluate(_MERMAID_LABELS)
+    assert labels
+    return [pair for pair in itertools.combinations(labels, 2) if _meet(*pair)]
 
 
 def _meet(one, other):

@@ -3,24 +3,25 @@
 Set PICTURE_SEEDS to a range, such as 100-400, to try other random sagas.
 """
 
+import difflib
+import itertools
 import os
 import re
 import sys
 
 import pytest
-from sagafsm.renderers.dot import dot_source
 from sagafsm.renderers.flow import flow_diagram
 from sagafsm.renderers.images import svg_of
 from sagafsm.renderers.states import states_diagram
 
 from sagafsm import Abort, Saga, SagaError, State, compensation, move, render, step, subsaga, wait
-from sagafsm.definition import Definition, Node, Transition
+from sagafsm.definition import Compensation, Definition, Node, Transition
 from sagafsm.rendering import Mark, Marks
 from sagafsm.testing import simulate
-from tests.renderers.clutter import clutter, measured
+from tests.renderers.clutter import clutter, entangled, measured, overlapping_labels
 from tests.renderers.random_sagas import random_saga
 from tests.renderers.test_pictures import SAGAS, svg_texts
-from tests.support.browser import browser  # noqa: F401
+from tests.support.browser import browser, mermaid  # noqa: F401
 from tests.support.drawn_sagas import Data, Parcel
 from tests.support.servers import program
 
@@ -60,6 +61,35 @@ class Semaphore(Saga[Data]):
     give_back = compensation(take)
 
 
+class Dunning(Saga[Data]):
+    """Short cycles beside other exits."""
+
+    due, paid, lapsed = State(initial=True), State(final=True), Abort()
+    declined, chasing = State(), State()
+
+    charge = step(due.to(paid), at="cards", undo=False, otherwise={"declined": declined})
+    new_card = wait(declined.to(due))
+    paid_by_hand = wait(declined.to(paid))
+    try_again = move(declined.to(chasing), after=86_400)
+    lapse = move(declined.to(lapsed), after=9 * 86_400, since=declined)
+    chase = step(chasing.to(declined), at="mail", undo=False, otherwise=declined)
+
+
+class Hold(Saga[Data], ignore=["endless-wait"]):
+    """Two states with a signal each way, and loops that make their boxes large."""
+
+    booked, held, voided = State(initial=True), State(), State(final=True)
+
+    annotate = wait(booked.to(booked) | held.to(held))
+    duplicate = wait(booked.to(booked))
+    make_sale = wait(booked.to(booked))
+    make_purchase = wait(booked.to(booked))
+    print_out = wait(booked.to(booked))
+    hold = wait(booked.to(held))
+    release = wait(held.to(booked))
+    void = wait(booked.to(voided))
+
+
 @pytest.fixture(scope="module")
 def page(browser):  # noqa: F811
     return browser.new_page(offline=True)
@@ -93,10 +123,41 @@ def test_the_examples_are_clear(page):
             assert clutter(page, render(saga, "svg", view)) == [], (saga.definition.name, view)
 
 
-def test_the_search_for_clutter_finds_it_in_graphvizs_first_attempts(page):
-    pictures = (svg_of(dot_source(states_diagram(random_saga(seed)))) for seed in range(8))
-    kinds = {fault.split(":")[0] for svg in pictures for fault in clutter(page, svg)}
-    assert {"struck", "piled"} <= kinds
+def test_a_short_cycle_beside_other_exits_keeps_its_lines_apart(engine, page):
+    for saga in (SAGAS["loan"], Semaphore, Dunning):
+        assert entangled(page, render(saga, "svg")) == set(), saga.definition.name
+
+
+def test_dot_of_a_crowded_saga_is_clear_as_it_is(engine, page):
+    for saga in (SAGAS["loan"], Ledger, Semaphore, Dunning):
+        assert clutter(page, svg_of(render(saga, "dot"))) == [], saga.definition.name
+
+
+def test_a_new_step_changes_few_lines_of_a_flow_in_dot():
+    def lines(names):
+        states = tuple(Node(name, name, name == "a", name == "z") for name in names)
+        steps = tuple(
+            Transition(a, "step", ((a, b),), "shop", compensation=Compensation(f"un{a}", "shop", a))
+            for a, b in itertools.pairwise(names)
+        )
+        return render(Definition("line", 1, Data, states, steps), "dot", "flow").splitlines()
+
+    old, new = lines([*"abcdefgz"]), lines(["a", "a_step_with_a_much_longer_name", *"bcdefgz"])
+    gone = [line for line in difflib.unified_diff(old, new, n=0) if line.startswith("-\t")]
+    assert 0 < len(gone) <= 5  # The arrows beside the new step, and the line of positions.
+
+
+@pytest.mark.parametrize(("saga", "view"), [(Hold, "flow"), (Semaphore, "states")])
+def test_the_labels_of_a_cycle_are_apart_in_mermaid(saga, view, mermaid):  # noqa: F811
+    assert overlapping_labels(mermaid, render(saga, "mermaid", view)) == []
+
+
+def test_the_search_for_clutter_finds_each_kind(page):
+    crossed = """digraph { layout=nop2; node [shape=point]; a [pos="0,0"]; b [pos="100,0"]
+        a -> b [id=one label=words lp="50,0" pos="e,100,0 0,0 30,0 60,0 90,0"]
+        a -> b [id=two pos="e,100,1 0,-9 30,9 60,1 90,1"] }"""
+    assert {each.split(":")[0] for each in clutter(page, svg_of(crossed))} == {"struck", "piled"}
+    assert entangled(page, svg_of(crossed)) == {("one", "two")}
     huge = render(Ledger, "svg").replace('font-size="11.00"', 'font-size="60"')
     assert {"overlap", "covers", "spills"} <= {each.split(":")[0] for each in clutter(page, huge)}
 
