@@ -48,7 +48,8 @@ def add_ranked(graph: graphviz.Digraph, diagram: Diagram, remedies: Remedies) ->
     ports: dict[tuple[Arrow, Box], str] = {}
     for box in diagram.boxes:
         look, size = looks.node(box, diagram), box_size(box)
-        if box.title and fans[box] > 2:
+        if fans[box] > 2 and box.role != "start":
+            look |= {"shape": "box"} if box.role == "junction" else {}  # A bar, when it is wide.
             size = max(size[0], fans[box] * _WIDTH_PER_ARROW), size[1]
         if faces := remedies.ports.get(box):
             look, size = _with_ports(box, look, size, faces)

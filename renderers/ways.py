@@ -46,6 +46,6 @@ class Ways:
 
     def write_labels(self) -> None:
         for arrow, texts in self._texts.items():
-            arrow.lines = words.on_signal(self._signals[arrow])
-            for first, *rest in texts:
+            # The signals come last, or a timer after them would read as one more signal.
+            for first, *rest in filter(None, [*texts, words.on_signal(self._signals[arrow])]):
                 arrow.lines += [f"or {first}" if arrow.lines else first, *rest]

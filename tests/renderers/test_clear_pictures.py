@@ -133,6 +133,10 @@ def test_dot_of_a_crowded_saga_is_clear_as_it_is(engine, page):
         assert clutter(page, svg_of(render(saga, "dot"))) == [], saga.definition.name
 
 
+def test_a_busy_fork_in_the_way_back_is_a_bar_with_room_for_its_arrows(page):
+    assert clutter(page, svg_of(render(random_saga(0), "dot", "flow"))) == []
+
+
 def test_a_new_step_changes_few_lines_of_a_flow_in_dot():
     def lines(names):
         states = tuple(Node(name, name, name == "a", name == "z") for name in names)
@@ -179,6 +183,16 @@ def test_signals_between_the_same_states_are_one_list(build):
     assert arrows["moved", "save_and_book", "draft"] is arrows["moved", "book_in_batch", "draft"]
     loop = arrows["moved", "amend", "saved"]
     assert " ".join(loop.source.loop_lines) == "↺ on signal refresh, annotate or amend"
+
+
+def test_a_timer_that_shares_an_arrow_does_not_read_as_a_signal():
+    class Offer(Saga[Data]):
+        made, closed = State(initial=True), State(final=True)
+        decline = wait(made.to(closed))
+        lapse = move(made.to(closed), after=86_400)
+
+    arrow = flow_diagram(Offer.definition).arrow_of["moved", "lapse", "made"]
+    assert " ".join(arrow.lines) == "lapse after 1 day or on signal decline"
 
 
 def test_an_abort_has_a_box_from_which_the_saga_unwinds():
