@@ -3,6 +3,8 @@
 Each function runs in the transaction that ends before the event is acknowledged.
 """
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from sagafsm.choreography import events, notes
@@ -20,8 +22,33 @@ def give_up_id(transaction: PeerTransaction, row: Row) -> None:
     transaction.set_id(row.uid, peer_ids.listed_id(row.id, row.uid))
 
 
-def mirror(transaction: PeerTransaction, effects: Effects, peer: str, news: Progress) -> None:
-    """Keep the status of a peer's copy up to date, so that `wait` and `purge` work on it."""
+def mirror(
+    transaction: PeerTransaction, effects: Effects, peer: str, all_news: Sequence[Progress]
+) -> None:
+    """Keep the statuses of a peer's copies up to date, so that `wait` and `purge` work on them.
+
+    Nearly all news is of an instance that has begun and has no followers. That is stored together.
+    """
+    uids = {news.uid for news in all_news}
+    found = {row.uid: row for row in transaction.rows_without_data(uids)}
+    followed = notes.FOLLOWERS.subjects(transaction, uids)
+    changed: dict[str, Row] = {}
+    about_starts = []
+    for news in all_news:
+        row = changed.get(news.uid) or found.get(news.uid)
+        if row is None or news.uid in followed or (head := rows.head_of(row)).phase == "new":
+            about_starts.append(news)
+        elif head.holder and news.sequence > head.published_count:
+            changed[row.uid] = _with_news(row, head, news)
+    transaction.set_progress(changed.values())
+    for news in about_starts:
+        _mirror_to_starts(transaction, effects, peer, news)
+
+
+def _mirror_to_starts(
+    transaction: PeerTransaction, effects: Effects, peer: str, news: Progress
+) -> None:
+    """Store news that may also concern a start, whether its instance's own or a repeat of it."""
     row = transaction.row_by_uid(news.uid) or transaction.row_by_id(news.id)
     _tell_followers(transaction, effects, peer, news)
     if row is None or not (head := rows.head_of(row)).holder:
@@ -110,14 +137,16 @@ def _add_observed(transaction: PeerTransaction, news: Progress) -> Row:
             give_up_id(transaction, other)
         else:
             row.id = peer_ids.listed_id(row.id, row.uid)
-    transaction.insert(row)
+    transaction.insert([row])
     return row
 
 
 def save_progress(transaction: PeerTransaction, row: Row, head: Head, news: Progress) -> None:
     """Put news into `head`, and store that as the row's head."""
+    transaction.set_progress([_with_news(row, head, news)])
+
+
+def _with_news(row: Row, head: Head, news: Progress) -> Row:
     news.update(head)
     updated = news.at.timestamp()
-    transaction.set_progress(
-        replace(row, status=head.status, state=head.state, updated=updated, head=rows.text(head))
-    )
+    return replace(row, status=head.status, state=head.state, updated=updated, head=rows.text(head))

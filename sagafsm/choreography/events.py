@@ -49,6 +49,9 @@ _PART_CHARACTERS = 1_000_000
 
 _NO_UID = "0" * 32
 
+_moment = functools.lru_cache(maxsize=64)(moment)
+"""The events of one commit have the same few times over and over."""
+
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _Uid = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -109,7 +112,11 @@ class Part(msgspec.Struct):
     revision: Count
     number: Count
     count: Count
-    text: Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]*\Z")]
+    text: str
+
+    def __post_init__(self) -> None:
+        if "\0" in self.text:
+            raise ValueError("`text` has a NUL, which no store can keep")
 
 
 class Forwarded(msgspec.Struct):
@@ -179,8 +186,8 @@ def progress(peer: str, row: Row, head: Head, entries: Sequence[Entry] = ()) -> 
         status=head.status,
         state=head.state,
         holder=head.holder or peer,
-        created=moment(row.created),
-        at=moment(row.updated),
+        created=_moment(row.created),
+        at=_moment(row.updated),
         cause=_public(head.cause),
         stuck=_public(head.stuck),
         history=[_public_entry(row.uid, entry) for entry in entries],
@@ -197,7 +204,7 @@ def _stored(failure: Failure | None) -> StoredCause | None:
 
 def _public_entry(uid: str, entry: Entry) -> PublicEntry:
     return PublicEntry(
-        at=moment(entry.at),
+        at=_moment(entry.at),
         kind=entry.kind,
         state=entry.state,
         name=entry.name,

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import itertools
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,8 +20,8 @@ from sagafsm.stores.peer_protocol import PeerStore, PeerTransaction
 from sagafsm.stores.protocol import Effects
 from sagafsm.transports import cloudevents
 
-Apply = Callable[[PeerTransaction, Effects, PeerEvent], None]
-"""Writes one event to the store. If it raises, that is undone, and the event is set aside."""
+Apply = Callable[[PeerTransaction, Effects, Sequence[PeerEvent]], None]
+"""Writes events to the store. If it raises, that is undone, and the one at fault is set aside."""
 
 _EVENTS_IN_A_COMMIT = 512
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 20.0
@@ -81,23 +81,31 @@ class Inbox:
     async def _commit_all(self) -> None:
         while self._waiting:
             count = min(len(self._waiting), _EVENTS_IN_A_COMMIT)
-            groups = deque([[self._waiting.popleft() for _ in range(count)]])
-            while groups:
-                group = groups.popleft()
-                failure = await self._retry.in_thread(functools.partial(self._write, group))
-                if failure:
-                    groups.extendleft(filter(None, reversed(self._regroup(group, failure))))
-                else:
-                    self._acknowledge(group)
+            group = [self._waiting.popleft() for _ in range(count)]
+            if await self._retry.in_thread(functools.partial(self._write, [group])):
+                await self._commit_in_turn(group)
+            else:
+                self._acknowledge(group)
 
-    def _write(self, group: list[_Arrival]) -> _Failure | None:
-        """Commit a group. Raises if the store as a whole is in trouble."""
+    async def _commit_in_turn(self, failed: list[_Arrival]) -> None:
+        """Write a group's events one after another, which shows those that are at fault."""
+        groups = deque([failed])
+        while groups:
+            group = groups.popleft()
+            batches = [[arrival] for arrival in group]
+            if failure := await self._retry.in_thread(functools.partial(self._write, batches)):
+                groups.extendleft(filter(None, reversed(self._regroup(group, failure))))
+            else:
+                self._acknowledge(group)
+
+    def _write(self, batches: list[list[_Arrival]]) -> _Failure | None:
+        """Write the batches in one transaction. Raises if the store as a whole is in trouble."""
         effects, position, has_begun = Effects(), None, False
         try:
             with self._store.transaction() as transaction:
                 has_begun = True
-                for position, arrival in enumerate(group):  # noqa: B007
-                    self._write_one(transaction, effects, arrival)
+                for position, batch in enumerate(batches):  # noqa: B007
+                    self._write_batch(transaction, effects, batch)
                 position = None
                 transaction.write_effects(effects)
         except Exception as error:
@@ -106,17 +114,21 @@ class Inbox:
             return _Failure(error, position)
         return None
 
-    def _write_one(self, transaction: PeerTransaction, effects: Effects, arrival: _Arrival) -> None:
-        if not arrival.flaw:
-            try:
-                event = events.read(arrival.body)
-            except BadData as error:
-                arrival.flaw = str(error)
-            else:
-                self._apply(transaction, effects, event)
-                return
-        if receipts.note_arrival(transaction, _dead_letter_receipt(arrival.body)):
-            effects.dead_letters.append(undecodable(arrival.flaw, arrival.body, self._store.now()))
+    def _write_batch(
+        self, transaction: PeerTransaction, effects: Effects, batch: list[_Arrival]
+    ) -> None:
+        readable = []
+        for arrival in batch:
+            if not arrival.flaw:
+                try:
+                    readable.append(events.read(arrival.body))
+                    continue
+                except BadData as error:
+                    arrival.flaw = str(error)
+            if receipts.note_arrival(transaction, _dead_letter_receipt(arrival.body)):
+                letter = undecodable(arrival.flaw, arrival.body, self._store.now())
+                effects.dead_letters.append(letter)
+        self._apply(transaction, effects, readable)
 
     def _regroup(self, group: list[_Arrival], failure: _Failure) -> list[list[_Arrival]]:
         """The groups to commit in place of one that has failed."""

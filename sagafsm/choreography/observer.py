@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from sagafsm.choreography import copies, roles
@@ -82,7 +82,8 @@ async def _keep_reading(store: Store, watch: StoreRetry) -> None:
             await asyncio.sleep(_SECONDS_BETWEEN_READS)
 
 
-def _record(transaction: PeerTransaction, effects: Effects, event: PeerEvent) -> None:
-    if not isinstance(event, Progress):
-        raise BadData("unknown: an observer takes only sagafsm.saga.* events")
-    copies.record(transaction, event)
+def _record(transaction: PeerTransaction, effects: Effects, group: Sequence[PeerEvent]) -> None:
+    for event in group:
+        if not isinstance(event, Progress):
+            raise BadData("unknown: an observer takes only sagafsm.saga.* events")
+        copies.record(transaction, event)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -60,6 +60,8 @@ class Choreography(Policy):
         self._connection: BusConnection | None = None
         self._confirmations: deque[Confirmation] = deque()
         """The inbox's thread leaves them here for the event loop."""
+        self._has_outgoing = False
+        """Whether the inbox has put events into the outbox."""
 
     def checked_definitions(
         self, sagas: Iterable[object], participants: Mapping[str, object]
@@ -114,7 +116,9 @@ class Choreography(Policy):
         def on_commit() -> None:
             poll_soon()
             if outbox:
-                outbox.wake()
+                if self._has_outgoing:
+                    self._has_outgoing = False
+                    outbox.wake()
                 while self._confirmations:
                     outbox.follow_ups.hear(self._confirmations.popleft())
 
@@ -126,22 +130,26 @@ class Choreography(Policy):
         outbox = self._outbox = Outbox(self._peer, self._store, connection)
         stack.push_async_callback(outbox.stop)
 
-    def _receive(self, transaction: PeerTransaction, effects: Effects, event: PeerEvent) -> None:
+    def _receive(
+        self, transaction: PeerTransaction, effects: Effects, group: Sequence[PeerEvent]
+    ) -> None:
+        """Events may come in any order, except that a question follows what it asks about."""
         receiver = Receiver(transaction, effects, self._peer, self._directory)
-        match event:
-            case Progress():
-                copies.mirror(transaction, effects, self._peer, event)
-                if not event.history:  # It is a notice, which its sender will ask about.
+        receiver.take_parts([event for event in group if isinstance(event, Part)])
+        if news := [event for event in group if isinstance(event, Progress)]:
+            copies.mirror(transaction, effects, self._peer, news)
+        for event in group:
+            match event:
+                case Progress(history=[]):  # It is a notice, which its sender will ask about.
                     receipts.note_arrival(transaction, receipts.receipt_for(event))
-            case Part():
-                receiver.take_part(event)
-            case Forwarded():
-                receiver.take_answer(event, self._store.now())
-            case Question():
-                receipts.answer(transaction, effects, self._peer, event)
-            case Confirmation():
-                follow_ups.settle(transaction, event)
-                self._confirmations.append(event)
+                case Forwarded():
+                    receiver.take_answer(event, self._store.now())
+                case Question():
+                    receipts.answer(transaction, effects, self._peer, event)
+                case Confirmation():
+                    follow_ups.settle(transaction, event)
+                    self._confirmations.append(event)
+        self._has_outgoing |= bool(effects.outgoing)
 
     # The instances that this peer has.
 

@@ -46,7 +46,9 @@ def key_of(identity: bytes) -> str:
 
 def note_arrival(transaction: PeerTransaction, receipt: Receipt | None) -> bool:
     """Record that an event has arrived. False if it had arrived before."""
-    return receipt is None or transaction.raise_received_revision(receipt.key, receipt.revision)
+    if receipt is None:
+        return True
+    return bool(transaction.raise_received_revisions({receipt.key: receipt.revision}))
 
 
 def answer(transaction: PeerTransaction, effects: Effects, peer: str, question: Question) -> None:

@@ -5,6 +5,9 @@ carries out its ruling.
 """
 
 import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -27,6 +30,14 @@ _FORWARDED_TTL = 30 * 86400.0
 """How long an answer from another peer waits for its instance to arrive."""
 
 
+class _Newcomer(NamedTuple):
+    """A whole instance of which this store has no copy. Its `head` is as it arrived."""
+
+    row: Row
+    head: Head
+    pages: list[str]
+
+
 class Receiver:
     """Takes events into a peer's store, in the transaction before their acknowledgement."""
 
@@ -47,14 +58,21 @@ class Receiver:
         post = rows.post_of(listed_id or forwarded.id, forwarded.answer, sent, keep=False)
         self._effects.posts.append(replace(post, expires=now + _FORWARDED_TTL))
 
-    def take_part(self, part: Part) -> None:
-        """Take an instance over once its handover is whole. A repeated handover does nothing."""
-        text = self._whole_text(part)
-        if text is None or not self._transaction.raise_received_revision(part.uid, part.revision):
-            return
+    def take_parts(self, parts: Sequence[Part]) -> None:
+        """Take instances over once their handovers are whole. A repeated handover does nothing."""
+        for group in _each_instance_once(parts):
+            whole = [(part, text) for part in group if (text := self._whole_text(part)) is not None]
+            revisions = {part.uid: part.revision for part, _ in whole}
+            new = self._transaction.raise_received_revisions(revisions)
+            taken = [self._take_over(part, text) for part, text in whole if part.uid in new]
+            self._admit_all([newcomer for newcomer in taken if newcomer])
+
+    def _take_over(self, part: Part, text: str) -> _Newcomer | None:
+        """Store a handover, or else return its instance, which has yet to be admitted."""
         handover, head = handovers.read(part.uid, part.revision, text)
         head.holder = None
         row = replace(handover.row, head=rows.text(head), due=HAS_MAIL, owner=None)
+        self._index(row)
         if handover.route:
             self._pass_through(handover.route, row, head)
         elif not self._update_copy(handover, row):
@@ -62,8 +80,8 @@ class Receiver:
                 raise BadData(
                     f"unmatched: '{row.id}' came back, but this store no longer has its past"
                 )
-            self._admit(row, head, [*handover.past, *handover.pages])
-        self._index(row)
+            return _Newcomer(row, head, [*handover.past, *handover.pages])
+        return None
 
     def _index(self, row: Row) -> None:
         """Other peers have changed the data. A store indexes nothing for a row that it lacks."""
@@ -88,7 +106,7 @@ class Receiver:
         base = handover.base
         if not (base and self._transaction.advance(row, from_revision=base)):
             return False
-        self._transaction.add_pages(row.uid, handover.pages, first_revision=base + 1)
+        self._transaction.add_pages(_numbered(row.uid, handover.pages, base + 1))
         return True
 
     def _pass_through(self, route: Route, row: Row, head: Head) -> None:
@@ -109,11 +127,20 @@ class Receiver:
         if stop.goes_to:
             self._effects.outgoing += events.handover_parts(onward, stop.goes_to, leaving)
 
+    def _admit_all(self, newcomers: list[_Newcomer]) -> None:
+        """Those whose ids are free, as nearly all are, are stored together."""
+        added = self._transaction.insert([each.row for each in newcomers])
+        journals = [_numbered(row.uid, pages) for row, _, pages in newcomers if row.uid in added]
+        self._transaction.add_pages([page for journal in journals for page in journal])
+        for each in newcomers:
+            if each.row.uid not in added:
+                self._admit(*each)
+
     def _admit(self, row: Row, head: Head, pages: list[str]) -> bool:
         """Store a whole instance, whose `head` is as it arrived. False if it is turned away."""
         transaction, newcomer = self._transaction, Contender(row.saga, row.input, head)
         # Another process can take the id between a look and the next insert: then look again.
-        while not transaction.insert(row):
+        while not transaction.insert([row]):
             own_copy = transaction.row_by_uid(row.uid)
             if own_copy and rows.head_of(own_copy).phase != "new":
                 raise BadData(f"unmatched: '{row.id}' arrived as new, but this store has it")
@@ -130,7 +157,7 @@ class Receiver:
                         row = replace(row, id=peer_ids.listed_id(row.id, row.uid))
             if own_copy:
                 self._delete_start(own_copy)
-        transaction.add_pages(row.uid, pages, first_revision=1)
+        transaction.add_pages(_numbered(row.uid, pages))
         return True
 
     def _turn_away(
@@ -171,3 +198,17 @@ class Receiver:
     def _delete_start(self, row: Row) -> None:
         self._transaction.delete(row.uid)
         notes.OVERHEARD.forget(self._transaction, row.uid)
+
+
+def _each_instance_once(parts: Sequence[Part]) -> Iterable[list[Part]]:
+    """Groups in which no two parts are of one instance. Each instance's parts keep their order."""
+    groups: dict[int, list[Part]] = defaultdict(list)
+    seen: Counter[str] = Counter()
+    for part in parts:
+        seen[part.uid] += 1
+        groups[seen[part.uid]].append(part)
+    return groups.values()
+
+
+def _numbered(uid: str, pages: list[str], first_revision: int = 1) -> list[tuple[str, int, str]]:
+    return [(uid, revision, page) for revision, page in enumerate(pages, first_revision)]

@@ -1,7 +1,7 @@
 """The peers' protocol on a `KeyedStore`: what carries users' text is encrypted and decrypted."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from sagafsm.storage.keyed import KeyedStore
@@ -43,6 +43,10 @@ class _KeyedTransaction(SqlPeerTransaction):
         row = super().row_by_uid(uid)
         return row and self._decrypting.row(row)
 
+    def rows_without_data(self, uids: Collection[str]) -> list[Row]:
+        rows = super().rows_without_data(uids)
+        return [self._decrypting.row(row, with_input=False) for row in rows]
+
     def row_by_id(self, id: str) -> Row | None:
         row = super().row_by_id(id)
         return row and self._decrypting.row(row)
@@ -50,19 +54,19 @@ class _KeyedTransaction(SqlPeerTransaction):
     def rows_by_id_prefix(self, saga: str, prefix: str) -> list[Row]:
         return [self._decrypting.row(row) for row in super().rows_by_id_prefix(saga, prefix)]
 
-    def insert(self, row: Row) -> bool:
-        return super().insert(self._encrypting.row(row))
+    def insert(self, rows: Sequence[Row]) -> set[str]:
+        return super().insert([self._encrypting.row(row) for row in rows])
 
     def advance(self, row: Row, *, from_revision: int) -> bool:
         stored = self._encrypting.row(row, with_input=False)
         return super().advance(stored, from_revision=from_revision)
 
-    def set_progress(self, row: Row) -> None:
-        super().set_progress(self._encrypting.row(row, with_input=False))
+    def set_progress(self, rows: Collection[Row]) -> None:
+        super().set_progress([self._encrypting.row(row, with_input=False) for row in rows])
 
-    def add_pages(self, uid: str, pages: Sequence[str], *, first_revision: int) -> None:
-        stored = [self._encrypting.page(uid, page) for page in pages]
-        super().add_pages(uid, stored, first_revision=first_revision)
+    def add_pages(self, pages: Sequence[tuple[str, int, str]]) -> None:
+        encrypt = self._encrypting.page
+        super().add_pages([(uid, revision, encrypt(uid, page)) for uid, revision, page in pages])
 
     def add_page_unless_present(self, uid: str, revision: int, page: str) -> None:
         super().add_page_unless_present(uid, revision, self._encrypting.page(uid, page))

@@ -1,5 +1,6 @@
 """Turns a peer's notes into a store's text, and back."""
 
+from collections.abc import Collection
 from typing import Generic, TypeVar
 
 import msgspec
@@ -19,6 +20,10 @@ class Notes(Generic[Note]):
 
     def read(self, source: PeerStore | PeerTransaction, about: str) -> list[Note]:
         return [self._decoder.decode(text) for text in source.notes(self._kind, about)]
+
+    def subjects(self, transaction: PeerTransaction, among: Collection[str]) -> set[str]:
+        """Those of these uids that have a note."""
+        return transaction.with_notes(self._kind, among)
 
     def add(self, transaction: PeerTransaction, about: str, note: Note) -> None:
         transaction.add_note(self._kind, about, rows.text(note))

@@ -42,6 +42,9 @@ class PeerTransaction(Protocol):
 
     def row_by_uid(self, uid: str) -> Row | None: ...
 
+    def rows_without_data(self, uids: Collection[str]) -> list[Row]:
+        """Those of these instances that exist, each with no input and no data."""
+
     def row_by_id(self, id: str) -> Row | None: ...
 
     def rows_by_id_prefix(self, saga: str, prefix: str) -> list[Row]:
@@ -52,14 +55,14 @@ class PeerTransaction(Protocol):
     def statuses(self, uids: Collection[str]) -> dict[str, str]:
         """The statuses of those of these instances that exist. It locks nothing."""
 
-    def insert(self, row: Row) -> bool:
-        """Add an instance. False if its id or uid is taken."""
+    def insert(self, rows: Sequence[Row]) -> set[str]:
+        """Add the instances whose ids and uids are free, and return their uids."""
 
     def advance(self, row: Row, *, from_revision: int) -> bool:
         """Write all that can change in a row, and free it. False unless it has that revision."""
 
-    def set_progress(self, row: Row) -> None:
-        """Write only the row's status, state, revision, time of update and head."""
+    def set_progress(self, rows: Collection[Row]) -> None:
+        """Write only each row's status, state, revision, time of update and head."""
 
     def set_id(self, uid: str, id: str) -> None: ...
 
@@ -74,7 +77,8 @@ class PeerTransaction(Protocol):
     def delete(self, uid: str) -> None:
         """Delete an instance and its pages."""
 
-    def add_pages(self, uid: str, pages: Sequence[str], *, first_revision: int) -> None: ...
+    def add_pages(self, pages: Sequence[tuple[str, int, str]]) -> None:
+        """Each is a uid, a revision and a text."""
 
     def add_page_unless_present(self, uid: str, revision: int, page: str) -> None: ...
 
@@ -90,8 +94,8 @@ class PeerTransaction(Protocol):
         Another process of the peer that asks about the same uid waits for this transaction.
         """
 
-    def raise_received_revision(self, uid: str, revision: int) -> bool:
-        """False if it is that high already. It makes other processes wait in the same way."""
+    def raise_received_revisions(self, revisions: Mapping[str, int]) -> set[str]:
+        """The uids whose revisions were lower. It makes other processes wait in the same way."""
 
     def received_revisions(self, uids: Collection[str]) -> dict[str, int]:
         """As `received_revision`, but it waits for nobody, and leaves out those that have none."""
@@ -111,6 +115,9 @@ class PeerTransaction(Protocol):
 
     def notes(self, kind: NoteKind, about: str) -> list[str]:
         """Oldest first."""
+
+    def with_notes(self, kind: NoteKind, among: Collection[str]) -> set[str]:
+        """Those of these uids about which there are notes of this kind."""
 
     def add_note(self, kind: NoteKind, about: str, text: str) -> None: ...
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import astuple, replace
 
 from sagafsm.stores.protocol import Row
-from sagafsm.stores.sql import locks, schema
+from sagafsm.stores.sql import bulk, locks, schema
 from sagafsm.stores.sql.session import ROW_COLUMNS, Session
 
 LONGEST_INPUT_IN_ROW = 2000
@@ -32,12 +32,16 @@ def insert(session: Session, row: Row) -> bool:
     return True
 
 
-def insert_many(session: Session, rows: Sequence[Row]) -> None:
-    """Add the instances whose ids and uids are free."""
-    session.many(INSERT_ROW, [astuple(r) for r in rows if len(r.input) <= LONGEST_INPUT_IN_ROW])
-    for row in rows:
-        if len(row.input) > LONGEST_INPUT_IN_ROW:
-            insert(session, row)
+def insert_many(session: Session, rows: Sequence[Row]) -> set[str]:
+    """Add the instances whose ids and uids are free, and return their uids."""
+    short = [astuple(row) for row in rows if _is_short(row)]
+    added = {uid for (uid,) in bulk.write(session, f"{INSERT_ROW} RETURNING uid", short)}
+    return added | {row.uid for row in rows if not _is_short(row) and insert(session, row)}
+
+
+def _is_short(row: Row) -> bool:
+    """Only short rows share a statement, so that none grows large."""
+    return max(len(row.input), len(row.data or "")) <= LONGEST_INPUT_IN_ROW
 
 
 def delete(session: Session, uids: list[str]) -> None:

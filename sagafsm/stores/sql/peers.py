@@ -7,8 +7,8 @@ from typing import Any
 from sagafsm.errors import StoreError, StoreUnavailable
 from sagafsm.stores.peer_protocol import Kept, Move, NoteKind
 from sagafsm.stores.protocol import Claim, Effects, Outgoing, Row
-from sagafsm.stores.sql import instances
-from sagafsm.stores.sql.session import ROW, Session
+from sagafsm.stores.sql import bulk, instances
+from sagafsm.stores.sql.session import ROW, ROW_COLUMNS, Session
 from sagafsm.stores.sql.store import SqlStore
 
 # Notes share the table `parts` with the parts of handovers. A handover's revision is at least 1,
@@ -16,6 +16,7 @@ from sagafsm.stores.sql.store import SqlStore
 _NOTE_REVISIONS: dict[NoteKind, int] = {"overheard": 0, "followers": -1, "versions": -2}
 _FROM_PARTS = "FROM {t}parts WHERE uid = ? AND revision = ?"
 _EVENT = "saga, kind, event_name, body"
+_ROW_WITHOUT_DATA = ROW_COLUMNS.replace("input, data", "'', NULL")
 
 
 class SqlPeerStore:
@@ -140,7 +141,8 @@ class SqlPeerStore:
         with self._store.writing() as session:
             session.many(
                 f"INSERT INTO {{t}}kept_events (pile, turn, receipt, number, {_EVENT}) "
-                f"SELECT ?, ?, ?, number, {_EVENT} FROM {{t}}outbox WHERE number = ? "
+                f"SELECT column1, column2, column3, number, {_EVENT} "
+                "FROM (VALUES (?, ?, ?, ?)) AS moves CROSS JOIN {t}outbox WHERE number = column4 "
                 "ON CONFLICT DO NOTHING",
                 _to_piles(from_outbox),
             )
@@ -180,6 +182,12 @@ class SqlPeerTransaction:
     def row_by_uid(self, uid: str) -> Row | None:
         return next(iter(self._locked_rows("uid = ?", uid)), None)
 
+    def rows_without_data(self, uids: Collection[str]) -> list[Row]:
+        select = (
+            f"SELECT {_ROW_WITHOUT_DATA} FROM {{t}}instances WHERE uid {{in}} ORDER BY uid {{lock}}"
+        )
+        return [Row(*found) for found in self._run(select, list(uids))]
+
     def row_by_id(self, id: str) -> Row | None:
         return next(iter(self._locked_rows("id = ?", id)), None)
 
@@ -194,8 +202,8 @@ class SqlPeerTransaction:
     def statuses(self, uids: Collection[str]) -> dict[str, str]:
         return dict(self._run("SELECT uid, status FROM {t}instances WHERE uid {in}", list(uids)))
 
-    def insert(self, row: Row) -> bool:
-        return instances.insert(self._session, row)
+    def insert(self, rows: Sequence[Row]) -> set[str]:
+        return instances.insert_many(self._session, rows)
 
     def advance(self, row: Row, *, from_revision: int) -> bool:
         update = (
@@ -205,12 +213,13 @@ class SqlPeerTransaction:
         values = row.status, row.state, row.revision, row.updated, row.head, row.data, row.due
         return bool(self._run(update, *values, row.uid, from_revision))
 
-    def set_progress(self, row: Row) -> None:
-        update = (
-            "UPDATE {t}instances SET status = ?, state = ?, revision = ?, updated = ?, head = ? "
-            "WHERE uid = ?"
+    def set_progress(self, rows: Collection[Row]) -> None:
+        self._session.many(
+            "UPDATE {t}instances SET status = column1, state = column2, revision = column3, "
+            "updated = column4, head = column5 FROM (VALUES (?, ?, ?, ?, ?, ?)) AS news "
+            "WHERE uid = column6",
+            [(row.status, row.state, row.revision, row.updated, row.head, row.uid) for row in rows],
         )
-        self._run(update, row.status, row.state, row.revision, row.updated, row.head, row.uid)
 
     def set_id(self, uid: str, id: str) -> None:
         self._run("UPDATE {t}instances SET id = ? WHERE uid = ?", id, uid)
@@ -231,9 +240,8 @@ class SqlPeerTransaction:
     def delete(self, uid: str) -> None:
         instances.delete(self._session, [uid])
 
-    def add_pages(self, uid: str, pages: Sequence[str], *, first_revision: int) -> None:
-        numbered = [(uid, revision, page) for revision, page in enumerate(pages, first_revision)]
-        self._session.many("INSERT INTO {t}journal VALUES (?, ?, ?)", numbered)
+    def add_pages(self, pages: Sequence[tuple[str, int, str]]) -> None:
+        self._session.many("INSERT INTO {t}journal VALUES (?, ?, ?)", pages)
 
     def add_page_unless_present(self, uid: str, revision: int, page: str) -> None:
         insert = "INSERT INTO {t}journal VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
@@ -254,13 +262,14 @@ class SqlPeerTransaction:
         )
         return int(self._run(upsert, uid)[0][0])
 
-    def raise_received_revision(self, uid: str, revision: int) -> bool:
+    def raise_received_revisions(self, revisions: Mapping[str, int]) -> set[str]:
         upsert = (
             "INSERT INTO {t}received AS known VALUES (?, ?) ON CONFLICT (uid) DO UPDATE "
             "SET last_revision = excluded.last_revision "
             "WHERE known.last_revision < excluded.last_revision RETURNING uid"
         )
-        return bool(self._run(upsert, uid, revision))
+        # Two processes that lock rows in the same order cannot deadlock.
+        return {uid for (uid,) in bulk.write(self._session, upsert, sorted(revisions.items()))}
 
     def received_revisions(self, uids: Collection[str]) -> dict[str, int]:
         select = "SELECT uid, last_revision FROM {t}received WHERE uid {in}"
@@ -293,6 +302,10 @@ class SqlPeerTransaction:
             f"SELECT body {_FROM_PARTS} ORDER BY part_number", about, _NOTE_REVISIONS[kind]
         )
         return [text for (text,) in found]
+
+    def with_notes(self, kind: NoteKind, among: Collection[str]) -> set[str]:
+        select = "SELECT DISTINCT uid FROM {t}parts WHERE uid {in} AND revision = ?"
+        return {uid for (uid,) in self._run(select, list(among), _NOTE_REVISIONS[kind])}
 
     def add_note(self, kind: NoteKind, about: str, text: str) -> None:
         insert = (

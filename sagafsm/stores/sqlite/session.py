@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from sagafsm.stores.sql import bulk
 from sagafsm.stores.sql.timeouts import Turns
 from sagafsm.stores.sqlite import dialect
 
@@ -89,7 +90,9 @@ class SqliteSession:
             raise
 
     def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        if rows:
+        if len(rows) > 1 and bulk.takes_many_rows(sql) and bulk.are_small(rows):
+            bulk.write(self, sql, rows)
+        elif rows:
             self.connection.executemany(dialect.statement(sql), rows)
 
     def close(self) -> None:
