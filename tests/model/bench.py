@@ -215,7 +215,7 @@ class Bench:
         nothing = events.Stored(events.Resolve("nothing", True), horizon.time)
         decide(member.definition, copy, nothing, self.now, NOBODY, member.unsent.__contains__)
         history = copy.take_page().history
-        while history and history[-1].kind in ("stuck", "resumed", "dead_letter"):
+        while history and history[-1].kind in ("stuck", "resumed", "dead_letter", "withdrawn"):
             history = history[:-1]  # These are added at the end of a turn.
         return len(history), self.plan.bug.raised > raised
 

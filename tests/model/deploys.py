@@ -78,6 +78,8 @@ class Family:
         self.seed, self.dice, self.now = seed, random.Random(seed), 1000.0
         self.faults, self.repairs = self.dice.choice([2, 5, 9]), 30
         self.books, self.children, self.stragglers, self.trace = {}, {}, [], []
+        self.undone = set()
+        """The keys of the steps whose compensations have run."""
         plan = release.plans["root"]
         data = attrs.asdict(Data(a=self.dice.randrange(4), b=self.dice.randrange(4)))
         machine = Machine("root", "r", self.now, Head(plan.states[0]), json.dumps(data))
@@ -240,7 +242,9 @@ class Family:
         if not booking.stands and self.fault(0.25):
             is_final = all(each.key != command.key for _, each in self.stragglers)
             return Outcome.failure("rejected", self.dice.choice(REASONS), final=is_final)
-        if not (booking.stands or way.pivot) and self.fault(0.15):
+        # If a step lands after its undo and its reply is lost too, no runner can know of it.
+        is_overtaken = command.key in self.undone
+        if not (booking.stands or way.pivot) and (is_overtaken or self.fault(0.15)):
             self.stragglers.append((stored, command))
             return TIMED_OUT
         outcome = self.land(command)
@@ -261,6 +265,7 @@ class Family:
         assert command.name.startswith("undo_"), "a step was sent in place of its compensation"
         if self.fault(0.3):
             return self.dice.choice([TIMED_OUT, Outcome.failure("rejected", "closed")])
+        self.undone.add(command.step_key)
         booking = self.books.get(command.step_key)
         if booking is None:  # It is that of a move or a wait, or its step never arrived.
             return Outcome("succeeded")
