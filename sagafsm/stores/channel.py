@@ -1,6 +1,5 @@
 """How a runner's commits get from its event loop to a store, whose methods block."""
 
-import math
 import time
 from collections.abc import Awaitable, Sequence
 from typing import Protocol, runtime_checkable
@@ -65,24 +64,27 @@ class OverlappingChannel(ThreadChannel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self._commit_seconds = 0.0
-        self._work_for_each = math.inf
+        self._quickest: float | None = None
+        """The seconds of the quickest commit so far, which is about what any commit costs."""
+        self._work_for_each = 0.0
         """The processor time that the event loop has lately spent on one change."""
         self._work_so_far = time.thread_time()
 
     def group_size(self, changed: int, active: int) -> int:
         """Halves take two commits, which is a loss on a disk so slow that one outlasts the work."""
-        if changed <= _SMALLEST_HALF or self._commit_seconds > self._work_for_each * active:
+        if self._quickest is not None and self._quickest > self._work_for_each * active:
             return changed
         return min(changed, max(_SMALLEST_HALF, active // 2))
 
     async def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
-        if len(changes) <= 1:
+        if not changes:  # It may not reach the disk, and so says nothing of that.
             return await super().commit(runner, changes, effects)
         work, began = time.thread_time(), time.monotonic()
         self._work_for_each, self._work_so_far = (work - self._work_so_far) / len(changes), work
-        refused = await in_thread(self._store.commit, runner, changes, effects, head_start=True)
-        self._commit_seconds = time.monotonic() - began
+        is_busy = len(changes) > 1
+        refused = await in_thread(self._store.commit, runner, changes, effects, head_start=is_busy)
+        seconds = time.monotonic() - began
+        self._quickest = min(seconds, self._quickest or seconds)
         return refused
 
 

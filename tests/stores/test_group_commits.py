@@ -59,18 +59,24 @@ def test_a_failure_at_the_last_change_leaves_none(store, size):
     assert store.find(Query()) == []
 
 
-async def test_a_busy_runner_commits_halves_unless_a_commit_outlasts_its_work(monkeypatch):
+@pytest.mark.parametrize(
+    ("for_the_disk", "for_each_change", "expected"),
+    [(0.001, 0.00001, 100), (0.001, 0.00008, 100), (0.03, 0.00001, 200)],
+    ids=["quick", "busy database", "slow disk"],
+)
+async def test_a_busy_runner_commits_halves_unless_the_disk_outlasts_its_work(
+    for_the_disk, for_each_change, expected, monkeypatch
+):
     clocks = types.SimpleNamespace(work=0.0, wall=0.0)
     clocks.thread_time, clocks.monotonic = lambda: clocks.work, lambda: clocks.wall
     monkeypatch.setattr(channel, "time", clocks)
 
     def commit(runner, changes, effects):
-        clocks.wall += seconds
+        clocks.wall += for_the_disk + for_each_change * len(changes)
         return set()
 
-    overlapping, sizes = channel.OverlappingChannel(types.SimpleNamespace(commit=commit)), []
-    for seconds in (0.002, 0.03, 0.03, 0.002, 0.002):  # noqa: B007
-        sizes.append(size := overlapping.group_size(200, 200))
+    overlapping = channel.OverlappingChannel(types.SimpleNamespace(commit=commit))
+    for size in (100, 200, 200):
         clocks.work += size * 0.00005
         await overlapping.commit("mine", [change(1, 2)] * size, Effects())
-    assert sizes == [100, 100, 200, 200, 100]
+    assert overlapping.group_size(200, 200) == expected

@@ -8,7 +8,7 @@ from sagafsm.stores.news import WORK, FollowedNews
 from sagafsm.stores.sqlite.failures import DRIVER_ERRORS
 from sagafsm.stores.sqlite.session import SqliteSession
 
-_QUIET_PAUSE_SECONDS = 0.01
+_QUIET_PAUSE_SECONDS = 0.016
 """Each look costs little more than waking the thread. These take under 1% of a core."""
 _BUSY_PAUSE_SECONDS = 0.05
 """While every look finds a commit, the pause doubles up to this, as each look wakes a runner."""
