@@ -81,11 +81,14 @@ class OverlappingChannel(ThreadChannel):
             return await super().commit(runner, changes, effects)
         work, began = time.thread_time(), time.monotonic()
         self._work_for_each, self._work_so_far = (work - self._work_so_far) / len(changes), work
-        is_busy = len(changes) > 1
-        refused = await in_thread(self._store.commit, runner, changes, effects, head_start=is_busy)
+        refused = await self._write(runner, changes, effects)
         seconds = time.monotonic() - began
         self._quickest = min(seconds, self._quickest or seconds)
         return refused
+
+    async def _write(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
+        is_busy = len(changes) > 1
+        return await in_thread(self._store.commit, runner, changes, effects, head_start=is_busy)
 
 
 def has_effects(changes: Sequence[Change], effects: Effects) -> bool:

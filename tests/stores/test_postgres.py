@@ -251,7 +251,7 @@ def test_it_follows_the_servers_clock(postgres_url, monkeypatch):
 
 
 def test_a_batch_too_large_for_one_statement_is_still_one_transaction(store, monkeypatch):
-    monkeypatch.setattr(postgres_store, "_STATEMENT_CHARACTERS", 10)
+    monkeypatch.setattr("sagafsm.stores.postgres.commits.STATEMENT_CHARACTERS", 10)
     changes = [Change(replace(ROW, uid=id, id=id), True, "x" * 20) for id in "abc"]
     with pytest.raises(StoreError):
         store.commit("r", [*changes, Change(replace(ROW, uid="d", id=None), True, "")], Effects())

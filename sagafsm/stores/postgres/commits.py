@@ -13,6 +13,8 @@ DURABLE = (
     "CASE current_setting('synchronous_commit') "
     "WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
 )
+STATEMENT_CHARACTERS = 32_000_000
+"""The server takes no message over 1 GB, so a large batch goes in several."""
 FIRST_LOCK_WAIT = "250ms"
 """How long a commit waits for a row that another transaction holds. All of its changes wait."""
 # This condition is always true. It is evaluated before the first row is written, and limits the
@@ -65,11 +67,27 @@ _WRITE_ONE_WITH_VERDICT = f"""{_UPDATE_ONE}, deleted AS (
 ) {_ADD_PAGE}"""
 
 
-def statement_for_all_of(runner: str, change: Change) -> tuple[str, tuple[object, ...]] | None:
-    """As `statement_for`, but with the change's effects. None if one statement cannot do that."""
-    if not (effects := change.effects):
-        return statement_for(runner, [change])
-    if change.is_new or len(effects.verdicts) != 1 or effects != Effects(verdicts=effects.verdicts):
+def size_of(change: Change) -> int:
+    """About how many characters it adds to a statement."""
+    row = change.row
+    size = len(change.page) + len(row.head) + len(row.data or "")
+    return size + len(row.input) if change.is_new else size
+
+
+def fit_one_statement(changes: Sequence[Change]) -> bool:
+    return sum(map(size_of, changes)) <= STATEMENT_CHARACTERS
+
+
+def statement_for_all_of(
+    runner: str, changes: Sequence[Change]
+) -> tuple[str, tuple[object, ...]] | None:
+    """As `statement_for`, but with the changes' effects. None if one statement cannot do that."""
+    if not any(change.effects for change in changes):
+        return statement_for(runner, changes) if fit_one_statement(changes) else None
+    change, effects = changes[0], changes[0].effects
+    if len(changes) > 1 or change.is_new or effects is None:
+        return None
+    if len(effects.verdicts) != 1 or effects != Effects(verdicts=effects.verdicts):
         return None
     [(number, verdict, reason)] = effects.verdicts
     _, (*of_the_row, page) = statement_for(runner, [change])

@@ -14,7 +14,7 @@ from typing import TypeVar
 from sagafsm.errors import MissingExtra, StoreError, StoreUnavailable
 from sagafsm.stores.channel import CommitChannel, has_effects
 from sagafsm.stores.failures import StoreBusy
-from sagafsm.stores.postgres import schema
+from sagafsm.stores.postgres import commits, schema
 from sagafsm.stores.protocol import Change, Effects, Post, Posted, Row, Ticket
 from sagafsm.stores.sql import surveys, timeouts
 from sagafsm.stores.sql.database import CallersSession
@@ -43,8 +43,6 @@ _BEGIN = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '8s'; "
     f"SET LOCAL lock_timeout = '{{lock_wait}}'; SELECT {DURABLE}"
 )
-_STATEMENT_CHARACTERS = 32_000_000
-"""The server takes no message over 1 GB, so a large batch goes in several."""
 LOCK_SECONDS = 5.0
 """How long a start or a request waits for a transaction that holds its id or its token."""
 _IMPATIENT_LOCK_WAIT = "250ms"
@@ -60,12 +58,6 @@ _HAS_QUEUE_FOR_A_ROW = (
 )
 
 _lock_wait = contextvars.ContextVar("lock_wait", default="5s")
-
-
-def _size(change: Change) -> int:
-    row = change.row
-    size = len(change.page) + len(row.head) + len(row.data or "")
-    return size + len(row.input) if change.is_new else size
 
 
 class PostgresStore(SqlStore):
@@ -289,7 +281,7 @@ class PostgresStore(SqlStore):
             raise
 
     def fit_one_statement(self, changes: Sequence[Change]) -> bool:
-        return sum(map(_size, changes)) <= _STATEMENT_CHARACTERS
+        return commits.fit_one_statement(changes)
 
     def writing_changes_alone(self) -> contextlib.AbstractContextManager[Session]:
         return self._using(self._writer)
@@ -302,7 +294,7 @@ class PostgresStore(SqlStore):
 
     def write_changes(self, session: Session, runner: str, changes: Sequence[Change]) -> set[str]:
         unwritten = {change.row.uid for change in changes}
-        for batch in batches(changes, _size, _STATEMENT_CHARACTERS):
+        for batch in batches(changes, commits.size_of, commits.STATEMENT_CHARACTERS):
             unwritten.difference_update(self._write_batch(session, runner, batch))
         return unwritten
 

@@ -1,8 +1,7 @@
-"""The shortcut that makes a quiet runner quicker on PostgreSQL. It commits the same as the store.
+"""The shortcut that makes a runner quicker on PostgreSQL. It commits the same as the store.
 
-A quiet runner commits one change at a time, and what counts is how long each takes. So a lone
-change that one statement can write goes straight from the event loop, on an async connection. That
-saves the switch to a thread and back.
+A commit that is one statement goes straight from the event loop, on an async connection. That
+saves the switch to a thread and back, which costs a quiet runner and a busy one alike.
 """
 
 import asyncio
@@ -25,7 +24,7 @@ _CONNECT_SECONDS = 5.0
 
 
 class Shortcut:
-    """Commits one change from the event loop. It leaves every failure to `Store.commit`."""
+    """Commits changes from the event loop. It leaves every failure to `Store.commit`."""
 
     def __init__(self, server: Server, spell: Callable[[str], Any]) -> None:
         """`spell` fills in a statement's placeholders."""
@@ -35,26 +34,30 @@ class Shortcut:
         self._losses = server.losses
         self._paused_until = 0.0
 
-    async def commit(self, runner: str, change: Change) -> bool:
-        """True if the change was written. After False, it may or may not have been."""
+    async def commit(self, runner: str, changes: Sequence[Change]) -> Sequence[Change]:
+        """Return the changes that are left for the store. Those may have been written or not."""
         if self._losses != self._server.losses:
             # This connection may be as dead as the one that was lost.
             self._server.note_orphan(self._backend)
             self._pause()
         if self._cursor is None and time.monotonic() < self._paused_until:
-            return False
-        if (statement := statement_for_all_of(runner, change)) is None:
-            return False
+            return changes
+        if (statement := statement_for_all_of(runner, changes)) is None:
+            return changes
         sql, values = statement
         try:
             cursor = self._cursor or await self._connect()
             self._watch.sent = values
-            return (await cursor.execute(self._spell(sql), values)).rowcount == 1
+            await cursor.execute(self._spell(sql), values)
+            if cursor.rowcount == len(changes):
+                return []
+            written = {uid for uid, _ in await cursor.fetchall()}
+            return [change for change in changes if change.row.uid not in written]
         except (*DRIVER_ERRORS, TimeoutError) as error:
             if self._cursor and (self._cursor.connection.broken or isinstance(error, Silent)):
                 self._server.note_loss(self._backend)
             self._pause()
-            return False
+            return changes
 
     async def _connect(self) -> psycopg.AsyncCursor[Any]:
         async with asyncio.timeout(_CONNECT_SECONDS):
@@ -85,11 +88,12 @@ class PostgresChannel(OverlappingChannel):
         super().__init__(store)
         self.shortcut = shortcut
 
-    async def commit(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
-        is_lone = len(changes) == 1 and not has_effects([], effects)
-        if is_lone and self.shortcut and await self.shortcut.commit(runner, changes[0]):
-            return set()
-        return await super().commit(runner, changes, effects)
+    async def _write(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
+        if self.shortcut and not has_effects([], effects):
+            changes = await self.shortcut.commit(runner, changes)
+            if not changes:
+                return set()
+        return await super()._write(runner, changes, effects)
 
     def close(self) -> None:
         if self.shortcut:
