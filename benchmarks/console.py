@@ -31,6 +31,8 @@ ITEMS = 10_000
 """The calls of the one large instance."""
 CUSTOMERS = 1000
 BATCH = 500
+VACUUM_EVERY = 10_000
+"""Autovacuum comes by once a minute, which at 170 sagas a second is after so many."""
 REPEATS = 20
 PAGE = 50
 
@@ -97,6 +99,8 @@ async def fill(store: str, count: int) -> None:
             return
         for first in range(0, count, BATCH):
             await asyncio.gather(*(place(runner, n) for n in range(first, first + BATCH)))
+            if first % VACUUM_EVERY == 0:
+                await asyncio.to_thread(vacuum, store)
         for number in range(100):
             await runner.signal(f"early-{number}", "approve", wait=0)
             await runner.signal(f"order-{number * 100}", "approve", wait=0)  # It has completed.
@@ -104,9 +108,9 @@ async def fill(store: str, count: int) -> None:
 
 
 def vacuum(store: str) -> None:
-    """Do what PostgreSQL's autovacuum would within a minute or two.
+    """Do what PostgreSQL's autovacuum would in a store that is not filled within one minute.
 
-    A whole store that is filled between two of its rounds has five dead rows for each live one.
+    Without that, the table has five dead rows for each live one.
     """
     if store.startswith(POSTGRES_SCHEMES):
         import psycopg

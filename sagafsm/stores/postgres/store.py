@@ -16,11 +16,10 @@ from sagafsm.stores.channel import CommitChannel, has_effects
 from sagafsm.stores.failures import StoreBusy
 from sagafsm.stores.postgres import commits, schema
 from sagafsm.stores.protocol import Change, Effects, Post, Posted, Row, Ticket
-from sagafsm.stores.sql import surveys, timeouts
+from sagafsm.stores.sql import timeouts
 from sagafsm.stores.sql.database import CallersSession
 from sagafsm.stores.sql.session import Session
 from sagafsm.stores.sql.store import SqlStore
-from sagafsm.stores.surveys import Group, Scope, Survey
 from sagafsm.support import urls
 
 try:
@@ -178,13 +177,6 @@ class PostgresStore(SqlStore):
 
     def plain_writing(self) -> contextlib.AbstractContextManager[Session]:
         return self._transaction(self._writer)
-
-    def count_and_pick(self, scope: Scope, shares: Mapping[Group, float]) -> Survey:
-        """A saga with most of the rows is read in half the time without an index."""
-        with self._transaction(self._reader) as session:
-            session.run("SET LOCAL enable_seqscan = on")
-            session.run("SET LOCAL plan_cache_mode = force_custom_plan")
-            return surveys.survey(session, scope, shares, is_covered=False)
 
     def writing_impatiently(self) -> contextlib.AbstractContextManager[Session]:
         self.make_writable()

@@ -346,18 +346,14 @@ class SqlStore(Database):
 
     @long_work
     def survey(self, scope: Scope, shares: Mapping[Group, float]) -> Survey:
-        found = self.count_and_pick(scope, shares)
-        purged = self.setting(surveys.PURGED_THROUGH + scope.saga)
         with self.reading() as session:
+            found = surveys.survey(session, scope, shares)
             roles = session.run("SELECT role_name FROM {t}peer")
+        purged = self.setting(surveys.PURGED_THROUGH + scope.saga)
         return found._replace(
             purged_through=None if purged is None else float(purged),
             role=roles[0][0] if roles else None,
         )
-
-    def count_and_pick(self, scope: Scope, shares: Mapping[Group, float]) -> Survey:
-        with self.reading() as session:
-            return surveys.survey(session, scope, shares, is_covered=True)
 
     def requests(self, id: str, number: int | None = None) -> list[Posted]:
         if number is None:
