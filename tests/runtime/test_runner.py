@@ -255,7 +255,9 @@ async def test_calls_in_flight_are_bounded_and_the_backlog_waits_in_the_store(st
     async with Runner([Abc, healthy], {"p": participant}, store, events, concurrency=4) as runner:
         started = await asyncio.gather(*(runner.start(Abc, Data(1)) for _ in range(100)))
         assert (await runner.run(healthy, Data())).status == "completed"
-        assert (len(participant.calls["a"]), len(runner.store_loop.active.by_uid)) == (4 + 1, 4)
+        assert len(participant.calls["a"]) == 4 + 1
+        # Routine polls fill the queue's 4 spare places, and may bring one that is about to leave.
+        assert 4 <= len(runner.store_loop.active.by_uid) <= 4 + 4 + 1
         assert (await runner.cancel(started[-1].id)).status == "accepted"
         release.set()
         await events.until("completed", count=100)
