@@ -9,6 +9,7 @@ import hmac
 import inspect
 import logging
 import re
+import secrets
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 
 from starlette.concurrency import run_in_threadpool
@@ -16,13 +17,16 @@ from starlette.concurrency import run_in_threadpool
 from sagafsm.errors import SagaError
 from sagafsm.messages import frames_of
 from sagafsm.storage import rows
-from sagafsm.stores import Store
+from sagafsm.storage.keyed import KeyedStore
+from sagafsm.stores.settings import KeepsSettings
+from sagafsm.stores.sql.store import SqlStore
 
 log = logging.getLogger("sagafsm.console")
 
 CanAct = Callable[[str], bool | Awaitable[bool]]
 """Says whether the caller with this name may act."""
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+_SECRET_SETTING = "console_secret"
 
 
 class Forbidden(SagaError):
@@ -80,15 +84,26 @@ async def may_act(can_act: CanAct | None, caller: str) -> bool:
     return answer is True
 
 
-def proof(store: Store, *confirmed: str | None) -> str:
-    """What a form carries to show that the console made it, for this caller and this action.
+def proof(store: KeyedStore, *confirmed: str | None) -> str:
+    """What a form carries to show that the console made it, for this caller and this action."""
+    return hmac.new(_secret(store).encode(), rows.text(confirmed).encode(), "sha256").hexdigest()
 
-    The key is the store's random identity, which every worker has and no page shows.
+
+def _secret(store: KeyedStore) -> str:
+    """The key of the proofs. The first form stores it, so every console on the store has the same.
+
+    A store without settings has only its identity to share, which participants are sent too.
+    Schema 1 is such a store, because a look at a form must not migrate it.
     """
-    return hmac.new(store.identity.encode(), rows.text(confirmed).encode(), "sha256").hexdigest()
+    inner = store.inner
+    is_unmigrated = isinstance(inner, SqlStore) and not inner.is_migrated()
+    if is_unmigrated or not isinstance(inner, KeepsSettings):
+        return store.identity
+    stored = inner.setting(_SECRET_SETTING)
+    return stored or inner.set_setting(_SECRET_SETTING, secrets.token_hex(32), replace=False)
 
 
-def require_proof(store: Store, given: str, *confirmed: str | None) -> None:
+def require_proof(store: KeyedStore, given: str, *confirmed: str | None) -> None:
     if not hmac.compare_digest(given.encode(), proof(store, *confirmed).encode()):
         raise Forbidden(
             "You have not confirmed this action in this console, so nothing was done. "

@@ -1,6 +1,7 @@
 """The console's buttons: who may press them, what each does, and that none acts twice."""
 
 import contextlib
+import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
@@ -25,8 +26,9 @@ from sagafsm.console.links import link
 from sagafsm.stores.news import WORK
 from sagafsm.views.narration import narrate
 from tests.console.browsing import buttons_in, form_at, section, visiting, words
+from tests.storage.test_encryption import own_store
 from tests.support.console_store import CHILD, MARKUP, run_aside, run_transfers, runner_on
-from tests.support.helpers import eventually
+from tests.support.helpers import ROOT, eventually
 from tests.support.sagas import Data, Recorder, abc, raising
 
 RETRY = "/act?id=order-1043&action=retry"
@@ -72,6 +74,7 @@ def test_a_request_without_the_right_or_from_elsewhere_changes_nothing(store):
         acting(store, hosts=["ops.example", "proxy.example:8080"]) as web,
         visiting(store) as plain,
     ):
+        form_at(web, RETRY)  # The first form stores the secret.
         before = dump(store)
         for address, other in [(RETRY, RETRY.replace("order-1043", "transfer-7")), (GROUP, RETRY)]:
             form, own = form_at(web, address), str(web.base_url).rstrip("/")
@@ -101,6 +104,38 @@ def test_a_request_without_the_right_or_from_elsewhere_changes_nothing(store):
             assert not buttons_in(
                 web.get(page, headers={"x-user": "eve"}).text + plain.get(page).text
             )
+
+
+def test_a_proof_cannot_be_made_from_the_identity_that_participants_are_sent(store, tmp_path):
+    twin, before = shutil.copy(store, tmp_path / "same identity.db"), dump(store)
+    with visiting(store) as read_only, acting(store) as web, acting(twin) as other:
+        assert read_only.get(RETRY).status_code == 403
+        assert web.get(RETRY, headers={"x-user": "eve"}).status_code == 403
+        assert web.get("/instance?id=order-1043").is_success
+        assert dump(store) == before
+        assert web.post(RETRY, data=form_at(other, RETRY)).status_code == 403
+        assert web.post(RETRY, data=form_at(web, RETRY)).is_success
+
+
+def test_a_form_holds_at_another_worker_on_a_store_without_settings():
+    store, no = own_store(), raising(Rejected("no"))
+    with BlockingRunner([Abc := abc()], {"p": Recorder(c=no, undo_b=no)}, store) as runner:
+        runner.run(Abc, Data(), "x")
+    with acting(store) as one, acting(store) as another:
+        address = buttons(one, "x")["Retry"]
+        assert another.post(address, data=form_at(one, address)).is_success
+    assert pending(store, "x") == [("retry", "ann")]
+
+
+def test_a_look_at_a_form_does_not_migrate_the_store(tmp_path):
+    with contextlib.closing(sqlite3.connect(store := tmp_path / "old.db")) as db:
+        db.executescript((ROOT / "tests/stored/0.1.0.sql").read_text(encoding="utf-8"))
+    before, address = dump(store), "/act?id=pending&action=cancel"
+    with acting(store) as web:
+        form = form_at(web, address)
+        assert dump(store) == before
+        assert web.post(address, data=form).is_success
+    assert ("cancel", "ann") in pending(store, "pending")
 
 
 def test_a_form_holds_at_another_worker_and_behind_a_proxy_and_acts_once(store):
