@@ -18,69 +18,71 @@ _SECONDS_FOR_THE_GROUP_BEFORE = 0.25
 
 class _Group:
     def __init__(self) -> None:
-        self.writes: list[Callable[[Session], Any]] = []
-        self.has_ended = threading.Event()
-        self.results: list[Any] | None = None
+        self.writes: dict[object, Callable[[Session], Any]] = {}
+        self.leading = threading.Lock()
+        """The thread that writes for the group holds this, and the others wait for it."""
+        self.results: dict[object, Any] | None = None
         self.outage: str | None = None
         """Without this or results, nothing was written, and each thread tries alone."""
 
 
 class Together:
-    """While one group is written, the next one gathers. Its first thread writes for all of it."""
+    """While one group is written, the next one gathers. One of its threads writes for all of it.
+
+    A thread can be interrupted anywhere, as by Ctrl-C. So no thread waits without a time limit for
+    anything but a lock in a `with`, and the group's state is at all times safe to leave as it is.
+    """
 
     def __init__(self) -> None:
         self._reset()
 
     def _reset(self) -> None:
-        self._lock, self._turn = threading.Lock(), threading.Lock()
-        self._gathering = _Group()
+        self._lock, self._gathering = threading.Lock(), _Group()
+        self._group_before = threading.Lock()
+        """It is held while that group is written. Each group has a new one."""
         self._process = os.getpid()
 
     def write(self, database: Database, write: Callable[[Session], T]) -> T:
         """The result of `write`, once that is committed. It may be rolled back and run again."""
         if self._process != os.getpid():  # A child has none of the threads that were writing.
             self._reset()
-        with self._lock:
-            group, position = self._gathering, len(self._gathering.writes)
-            group.writes.append(write)
-        if position == 0:
-            self._lead(database, group)
-        else:
-            group.has_ended.wait()
+        key = object()
+        try:
+            with self._lock:
+                group = self._gathering
+                group.writes[key] = write
+            with group.leading:
+                if group is self._gathering:
+                    self._lead(database, group)
+        except BaseException:
+            with self._lock:  # Or a later writer would commit it, however much later that is.
+                self._gathering.writes.pop(key, None)
+            raise
         if group.results is not None:
-            return group.results[position]  # type: ignore[no-any-return]
+            return group.results[key]  # type: ignore[no-any-return]
         if group.outage:
             raise StoreUnavailable(group.outage)
         with database.writing() as session:
             return write(session)
 
     def _lead(self, database: Database, group: _Group) -> None:
-        has_turn = is_committing = False
-        try:
-            has_turn = self._turn.acquire(timeout=_SECONDS_FOR_THE_GROUP_BEFORE)
-            self._close(group)
-            with database.writing() as session:
-                results = [write(session) for write in group.writes]
-                is_committing = True
-            group.results = results
-        except BaseException as error:
-            # A commit that may have gone through must not be repeated.
-            if not isinstance(error, StoreError):  # This thread was interrupted, as by Ctrl-C.
-                if is_committing:
-                    cut_off = f"A write to the store {database.name} was interrupted; try again."
-                    group.outage = cut_off
-                raise
-            if isinstance(error, StoreUnavailable) and not isinstance(error, StoreBusy):
-                group.outage = str(error)
-            if group.outage or len(group.writes) == 1:
-                raise
-        finally:
-            self._close(group)
-            if has_turn:
-                self._turn.release()
-            group.has_ended.set()
+        self._group_before.acquire(timeout=_SECONDS_FOR_THE_GROUP_BEFORE)
+        being_written = threading.Lock()
+        with being_written:
+            with self._lock:
+                self._gathering, self._group_before = _Group(), being_written
+            _commit(database, group)
 
-    def _close(self, group: _Group) -> None:
-        with self._lock:
-            if self._gathering is group:
-                self._gathering = _Group()
+
+def _commit(database: Database, group: _Group) -> None:
+    try:
+        with database.writing() as session:
+            results = {key: write(session) for key, write in group.writes.items()}
+            # From here on the commit may go through, and then it must not be repeated.
+            group.outage = f"A write to the store {database.name} was interrupted; try again."
+        group.results = results
+    except StoreError as error:
+        is_an_outage = isinstance(error, StoreUnavailable) and not isinstance(error, StoreBusy)
+        group.outage = str(error) if is_an_outage else None
+        if is_an_outage or len(group.writes) == 1:
+            raise
