@@ -1,15 +1,15 @@
 """`sagafsm diff`: says what an edit does to sagas, in words and in a picture."""
 
 import importlib
-import os
 import sys
 from pathlib import Path
 
 import click
 
 from sagafsm.cli.diff_sides import load_sides
-from sagafsm.cli.drawing import File, print_drawn
+from sagafsm.cli.drawing import print_drawn
 from sagafsm.cli.output import say
+from sagafsm.cli.own_files import write_drawing
 from sagafsm.comparison.sagas import compare
 from sagafsm.errors import SagaError
 
@@ -34,14 +34,13 @@ def diff_command(
     OLD and NEW are each a file, a folder or a module, or one of these with :ClassName, or released
     definitions: a file or folder from `render -f json`.
     """
-    path = Path(os.path.expanduser(output)) if output else None
-    format = format or _format_of(path)
+    format = format or _format_of(Path(output) if output else None)
     comparison = compare(*load_sides(old, new))
     drawn = FORMATS[format](comparison)
     content = drawn.encode() if isinstance(drawn, str) else drawn
-    if path:
-        File(path, content).write()
-        say(f"Wrote {click.format_filename(path)}")
+    if output:
+        write_drawing(output, content, format)
+        say(f"Wrote {click.format_filename(output)}")
     elif format == "text":
         click.echo(drawn, nl=False)
     else:

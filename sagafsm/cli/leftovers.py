@@ -18,7 +18,7 @@ from urllib.parse import quote, unquote_to_bytes
 import attrs
 
 from sagafsm.cli.drawing import File, Job, is_folder
-from sagafsm.cli.own_files import objection
+from sagafsm.cli.own_files import LABEL, objection
 from sagafsm.cli.targets import load_sagas
 from sagafsm.errors import SagaError
 
@@ -29,7 +29,6 @@ _COMMENTS = {
     "html": b"<!-- %b -->\n",
     "markdown": b"\n<!-- %b -->\n",  # A table would swallow it without the blank line.
 }
-_LABEL = re.compile(rb"Drawn by sagafsm from (?P<origin>\S+) \((?P<digest>\w{12})\)")
 _LAST_BYTES = 16_384
 """A label lies within so many bytes of the end."""
 _PNG_END = 12
@@ -51,8 +50,9 @@ class Leftover:
 
 def files_for(job: Job, targets: Sequence[str], output: str) -> list[File | Leftover]:
     """What `-o output` should hold, and what is left over there. Nothing is written."""
+    has_templates = bool(job.options["templates"])
     files = [
-        attrs.evolve(file, objection=objection(file, job, _LABEL))
+        attrs.evolve(file, objection=objection(file, job.format, has_templates=has_templates))
         for file in job.files([saga.definition for saga in load_sagas(targets)], output)
     ]
     if not is_folder(output) or job.format not in (*_COMMENTS, "png"):
@@ -141,7 +141,7 @@ def _labelled(file: File, format: str, origin: str) -> File:
 
 def _apart(content: bytes, format: str) -> tuple[bytes, re.Match[bytes] | None]:
     """The drawing, and its label."""
-    labels = list(_LABEL.finditer(content[-_LAST_BYTES:]))
+    labels = list(LABEL.finditer(content[-_LAST_BYTES:]))
     if not labels:
         return content, None
     before, found, after = content.rpartition(_wrapped(labels[-1][0], format))

@@ -1,14 +1,12 @@
 """`sagafsm show`: one instance as text, as JSON or as a drawing."""
 
-import os
-from pathlib import Path
-
 import attrs
 import click
 
 from sagafsm import codec
-from sagafsm.cli.drawing import File, Job, format_for, print_drawn
+from sagafsm.cli.drawing import Job, format_for, print_drawn
 from sagafsm.cli.output import json_option, print_json, say, table, time_text
+from sagafsm.cli.own_files import write_drawing
 from sagafsm.cli.store_access import (
     client_of,
     reveal_option,
@@ -79,7 +77,7 @@ def _draw(id: str, store: str, job: Job, output: str | None) -> None:
         )
     content = Job(job.format, {**job.options, "history": found.history}).draw(from_json(stored))
     if output:
-        File(Path(os.path.expanduser(output)), content).write()
+        write_drawing(output, content, job.format)
     else:
         print_drawn(content)
 

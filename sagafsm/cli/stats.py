@@ -1,19 +1,19 @@
 """`sagafsm stats`: how a saga has fared, as tables, JSON or a heat map."""
 
-import os
 from collections import Counter
 from pathlib import Path
 
 import click
 
-from sagafsm.cli.drawing import File, Job, format_for
+from sagafsm.cli.drawing import Job, format_for
 from sagafsm.cli.durations import duration
 from sagafsm.cli.output import json_option, print_json, say, table
+from sagafsm.cli.own_files import write_drawing
 from sagafsm.cli.store_access import client_of, store_option
 from sagafsm.client.definitions import saved_definitions
+from sagafsm.definition import Definition
 from sagafsm.errors import SagaError
 from sagafsm.heat import heat_marks
-from sagafsm.stores.protocol import Store
 from sagafsm.views.stats import Stats, count_text, percent_text, seconds_text, title_text
 
 _MOST_REASONS = 3
@@ -44,8 +44,9 @@ def stats_command(
         )
     with client_of(store, read_only=True) as client:
         stats = client.stats(saga, since, version=version, exact=exact)
-        if output:
-            _draw(client.store, stats, os.path.expanduser(output))
+        saved = saved_definitions(client.store, stats.saga) if output else []
+    if output:
+        _draw(saved, stats, output)
     if as_json:
         print_json(stats)
     else:
@@ -54,15 +55,14 @@ def stats_command(
         say(f"Wrote {click.format_filename(output)}", err=as_json)
 
 
-def _draw(store: Store, stats: Stats, output: str) -> None:
-    saved = saved_definitions(store, stats.saga)
+def _draw(saved: list[Definition], stats: Stats, output: str) -> None:
     definition = next((each for each in saved if stats.version in (None, each.version)), None)
     if definition is None:
         raise SagaError(
             f"The store has no definition of saga '{stats.saga}' to draw; start a runner with it."
         )
     job = Job(format_for(None, output), {"view": "flow", "marks": heat_marks(definition, stats)})
-    File(Path(output), job.draw(definition)).write()
+    write_drawing(output, job.draw(definition), job.format)
 
 
 def _print_tables(stats: Stats) -> None:
