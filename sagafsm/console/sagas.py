@@ -10,6 +10,7 @@ from sagafsm.console.counting import Counts, Recounted
 from sagafsm.console.parameters import Parameters, choice, number
 from sagafsm.console.pictures import Picture, drawn, picture_or_reason
 from sagafsm.console.responses import Context
+from sagafsm.core.records import ENDED
 from sagafsm.definition import Definition
 from sagafsm.heat import heat_marks
 from sagafsm.rendering import Marks
@@ -55,6 +56,7 @@ class Sagas:
             "counted_at": counted_at,
             "versions": sorted(each.version for each in definitions),
             "periods": list(PERIODS),
+            "ended": ENDED,
             "most_reasons": _MOST_REASONS,
             "heat": last[1] if last else picture_or_reason(lambda: self._drawn(chosen, heat)),
             "figures": hashlib.sha256(repr(heat.marks).encode()).hexdigest()[:12],

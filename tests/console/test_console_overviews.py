@@ -1,9 +1,11 @@
 """The pages about many instances: a saga's figures, stuck groups, and what waits and why."""
 
+import contextlib
 import html
 import os
 import re
 import shutil
+import sqlite3
 import threading
 
 import attrs
@@ -55,6 +57,22 @@ def test_a_sagas_page_has_its_figures_and_a_heat_map_that_follows_them(web, stor
         "No step was called in this period"
         in web.get("/saga?name=transfer&version=2&since=1h").text
     )
+
+
+def test_a_sagas_tiles_say_what_time_they_count_and_lead_to_as_many_instances(web, store):
+    with contextlib.closing(sqlite3.connect(store)) as db, db:
+        db.execute("UPDATE sagafsm_instances SET updated = updated - 7200")
+    run_transfers(store, {"new": "ok"})
+    for query, said, links in [
+        ("", "1 running 8 completed 0 compensated", 6),
+        ("&since=24h", "1 running now 8 completed last 24h", 3),
+        ("&since=1h", "1 running now 1 completed last 1h", 3),
+    ]:
+        page = web.get(f"/saga?name=transfer{query}").text
+        assert said in words(page)
+        tiles = re.findall(r'<a class="tile .*?href="(.*?)"><b>(\d+)', page)
+        listed = [len(ids_in(web.get(html.unescape(address)).text)) for address, _ in tiles]
+        assert (len(tiles), listed) == (links, [int(count) for _, count in tiles])
 
 
 def test_stuck_instances_are_grouped_by_step_and_reason(web, store, monkeypatch):
