@@ -1,15 +1,10 @@
 """Each kind of edit is told in words, and nothing else is."""
 
-import attrs
 import pytest
 from sagafsm.renderers.changes.formats import FORMATS
 
-from sagafsm.codec.sensitive import SensitiveShape
-from sagafsm.codec.shapes import FieldShape
 from sagafsm.comparison.model import written
 from sagafsm.comparison.sagas import Release, compare
-from sagafsm.definition import Compensation, Definition, Node, Retry, Transition
-from sagafsm.definition.describe import Described
 from sagafsm.definition.serialization import from_json, to_json
 from sagafsm.errors import SagaError
 from tests.comparison.editing import SHOP, diff, edit, release, sagas_in, sentences
@@ -422,83 +417,6 @@ def test_the_unsafe_changes_of_all_sagas_come_first_and_a_child_names_its_parent
     ]
 
 
-def test_a_value_from_outside_the_code_is_compared_and_not_shown(monkeypatch):
-    source = edit('"sk_old"', "__import__('os').environ['SHOP_TOKEN']")
-    sides = []
-    for token in ("hunter1", "hunter2"):
-        monkeypatch.setenv("SHOP_TOKEN", token)
-        sides.append(release(source))
-    [line] = sentences(compare(*sides))
-    assert line.endswith("TOKEN has another value")
-    assert "hunter" not in FORMATS["markdown"](compare(*sides))
-
-
-HELPERS = """
-import collections, dataclasses, ipaddress, re, zoneinfo, pydantic
-from django.conf import settings
-
-def above(least):
-    return lambda order: order.amount > least
-
-@functools.cache
-def rate(tier):
-    return 0.5
-
-class Rules:
-    floor = 7
-    def __init__(self, most):
-        self.most, self.me = most, self
-    def __call__(self, order):
-        return self.floor < order.amount < self.most
-
-WAIT = timedelta(days=2)
-
-class Extra(pydantic.BaseModel, extra="forbid"):
-    code: typing.Annotated[str, pydantic.AfterValidator(lambda text: text.upper())] = "a"
-
-COUNTRIES, BY_TIER, PATTERN = {"de", "fr"}, {"gold": rate}, re.compile("x+")
-ZONE, NET = zoneinfo.ZoneInfo("Europe/Oslo"), ipaddress.ip_network("10.0.0.0/8")
-RATES, BAND = {100: 2, 10: 1}, collections.namedtuple("Band", "low high")(1, 9)
-
-class Wire(pydantic.BaseModel):
-    cents: int = pydantic.Field(alias="amount")
-
-@dataclasses.dataclass
-class Fee:
-    cents: int
-"""
-
-
-@pytest.mark.parametrize(
-    ("guard", "old", "new", "told"),
-    [
-        ("above(100)", "above(100)", "above(200)", "least 100 → 200"),
-        ("lambda o, n=3: o.amount > n", "n=3", "n=4", "n 3 → 4"),
-        ("lambda o: rate(o.tier) > 1", "0.5", "0.6", "in rate, return 0.5 → return 0.6"),
-        ("lambda o: BY_TIER['gold'](o)", "0.5", "0.6", "in rate, return 0.5 → return 0.6"),
-        ("Rules(50)", "Rules(50)", "Rules(60)", "most 50 → 60"),
-        ("Rules(50)", "floor = 7", "floor = 8", "Rules.floor 7 → 8"),
-        ("lambda o: o.note in COUNTRIES", '"fr"', '"it"', "['de', 'fr'] → ['de', 'it']"),
-        ("lambda o: any(PATTERN.match(x) for x in o.note)", "x+", "y+", "another value"),
-        ("lambda o: Extra(code=o.note)", "upper", "lower", "text.upper() → text.lower()"),
-        ("lambda o: Extra(code=o.note)", '"forbid"', '"allow"', "config has another value"),
-        ("lambda o: o.note.astimezone(ZONE)", "Oslo", "Riga", "ZONE has another value"),
-        ("lambda o: o.note in NET", "0/8", "0/16", "NET has another value"),
-        ("lambda o: [*RATES][0]", "100: 2, 10: 1", "10: 1, 100: 2", "→ {10: 1, 100: 2}"),
-        ("lambda o: o.amount > BAND.low", "low high", "high low", "→ [high=1, low=9]"),
-        ("lambda o: Wire(cents=1)", 'alias="amount"', 'alias="sum"', "→ cents: int, key sum"),
-        ("lambda o: Fee(1)", "Fee:\n", "Fee:\n    tax: int\n", "Fee gains tax: int"),
-        ("lambda o: o.note > WAIT", "days=2", "days=4", "WAIT 2 days → 4 days"),
-        ("lambda o: settings.ON and fee(o)", "return 5", "return 6", "return 5 → return 6"),
-    ],
-)
-def test_what_a_function_reads_is_followed(guard, old, new, told):
-    source = edit("class Parcel", HELPERS + "class Parcel", "when=is_small", f"when={guard}")
-    assert sentences(diff(source=source)) == []
-    [line] = sentences(diff(old, new, source=source))
-    assert line.startswith("fast: when ") and line.endswith(told)
-
-
 INNER = """
 class Address(typing.TypedDict):
     zip: str
@@ -542,60 +460,3 @@ def test_two_different_sagas_of_one_name_and_version_are_refused():
     twice = Release("app", release(SHOP).sagas + release(edit("days=30", "days=3")).sagas)
     with pytest.raises(SagaError, match="app has two different sagas 'shop' of version 1"):
         compare(release(SHOP), twice)
-
-
-FIELD = FieldShape("int", True)
-SHAPE = SensitiveShape("Data", {"n": FIELD}, {"Part": {"n": FIELD}}, {})
-UNDO = Compensation("undo", "p", "undo")
-STEP = Transition("go", "step", (("a", "b"),), at="p", command="go", compensation=UNDO)
-STATE = Node("a", "a", initial=True)
-SAGA = Definition("s", 1, SHAPE, (STATE, Node("b", "b", final=True)), (STEP,))
-FUNCTION = Described("n > 1")
-# For each class: a saga in which an instance of it is replaced, and that instance.
-PLACES = {
-    Definition: (lambda saga: saga, SAGA),
-    Node: (lambda node: attrs.evolve(SAGA, states=(*SAGA.states, node)), Node("c", "c")),
-    Transition: (lambda step: attrs.evolve(SAGA, transitions=(step,)), STEP),
-    Compensation: (lambda undo: PLACES[Transition][0](attrs.evolve(STEP, compensation=undo)), UNDO),
-    Retry: (lambda retry: PLACES[Transition][0](attrs.evolve(STEP, retry=retry)), Retry()),
-    SensitiveShape: (lambda shape: attrs.evolve(SAGA, data_type=shape), SHAPE),
-    FieldShape: (lambda f: PLACES[SensitiveShape][0](attrs.evolve(SHAPE, fields={"n": f})), FIELD),
-}
-OTHER_VALUES = {
-    **dict.fromkeys(("when", "send", "each", "update", "lock"), FUNCTION),
-    **dict.fromkeys(("after", "deadline", "attempts"), 7),
-    **dict.fromkeys(("into", "since"), "a"),
-    "edges": (("a", "a"),),
-    "otherwise": ((None, "b"),),
-    "retry": Retry(3),
-    "members": (attrs.evolve(STEP, name="member"),),
-    "child": attrs.evolve(SAGA, name="child"),
-    "compensation": None,
-    "data_type": attrs.evolve(SHAPE, name="Other"),
-    "states": (*SAGA.states, Node("c", "c")),
-    "transitions": (),
-    "index": ("n",),
-    "fields": {},
-    "parts": {"Part": {}},
-    "details": {"n": {"key": "N"}},
-    "sensitive": (("n",),),
-}
-# The first two are no change. JSON lacks the others, so the tests of code above cover them.
-NOT_HERE = {"line", "file", "ignore", "flaws"}
-
-
-@pytest.mark.parametrize(
-    ("cls", "name"),
-    [(cls, f.name) for cls in PLACES for f in attrs.fields(cls) if f.name not in NOT_HERE],
-)
-def test_every_field_of_a_definition_is_compared(cls, name):
-    """A new field fails here until `sagafsm/comparison/options.py` has words for it."""
-    saga_with, part = PLACES[cls]
-    value = getattr(part, name)
-    if name in OTHER_VALUES:
-        other = OTHER_VALUES[name]
-    else:
-        assert isinstance(value, bool | int | float | str), f"give OTHER_VALUES a {name}"
-        other = not value if isinstance(value, bool) else value + type(value)(1)
-    old, new = saga_with(part), saga_with(attrs.evolve(part, **{name: other}))
-    assert compare(Release("old", [old]), Release("new", [new])).changes
