@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from sagafsm import codec
-from sagafsm.errors import BadData
 from sagafsm.messages import Progress
 from sagafsm.storage.encrypting import Texts
 from sagafsm.storage.key_check import KeyCheck
@@ -36,7 +35,7 @@ class KeyedProgress:
         try:
             report = self._decrypting.progress(stored)
             codec.decode(report.value)
-        except (Damaged, BadData):
+        except (Damaged, ValueError):
             return replace(stored, value="null")
         return report
 
