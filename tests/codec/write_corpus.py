@@ -1,17 +1,15 @@
-"""Prints what the importable sagafsm stores for the generated cases that it carries.
+"""Prints what this version stores for the generated cases that it carries.
 
-With the source of release 0.1.0 in FOLDER, run it from the project's root:
-
-    PYTHONPATH=FOLDER python tests/codec/write_corpus.py > tests/codec/corpus/0.1.0.jsonl
+At a release: python tests/codec/write_corpus.py > tests/codec/corpus/VERSION.jsonl
 """
 
 import json
 
 import attrs
 from generated import case, exactly
-from sagafsm.shapes import round_trip_problem, shape_of
 
 from sagafsm import BadData, codec
+from sagafsm.codec.schema import round_trip_problem, shape_of
 
 for seed in range(300):
     value, _ = case(seed)

@@ -20,7 +20,7 @@ from sagafsm.stores import open_store
 from sagafsm.stores.editions import fingerprint_of
 from sagafsm.stores.protocol import Outgoing, Query
 from sagafsm.stores.sql import schema, upgrades
-from tests.storage.test_stored import STORED, check_it_runs_to_the_end
+from tests.storage.test_stored import STORED, check_the_first_sagas
 from tests.stored.write import Abc, Data
 from tests.stores import release
 from tests.support import helpers
@@ -204,7 +204,7 @@ async def test_a_process_that_is_killed_while_it_migrates_changes_nothing(old):
         )
         assert killed.returncode == -9
         assert (old.version(), old.structure(), old.contents()) == (1, *before)
-    await check_it_runs_to_the_end(old.address, old.query("SELECT body FROM {t}definitions"))
+    await check_the_first_sagas(old.address)
 
 
 def test_many_may_write_first_at_once(old):

@@ -1,0 +1,11 @@
+BEGIN TRANSACTION;
+CREATE TABLE sagafsm_barrier (key TEXT PRIMARY KEY, state TEXT NOT NULL, reply TEXT, attempt INTEGER NOT NULL, touched DOUBLE PRECISION NOT NULL);
+INSERT INTO "sagafsm_barrier" VALUES('sagafsm:pruned','undone',NULL,0,1.79879633485905575752e+09);
+INSERT INTO "sagafsm_barrier" VALUES('done','done','"paid" ',1,1.79879633486077690125e+09);
+INSERT INTO "sagafsm_barrier" VALUES('rejected','rejected','["no_funds",5] ',1,1.79879633486139345169e+09);
+INSERT INTO "sagafsm_barrier" VALUES('pending','pending','{"reference":"pi-1"} ',1,1.79879633486228251457e+09);
+INSERT INTO "sagafsm_barrier" VALUES('undone','undone','null ',1,1.79879633486353135109e+09);
+INSERT INTO "sagafsm_barrier" VALUES('undo pending','undone','{"undo":"pending","reference":"re-1"} ',1,1.79879633486460399628e+09);
+INSERT INTO "sagafsm_barrier" VALUES('undo rejected','done','"paid" ',-1,1.79879633486570954323e+09);
+INSERT INTO "sagafsm_barrier" VALUES('blocked','undone','{"step":"blocked"} ',1,1.79879633486629033089e+09);
+COMMIT;
