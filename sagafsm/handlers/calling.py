@@ -78,22 +78,20 @@ class Handlers:
     def is_async(self, command: str) -> bool:
         """Whether `begin` may be called on the event loop."""
         try:
-            handler = self._found.get(command) or self.find(command)
+            handler = self.find(command)
         except DefinitionError:
             return False  # `begin` meets the same error, and turns it into an outcome.
         return handler is not None and handler.convention.is_async
 
     async def handle(self, command: Command) -> Outcome:
         """Run a command's handler, in a thread if it is sync. What it raises is an outcome."""
-        handler = self._found.get(command.name)
-        if handler and handler.convention.is_async:
-            started = self.begin(command)
-        else:
-            try:
-                started = await (await self._begin_in_thread(command))
-            except NoCapacity as error:
-                return Outcome.failure("unavailable", "overloaded", str(error))
-        return started if isinstance(started, Outcome) else await self.finish(command, started)
+        if self.is_async(command.name):
+            return await self.finish(command, self.begin(command))
+        try:
+            started = await (await self._begin_in_thread(command))
+        except NoCapacity as error:
+            return Outcome.failure("unavailable", "overloaded", str(error))
+        return await self.finish(command, started)
 
     async def _begin_in_thread(
         self, command: Command
@@ -118,9 +116,9 @@ class Handlers:
         return begin()
 
     def begin(self, command: Command) -> Outcome | Awaitable[Any]:
-        """Call the handler on this thread. If that gives an awaitable, pass it to `finish`."""
+        """Call the handler on this thread. An async one gives an awaitable, for `finish`."""
         try:
-            handler = self._found.get(command.name) or self.find(command.name)
+            handler = self.find(command.name)
             if handler is None:
                 raise DefinitionError(f"Participant '{self.name}' has no such handler.")
             convention = handler.convention
@@ -144,8 +142,10 @@ class Handlers:
         started: Awaitable[Any] = value
         return started
 
-    async def finish(self, command: Command, started: Awaitable[Any]) -> Outcome:
-        """Await what `begin` gave, and return the outcome."""
+    async def finish(self, command: Command, started: Outcome | Awaitable[Any]) -> Outcome:
+        """The outcome of what `begin` gave."""
+        if type(started) is Outcome:
+            return started
         try:
             return _outcome_of_result(command, await started)
         except BaseException as error:

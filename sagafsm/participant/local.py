@@ -46,12 +46,7 @@ class LocalTransport:
     async def send(self, command: Command) -> Outcome:
         progress.listener.set(self._listener)
         if self.handlers.is_async(command.name):
-            started = self.handlers.begin(command)
-            outcome = (
-                started
-                if isinstance(started, Outcome)
-                else await self.handlers.finish(command, started)
-            )
+            outcome = await self.handlers.finish(command, self.handlers.begin(command))
         else:
             outcome = await self._call_in_thread(command)
         if self._reports.by_attempt:
@@ -75,10 +70,7 @@ class LocalTransport:
         await self._late.close()
 
     async def _late_outcome(self, command: Command, call: "_ThreadedCall") -> Outcome:
-        started = await call.returned()
-        if isinstance(started, Outcome):
-            return started
-        return await self.handlers.finish(command, started)
+        return await self.handlers.finish(command, await call.returned())
 
 
 class _ThreadedCall:

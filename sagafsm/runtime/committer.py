@@ -128,11 +128,14 @@ class Committer:
             raise
         except Exception as error:
             return error
+        if refused:
+            for saving in savings:
+                if saving.change.row.uid in refused:
+                    self._on_refused(saving)
+            savings = [each for each in savings if each.change.row.uid not in refused]
+        self._reporter.committed(savings)
         for saving in savings:
-            if refused and saving.change.row.uid in refused:
-                self._on_refused(saving)
-            else:
-                self._on_saved(saving)
+            self._on_saved(saving)
         for message in messages:
             if message.saved and not message.saved.done():
                 message.saved.set_result(None)
@@ -168,7 +171,6 @@ class Committer:
             attempt.is_committed = True
             if not self._poller.holds_back(attempt, row.created):
                 self._active.dispatcher.submit(attempt)
-        self._reporter.committed(row, saving.history)
         for each in unsaved.answers:
             if each.saved and not each.saved.done():
                 each.saved.set_result(None)

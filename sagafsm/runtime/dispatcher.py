@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import logging
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
@@ -100,6 +100,8 @@ class Dispatcher:
         """What looks for progress takes its place, and then calls `time_out` or `extend`."""
         self._extended: dict[Attempt, asyncio.TimerHandle] = {}
         self._in_flight = 0
+        self._outcomes: deque[tuple[Attempt, Outcome]] = deque()
+        """Those that have come in this turn of the event loop."""
         self._idle: asyncio.Future[None] | None = None
         """While the runner drains, this is done once no send is running."""
 
@@ -143,7 +145,9 @@ class Dispatcher:
             if attempt.is_over:
                 self._stop_listening(attempt)
                 self._note_if_idle()
-        if outcome:
+        if outcome and self._in_flight > 1 and not attempt.is_over:
+            self._report_with_others(attempt, outcome)
+        elif outcome:
             self._report(attempt, outcome)
         elif shortage is not None and not attempt.is_over:
             attempt.queue.lane.gate.note_shortage(command.participant, shortage)
@@ -159,6 +163,23 @@ class Dispatcher:
     def _report(self, attempt: Attempt, outcome: Outcome) -> None:
         """Pass an outcome on in a clean context, which hides what the handler has set."""
         self._context.copy().run(self._answered, attempt, outcome)
+
+    def _report_with_others(self, attempt: Attempt, outcome: Outcome) -> None:
+        """Pass an outcome on once the other sends that are ready have had their turn.
+
+        The processor runs many handlers and then many decisions faster than one of each in turn.
+        """
+        if not self._outcomes:
+            self._loop.call_soon(self._report_gathered, context=self._context.copy())
+        self._outcomes.append((attempt, outcome))
+
+    def _report_gathered(self) -> None:
+        try:
+            while self._outcomes:
+                self._answered(*self._outcomes.popleft())
+        finally:
+            if self._outcomes:  # An error in one must not cost the others their outcomes.
+                self._loop.call_soon(self._report_gathered)
 
     def finish(self, attempt: Attempt, outcome: Outcome | None = None) -> None:
         """End an attempt and free its place. If its send is still running, that runs on."""

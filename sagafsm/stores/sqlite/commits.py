@@ -9,6 +9,7 @@ is temporary: it belongs to the connection, and is not part of the store.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 
 from sagafsm.stores.protocol import Change
@@ -20,11 +21,13 @@ MOST_IN_A_STATEMENT = 256
 _ROUNDED_TO = 8
 """Each number of rows is a statement to prepare, so blank rows fill a group up to a multiple."""
 
-_COLUMNS = (
-    "is_new, uid, id, saga, version, status, state, revision, created, updated, head, input, "
-    "data, due, owned_by, page, runner"
-)
-_BLANK = (-1,) * len(_COLUMNS.split())
+_OF_A_START = "id, saga, version, created, input"
+_OF_A_CHANGE = "is_new, uid, status, state, revision, updated, head, data, due, owned_by, page"
+_COLUMNS = f"runner, {_OF_A_CHANGE}, {_OF_A_START}"
+_NULL = math.nan
+"""SQLite binds NaN as NULL. Python's driver takes four times as long over None."""
+_NO_START = (_NULL,) * len(_OF_A_START.split())
+_BLANK = (_NULL,) * len(_OF_A_CHANGE.split()) + _NO_START
 """No trigger takes a row whose `is_new` is neither true nor false."""
 
 _IS_THE_RUNNERS = "uid = new.uid AND owned_by = new.runner AND revision = new.revision - 1"
@@ -34,7 +37,7 @@ _SET_PROGRESS = (
 )
 _IS_LONG = f"substr(new.input, {LONGEST_INPUT_IN_ROW + 1}, 1) <> ''"
 _VIEW = [
-    f"CREATE TEMP VIEW IF NOT EXISTS {{t}}changes ({_COLUMNS}) AS VALUES {_BLANK}",
+    f"CREATE TEMP VIEW IF NOT EXISTS {{t}}changes ({_COLUMNS}) AS VALUES {(0,) * (1 + len(_BLANK))}",
     # changes() counts the rows that the last writing statement of the same trigger wrote.
     f"""CREATE TEMP TRIGGER IF NOT EXISTS {{t}}add INSTEAD OF INSERT ON {{t}}changes
     WHEN new.is_new = 1 BEGIN
@@ -99,27 +102,25 @@ class ChangeWriter:
 
 
 def _values_of(runner: str, changes: Sequence[Change]) -> list[object]:
-    values: list[object] = []
+    """The event loop stands still while the driver binds these, so none is given needlessly."""
+    values: list[object] = [runner]
     for change in changes:
         row = change.row
         values += (
-            int(change.is_new),
+            1 if change.is_new else 0,
             row.uid,
-            row.id,
-            row.saga,
-            row.version,
             row.status,
             row.state,
             row.revision,
-            row.created,
             row.updated,
             row.head,
-            row.input if change.is_new else "",
-            row.data,
-            row.due,
-            row.owner,
+            _NULL if row.data is None else row.data,
+            _NULL if row.due is None else row.due,
+            _NULL if row.owner is None else row.owner,
             change.page,
-            runner,
+        )
+        values += (
+            (row.id, row.saga, row.version, row.created, row.input) if change.is_new else _NO_START
         )
     return values
 
@@ -127,4 +128,6 @@ def _values_of(runner: str, changes: Sequence[Change]) -> list[object]:
 @functools.cache
 def _insert(rows: int) -> str:
     row = f"({', '.join('?' for _ in _BLANK)})"
-    return dialect.statement(f"INSERT INTO {{t}}changes VALUES {', '.join([row] * rows)}")
+    return dialect.statement(
+        f"INSERT INTO {{t}}changes SELECT ?, * FROM (VALUES {', '.join([row] * rows)})"
+    )
