@@ -43,37 +43,62 @@ _running = threading.local()
 """Its `job` is the one that this thread runs."""
 
 
+_Ending = tuple["asyncio.Future[Any]", Callable[[Any], None], object]
+"""A job's future, the method that settles it, and the result or the exception."""
+
+
+class _Endings:
+    """Brings the endings of jobs to their event loop.
+
+    Those that come close together wake it once, because each waking makes the threads take turns.
+    """
+
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        self._unsettled: deque[_Ending] = deque()
+        self._has_woken = False
+
+    def add(self, ending: _Ending) -> None:
+        """Any thread may call this."""
+        self._unsettled.append(ending)
+        if not self._has_woken:
+            self._has_woken = True
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
+                self.loop.call_soon_threadsafe(self._settle_all)
+
+    def _settle_all(self) -> None:
+        self._has_woken = False  # This comes first, so an ending that it misses wakes it again.
+        while self._unsettled:
+            future, settle, value = self._unsettled.popleft()
+            if not future.cancelled():
+                settle(value)
+
+
 class _Job:
     """A call to make on a thread, in a copy of the current context, and its future."""
 
-    __slots__ = ("_arguments", "_context", "_function", "begun", "future", "holders")
+    __slots__ = ("_arguments", "_context", "_function", "begun", "endings", "future", "holders")
 
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self._function, self._arguments = function, arguments
+    def __init__(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], endings: _Endings
+    ) -> None:
+        self._function, self._arguments, self.endings = function, arguments, endings
         self._context = contextvars.copy_context()
-        self.future: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self.future: asyncio.Future[Any] = endings.loop.create_future()
         self.begun: threading.Event | None = None
         self.holders: tuple[dict[_Job, float], ...] = ()
         """Where it counts as a thread held, until it ends."""
 
-    def run(self) -> tuple[Callable[[Any], None], object]:
-        """Make the call, and return the arguments for `report`."""
+    def run(self) -> _Ending:
+        future = self.future
         if self.begun:
             self.begun.set()
         try:
-            return self.future.set_result, self._context.run(self._function, *self._arguments)
+            return future, future.set_result, self._context.run(self._function, *self._arguments)
         except StopIteration:  # A future refuses this one, and would never be done.
-            return self.future.set_exception, RuntimeError("A function raised StopIteration.")
+            return future, future.set_exception, RuntimeError("A function raised StopIteration.")
         except BaseException as error:
-            return self.future.set_exception, error
-
-    def report(self, settle: Callable[[Any], None], value: object) -> None:
-        with contextlib.suppress(RuntimeError):  # The loop has closed.
-            self.future.get_loop().call_soon_threadsafe(self._settle, settle, value)
-
-    def _settle(self, settle: Callable[[Any], None], value: object) -> None:
-        if not self.future.cancelled():
-            settle(value)
+            return future, future.set_exception, error
 
 
 class _Pool:
@@ -191,7 +216,7 @@ class _Pool:
             self._idle += 1
             if self._waiting:
                 self._promise(self._waiting.popleft())
-        job.report(*ending)
+        job.endings.add(ending)
 
 
 def _to_leave(held: dict[_Job, float]) -> int:
@@ -214,7 +239,7 @@ def in_thread(
     With `head_start`, this returns only once the thread runs. The function then has the
     interpreter until its first I/O, and need not wait for a busy event loop to let go of it.
     """
-    job = _Job(function, arguments)
+    job = _Job(function, arguments, _Endings())
     job.begun = threading.Event() if head_start else None
     _pool.run(job)
     return job.future
@@ -234,12 +259,15 @@ class HandlerThreads:
         self._held: dict[_Job, float] = {}
         """Each running job, with the time at which it becomes overdue."""
         self._held_by_handler: dict[str, dict[_Job, float]] = {}
+        self._endings: _Endings | None = None
 
     def run(
         self, handler: str, timeout: float, function: Callable[..., T], *arguments: Any
     ) -> "asyncio.Future[T]":
         """Call a function on a thread at once. Raises `NoCapacity`, and then calls nothing."""
-        job = _Job(function, arguments)
+        if self._endings is None or self._endings.loop is not asyncio.get_running_loop():
+            self._endings = _Endings()
+        job = _Job(function, arguments, self._endings)
         job.holders = self._held, self._held_by_handler.setdefault(handler, {})
         _pool.run_handler(job, f"{self._participant}.{handler}", timeout)
         return job.future
