@@ -71,6 +71,7 @@ class Committer:
             await long_calls.catch_up()
         self.unwritten.give_answers_back()
         savings = self._active.take_changes(self._group_size())
+        self._poller.new_children.claim(savings)
         add_indexed_values(savings)
         messages: list[Message] = [*self._active.unrouted, *self._dead_letters]
         self._active.unrouted, self._dead_letters = [], []
@@ -188,7 +189,9 @@ class Committer:
         for number, verdict, reason in effects.verdicts:
             is_given = self._waiters.give_verdict(number, (verdict, reason))
             self._announcer.note(id, was_awaited_here=is_given)
-        if effects.tickets or effects.spawns or effects.posts or effects.references:
+        if effects.spawns and not self._poller.new_children.begin(effects.spawns):
+            self._poll_for_new_work()
+        if effects.tickets or effects.posts or effects.references:
             self._poll_for_new_work()
 
     def _poll_for_new_work(self) -> None:

@@ -114,7 +114,9 @@ class Intake:
         requests: dict[str, list[Posted]] = {}
         for posted in found.requests:
             requests.setdefault(posted.instance, []).append(posted)
-        claimed = {claim.uid for claim in found.claims if self._activate(claim, found, requests)}
+        claimed = {
+            claim.uid for claim in found.claims if self._activate(claim, found.loaded, requests)
+        }
         ready = [
             instance
             for uid, instance in active.by_uid.items()
@@ -147,16 +149,24 @@ class Intake:
                 news.add(machine, instance.unsaved.effects.posts)
         return needless
 
-    def _activate(self, claim: Claim, found: Found, requests: dict[str, list[Posted]]) -> bool:
+    def take_up_new(self, new: list[Row]) -> None:
+        """Begin instances that this runner has just stored as its own, and that have no requests."""
+        loaded = Loaded()
+        for row in new:
+            loaded.by_uid[row.uid] = row, []
+            if self._activate(Claim(row.uid, row.id, row.saga, row.version, 0), loaded, {}):
+                self._active.catch_up(self._active.by_uid[row.uid], [], is_claimed=True)
+
+    def _activate(self, claim: Claim, loaded: Loaded, requests: dict[str, list[Posted]]) -> bool:
         """Add a claimed instance to the active ones. False if it cannot run here."""
         quota = self._quotas[claim.saga, claim.version]
         if stale := self._active.by_uid.get(claim.uid):  # Our own lease had run out.
             self._active.forget(stale)
-        if claim.uid in found.loaded.left_out:
+        if claim.uid in loaded.left_out:
             self._put_off(claim.uid)
             return False
         try:
-            machine, is_as_it_left = self._machine(claim, found.loaded)
+            machine, is_as_it_left = self._machine(claim, loaded)
             if holder := machine.head.holder:
                 self._policy.take_copy(claim, holder, requests.pop(claim.id, []))
                 return False

@@ -11,6 +11,7 @@ from sagafsm.runtime.inflight import Attempt, SagaQuota
 from sagafsm.runtime.intake import Found, Intake
 from sagafsm.runtime.lines import Lines
 from sagafsm.runtime.loading import average_bytes, count_that_fits
+from sagafsm.runtime.new_children import NewChildren
 from sagafsm.runtime.policy import Policy
 from sagafsm.runtime.poll_reader import PollReader, Wishes
 from sagafsm.runtime.progress import LongCalls
@@ -19,6 +20,7 @@ from sagafsm.runtime.retry import StoreRetry
 from sagafsm.runtime.returns import Returns
 from sagafsm.runtime.schedule import Schedule
 from sagafsm.runtime.waiters import Waiters, fail_all
+from sagafsm.storage.keyed import keyed
 from sagafsm.stores.protocol import HAS_MAIL, Room, Row, SagaKey, Store
 from sagafsm.stores.rooms import Rooms
 
@@ -77,6 +79,8 @@ class Poller:
         self._intake = Intake(
             store.now, quotas, active, self.returns, waiters, schedule, policy, releases
         )
+        may_be_kept = quotas if keyed(store).stores_claimed_children else {}
+        self.new_children = NewChildren(runner, may_be_kept, active, self._intake)
 
     @property
     def is_due(self) -> bool:

@@ -83,7 +83,7 @@ class KeyedStore:
         self.keeps_locks = isinstance(inner, KeepsLocks)
         self._waits = inner if isinstance(inner, ListsWaits) else None
         self.lists_waits = self._waits is not None
-        self.posts_many = isinstance(inner, SqlStore)
+        self.posts_many = self.stores_claimed_children = isinstance(inner, SqlStore)
         self.news = inner.news if isinstance(inner, SqlStore) else News()
         self.encrypting, self.decrypting = Texts(keyring.encrypt), Texts(self._decrypt)
         self.key_check = KeyCheck(inner, keyring)
