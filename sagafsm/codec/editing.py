@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from sagafsm.codec import compare, fast, loading, misfit, read, reading, releases, write
+from sagafsm.codec import compare, fast, kinds, loading, misfit, read, reading, releases, write
 from sagafsm.codec.misfit import Misfit
 from sagafsm.codec.records import Adapter, Values, adapter_of
 
@@ -66,6 +66,11 @@ def with_field(
     loading.check_nesting([plain])
     if not adapter.is_independent(field):
         return _rebuilt(data, adapter, field, (plain, fitted), judge)
+    return _assigned(data, adapter, field, fitted)
+
+
+def _assigned(data: str, adapter: Adapter, field: str, fitted: Any) -> str:
+    """`with_field` for a value that the class takes as it is, and that changes no other field."""
     text = write.to_text(fitted)
     try:
         compare.require_stable(fitted, text, adapter.fields[field].kind, read.STORED)
@@ -77,6 +82,8 @@ def with_field(
 def _rebuilt(data: str, adapter: Adapter, field: str, value: tuple[Any, Any], judge: bool) -> str:
     """`with_field` for a class with code of its own, which may refuse or change any field."""
     plain, fitted = value
+    is_plain_class = adapter.suits_msgspec and kinds.has_fields(adapter.kind)
+    given = write.to_text(fitted) if is_plain_class else None
     old = reading.restore(data, adapter.kind)
     values = adapter.values_of(old)
     if adapter.own_forms:
@@ -93,7 +100,10 @@ def _rebuilt(data: str, adapter: Adapter, field: str, value: tuple[Any, Any], ju
     if _changed(adapter, values, record) <= {field} and not (
         adapter.is_root or adapter.has_own_writing
     ):
-        text = _spliced(data, adapter, field, releases.field_text(record, field))
+        taken = releases.field_text(record, field)
+        if taken == given:  # The class has only looked, so the rest need not be read again.
+            return _assigned(data, adapter, field, fitted)
+        text = _spliced(data, adapter, field, taken)
     else:
         text = _with_other_fields_kept(record, data, old, field)
     compare.require_stable(record, text, adapter.kind, read.STORED)

@@ -155,3 +155,36 @@ def test_a_typed_dict_names_its_bad_field():
 def test_an_alias_does_not_hide_an_ambiguous_union():
     [found] = check(carrying(box(TypeAliasType("Amount", Decimal | str))))
     assert "Amount is ambiguous" in found.message
+
+
+@dataclasses.dataclass
+class Stamped:
+    notes: list[str] | None = None
+
+    def __post_init__(self):
+        if self.notes:
+            self.notes.append("seen")
+
+
+def test_a_result_that_its_class_changes_in_place_at_each_reading_is_refused():
+    with pytest.raises(BadData, match="field 'notes': it changes each time"):
+        codec.with_field('{"notes":null}', Stamped, "notes", '["paid"]')
+
+
+def test_a_class_that_only_looks_at_a_result_has_its_other_data_read_once():
+    lines_built = []
+
+    @dataclasses.dataclass
+    class Line:
+        sku: str
+
+        def __post_init__(self):
+            lines_built.append(self.sku)
+
+    order = dataclasses.make_dataclass(
+        "Order",
+        [("lines", list[Line]), ("receipt", str | None)],
+        namespace={"__post_init__": lambda self: None},
+    )
+    data = codec.with_field('{"lines":[{"sku":"a"}],"receipt":null}', order, "receipt", '"r"')
+    assert (data, lines_built) == ('{"lines":[{"sku":"a"}],"receipt":"r"}', ["a"])
