@@ -102,12 +102,48 @@ def statement_for(
         row = changes[0].row
         values = row.status, row.state, row.updated, row.head, row.data, row.due, row.owner
         return _WRITE_ONE, (*values, row.uid, runner, row.revision - 1, lock_wait, changes[0].page)
-    records = []
-    for change in changes:
-        record = msgspec.structs.asdict(change.row)
-        record["page"], record["is_new"] = change.page, change.is_new
-        record["owned_by"] = record.pop("owner")
-        if not change.is_new:
-            del record["input"]
-        records.append(record)
+    records = [_record_of(change) for change in changes]
     return _WRITE_CHANGES, (msgspec.json.encode(records).decode(), lock_wait, runner)
+
+
+class _Record(msgspec.Struct, omit_defaults=True, gc=False):
+    """A change as `_WRITE_CHANGES` reads it. A field that is left out is NULL there."""
+
+    uid: str
+    status: str
+    state: str
+    revision: int
+    updated: float
+    head: str
+    page: str
+    is_new: bool
+    data: str | None = None
+    due: float | None = None
+    owned_by: str | None = None
+    # Only a new instance has these.
+    id: str | None = None
+    saga: str | None = None
+    version: int | None = None
+    created: float | None = None
+    input: str | None = None
+
+
+def _record_of(change: Change) -> _Record:
+    row = change.row
+    record = _Record(
+        row.uid,
+        row.status,
+        row.state,
+        row.revision,
+        row.updated,
+        row.head,
+        change.page,
+        change.is_new,
+        row.data,
+        row.due,
+        row.owner,
+    )
+    if change.is_new:
+        record.id, record.saga, record.version = row.id, row.saga, row.version
+        record.created, record.input = row.created, row.input
+    return record
