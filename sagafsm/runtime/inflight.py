@@ -1,6 +1,7 @@
 """The records that a runner keeps in memory: instances, their attempts and their changes."""
 
 import asyncio
+import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -30,6 +31,7 @@ class SagaQuota:
         "has_backlog",
         "in_flight",
         "instance_bytes",
+        "measured_at",
         "waiting",
     )
 
@@ -45,8 +47,10 @@ class SagaQuota:
         """How many committed attempts wait for their turn."""
         self.has_backlog = False
         """The store may have due instances that did not fit."""
-        self.instance_bytes: int | None = None
-        """The average size of the instances that the last poll claimed, if it claimed any."""
+        self.instance_bytes = 0
+        """The average size of the instances that a poll last claimed."""
+        self.measured_at = -math.inf
+        """When that was, by `time.monotonic`."""
 
     @property
     def busy(self) -> int:

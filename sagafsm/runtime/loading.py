@@ -1,5 +1,6 @@
 """Loads the instances that a poll has claimed, in bounded memory, and past any damaged one."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping
 
@@ -17,6 +18,7 @@ POLL_BYTES = 32 * 1024 * 1024
 NOT_THE_INSTANCES_FAULT = (StoreUnavailable, StoreGone, MissingKey)
 _FEW_PAGES = 16
 """So many cost less to load than a query that finds out whether they are needed."""
+_QUIET_SECONDS = 1.0
 _FIRST_CLAIM = 32
 _FIRST_BATCH = 8
 _LARGEST_BATCH = 64
@@ -42,7 +44,7 @@ def count_that_fits(quota: SagaQuota) -> int:
 
     Their requests are read whole, so after a quiet spell it takes a few first, to see.
     """
-    if quota.instance_bytes is None:
+    if time.monotonic() - quota.measured_at > _QUIET_SECONDS:
         return _FIRST_CLAIM
     return POLL_BYTES // (quota.instance_bytes + 1) + 1
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Mapping
 
 from sagafsm.errors import UnknownInstance
@@ -177,7 +178,7 @@ class Poller:
         """A saga whose room the store has not asked for has nothing that is due."""
         for quota in self._asked_for:
             if (quota.definition.name, quota.definition.version) not in rooms.asked:
-                quota.has_backlog, quota.instance_bytes = False, None
+                quota.has_backlog = False
         self._asked_for = [self._quotas[saga] for saga in rooms.asked if saga in self._quotas]
         sizes = average_bytes(found.claims, found.loaded, found.requests)
         for room in filter(None, rooms.asked.values()):
@@ -185,7 +186,8 @@ class Poller:
             quota.has_backlog = is_filled or room.until == HAS_MAIL
             if is_filled and room.count == count_that_fits(quota):  # It has places for more.
                 self._schedule.poll_next()
-            quota.instance_bytes = sizes.get(room.saga)
+            if room.saga in sizes:
+                quota.instance_bytes, quota.measured_at = sizes[room.saga], time.monotonic()
 
     def _rooms(self, *, even_if_full: bool) -> Rooms:
         """What to claim. A saga that is full still takes instances with requests, like a cancel.

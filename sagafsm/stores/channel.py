@@ -9,7 +9,7 @@ from sagafsm.support.threads import in_thread
 
 _SMALLEST_HALF = 64
 """A group up to this size is never split."""
-_NO_EFFECTS = Effects()
+NO_EFFECTS = Effects()
 
 
 class CommitChannel(Protocol):
@@ -52,14 +52,14 @@ class ThreadChannel:
 
 
 class OverlappingChannel(ThreadChannel):
-    """For a store whose commit is one statement, which needs no Python while it runs.
+    """For a store whose usual commit is one statement, which needs no Python while it runs.
 
     A busy runner uses that time in two ways. Neither changes what is committed.
 
     - **Halves.** A commit takes at most half of the runner's instances. The database writes one
       half while the runner makes the calls of the other, so neither waits for the other.
-    - **A head start.** A busy event loop would keep the interpreter from the committing thread,
-      and the database would stand idle. So the loop waits until that thread is running.
+    - **A head start.** If the commit is made on a thread, a busy event loop would keep the
+      interpreter from it, and the database would stand idle. So the loop waits until it runs.
     """
 
     def __init__(self, store: Store) -> None:
@@ -69,10 +69,16 @@ class OverlappingChannel(ThreadChannel):
         self._work_for_each = 0.0
         """The processor time that the event loop has lately spent on one change."""
         self._work_so_far = time.thread_time()
+        self._had_effects = False
 
     def group_size(self, changed: int, active: int) -> int:
-        """Halves take two commits, which is a loss on a disk so slow that one outlasts the work."""
-        if self._quickest is not None and self._quickest > self._work_for_each * active:
+        """Halves take two commits, which is a loss unless they overlap with the work.
+
+        Commits with effects do not, as they need Python between their statements. Nor do those on
+        a disk so slow that one outlasts the work.
+        """
+        is_slow = self._quickest is not None and self._quickest > self._work_for_each * active
+        if is_slow or self._had_effects:
             return changed
         return min(changed, max(_SMALLEST_HALF, active // 2))
 
@@ -81,6 +87,7 @@ class OverlappingChannel(ThreadChannel):
             return await super().commit(runner, changes, effects)
         work, began = time.thread_time(), time.monotonic()
         self._work_for_each, self._work_so_far = (work - self._work_so_far) / len(changes), work
+        self._had_effects = has_effects(changes, effects)
         refused = await self._write(runner, changes, effects)
         seconds = time.monotonic() - began
         self._quickest = min(seconds, self._quickest or seconds)
@@ -93,7 +100,7 @@ class OverlappingChannel(ThreadChannel):
 
 def has_effects(changes: Sequence[Change], effects: Effects) -> bool:
     """Whether a commit writes anything besides rows and pages."""
-    return effects != _NO_EFFECTS or any(change.effects for change in changes)
+    return effects != NO_EFFECTS or any(change.effects for change in changes)
 
 
 def channel_to(store: Store) -> CommitChannel:

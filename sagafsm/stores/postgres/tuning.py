@@ -11,7 +11,7 @@ from typing import Any
 
 import psycopg
 
-from sagafsm.stores.channel import OverlappingChannel, has_effects
+from sagafsm.stores.channel import NO_EFFECTS, OverlappingChannel
 from sagafsm.stores.postgres.commits import statement_for_all_of
 from sagafsm.stores.postgres.failures import DRIVER_ERRORS
 from sagafsm.stores.postgres.server import OWN_SESSION, WHO_AM_I, Backend, Server
@@ -89,7 +89,7 @@ class PostgresChannel(OverlappingChannel):
         self.shortcut = shortcut
 
     async def _write(self, runner: str, changes: Sequence[Change], effects: Effects) -> set[str]:
-        if self.shortcut and not has_effects([], effects):
+        if self.shortcut and effects == NO_EFFECTS:
             changes = await self.shortcut.commit(runner, changes)
             if not changes:
                 return set()
