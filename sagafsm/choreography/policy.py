@@ -154,6 +154,8 @@ class Choreography(Policy):
     # The instances that this peer has.
 
     def diverts_start(self, instance: ActiveInstance, event: Trigger) -> bool:
+        head = instance.machine.head
+        head.peer_revisions = head.peer_revisions or {}  # It is among peers from its first move.
         if not self._departures.start_must_leave(instance):
             return False
         if not isinstance(event, Wake):  # It is a request, which the copy will have to judge.

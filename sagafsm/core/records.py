@@ -192,8 +192,8 @@ class Head(Record):
 
     @property
     def is_among_peers(self) -> bool:
-        """Only peers publish history. Before its first commit, only a peer itself can tell."""
-        return self.published_count > 0
+        """Only peers publish history, and only they keep track of copies."""
+        return self.published_count > 0 or self.peer_revisions is not None
 
 
 class Visit(Record):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import attrs
 import pytest
 
 from sagafsm import (
@@ -16,6 +17,7 @@ from sagafsm import (
     step,
 )
 from sagafsm.choreography import events as wire
+from sagafsm.storage import rows
 from sagafsm.testing import replay
 from tests.choreography.peers import (
     Relay,
@@ -153,3 +155,22 @@ async def test_a_peer_on_the_memory_bus_goes_on_when_its_other_process_stops(tmp
             pass
         await p.start(Relay, Data(), id="x")
         assert (await p.wait("x", timeout=5)).status == "completed"
+
+
+async def test_a_loop_ahead_of_the_first_commit_stores_whole_values_for_older_peers(tmp_path):
+    def next_turn(data):
+        return attrs.evolve(data, n=data.n + 1)
+
+    class Counting(Saga[Data], name="counting"):
+        start, counted, done = State(initial=True), State(), State(final=True)
+
+        again = move(start.to.itself(), after=lambda data: 0, update=next_turn)
+        enough = move(start.to(counted), when=lambda data: data.n == 3)
+        work = step(counted.to(done), at="p")
+        undo_work = compensation(work)
+
+    async with running(Counting, Recorder(), MemoryBus(), tmp_path, "p") as (p,):
+        ended = await p.run(Counting, Data(receipt="x" * 5000), "x")
+        [(_, pages)] = p.client.store.load([p.client.row("x").uid])
+    assert ended.data.n == 3
+    assert [type(each) for page in pages for each in rows.read_page(page).values] == [str] * 3
