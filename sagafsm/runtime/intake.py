@@ -150,7 +150,7 @@ class Intake:
         return needless
 
     def take_up_new(self, new: list[Row]) -> None:
-        """Begin instances that this runner has just stored as its own, and that have no requests."""
+        """Begin instances that this runner has just stored as claimed. No request awaits them."""
         loaded = Loaded()
         for row in new:
             loaded.by_uid[row.uid] = row, []

@@ -10,7 +10,7 @@ from sagafsm.stores.protocol import Row, SagaKey
 
 
 class NewChildren:
-    """A child that is kept is stored as claimed. Any other is due, for whichever runner has room."""
+    """A child that is kept is stored as claimed. Any other is due, for any runner with room."""
 
     def __init__(
         self,

@@ -143,3 +143,24 @@ async def test_a_served_command_waits_for_a_thread_and_is_never_in_doubt(limit, 
 async def test_stop_iteration_on_a_thread_reaches_the_caller():
     with pytest.raises(RuntimeError, match="StopIteration"):
         await threads.in_thread(next, iter(()))
+
+
+async def test_handlers_that_end_together_wake_the_event_loop_once(limit, monkeypatch):
+    loop, wakings, handlers = asyncio.get_running_loop(), [], HandlerThreads("p")
+    wake = loop.call_soon_threadsafe
+    monkeypatch.setattr(loop, "call_soon_threadsafe", lambda call: wakings.append(wake(call)))
+    results = [handlers.run("work", 30, int, str(number)) for number in range(20)]
+    # This blocks the loop, so that all of them end before it can hear of any.
+    eventually(lambda: len(handlers._endings._unsettled) == 20)
+    assert await asyncio.gather(*results) == list(range(20))
+    assert len(wakings) == 1
+    assert await handlers.run("work", 30, int, "7") == 7
+
+
+def test_handlers_serve_one_event_loop_after_another(limit):
+    handlers = HandlerThreads("p")
+
+    async def call():
+        return await handlers.run("work", 30, int, "7")
+
+    assert [asyncio.run(call()), asyncio.run(call())] == [7, 7]

@@ -1,6 +1,7 @@
 """Many changes in one commit: each has its own verdict, and a failure leaves none of them."""
 
 import contextlib
+import itertools
 import sqlite3
 import types
 
@@ -80,3 +81,14 @@ async def test_a_busy_runner_commits_halves_unless_the_disk_outlasts_its_work(
         clocks.work += size * 0.00005
         await overlapping.commit("mine", [change(1, 2)] * size, Effects())
     assert overlapping.group_size(200, 200) == expected
+
+
+async def test_a_busy_runner_does_not_halve_commits_with_effects(monkeypatch):
+    clocks = types.SimpleNamespace(thread_time=itertools.count().__next__, monotonic=lambda: 0.0)
+    monkeypatch.setattr(channel, "time", clocks)
+    overlapping = channel.OverlappingChannel(types.SimpleNamespace(commit=lambda *_: set()))
+    sizes = []
+    for effects in (Effects(verdicts=[(1, "accepted", None)]), Effects()):
+        await overlapping.commit("mine", [change(1, 2)], effects)
+        sizes.append(overlapping.group_size(200, 200))
+    assert sizes == [200, 100]

@@ -29,6 +29,8 @@ _NULL = math.nan
 _NO_START = (_NULL,) * len(_OF_A_START.split())
 _BLANK = (_NULL,) * len(_OF_A_CHANGE.split()) + _NO_START
 """No trigger takes a row whose `is_new` is neither true nor false."""
+_NEVER_READ = (0,) * len(_COLUMNS.split())
+"""A view must have something to select."""
 
 _IS_THE_RUNNERS = "uid = new.uid AND owned_by = new.runner AND revision = new.revision - 1"
 _SET_PROGRESS = (
@@ -37,7 +39,7 @@ _SET_PROGRESS = (
 )
 _IS_LONG = f"substr(new.input, {LONGEST_INPUT_IN_ROW + 1}, 1) <> ''"
 _VIEW = [
-    f"CREATE TEMP VIEW IF NOT EXISTS {{t}}changes ({_COLUMNS}) AS VALUES {(0,) * (1 + len(_BLANK))}",
+    f"CREATE TEMP VIEW IF NOT EXISTS {{t}}changes ({_COLUMNS}) AS VALUES {_NEVER_READ}",
     # changes() counts the rows that the last writing statement of the same trigger wrote.
     f"""CREATE TEMP TRIGGER IF NOT EXISTS {{t}}add INSTEAD OF INSERT ON {{t}}changes
     WHEN new.is_new = 1 BEGIN
