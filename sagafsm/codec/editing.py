@@ -82,10 +82,10 @@ def _assigned(data: str, adapter: Adapter, field: str, fitted: Any) -> str:
 def _rebuilt(data: str, adapter: Adapter, field: str, value: tuple[Any, Any], judge: bool) -> str:
     """`with_field` for a class with code of its own, which may refuse or change any field."""
     plain, fitted = value
-    is_plain_class = adapter.suits_msgspec and kinds.has_fields(adapter.kind)
-    given = write.to_text(fitted) if is_plain_class else None
     old = reading.restore(data, adapter.kind)
     values = adapter.values_of(old)
+    is_plain_class = adapter.suits_msgspec and kinds.has_fields(adapter.kind)
+    before = _snapshot(values | {field: fitted}) if is_plain_class else None
     if adapter.own_forms:
         # These fields are not built from the values that they hold, so the record is read afresh.
         whole = plain if adapter.is_root else loading.load(data) | {adapter.keys[field]: plain}
@@ -100,14 +100,26 @@ def _rebuilt(data: str, adapter: Adapter, field: str, value: tuple[Any, Any], ju
     if _changed(adapter, values, record) <= {field} and not (
         adapter.is_root or adapter.has_own_writing
     ):
-        taken = releases.field_text(record, field)
-        if taken == given:  # The class has only looked, so the rest need not be read again.
+        now = adapter.values_of(record)
+        if before and now[field] is fitted and _snapshot(now) == before:
+            # The class has only looked, so the rest need not be read again.
             return _assigned(data, adapter, field, fitted)
-        text = _spliced(data, adapter, field, taken)
+        text = _spliced(data, adapter, field, releases.field_text(record, field))
     else:
         text = _with_other_fields_kept(record, data, old, field)
     compare.require_stable(record, text, adapter.kind, read.STORED)
     return text
+
+
+def _snapshot(values: Values) -> bytes | None:
+    """Bytes that differ after a change in place, as by `append`. None if there can be none.
+
+    They are never stored, so msgspec may write them, which is several times faster than `write`.
+    """
+    try:
+        return msgspec.msgpack.encode(values, enc_hook=write.unstructure)
+    except Exception:
+        return None
 
 
 def _changed(adapter: Adapter, values: Values, record: Any) -> set[str]:

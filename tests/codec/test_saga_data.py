@@ -171,6 +171,26 @@ def test_a_result_that_its_class_changes_in_place_at_each_reading_is_refused():
         codec.with_field('{"notes":null}', Stamped, "notes", '["paid"]')
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda bill: bill.lines.append(bill.fee),
+        lambda bill: bill.totals["due"].append(bill.fee),
+        lambda bill: bill.totals.update(id=[uuid.uuid4().int]),
+        lambda bill: bill.lines.append(object()),
+    ],
+)
+def test_a_result_is_refused_if_its_class_changes_another_field_in_place_at_each_reading(change):
+    bill = dataclasses.make_dataclass(
+        "Bill",
+        [("lines", list), ("totals", dict), ("fee", int), ("receipt", str | None)],
+        namespace={"__post_init__": change},
+    )
+    data = '{"lines":[100],"totals":{"due":[]},"fee":5,"receipt":null}'
+    with pytest.raises(BadData, match="changes each time|no JSON form"):
+        codec.with_field(data, bill, "receipt", '"r"')
+
+
 def test_a_class_that_only_looks_at_a_result_has_its_other_data_read_once():
     lines_built = []
 
