@@ -265,9 +265,10 @@ class HandlerThreads:
         self, handler: str, timeout: float, function: Callable[..., T], *arguments: Any
     ) -> "asyncio.Future[T]":
         """Call a function on a thread at once. Raises `NoCapacity`, and then calls nothing."""
-        if self._endings is None or self._endings.loop is not asyncio.get_running_loop():
-            self._endings = _Endings()
-        job = _Job(function, arguments, self._endings)
+        endings = self._endings  # It is read once, as a loop on another thread may replace it.
+        if endings is None or endings.loop is not asyncio.get_running_loop():
+            endings = self._endings = _Endings()
+        job = _Job(function, arguments, endings)
         job.holders = self._held, self._held_by_handler.setdefault(handler, {})
         _pool.run_handler(job, f"{self._participant}.{handler}", timeout)
         return job.future

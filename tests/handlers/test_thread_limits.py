@@ -164,3 +164,22 @@ def test_handlers_serve_one_event_loop_after_another(limit):
         return await handlers.run("work", 30, int, "7")
 
     assert [asyncio.run(call()), asyncio.run(call())] == [7, 7]
+
+
+def test_handlers_serve_two_event_loops_at_once(limit):
+    async def call(handlers, text):
+        return await handlers.run("work", 30, int, text)
+
+    class Interleaved(HandlerThreads):
+        """Another thread's loop makes a call just after this one's has been remembered."""
+
+        def __setattr__(self, name, value):
+            super().__setattr__(name, value)
+            if name == "_endings" and value and other.ident is None:
+                other.start()
+                other.join()
+
+    results, handlers = [], Interleaved("p")
+    other = threading.Thread(target=lambda: results.append(asyncio.run(call(handlers, "1"))))
+    results.append(asyncio.run(call(handlers, "2")))
+    assert results == [1, 2]
