@@ -144,7 +144,7 @@ class Handlers:
 
     async def finish(self, command: Command, started: Outcome | Awaitable[Any]) -> Outcome:
         """The outcome of what `begin` gave."""
-        if type(started) is Outcome:
+        if isinstance(started, Outcome):
             return started
         try:
             return _outcome_of_result(command, await started)
