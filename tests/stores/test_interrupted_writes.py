@@ -10,9 +10,10 @@ from concurrent.futures import Future
 
 import pytest
 
-from sagafsm import StoreUnavailable
-from sagafsm.stores.sql import together
+from sagafsm import Client, StoreUnavailable
+from sagafsm.stores.sql import timeouts, together
 from tests.support.helpers import eventually
+from tests.support.sagas import Data, abc
 
 
 class Database:
@@ -128,3 +129,35 @@ def test_the_write_of_a_thread_that_is_interrupted_while_it_waits_is_not_made(mo
         signal.signal(signal.SIGINT, usual)
     leader.result(60)
     assert database.committed == ["leader"]
+
+
+def start_with_an_interrupt(client, saga, interrupt_at):
+    """Whether it was interrupted. The points are those in the code that takes a connection."""
+    points = itertools.count()
+
+    def profile(frame, event, function):
+        is_a_point = event == "c_return" and frame.f_code.co_filename == timeouts.__file__
+        if is_a_point and next(points) == interrupt_at:
+            raise KeyboardInterrupt
+
+    sys.setprofile(profile)
+    try:
+        client.start(saga, Data())
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.setprofile(None)
+    return False
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_an_interrupt_leaves_no_connection_locked(kind, request, tmp_path):
+    store = tmp_path / "s.db" if kind == "sqlite" else request.getfixturevalue("postgres_url")
+    client, saga = Client(store), abc()  # A `with` would hang on a lock that is left held.
+    client.start(saga, Data())
+    for interrupt_at in itertools.count():
+        if not start_with_an_interrupt(client, saga, interrupt_at):
+            break
+        aside(client.start, saga, Data()).result(30)
+    assert interrupt_at > 2
+    client.close()

@@ -151,26 +151,26 @@ class PostgresStore(SqlStore):
     ) -> Iterator[PostgresSession]:
         """Take a turn on a session, and turn the driver's errors into the store's."""
         turns, deadline, failure = session.turns, deadline or timeouts.deadline(), None
-        turns.take(self.name)
-        try:
-            session.begin_operation(deadline)
-            yield session
-        except failures.DRIVER_ERRORS as error:
-            if failures.is_lack_of_memory(error):
-                session.close()
-                raise MemoryError from None
-            failure = failures.store_error(self._url, error)
-            is_lost = type(failure) is StoreUnavailable
-            if is_lost or failures.leaves_session_sound(error):
-                session.recover(is_lost=is_lost)
-            else:
-                session.close()
-            raise failure from None
-        except BaseException:
-            session.close()  # That rolls back.
-            raise
-        finally:
-            turns.end(failure)
+        with turns.take(self.name):
+            try:
+                session.begin_operation(deadline)
+                yield session
+            except failures.DRIVER_ERRORS as error:
+                if failures.is_lack_of_memory(error):
+                    session.close()
+                    raise MemoryError from None
+                failure = failures.store_error(self._url, error)
+                is_lost = type(failure) is StoreUnavailable
+                if is_lost or failures.leaves_session_sound(error):
+                    session.recover(is_lost=is_lost)
+                else:
+                    session.close()
+                raise failure from None
+            except BaseException:
+                session.close()  # That rolls back.
+                raise
+            finally:
+                turns.note_ending(failure)
 
     def plain_reading(self) -> contextlib.AbstractContextManager[Session]:
         return self._using(self._reader)

@@ -1,11 +1,12 @@
 """How long an operation on a SQL store may take, and how threads take turns on a connection."""
 
+import contextlib
 import contextvars
 import functools
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import ParamSpec, TypeVar
 
 from sagafsm.errors import StoreError, StoreUnavailable
@@ -55,21 +56,34 @@ class Turns:
         """What the latest turn raised, if that was an outage."""
         self._taken_at = 0.0
 
-    def take(self, store: str) -> None:
-        """Acquire `lock`. Raises `StoreUnavailable`, with this name, if waiting is of no use."""
-        give_up_at = time.monotonic() + QUEUE_SECONDS
-        while not self.lock.acquire(timeout=_TRIAL_SECONDS / 5):
-            now = time.monotonic()
-            if (outage := self._outage) and now - self._taken_at > _TRIAL_SECONDS:
-                raise StoreUnavailable(outage)
-            if now > give_up_at:
-                raise StoreUnavailable(
-                    f"The store {store} is unavailable: other threads have kept its connection "
-                    f"for {QUEUE_SECONDS:.0f} s."
-                )
-        self._taken_at = time.monotonic()
+    @contextlib.contextmanager
+    def take(self, store: str) -> Iterator[None]:
+        """Hold `lock`. Raises `StoreUnavailable`, with this name, if waiting is of no use."""
+        give_up_at, tries = time.monotonic() + QUEUE_SECONDS, [False]
+        try:
+            while True:
+                # Ctrl-C can come as soon as a call returns, and would lose the result of a plain
+                # one. Here the result is in the list by then, so the lock is never left held.
+                tries.extend(map(self.lock.acquire, [True], [_TRIAL_SECONDS / 5]))
+                if tries[-1]:
+                    break
+                self._raise_unless_worth_waiting(store, give_up_at)
+            self._taken_at = time.monotonic()
+            yield
+        finally:
+            if tries[-1]:
+                self.lock.release()
 
-    def end(self, failure: StoreError | None) -> None:
-        """Release `lock` after a turn, which may have failed."""
+    def _raise_unless_worth_waiting(self, store: str, give_up_at: float) -> None:
+        now = time.monotonic()
+        if (outage := self._outage) and now - self._taken_at > _TRIAL_SECONDS:
+            raise StoreUnavailable(outage)
+        if now > give_up_at:
+            raise StoreUnavailable(
+                f"The store {store} is unavailable: other threads have kept its connection "
+                f"for {QUEUE_SECONDS:.0f} s."
+            )
+
+    def note_ending(self, failure: StoreError | None) -> None:
+        """Call this at the end of a turn, which may have failed."""
         self._outage = str(failure) if type(failure) is StoreUnavailable else None
-        self.lock.release()

@@ -145,21 +145,21 @@ class SqliteStore(SqlStore):
 
         The files are checked afterwards, so a commit counts only if it went into the store's own.
         """
-        session.turns.take(self.name)
         failure = None
-        try:
-            yield session
-            if self._files:
-                self._files.check(
-                    session.inodes if session.inodes or session.has_log_open() else {}
-                )
-        except failures.DRIVER_ERRORS as error:
-            if self._files:
-                self._files.check(session.inodes or {})
-            failure = failures.store_error(self.name, error)
-            raise failure from None
-        finally:
-            session.turns.end(failure)
+        with session.turns.take(self.name):
+            try:
+                yield session
+                if self._files:
+                    self._files.check(
+                        session.inodes if session.inodes or session.has_log_open() else {}
+                    )
+            except failures.DRIVER_ERRORS as error:
+                if self._files:
+                    self._files.check(session.inodes or {})
+                failure = failures.store_error(self.name, error)
+                raise failure from None
+            finally:
+                session.turns.note_ending(failure)
 
     def plain_reading(self) -> contextlib.AbstractContextManager[Session]:
         return self._using(self._reader)
