@@ -171,8 +171,12 @@ def _write_items(items: Any, depth: int) -> list[Any]:
 
 
 def _write_mapping(mapping: Any, depth: int) -> dict[Any, Any]:
-    keys = [key if type(key) is str else _write_key(key) for key in mapping]
-    return dict(zip(keys, _write_items(mapping.values(), depth), strict=True))
+    if depth >= _DEEPEST:
+        raise RecursionError
+    return {
+        key if type(key) is str else _write_key(key): unstructure(value, depth + 1)
+        for key, value in mapping.items()
+    }
 
 
 def _write_key(key: object) -> Any:

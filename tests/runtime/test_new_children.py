@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from sagafsm import Client, Runner, Saga, State, compensation, step, subsaga, wait
+from sagafsm.core.events import Answer, Cancel
+from sagafsm.messages import Outcome
 from sagafsm.runtime.intake import Intake
 from sagafsm.stores.sql.store import SqlStore
 from tests.support.helpers import Events
@@ -85,3 +87,24 @@ async def test_a_child_that_was_stored_as_claimed_and_never_began_is_taken_up(
     async with Runner([saga], {"p": handlers}, any_store) as runner:
         assert (await runner.wait("x", 30)).status == "completed"
     assert handlers.names == ["work"]
+
+
+async def test_a_child_that_is_recalled_in_the_commit_that_stores_it_makes_no_call(any_store):
+    class Both(Saga[Data], name="both"):
+        new, asked, done = State(initial=True), State(), State(final=True)
+
+        ask = step(new.to(asked), at="p", undo=False)
+        child = subsaga(asked.to(done), Child)
+
+    async def answer_and_cancel(payload, call):
+        """Both events reach the instance in one turn of the event loop, and so share a commit."""
+        active = runner.store_loop.active
+        [instance] = active.by_uid.values()
+        active.apply(instance, Answer(call.key, 1, Outcome.success()))
+        active.apply(instance, Cancel())
+
+    handlers = Recorder(ask=answer_and_cancel)
+    async with Runner([Both], {"p": handlers}, any_store) as runner:
+        assert (await runner.run(Both, Data())).status == "compensated"
+        assert len(await runner.find(saga="child")) == 1
+    assert handlers.names == ["ask"]
