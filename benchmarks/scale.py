@@ -18,8 +18,12 @@ from benchmarks.shapes import Job, Sleeper, linear_saga
 from benchmarks.workload import Four, Payload, Tally, handlers, through
 from sagafsm import Client, Runner
 
+_SAGAS = {"sleeper": (Sleeper, Job), "four": (Four, Payload)}
+"""Another process gets these by name, because a saga that a function made cannot be pickled."""
 
-async def start_many(store, saga, data_for, count):
+
+async def start_many(store, name, count):
+    saga, data_for = _SAGAS[name]
     with Client(store) as client, sqlite3.connect(store) as db:
         for number in range(count):
             client.start(saga, data_for(number), connection=db)
@@ -39,7 +43,7 @@ async def rest(store, count):
 def resting():
     for count in (0, 10_000, 100_000):
         with sqlite_file() as store:
-            alone(start_many, store, Sleeper, Job, count)
+            alone(start_many, store, "sleeper", count)
             memory, share = alone(rest, store, count)
         print(f"{count:,} resting on timers: {memory:.0f} MB, {share:.2%} of a core")
 
@@ -59,11 +63,11 @@ async def drain(store, count):
     return time.perf_counter() - began, megabytes("VmHWM")
 
 
-def backlog():
+def backlog(count=100_000):
     with sqlite_file() as store:
-        alone(start_many, store, Four, Payload, 100_000)
-        seconds, memory = alone(drain, store, 100_000)
-    print(f"A backlog of 100,000 drains in {seconds:.0f} s, with a peak of {memory:.0f} MB")
+        alone(start_many, store, "four", count)
+        seconds, memory = alone(drain, store, count)
+    print(f"A backlog of {count:,} drains in {seconds:.0f} s, with a peak of {memory:.0f} MB")
 
 
 async def fill(store, rounds, size):

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 
-from benchmarks import growth
+from benchmarks import growth, scale
 from benchmarks.latency import Latency
 from benchmarks.uses import USES
 from benchmarks.workload import STEPS, UNDOS, Cost, Tally
@@ -26,6 +26,11 @@ def test_a_use_runs(name, tmp_path):
 def test_a_feature_is_measured(name, tmp_path):
     size = 2 if name in ("many-loops", "each-saturated") else 10
     assert run(growth.ROWS[name].measure, str(tmp_path / "s.db"), size).cpu > 0
+
+
+def test_a_backlog_is_filled_and_drained_in_processes_of_their_own(capsys):
+    scale.backlog(10)
+    assert "A backlog of 10 drains" in capsys.readouterr().out
 
 
 def test_a_missing_compensation_fails_the_run():
