@@ -29,6 +29,8 @@ log = logging.getLogger("sagafsm.runner")
 
 _SHORTEST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.2
+_SECONDS_FOR_EACH_CLAIM = 0.0005
+"""A poll holds up the commits, so the instances that one has claimed get some time to run."""
 _LOOK_FOR_UNKNOWN_SECONDS = 60.0
 _BUSY_PAUSE_SECONDS = 0.02
 """A shorter pause means that one of the last few polls has found work."""
@@ -155,7 +157,8 @@ class Poller:
             self._pause = _SHORTEST_PAUSE_SECONDS
         else:
             self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)
-        self._schedule.poll_by(self._loop.time() + self._pause)
+        for_the_claims = min(len(found.claims) * _SECONDS_FOR_EACH_CLAIM, _LONGEST_PAUSE_SECONDS)
+        self._schedule.poll_by(self._loop.time() + max(self._pause, for_the_claims))
         if rooms.next_due is not None:
             seconds = max(rooms.next_due - self._store.now(), _SOONEST_POLL_SECONDS)
             self._schedule.poll_by(self._loop.time() + seconds)
