@@ -28,7 +28,8 @@ log = logging.getLogger("sagafsm.participant")
 _SECONDS_BETWEEN_TRIES = 0.005
 _SECONDS_BETWEEN_LOGS = 30.0
 
-_conventions: WeakKeyDictionary[Any, Convention] = WeakKeyDictionary()
+_of_functions: WeakKeyDictionary[Any, Convention] = WeakKeyDictionary()
+_of_methods: WeakKeyDictionary[Any, Convention] = WeakKeyDictionary()
 
 
 @attrs.frozen
@@ -197,11 +198,15 @@ class Handlers:
 
 
 def _convention_for(name: str, function: Callable[..., Any]) -> Convention:
-    """A method's convention is read once for its class, as `explore` makes thousands of objects."""
-    if not inspect.ismethod(function):
+    """It is read once for a function or a method, as `explore` makes thousands of participants."""
+    if inspect.ismethod(function):
+        known, key = _of_methods, function.__func__
+    elif inspect.isfunction(function):
+        known, key = _of_functions, function
+    else:
         return convention_of(name, function)
-    if (convention := _conventions.get(function.__func__)) is None:
-        convention = _conventions[function.__func__] = convention_of(name, function)
+    if (convention := known.get(key)) is None:
+        convention = known[key] = convention_of(name, function)
     return convention
 
 

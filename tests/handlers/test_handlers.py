@@ -435,3 +435,10 @@ def test_lazy_annotations(decorator, call, monkeypatch):
         done = State(initial=True, final=True)
 
     assert [each.code for each in check(Broken)] == ["bad-data-type"]
+
+
+def test_a_function_that_many_participants_share_is_read_once():
+    def work(payload, call): ...
+
+    first, second = (Handlers(name, {"work": work}).find("work") for name in "pq")
+    assert first.convention is second.convention
