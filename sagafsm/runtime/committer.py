@@ -129,14 +129,11 @@ class Committer:
             raise
         except Exception as error:
             return error
-        if refused:
-            for saving in savings:
-                if saving.change.row.uid in refused:
-                    self._on_refused(saving)
-            savings = [each for each in savings if each.change.row.uid not in refused]
-        self._reporter.committed(savings)
         for saving in savings:
-            self._on_saved(saving)
+            if refused and saving.change.row.uid in refused:
+                self._on_refused(saving)
+            else:
+                self._on_saved(saving)
         for message in messages:
             if message.saved and not message.saved.done():
                 message.saved.set_result(None)
@@ -172,6 +169,7 @@ class Committer:
             attempt.is_committed = True
             if not self._poller.holds_back(attempt, row.created):
                 self._active.dispatcher.submit(attempt)
+        self._reporter.committed(row, saving.history)
         for each in unsaved.answers:
             if each.saved and not each.saved.done():
                 each.saved.set_result(None)
@@ -189,9 +187,8 @@ class Committer:
         for number, verdict, reason in effects.verdicts:
             is_given = self._waiters.give_verdict(number, (verdict, reason))
             self._announcer.note(id, was_awaited_here=is_given)
-        if effects.spawns and not self._poller.new_children.begin(effects.spawns):
-            self._poll_for_new_work()
-        if effects.tickets or effects.posts or effects.references:
+        has_left_children = effects.spawns and not self._poller.new_children.begin(effects.spawns)
+        if has_left_children or effects.tickets or effects.posts or effects.references:
             self._poll_for_new_work()
 
     def _poll_for_new_work(self) -> None:

@@ -1,16 +1,15 @@
 """Tells logs, listeners and metrics what has been committed. None of them can break a saga."""
 
 import asyncio
-import functools
 import logging
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 from sagafsm import limits
-from sagafsm.core.records import EntryKind
-from sagafsm.runtime.inflight import Saving
+from sagafsm.core.records import Entry
 from sagafsm.runtime.listeners import Listener as Listener
 from sagafsm.runtime.listeners import LoopDelivery, ThreadDelivery, listeners_in
+from sagafsm.stores.protocol import Row
 from sagafsm.views import Event, event_view
 from sagafsm.views.narration import narrate
 
@@ -33,14 +32,6 @@ _LEVELS = {
 """The log level for each kind of history entry. All other kinds are logged at DEBUG."""
 
 
-@functools.cache
-def _kinds_from(level: int) -> frozenset[str]:
-    """The kinds of entry that are logged at this level or a higher one."""
-    return frozenset(
-        kind for kind in get_args(EntryKind) if _LEVELS.get(kind, logging.DEBUG) >= level
-    )
-
-
 class Reporter:
     """A listener may be async. It then runs in a task, which the runner does not wait for."""
 
@@ -53,15 +44,13 @@ class Reporter:
         ]
         self._telemetry = telemetry
 
-    def committed(self, savings: list[Saving]) -> None:
-        wanted = _kinds_from(logging.DEBUG if self._listeners else log.getEffectiveLevel())
-        for saving in savings:
-            for entry in saving.history:
-                if entry.kind in wanted:
-                    row = saving.change.row
-                    self._tell(event_view(row.id, row.uid, row.saga, row.version, entry))
-                if self._telemetry:
-                    self._telemetry.committed(saving.change.row, entry)
+    def committed(self, row: Row, entries: list[Entry]) -> None:
+        is_all_told = self._listeners or log.isEnabledFor(logging.DEBUG)
+        for entry in entries:
+            if is_all_told or (entry.kind in _LEVELS and log.isEnabledFor(_LEVELS[entry.kind])):
+                self._tell(event_view(row.id, row.uid, row.saga, row.version, entry))
+            if self._telemetry:
+                self._telemetry.committed(row, entry)
 
     def _tell(self, event: Event) -> None:
         level = _LEVELS.get(event.kind, logging.DEBUG)
