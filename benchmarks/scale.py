@@ -18,12 +18,8 @@ from benchmarks.shapes import Job, Sleeper, linear_saga
 from benchmarks.workload import Four, Payload, Tally, handlers, through
 from sagafsm import Client, Runner
 
-_SAGAS = {"sleeper": (Sleeper, Job), "four": (Four, Payload)}
-"""Another process gets these by name, because a saga that a function made cannot be pickled."""
 
-
-async def start_many(store, name, count):
-    saga, data_for = _SAGAS[name]
+async def start_many(store, saga, data_for, count):
     with Client(store) as client, sqlite3.connect(store) as db:
         for number in range(count):
             client.start(saga, data_for(number), connection=db)
@@ -43,7 +39,7 @@ async def rest(store, count):
 def resting():
     for count in (0, 10_000, 100_000):
         with sqlite_file() as store:
-            alone(start_many, store, "sleeper", count)
+            alone(start_many, store, Sleeper, Job, count)
             memory, share = alone(rest, store, count)
         print(f"{count:,} resting on timers: {memory:.0f} MB, {share:.2%} of a core")
 
@@ -65,7 +61,7 @@ async def drain(store, count):
 
 def backlog(count=100_000):
     with sqlite_file() as store:
-        alone(start_many, store, "four", count)
+        alone(start_many, store, Four, Payload, count)
         seconds, memory = alone(drain, store, count)
     print(f"A backlog of {count:,} drains in {seconds:.0f} s, with a peak of {memory:.0f} MB")
 

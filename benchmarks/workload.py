@@ -39,6 +39,7 @@ def four_steps(kind, *, at="pppp", into=None, **options):
 
 
 Four = four_steps(Payload)
+Four.__qualname__ = "Four"  # Pickle finds it by this name, to send it to another process.
 
 
 def is_rejected(name, number):
