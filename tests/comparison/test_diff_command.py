@@ -187,9 +187,9 @@ def test_json_of_release_0_1_0_gives_no_change_that_is_only_what_it_lacks(tmp_pa
     assert all("details" not in saga["data"] for saga in json.loads(released))
     (tmp_path / "released.json").write_bytes(released)
     write(tmp_path, {"app/typed.py": TYPES.replace("    n: int", "    n: str")})
-    shutil.copytree(
-        old / "definitions", tmp_path / "app", dirs_exist_ok=True, ignore=lambda *_: ["typed.py"]
-    )
+    # Python would take the old bytecode for an edit of the same size within the same second.
+    left_out = shutil.ignore_patterns("typed.py", "__pycache__")
+    shutil.copytree(old / "definitions", tmp_path / "app", dirs_exist_ok=True, ignore=left_out)
     text = cli("diff", "released.json", "app", cwd=tmp_path).stdout
     assert re.findall("^  .*", text, re.M) == ["  ! UNSAFE field Inner.n: type int → str"]
     assert "released.json has no code, so these were not compared" in text
